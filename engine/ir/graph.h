@@ -1,0 +1,128 @@
+// The dataflow graph: nodes and values in nested regions.
+//
+// A Model owns all of them and never moves or frees one, so pointers stay valid while it lives. A node in
+// a nested region refers to values of the enclosing regions directly. Edges change only through the
+// functions at the end of this file, which keep the use lists current.
+#pragma once
+
+#include <list>
+#include <string_view>
+#include <variant>
+
+#include "engine/ir/tensor.h"
+#include "engine/ir/type.h"
+
+namespace shapewright {
+
+struct Node;
+struct Region;
+
+/// The domain of the ops that only this engine knows.
+inline constexpr std::string_view kOwnDomain = "shapewright";
+
+struct Use {
+  Node* node;
+  uint32_t index;  // into node->inputs
+};
+
+struct Value {
+  uint32_t id = 0;  // dense within the model
+  std::string name;
+  Region* region = nullptr;
+  Node* producer = nullptr;  // null for a region's input or initializer
+  std::vector<Use> uses;
+  /// The stored data of an initializer. If the value is also an input, it may be only a default.
+  std::shared_ptr<const Tensor> initializer;
+  Annotation annotation;
+  std::string unparsed;  // of the annotation's record: its doc string, its metadata
+
+  // Results of inference.
+  Type type;
+  std::optional<Contents> contents;
+  std::shared_ptr<const Tensor> constant;  // the data, if stored in the file and the same in every run
+};
+
+struct Attribute {
+  /// `monostate` is a reference, or a kind that lives in `unparsed`. Expressions occur only in kOwnDomain.
+  using Data = std::variant<std::monostate, int64_t, float, std::string, std::shared_ptr<const Tensor>,
+                            Region*, Annotation, std::vector<int64_t>, std::vector<float>,
+                            std::vector<std::string>, std::vector<Region*>, std::vector<Expr>>;
+  std::string name;
+  Data data;
+  /// In a function's body: the attribute of the call that supplies the data.
+  std::string reference = {};
+  /// ONNX's AttributeType, where `data` does not imply it.
+  int32_t stated_kind = 0;
+  std::string unparsed = {};
+};
+
+struct Node {
+  uint32_t id = 0;  // dense within the model
+  std::string op;
+  std::string domain;  // empty for the default ONNX domain
+  std::string name;
+  std::string overload;
+  std::vector<Value*> inputs;   // null for one that is left out
+  std::vector<Value*> outputs;  // likewise
+  std::vector<Attribute> attributes;
+  std::string unparsed;
+  Region* region = nullptr;  // null once erased
+  std::list<Node*>::iterator position;
+  std::vector<uint32_t> use_slots;  // where each input's use list has this node
+
+  /// Whether this is the op of that name in the default domain.
+  bool is(std::string_view name_of_op) const { return op == name_of_op && domain.empty(); }
+  Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
+  const Attribute* find_attribute(std::string_view attribute_name) const;
+  /// The attribute's data, or null if it is absent or of another kind.
+  template <class T>
+  const T* attribute(std::string_view attribute_name) const {
+    const Attribute* found = find_attribute(attribute_name);
+    return found ? std::get_if<T>(&found->data) : nullptr;
+  }
+  /// The regions in the attributes.
+  std::vector<Region*> regions() const;
+};
+
+/// A graph, a branch, a loop's body or a function's body.
+struct Region {
+  uint32_t id = 0;  // dense within the model
+  std::string name;
+  Node* parent = nullptr;  // null for the main graph and for a function's body
+  std::vector<Value*> inputs;
+  std::vector<Value*> initializers;
+  std::list<Node*> nodes;  // each after the producers of all that it and its regions use
+  /// Not among `nodes`. Its inputs are the region's outputs, so being an output is a use like any other.
+  Node* exit = nullptr;
+  std::string unparsed;
+
+  const std::vector<Value*>& outputs() const { return exit->inputs; }
+};
+
+/// `node '/attn/Reshape_3' (Reshape)`, or by its first output if it has no name.
+std::string describe(const Node& node);
+
+void add_input(Node& node, Value* value);
+void set_input(Node& node, size_t index, Value* value);
+void set_inputs(Node& node, std::span<Value* const> values);
+void replace_uses(Value& old_value, Value& new_value);
+/// Moves `node`, with its outputs, before `before`, or to the end of `region` if that is null.
+void move_node(Node& node, Region& region, Node* before);
+/// Takes `node` and the nodes of its regions out of the graph. Nothing may still use its outputs.
+void erase_node(Node& node);
+
+/// Whether `value` is an output of some region.
+bool is_output(const Value& value);
+/// The node of `region` that is `node` or holds it in a nested region; null if there is none.
+Node* ancestor_in(const Region& region, Node& node);
+
+/// Calls `visit` on the nodes of `region` and of all regions in it, each node before those that it holds.
+template <class Visit>
+void for_each_node(const Region& region, const Visit& visit) {
+  for (Node* node : region.nodes) {
+    visit(*node);
+    for (const Region* inner : node->regions()) for_each_node(*inner, visit);
+  }
+}
+
+}  // namespace shapewright

@@ -1,0 +1,71 @@
+#include "engine/ir/model.h"
+
+#include <algorithm>
+
+namespace shapewright {
+namespace {
+
+template <class T>
+T& append(std::deque<T>& storage) {
+  T& entry = storage.emplace_back();
+  entry.id = static_cast<uint32_t>(storage.size() - 1);
+  return entry;
+}
+
+}  // namespace
+
+Model::Model() { graph = &new_region(nullptr); }
+
+Region& Model::new_region(Node* parent) {
+  Region& region = append(regions_);
+  region.parent = parent;
+  region.exit = &append(nodes_);
+  region.exit->region = &region;
+  return region;
+}
+
+Value& Model::new_value(Region& region, std::string name) {
+  Value& value = append(values_);
+  value.name = std::move(name);
+  value.region = &region;
+  return value;
+}
+
+Node& Model::new_node(Region& region, Node* before, std::string op, std::string domain) {
+  Node& node = append(nodes_);
+  node.op = std::move(op);
+  node.domain = std::move(domain);
+  node.region = &region;
+  node.position = region.nodes.insert(before ? before->position : region.nodes.end(), &node);
+  return node;
+}
+
+Value& Model::new_output(Node& node, std::string name) {
+  Value& value = new_value(*node.region, std::move(name));
+  value.producer = &node;
+  node.outputs.push_back(&value);
+  return value;
+}
+
+std::string Model::unique_name(const std::string& hint) {
+  for (; named_ < values_.size(); ++named_) names_.insert(values_[named_].name);
+  std::string name = hint;
+  while (!names_.insert(name).second) name = hint + "_" + std::to_string(++next_suffix_);
+  return name;
+}
+
+int64_t Model::opset(std::string_view domain) const { return version_of(opsets, domain); }
+
+const Function* Model::callee(const Node& node) const {
+  const auto found = std::ranges::find_if(functions, [&](const Function& function) {
+    return function.name == node.op && function.domain == node.domain && function.overload == node.overload;
+  });
+  return found == functions.end() ? nullptr : &*found;
+}
+
+int64_t version_of(std::span<const Opset> opsets, std::string_view domain) {
+  const auto found = std::ranges::find(opsets, domain, &Opset::domain);
+  return found == opsets.end() ? 0 : found->version;
+}
+
+}  // namespace shapewright

@@ -1,0 +1,32 @@
+#include "engine/ops/registry.h"
+
+#include "engine/ops/families.h"
+
+namespace shapewright {
+
+void OpRegistry::add(std::string_view op, OpDefinition definition, std::string_view domain) {
+  domains_[std::string(domain)][std::string(op)] = definition;
+}
+
+void OpRegistry::add_all(std::initializer_list<std::string_view> ops, OpDefinition definition,
+                         std::string_view domain) {
+  for (const std::string_view op : ops) add(op, definition, domain);
+}
+
+OpDefinition OpRegistry::find(std::string_view domain, std::string_view op) const {
+  const auto ops = domains_.find(domain);
+  if (ops == domains_.end()) return nullptr;
+  const auto found = ops->second.find(op);
+  return found == ops->second.end() ? nullptr : found->second;
+}
+
+const OpRegistry& builtin_ops() {
+  static const OpRegistry registry = [] {
+    OpRegistry ops;
+    add_slice_ops(ops);
+    return ops;
+  }();
+  return registry;
+}
+
+}  // namespace shapewright

@@ -1,0 +1,1 @@
+shapewright_layer(expr)

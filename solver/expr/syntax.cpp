@@ -1,0 +1,256 @@
+#include "solver/expr/syntax.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+namespace shapewright {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr int kDeepestNesting = 100;
+constexpr int kMostOperators = 2000;
+constexpr std::array kReserved{
+    "False"sv,   "None"sv,     "True"sv,     "and"sv,    "as"sv,   "assert"sv, "async"sv,  "await"sv,
+    "break"sv,   "class"sv,    "continue"sv, "def"sv,    "del"sv,  "elif"sv,   "else"sv,   "except"sv,
+    "finally"sv, "for"sv,      "from"sv,     "global"sv, "if"sv,   "import"sv, "in"sv,     "is"sv,
+    "lambda"sv,  "nonlocal"sv, "not"sv,      "or"sv,     "pass"sv, "raise"sv,  "return"sv, "try"sv,
+    "while"sv,   "with"sv,     "yield"sv,    "min"sv,    "max"sv,  "dim"sv};
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_word(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : text_(text) {}
+
+  Syntax whole() {
+    Syntax result = conditional();
+    skip_space();
+    if (at_ == text_.size()) return result;
+    if (text_[at_] == '=') fail("write '==' to compare");
+    if (text_[at_] == '/') fail("write '//' to divide");
+    fail("unexpected '" + std::string(text_.substr(at_, 20)) + "'");
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& message) const { throw SyntaxError(message, at_); }
+
+  void skip_space() { at_ = std::min(text_.find_first_not_of(" \t\r\n", at_), text_.size()); }
+
+  bool accept(std::string_view token) {
+    skip_space();
+    const size_t end = at_ + token.size();
+    if (!text_.substr(at_).starts_with(token)) return false;
+    if (is_word(token.back()) && end < text_.size() && is_word(text_[end])) return false;
+    at_ = end;
+    return true;
+  }
+
+  std::string_view accept_any(std::initializer_list<std::string_view> tokens) {
+    const auto* found = std::ranges::find_if(tokens, [this](auto token) { return accept(token); });
+    return found == tokens.end() ? ""sv : *found;
+  }
+
+  void expect(std::string_view token) {
+    if (!accept(token)) fail("expected '" + std::string(token) + "'");
+  }
+
+  template <class... Operands>
+  Syntax operation(std::string_view name, Operands... operands) {
+    if (++operators_ > kMostOperators) fail("the formula has too many operators");
+    Syntax result{Syntax::Kind::operation, 0, std::string(name), {}, at_};
+    (result.operands.push_back(std::move(operands)), ...);
+    result.position = result.operands[0].position;
+    return result;
+  }
+
+  Syntax nested(Syntax (Parser::*rule)()) {
+    if (++depth_ > kDeepestNesting) fail("the formula is nested too deeply");
+    Syntax result = (this->*rule)();
+    --depth_;
+    return result;
+  }
+
+  Syntax chain(Syntax (Parser::*rule)(), std::initializer_list<std::string_view> tokens) {
+    Syntax left = (this->*rule)();
+    for (auto token = accept_any(tokens); !token.empty(); token = accept_any(tokens)) {
+      left = operation(token, std::move(left), (this->*rule)());
+    }
+    return left;
+  }
+
+  Syntax conditional() {
+    Syntax value = disjunction();
+    if (!accept("if")) return value;
+    Syntax condition = disjunction();
+    expect("else");
+    return operation("if", std::move(value), std::move(condition), nested(&Parser::conditional));
+  }
+
+  Syntax disjunction() { return chain(&Parser::conjunction, {"or"}); }
+  Syntax conjunction() { return chain(&Parser::negation, {"and"}); }
+  Syntax negation() { return accept("not") ? operation("not", nested(&Parser::negation)) : comparison(); }
+
+  /// `a < b <= c` is one operation "compare" with the operands a, "<", b, "<=", c.
+  Syntax comparison() {
+    Syntax first = sum();
+    const auto next = [this] { return accept_any({"==", "!=", "<=", ">=", "<", ">"}); };
+    std::string_view token = next();
+    if (token.empty()) return first;
+    Syntax result = operation("compare", std::move(first));
+    for (; !token.empty(); token = next()) result.operands.push_back(operation(token, sum()));
+    return result;
+  }
+
+  Syntax sum() { return chain(&Parser::term, {"+", "-"}); }
+  Syntax term() { return chain(&Parser::unary, {"*", "//", "%"}); }
+
+  Syntax unary() {
+    if (accept("+")) return nested(&Parser::unary);
+    if (!accept("-")) return primary();
+    if (at_ < text_.size() && is_digit(text_[at_])) return number(at_ - 1);
+    return operation("negate", nested(&Parser::unary));
+  }
+
+  Syntax number(size_t start) {
+    Syntax result{Syntax::Kind::number, 0, "", {}, start};
+    const auto [end, error] = std::from_chars(&text_[start], text_.data() + text_.size(), result.number);
+    if (error != std::errc{}) fail("the number does not fit in 64 bits");
+    at_ = static_cast<size_t>(end - text_.data());
+    return result;
+  }
+
+  Syntax primary() {
+    if (accept("(")) {
+      Syntax inner = nested(&Parser::conditional);
+      expect(")");
+      return inner;
+    }
+    const size_t start = at_;
+    if (at_ < text_.size() && is_digit(text_[at_])) return number(start);
+    while (at_ < text_.size() && is_word(text_[at_])) ++at_;
+    if (at_ == start) fail("expected a number, a name or '('");
+    Syntax result{Syntax::Kind::name, 0, std::string(text_.substr(start, at_ - start)), {}, start};
+    if (!accept("(")) return result;
+    if (result.text == "dim") {
+      result.text = string();
+    } else {
+      result.kind = Syntax::Kind::call;
+      do {
+        result.operands.push_back(nested(&Parser::conditional));
+      } while (accept(","));
+    }
+    expect(")");
+    return result;
+  }
+
+  std::string string() {
+    const std::string_view quote = accept_any({"\"", "'"});
+    if (quote.empty()) fail("expected a name in quotes");
+    std::string value;
+    while (at_ < text_.size() && text_[at_] != quote[0]) {
+      char c = text_[at_++];
+      if (c == '\\' && text_.size() - at_ > 2 && text_[at_] == 'x') {
+        unsigned code = 0;
+        if (std::from_chars(&text_[at_ + 1], text_.data() + at_ + 3, code, 16).ptr !=
+            text_.data() + at_ + 3) {
+          fail("expected two hexadecimal digits");
+        }
+        c = static_cast<char>(code);
+        at_ += 3;
+      } else if (c == '\\' && at_ < text_.size()) {
+        c = text_[at_++];
+      }
+      value += c;
+    }
+    expect(quote);
+    return value;
+  }
+
+  std::string_view text_;
+  size_t at_ = 0;
+  int depth_ = 0;
+  int operators_ = 0;
+};
+
+Expr combine(const Syntax& syntax, Expr a, Expr b) {
+  const std::string& name = syntax.text;
+  if (name == "+") return a + b;
+  if (name == "-") return a - b;
+  if (name == "*") return a * b;
+  if (name == "and") return a && b;
+  if (name == "or") return a || b;
+  if (name == "==") return eq(a, b);
+  if (name == "!=") return ne(a, b);
+  if (name == "<=") return le(a, b);
+  if (name == ">=") return ge(a, b);
+  if (name == "<") return lt(a, b);
+  if (name == ">") return gt(a, b);
+  if (name == "min" || name == "Min") return min(a, b);
+  if (name == "max" || name == "Max") return max(a, b);
+  if (b == 0) throw SyntaxError("division by zero", syntax.position);
+  return name == "//" ? floor_div(a, b) : floor_mod(a, b);
+}
+
+Expr interpret(const Syntax& syntax, const Resolver& resolve) {
+  const auto operand = [&](size_t index) { return interpret(syntax.operands[index], resolve); };
+  const std::string& name = syntax.text;
+  if (syntax.kind == Syntax::Kind::number) return syntax.number;
+  if (syntax.kind == Syntax::Kind::name) return resolve(syntax);
+  if (syntax.kind == Syntax::Kind::call) {
+    if (name == "abs" && syntax.operands.size() == 1) return abs(operand(0));
+    // The capitals are SymPy's, in which PyTorch writes the names of dimensions.
+    if (name != "min" && name != "max" && name != "Min" && name != "Max") return resolve(syntax);
+  }
+  Expr value = operand(0);
+  if (name == "negate") return -value;
+  if (name == "not") return !value;
+  if (name == "if") return select(operand(1), value, operand(2));
+  if (name == "compare") {
+    Expr holds = 1;
+    for (const Syntax& link : std::span(syntax.operands).subspan(1)) {
+      const Expr next = interpret(link.operands[0], resolve);
+      holds = holds && combine(link, value, next);
+      value = next;
+    }
+    return holds;
+  }
+  for (size_t index = 1; index < syntax.operands.size(); ++index)
+    value = combine(syntax, value, operand(index));
+  return value;
+}
+
+}  // namespace
+
+Syntax parse_syntax(std::string_view text) { return Parser(text).whole(); }
+
+Expr to_expr(const Syntax& syntax, const Resolver& resolve) {
+  try {
+    return interpret(syntax, resolve);
+  } catch (const ExprOverflow&) {
+    throw SyntaxError("the formula is too large, or leaves the range of int64", syntax.position);
+  }
+}
+
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && !is_digit(name[0]) && std::ranges::all_of(name, is_word) &&
+         std::ranges::find(kReserved, name) == kReserved.end();
+}
+
+std::string string_literal(std::string_view text) {
+  std::string result = "\"";
+  for (const char c : text) {
+    const auto code = static_cast<unsigned char>(c);
+    if (code < 0x20 || code == 0x7F) {
+      result += {'\\', 'x', "0123456789abcdef"[code / 16], "0123456789abcdef"[code % 16]};
+      continue;
+    }
+    if (c == '"' || c == '\\') result += '\\';
+    result += c;
+  }
+  return result + '"';
+}
+
+}  // namespace shapewright
