@@ -1,0 +1,1 @@
+shapewright_layer(eval shapewright_ops)
