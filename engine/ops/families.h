@@ -5,6 +5,16 @@
 
 namespace shapewright {
 
+void add_convolution_ops(OpRegistry& ops);
+void add_einsum_ops(OpRegistry& ops);
+void add_matmul_ops(OpRegistry& ops);
+void add_normalization_ops(OpRegistry& ops);
+void add_pooling_ops(OpRegistry& ops);
+void add_recurrent_ops(OpRegistry& ops);
+void add_resize_ops(OpRegistry& ops);
+void add_sampling_ops(OpRegistry& ops);
+void add_selection_ops(OpRegistry& ops);
+void add_sequence_ops(OpRegistry& ops);
 void add_slice_ops(OpRegistry& ops);
 
 }  // namespace shapewright

@@ -23,6 +23,16 @@ OpDefinition OpRegistry::find(std::string_view domain, std::string_view op) cons
 const OpRegistry& builtin_ops() {
   static const OpRegistry registry = [] {
     OpRegistry ops;
+    add_convolution_ops(ops);
+    add_einsum_ops(ops);
+    add_matmul_ops(ops);
+    add_normalization_ops(ops);
+    add_pooling_ops(ops);
+    add_recurrent_ops(ops);
+    add_resize_ops(ops);
+    add_sampling_ops(ops);
+    add_selection_ops(ops);
+    add_sequence_ops(ops);
     add_slice_ops(ops);
     return ops;
   }();

@@ -1,0 +1,22 @@
+// The types of sequences.
+#pragma once
+
+#include "engine/ops/context.h"
+
+namespace shapewright {
+
+/// A longer sequence has only its length and what its members share.
+inline constexpr int64_t kMostListedMembers = 1024;
+
+/// What two tensor types share: kVaries for each dimension that differs, and no shape if the ranks do.
+Type shared_type(const Type& a, const Type& b);
+
+/// The sequence of exactly these tensors. `element` is for one that has none.
+Type sequence_of(ElementType element, std::vector<Type> members);
+/// A sequence of `length` tensors that all fit `member`.
+Type sequence_like(Type member, Expr length);
+
+/// The type of some member of `sequence`, with a fresh size for each dimension that varies.
+Type any_member(OpContext& op, const Type& sequence);
+
+}  // namespace shapewright
