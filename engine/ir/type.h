@@ -63,6 +63,8 @@ struct Element {
   int64_t denominator = 0;
   /// The float is not exactly the fraction, but has the same floor and ceiling.
   bool rounded = false;
+  /// More is known of a rounded float: it is the one nearest to the fraction.
+  bool nearest = false;
 
   static Element integer(Expr value) { return {value, 1, false}; }
   bool known() const { return denominator != 0; }

@@ -15,6 +15,14 @@ void add_resize_ops(OpRegistry& ops);
 void add_sampling_ops(OpRegistry& ops);
 void add_selection_ops(OpRegistry& ops);
 void add_sequence_ops(OpRegistry& ops);
+void add_axis_ops(OpRegistry& ops);
+void add_concat_ops(OpRegistry& ops);
+void add_constant_ops(OpRegistry& ops);
+void add_elementwise_ops(OpRegistry& ops);
+void add_gather_ops(OpRegistry& ops);
+void add_pad_ops(OpRegistry& ops);
+void add_reduce_ops(OpRegistry& ops);
+void add_reshape_ops(OpRegistry& ops);
 void add_slice_ops(OpRegistry& ops);
 
 }  // namespace shapewright

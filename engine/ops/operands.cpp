@@ -71,6 +71,19 @@ int64_t list_length(const OpContext& op, std::string_view name) {
   return 0;
 }
 
+ElementType shared_element(const OpContext& op, size_t first) {
+  ElementType shared = op.element(first);
+  for (size_t index = first + 1; index < op.input_count(); ++index) {
+    const ElementType other = op.has_input(index) ? op.element(index) : ElementType::unknown;
+    if (shared == ElementType::unknown) shared = other;
+    if (other != ElementType::unknown && other != shared) {
+      throw CannotRun{
+          fmt::format("its inputs differ in type: {} and {}", to_string(shared), to_string(other))};
+    }
+  }
+  return shared;
+}
+
 void copy_tensor_type(OpContext& op, size_t input, size_t output) {
   op.set_type(output, Type::tensor(op.element(input), op.type(input).shape));
 }

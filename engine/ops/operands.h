@@ -23,6 +23,8 @@ ElementType element_attribute(const OpContext& op, std::string_view name, Elemen
 /// The number of entries in a list attribute of any kind; 0 if it is absent.
 int64_t list_length(const OpContext& op, std::string_view name);
 
+/// The element type that the inputs from `first` on must share.
+ElementType shared_element(const OpContext& op, size_t first = 0);
 /// Gives `output` the element type and, if it is known, the shape of `input`.
 void copy_tensor_type(OpContext& op, size_t input, size_t output);
 /// The definition of an op whose first output has the type of its first input.

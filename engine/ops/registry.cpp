@@ -33,6 +33,14 @@ const OpRegistry& builtin_ops() {
     add_sampling_ops(ops);
     add_selection_ops(ops);
     add_sequence_ops(ops);
+    add_axis_ops(ops);
+    add_concat_ops(ops);
+    add_constant_ops(ops);
+    add_elementwise_ops(ops);
+    add_gather_ops(ops);
+    add_pad_ops(ops);
+    add_reduce_ops(ops);
+    add_reshape_ops(ops);
     add_slice_ops(ops);
     return ops;
   }();

@@ -1,0 +1,153 @@
+#include "engine/ops/reduce.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/ops/contents.h"
+#include "engine/ops/element_arithmetic.h"
+#include "engine/ops/families.h"
+#include "engine/ops/integer_lists.h"
+#include "engine/ops/small_tensor.h"
+
+namespace shapewright {
+namespace {
+
+enum class Fold : uint8_t { other, sum, product, min, max };
+
+bool is_arg_reduction(const OpContext& op) { return op.node().op.starts_with("Arg"); }
+bool keeps_axes(const OpContext& op) { return op.int_attribute("keepdims", 1) != 0; }
+int64_t axes_input_since(const OpContext& op) { return op.node().op == "ReduceSum" ? 13 : 18; }
+
+Shape axes_operand(const OpContext& op) {
+  if (is_arg_reduction(op)) return {op.int_attribute("axis", 0)};
+  return list_operand(op, 1, "axes", axes_input_since(op)).value_or(Shape{});
+}
+
+Element fold_elements(OpContext& op, Fold fold, const Contents& elements) {
+  if (elements.empty())
+    return fold == Fold::sum || fold == Fold::product ? Element::integer(fold == Fold::sum ? 0 : 1)
+                                                      : Element{};
+  const ElementArithmetic arithmetic(op, op.element(0));
+  Element result = elements[0];
+  for (const Element& next : std::span(elements).subspan(1)) {
+    result = fold == Fold::sum       ? arithmetic.add(result, next)
+             : fold == Fold::product ? arithmetic.multiply(result, next)
+             : fold == Fold::min     ? minimum(result, next)
+                                     : maximum(result, next);
+  }
+  if (!is_float(op.element(0)) || elements.size() <= 2 || fold == Fold::min || fold == Fold::max)
+    return result;
+  // The order of a float sum or product is open. None rounds if all are counts and the result is exact.
+  const auto is_count = [&](const Element& element) {
+    return element.is_integer() && op.proves(ge(element.numerator, 0));
+  };
+  const bool exact = result.known() && op.proves(lt(result.numerator, 1 << 24));
+  return exact && std::ranges::all_of(elements, is_count) ? result : Element{};
+}
+
+void reduce_contents(OpContext& op, Fold fold, const std::vector<bool>& reduced) {
+  const auto source = small_input(op, 0);
+  if (!source || fold == Fold::other) return;
+  Shape kept = op.shape(0);
+  std::vector<int64_t> folded(kept.size(), 1);
+  for (size_t axis = 0; axis < kept.size(); ++axis) {
+    if (reduced[axis]) folded[axis] = std::exchange(kept[axis], 1).offset();
+  }
+  fill_contents(op, kept, [&](const Index& base) {
+    Contents elements;
+    for_each_index(folded, [&](Index index) {
+      for (size_t axis = 0; axis < index.size(); ++axis) index[axis] += base[axis];
+      elements.push_back(source->at(index));
+    });
+    return fold_elements(op, fold, elements);
+  });
+}
+
+void reduce_by_computed_axes(OpContext& op) {
+  Shape shape = op.shape(0);
+  const auto axes = op.integers(1);
+  if (!keeps_axes(op)) {
+    if (!axes || axes->size() > shape.size() || !are_distinct_axes(op, *axes, shape.size())) {
+      throw Undetermined{"its axes are not constant"};
+    }
+    return op.set_shape(0, op.fresh_shape(shape.size() - axes->size(), Freshness::data));
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Expr& dim = shape[axis];
+    if (dim == 1) continue;
+    dim = axes ? op.abbreviate(select(names_axis(*axes, axis, shape.size()), 1, dim), max(dim, 1))
+               : op.fresh_size(Freshness::data, 0, max(dim, 1));
+  }
+  op.set_shape(0, shape);
+}
+
+/// ONNX Runtime ignores a negative axis if the input is empty, so that even the rank would depend on the
+/// sizes. Here the spec is followed.
+template <Fold kFold>
+void reduce(OpContext& op) {
+  op.set_element(0, is_arg_reduction(op) ? ElementType::int64 : op.element(0));
+  if (op.opset() >= axes_input_since(op) && op.has_input(1) && !op.constant_integers(1)) {
+    return reduce_by_computed_axes(op);
+  }
+  const bool reduces_all = axes_operand(op).empty() && op.int_attribute("noop_with_empty_axes", 0) == 0;
+  if (!op.has_shape(0) && reduces_all && !keeps_axes(op)) return op.set_shape(0, {});
+  const std::vector<bool> reduced = reduced_axes(op);
+  Shape shape;
+  for (size_t axis = 0; axis < reduced.size(); ++axis) {
+    if (!reduced[axis] || keeps_axes(op)) shape.push_back(reduced[axis] ? 1 : op.shape(0)[axis]);
+  }
+  op.set_shape(0, std::move(shape));
+  reduce_contents(op, kFold, reduced);
+}
+
+template <Fold kFold>
+void accumulate(OpContext& op) {
+  op.set_element(0, op.element(0));
+  op.set_shape(0, op.shape(0, 1, SIZE_MAX));
+  const auto source = small_input(op, 0);
+  const auto run = source ? accumulation(op) : std::nullopt;
+  if (!run) return;
+  fill_contents(op, op.shape(0), [&](Index index) {
+    const int64_t step = run->reverse ? -1 : 1;
+    const int64_t end = index[run->axis] + (run->exclusive ? 0 : step);
+    int64_t& place = index[run->axis];
+    Contents elements;
+    for (place = run->reverse ? source->dims[run->axis] - 1 : 0; place != end; place += step) {
+      elements.push_back(source->at(index));
+    }
+    return fold_elements(op, kFold, elements);
+  });
+}
+
+}  // namespace
+
+std::vector<bool> reduced_axes(const OpContext& op) {
+  const size_t rank = op.shape(0).size();
+  const auto axes = constants_of(axes_operand(op));
+  if (!axes) throw Undetermined{"its axes are not constant"};
+  // ONNX Runtime takes any axes for a scalar.
+  if (!axes->empty() && rank > 0) return listed_axes(*axes, rank);
+  return std::vector<bool>(rank, op.int_attribute("noop_with_empty_axes", 0) == 0);
+}
+
+std::optional<Accumulation> accumulation(const OpContext& op) {
+  const int64_t rank = std::ssize(op.shape(0));
+  const auto axis = op.constant_integers(1);
+  if (!axis || axis->size() != 1 || axis->front() < -rank || axis->front() >= rank) return std::nullopt;
+  return Accumulation{OpContext::axis(axis->front(), op.shape(0).size()),
+                      op.int_attribute("exclusive", 0) != 0, op.int_attribute("reverse", 0) != 0};
+}
+
+void add_reduce_ops(OpRegistry& ops) {
+  ops.add("ReduceSum", reduce<Fold::sum>);
+  ops.add("ReduceProd", reduce<Fold::product>);
+  ops.add("ReduceMin", reduce<Fold::min>);
+  ops.add("ReduceMax", reduce<Fold::max>);
+  ops.add_all({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceSumSquare",
+               "ArgMax", "ArgMin"},
+              reduce<Fold::other>);
+  ops.add("CumSum", accumulate<Fold::sum>);
+  ops.add("CumProd", accumulate<Fold::product>);
+}
+
+}  // namespace shapewright
