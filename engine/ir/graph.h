@@ -33,6 +33,7 @@ struct Value {
   std::vector<Use> uses;
   /// The stored data of an initializer. If the value is also an input, it may be only a default.
   std::shared_ptr<const Tensor> initializer;
+  std::shared_ptr<const SparseTensor> sparse;  // how the file stores `initializer`, if not densely
   Annotation annotation;
   std::string unparsed;  // of the annotation's record: its doc string, its metadata
 
@@ -54,6 +55,8 @@ struct Attribute {
   /// ONNX's AttributeType, where `data` does not imply it.
   int32_t stated_kind = 0;
   std::string unparsed = {};
+  /// How the file stores the tensor in `data`, if not densely.
+  std::shared_ptr<const SparseTensor> sparse = {};
 };
 
 struct Node {

@@ -64,6 +64,8 @@ class Model {
   std::vector<Function> functions;
   std::vector<std::pair<std::string, std::string>> metadata;
   std::string unparsed;
+  /// The file that the model was read from, then those of its external data.
+  std::vector<std::string> source_files;
   /// A result of inference.
   std::vector<Requirement> requirements;
 

@@ -22,12 +22,22 @@ struct Tensor {
   std::vector<std::string> strings;
   /// Fields of the file format that the engine does not model, as they were read.
   std::string unparsed;
+  /// Whether the data was read from a file beside the model, and is to be written to one.
+  bool external = false;
 
   int64_t size() const;
   /// Element `index` of a bool or integer tensor of 8 to 64 bits. A uint64 wraps.
   int64_t integer(int64_t index) const;
   /// Element `index` of a float16, bfloat16, float32 or float64 tensor, or of one that `integer` reads.
   double real(int64_t index) const;
+};
+
+/// How a file stores a tensor that is mostly zeros. Only readers and writers look past `dense`.
+struct SparseTensor {
+  Tensor values;
+  Tensor indices;  // int64: a position in the flattened tensor, or a row of coordinates, for each value
+  std::shared_ptr<const Tensor> dense;
+  std::string unparsed;
 };
 
 /// Whether `Tensor::real` can read this type.

@@ -1,0 +1,79 @@
+#include "engine/io/external_data.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/ir/error.h"
+
+namespace shapewright {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// ONNX Runtime reads operands such as Slice's bounds while it infers shapes, and only from the model itself.
+constexpr size_t kSmallestExternal = 1024;
+/// A large tensor starts on a page, so that a runtime can map it.
+constexpr uint64_t kPage = 4096;
+constexpr uint64_t kCacheLine = 64;
+
+bool lies_in(const fs::path& file, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
+}
+
+}  // namespace
+
+MappedFile DataReader::open(const std::string& location) {
+  const fs::path relative = fs::path(location).lexically_normal();
+  if (location.empty() || location.find('\0') != std::string::npos) throw Error("this is no file name");
+  if (relative.is_absolute() || *relative.begin() == "..") throw Error("it lies outside the model's folder");
+  std::error_code error;
+  const fs::path folder = fs::absolute(model_file_, error).parent_path();
+  const fs::path file = fs::canonical(folder / relative, error);
+  if (error) throw Error(fmt::format("cannot read: {}; it belongs beside the model", error.message()));
+  // In a download cache, the model and its data are both links into one folder of blobs.
+  const auto holds_file = [&](const fs::path& real) { return !real.empty() && lies_in(file, real); };
+  if (!holds_file(fs::canonical(folder, error)) &&
+      !holds_file(fs::canonical(model_file_, error).parent_path())) {
+    throw Error("it is a link that leads outside the model's folder");
+  }
+  if (!fs::is_regular_file(file, error)) throw Error("it is not a regular file");
+  MappedFile mapped = map_file(file);
+  refuse_lfs_pointer(mapped.bytes);
+  files_.push_back(file);
+  return mapped;
+}
+
+MappedFile DataReader::read(const DataRange& range) try {
+  auto found = mapped_.find(range.location);
+  if (found == mapped_.end()) found = mapped_.emplace(range.location, open(range.location)).first;
+  const MappedFile& file = found->second;
+  const size_t size = file.bytes.size();
+  if (range.offset > size || range.length.value_or(0) > size - range.offset) {
+    throw Error(fmt::format("it has {} bytes, too few for {} at offset {}; it may be truncated", size,
+                            range.length.value_or(0), range.offset));
+  }
+  return {file.bytes.substr(range.offset, range.length.value_or(size)), file.owner};
+} catch (const Error& error) {
+  throw Error(fmt::format("external data '{}': {}", printable(range.location), error.what()));
+}
+
+std::optional<DataRange> DataWriter::place(std::string_view bytes, bool was_external) {
+  if (bytes.size() < kSmallestExternal || !(was_external || takes_all_)) return std::nullopt;
+  const uint64_t alignment = bytes.size() >= 16 * kPage ? kPage : kCacheLine;
+  const uint64_t offset = (size_ + alignment - 1) / alignment * alignment;
+  placed_.emplace_back(offset, bytes);
+  size_ = offset + bytes.size();
+  return DataRange{location_, offset, bytes.size()};
+}
+
+void DataWriter::write(OutputFile& file) const {
+  uint64_t written = 0;
+  for (const auto& [offset, bytes] : placed_) {
+    file.write(std::string(offset - written, '\0'));
+    file.write(bytes);
+    written = offset + bytes.size();
+  }
+}
+
+}  // namespace shapewright

@@ -1,0 +1,26 @@
+// What both readers check of a stored tensor, and the expansion of a sparse one.
+#pragma once
+
+#include "engine/ir/tensor.h"
+
+namespace shapewright {
+
+/// `float32[2, 3]`
+std::string type_of(const Tensor& tensor);
+
+/// The bytes that the element type and the dimensions call for. Throws Error for impossible dimensions.
+size_t data_size(const Tensor& tensor);
+
+/// Throws Error unless the tensor has just the data that its type calls for.
+void check_data(const Tensor& tensor);
+
+/// Makes `bytes` the tensor's data.
+void adopt_data(Tensor& tensor, std::string bytes);
+
+/// Gives the tensor zeros as its data, and returns them. Throws Error past kLargestExpansion.
+std::span<std::byte> expand_data(Tensor& tensor);
+
+/// Sets `sparse.dense`. Throws Error if the values and indices do not fit `dims`.
+void make_dense(SparseTensor& sparse, std::vector<int64_t> dims);
+
+}  // namespace shapewright
