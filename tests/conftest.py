@@ -1,0 +1,67 @@
+"""Fixtures for the tests that drive the command."""
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+# Far above any honest run. It only turns a hang into a failure.
+LONGEST_RUN_SECONDS = 300
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--shapewright", type=Path, default=ROOT / "build/bin/shapewright", help="the command under test"
+    )
+    parser.addoption(
+        "--shared", type=Path, default=ROOT.parent / "shared", help="folder of outside models and score.py"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `shared_model` runs once for each ONNX file of the corpus and of the cases."""
+    if "shared_model" in metafunc.fixturenames:
+        folder = metafunc.config.getoption("--shared").resolve()
+        models = sorted(folder.glob("corpus/onnx/*.onnx")) + sorted(folder.glob("cases/*.onnx"))
+        metafunc.parametrize("shared_model", models, ids=[model.stem for model in models])
+
+
+@pytest.fixture(scope="session")
+def shapewright(pytestconfig):
+    """Runs the command and returns the CompletedProcess. Other keywords go to `subprocess.run`."""
+    command = pytestconfig.getoption("--shapewright").resolve()
+    if not command.is_file():
+        pytest.fail(f"{command} does not exist: run make, or pass --shapewright=PATH")
+
+    def run(*arguments, check=True, **options):
+        options = {"capture_output": True, "text": True, "timeout": LONGEST_RUN_SECONDS, **options}
+        result = subprocess.run([command, *map(str, arguments)], check=False, **options)
+        if check and result.returncode != 0:
+            pytest.fail(
+                f"{' '.join(map(str, result.args))} exited with {result.returncode}:\n{result.stderr}"
+            )
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared(pytestconfig):
+    folder = pytestconfig.getoption("--shared").resolve()
+    if not (folder / "score.py").is_file():
+        pytest.skip(f"no shared material in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def score(shared):
+    """The module score.py."""
+    spec = importlib.util.spec_from_file_location("score", shared / "score.py")
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module  # its dataclasses look their module up
+    sys.dont_write_bytecode = True  # the folder is not ours to write in
+    spec.loader.exec_module(module)
+    return module
