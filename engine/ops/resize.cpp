@@ -8,6 +8,7 @@
 
 #include "engine/ir/error.h"
 #include "engine/ops/contents.h"
+#include "engine/ops/element_arithmetic.h"
 #include "engine/ops/families.h"
 #include "engine/ops/operands.h"
 
@@ -64,15 +65,11 @@ Contents scales_of(const OpContext& op, size_t count) {
 Expr scaled_extent(OpContext& op, Expr extent, const Element& scale) {
   if (!scale.known()) return op.fresh_size(Freshness::data);
   op.require(gt(scale.numerator, 0), "a scale is not positive");
-  const auto factor = real_of(scale);
-  if (factor && extent.is_constant()) {
-    const float size = static_cast<float>(extent.offset()) * static_cast<float>(*factor);
-    if (size >= 0x1p62F) throw ExprOverflow();
-    return static_cast<int64_t>(size);
-  }
-  if (!factor || scale.numerator.offset() > 64) return op.fresh_size(Freshness::rounding);
-  op.limit_to_precision(extent * scale.numerator, 24);
-  return floor_div(extent * scale.numerator, scale.denominator);
+  const ElementArithmetic in_float(op, ElementType::float32);
+  const Element size = in_float.multiply(in_float.cast(Element::integer(extent), ElementType::int64), scale);
+  if (size.known()) return floor_of(size).numerator;
+  if (extent.is_constant() && real_of(scale)) throw CannotRun{"a scale is out of range"};
+  return op.fresh_size(Freshness::rounding);
 }
 
 void resize_by_scales(OpContext& op, ResizeGeometry& geometry) {
