@@ -1,0 +1,69 @@
+"""Refuse an include that goes against the order of the layers, or that takes Z3 outside the prover."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# What each layer may use. It may also use whatever those may.
+ARROWS = {
+    "tools": ["engine/exec", "engine/rewrite", "engine/io"],
+    "engine/exec": ["engine/eval"],
+    "engine/rewrite": ["engine/analysis", "engine/eval"],
+    "engine/io": ["engine/ir"],
+    "engine/analysis": ["engine/ops", "solver/prover"],
+    "engine/eval": ["engine/ops"],
+    "engine/ops": ["engine/ir"],
+    "engine/ir": ["solver/expr"],
+    "solver/prover": ["solver/expr"],
+    "solver/expr": [],
+}
+SOURCE_FOLDERS = ("solver", "engine", "tools", "tests")
+Z3_USER = "solver/prover"
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def layer_of(path: Path) -> str | None:
+    return next((layer for layer in ARROWS if path.is_relative_to(layer)), None)
+
+
+def usable_from(layer: str) -> set[str]:
+    return {layer}.union(*(usable_from(below) for below in ARROWS[layer]))
+
+
+def faults_in(root: Path, source: Path) -> Iterator[str]:
+    layer = layer_of(source)
+    if layer is None and not source.is_relative_to("tests"):
+        yield f"{source}: is in no layer; add its folder to ARROWS in tools/lint/layers.py"
+    for number, line in enumerate((root / source).read_text().splitlines(), start=1):
+        match = INCLUDE.match(line)
+        if not match:
+            continue
+        beside = source.parent / match[1]
+        header = Path(os.path.normpath(beside if (root / beside).is_file() else match[1]))
+        if header.parts[0] in SOURCE_FOLDERS:
+            if layer is not None and layer_of(header) not in usable_from(layer):
+                yield f"{source}:{number}: {layer} may not use {header}"
+        elif header.name.startswith("z3") and layer != Z3_USER:
+            yield f"{source}:{number}: only {Z3_USER} may use Z3"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root", type=Path, nargs="?", default=Path(__file__).resolve().parents[2])
+    root: Path = parser.parse_args().root
+    sources = sorted(
+        path.relative_to(root)
+        for folder in SOURCE_FOLDERS
+        for path in (root / folder).rglob("*")
+        if path.suffix in (".h", ".cpp")
+    )
+    faults = [fault for source in sources for fault in faults_in(root, source)]
+    print(*faults, f"layers: {len(sources)} files, {len(faults)} faults", sep="\n")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
