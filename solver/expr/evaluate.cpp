@@ -9,7 +9,14 @@ uint32_t symbol_id(const std::pair<const Atom*, int64_t>& entry) { return entry.
 
 struct Evaluator {
   const Assignment& sizes;
+  const Atom* replaced = nullptr;
+  Expr stand_in = 0;
   bool failed = false;
+
+  std::optional<int64_t> run(Expr e) {
+    const int64_t total = value(e);
+    return failed ? std::nullopt : std::optional(total);
+  }
 
   int64_t times(int64_t a, int64_t b) {
     int64_t result = 0;
@@ -27,6 +34,7 @@ struct Evaluator {
   }
 
   int64_t value(const Atom& atom) {
+    if (&atom == replaced) return value(stand_in);
     if (atom.kind == AtomKind::symbol) {
       const auto found = sizes.get(atom);
       failed |= !found;
@@ -89,10 +97,10 @@ std::string to_string(const Assignment& sizes) {
   return text;
 }
 
-std::optional<int64_t> evaluate(Expr e, const Assignment& sizes) {
-  Evaluator evaluator{sizes};
-  const int64_t value = evaluator.value(e);
-  return evaluator.failed ? std::nullopt : std::optional(value);
+std::optional<int64_t> evaluate(Expr e, const Assignment& sizes) { return Evaluator{sizes}.run(e); }
+
+std::optional<int64_t> evaluate(Expr e, const Assignment& sizes, const Atom& atom, Expr stand_in) {
+  return Evaluator{sizes, &atom, stand_in}.run(e);
 }
 
 Expr rebuild(AtomKind kind, std::span<const Expr> operands) {

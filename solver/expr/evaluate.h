@@ -25,6 +25,8 @@ std::string to_string(const Assignment& sizes);
 
 /// Nothing if a symbol has no value or the arithmetic leaves int64. Allocates nothing.
 std::optional<int64_t> evaluate(Expr e, const Assignment& sizes);
+/// The same, as if `stand_in` were in the place of `atom`.
+std::optional<int64_t> evaluate(Expr e, const Assignment& sizes, const Atom& atom, Expr stand_in);
 
 /// The operator `kind` on new operands, in normal form.
 Expr rebuild(AtomKind kind, std::span<const Expr> operands);

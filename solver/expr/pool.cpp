@@ -65,6 +65,12 @@ std::optional<Expr> ExprPool::find_symbol(const std::string& name) const {
   return found == symbols_.end() ? std::nullopt : std::optional(Expr(*found->second));
 }
 
+void ExprPool::release_name(const Atom& symbol) {
+  if (find_symbol(symbol.name) != Expr(symbol)) return;
+  symbols_.erase(symbol.name);
+  suffixes_.erase(symbol.name);
+}
+
 Expr ExprPool::adopt(Atom& atom) {
   atom.id = static_cast<uint32_t>(atoms_.size());
   Sum& sum = sums_.emplace_back();

@@ -24,6 +24,8 @@ class ExprPool {
   /// A new symbol. A name that is taken gets a numeric suffix.
   Expr new_symbol(std::string name, Interval range = kInputSize);
   std::optional<Expr> find_symbol(const std::string& name) const;
+  /// Lets a later symbol have the name of one that is no longer in use.
+  void release_name(const Atom& symbol);
 
   /// Interning, for the constructors in expr.h: arguments are already in normal form.
   const Sum* intern(std::span<const Term> terms);

@@ -1,0 +1,259 @@
+#include "solver/prover/case_search.h"
+
+#include <algorithm>
+#include <array>
+
+#include "solver/expr/linear.h"
+#include "solver/prover/elimination.h"
+
+namespace shapewright {
+namespace {
+
+constexpr int kMostSteps = 400;
+constexpr size_t kMostVariables = 64;
+constexpr int kMostProductSplits = 6;  // on one path: each tries one more value of a factor
+
+/// One way for something to hold. The rows are `>= 0` and bypass the normal form, which would see through
+/// the very atom that they are meant to pin down.
+struct Case {
+  Expr condition = 1;
+  std::vector<Expr> rows = {};
+};
+
+Case equal_if(Expr condition, const Atom& atom, Expr value) {
+  return {condition, {Expr(atom) - value, value - Expr(atom)}};
+}
+
+class Search {
+ public:
+  Search(Expr goal, const FactSet& facts, Assignment base)
+      : goal_(goal), facts_(facts), sizes_(std::move(base)) {}
+
+  Outcome run() {
+    const Outcome::Kind kind = try_case({goal_});
+    return {kind, kind == Outcome::possible ? std::move(sizes_) : Assignment{}};
+  }
+
+ private:
+  uint32_t variable(const Atom& atom) {
+    const auto found = std::ranges::find(variables_, &atom);
+    if (found != variables_.end()) return static_cast<uint32_t>(found - variables_.begin());
+    const auto index = static_cast<uint32_t>(variables_.size());
+    variables_.push_back(&atom);
+    const Interval range = facts_.range(Expr(atom));
+    if (range.has_low()) rows_.push_back({{{index, 1}}, -range.low});
+    // A bound that no witness comes near only makes rows that overflow.
+    if (range.high < (int64_t{1} << 40)) rows_.push_back({{{index, -1}}, range.high});
+    describe(atom);
+    return index;
+  }
+
+  /// Adds what holds of `atom` in every case.
+  void describe(const Atom& atom) {
+    const Expr self(atom);
+    if (atom.kind == AtomKind::min || atom.kind == AtomKind::max) {
+      for (const Expr operand : atom.operands)
+        add_row(atom.kind == AtomKind::min ? operand - self : self - operand);
+    } else if (atom.kind == AtomKind::floor_div && atom.operands[1].is_constant()) {
+      const Expr remainder = atom.operands[0] - atom.operands[1] * self;
+      add_row(remainder);
+      add_row(atom.operands[1] - 1 - remainder);
+    } else {
+      for (const Atom* symbol : self.symbols()) variable(*symbol);
+    }
+  }
+
+  void add_row(Expr e) {
+    Inequality row{{}, e.offset()};
+    for (const Term& term : e.terms()) row.entries.push_back({variable(*term.atom), term.coefficient});
+    rows_.push_back(std::move(row));
+  }
+
+  void add(Expr condition) {
+    if (condition.is_constant()) return add_row(condition - 1);
+    const Atom& atom = *condition.atom();
+    if (atom.kind == AtomKind::all) {
+      for (const Expr part : atom.operands) add(part);
+    } else if (atom.kind == AtomKind::nonnegative || atom.kind == AtomKind::zero) {
+      add_row(atom.operands[0]);
+      if (atom.kind == AtomKind::zero) add_row(-atom.operands[0]);
+    } else {
+      choices_.push_back(&atom);
+      for (const Atom* symbol : condition.symbols()) variable(*symbol);
+    }
+  }
+
+  Outcome::Kind try_case(const Case& alternative) {
+    const std::array marks{variables_.size(), rows_.size(), choices_.size(), used_.size()};
+    add(alternative.condition);
+    for (const Expr row : alternative.rows) add_row(row);
+    const Outcome::Kind kind = step();
+    variables_.resize(marks[0]);
+    rows_.resize(marks[1]);
+    choices_.resize(marks[2]);
+    used_.resize(marks[3]);
+    return kind;
+  }
+
+  Outcome::Kind split(const std::vector<Case>& cases) {
+    Outcome::Kind result = Outcome::impossible;
+    for (const Case& alternative : cases) {
+      const Outcome::Kind kind = alternative.condition == 0 ? Outcome::impossible : try_case(alternative);
+      if (kind == Outcome::possible) return kind;
+      if (kind == Outcome::unknown) result = kind;
+    }
+    return result;
+  }
+
+  bool holds(Expr condition) const { return evaluate(condition, sizes_) == 1; }
+
+  /// True the first time that it is asked about `what` on this path.
+  bool first_use(const void* what) {
+    if (std::ranges::find(used_, what) != used_.end()) return false;
+    used_.push_back(what);
+    return true;
+  }
+
+  Outcome::Kind step() {
+    if (++steps_ > kMostSteps || variables_.size() > kMostVariables) return Outcome::unknown;
+    const Elimination solved = eliminate(rows_, variables_.size());
+    if (solved.kind == Elimination::infeasible) return Outcome::impossible;
+    if (solved.kind == Elimination::too_large) return Outcome::unknown;
+    if (solved.kind == Elimination::gap) {
+      const Expr distance = Expr(*variables_[solved.variable]) - solved.values[solved.variable];
+      return split({{1, {-distance}}, {1, {distance - 1}}});
+    }
+    bool in_range = true;
+    for (size_t index = 0; index < variables_.size(); ++index) {
+      if (variables_[index]->kind != AtomKind::symbol) continue;
+      if (std::ranges::find(moved_, variables_[index]) == moved_.end()) moved_.push_back(variables_[index]);
+      sizes_.set(*variables_[index], solved.values[index]);
+      in_range = in_range && variables_[index]->range.contains(solved.values[index]);
+    }
+    bool all_hold = in_range && holds(goal_);
+    for (const Atom* symbol : moved_) {
+      for (const uint32_t index : facts_.about(*symbol)) {
+        const Fact& fact = facts_.all()[index];
+        if (holds(fact.condition)) continue;
+        if (first_use(&fact)) return try_case({fact.condition});
+        all_hold = false;
+      }
+    }
+    return all_hold ? Outcome::possible : refine(solved.values);
+  }
+
+  /// The solution is no witness, so it must break a choice or give some atom a value that it does not have.
+  Outcome::Kind refine(const std::vector<int64_t>& values) {
+    for (const Atom* choice : choices_) {
+      if (!holds(Expr(*choice)) && first_use(&choice->operands)) return split(cases_of_choice(*choice));
+    }
+    std::optional<size_t> product;
+    for (size_t index = 0; index < variables_.size(); ++index) {
+      const Atom& atom = *variables_[index];
+      if (evaluate(Expr(atom), sizes_) == values[index]) continue;
+      if (atom.kind == AtomKind::floor_div && atom.operands[1].is_constant()) continue;
+      if (first_use(&atom)) return split(cases_of_atom(atom));
+      if (atom.kind == AtomKind::product) product = index;
+    }
+    if (!product || product_splits_ == kMostProductSplits) return Outcome::unknown;
+    ++product_splits_;
+    const Outcome::Kind kind = split(cases_of_factor(*variables_[*product]));
+    --product_splits_;
+    return kind;
+  }
+
+  static std::vector<Case> cases_of_choice(const Atom& choice) {
+    if (choice.kind == AtomKind::nonzero)
+      return {{1, {choice.operands[0] - 1}}, {1, {-choice.operands[0] - 1}}};
+    std::vector<Case> cases;
+    for (const Expr part : choice.operands) cases.push_back({part});
+    return cases;
+  }
+
+  std::vector<Case> cases_of_atom(const Atom& atom) const {
+    const auto& operands = atom.operands;
+    const Expr self(atom);
+    std::vector<Case> cases;
+    switch (atom.kind) {
+      case AtomKind::min:
+      case AtomKind::max:
+        for (const Expr operand : operands) cases.push_back(equal_if(1, atom, operand));
+        return cases;
+      case AtomKind::select:
+        return {equal_if(operands[0], atom, operands[1]), equal_if(!operands[0], atom, operands[2])};
+      case AtomKind::floor_div: {
+        const Expr divisor = operands[1];
+        const Expr remainder = operands[0] - divisor * self;
+        return {{gt(divisor, 0), {remainder, divisor - 1 - remainder}},
+                equal_if(eq(divisor, 0), atom, 0),
+                {lt(divisor, 0), {-remainder, remainder - divisor - 1}}};
+      }
+      case AtomKind::product: return {{1, product_bounds(atom)}};
+      default: return {equal_if(self, atom, 1), equal_if(!self, atom, 0)};
+    }
+  }
+
+  static Expr other_factors(const Atom& product_atom, Expr factor) {
+    return exact_div(Expr(product_atom), factor).value();
+  }
+
+  /// What follows from multiplying a factor's bounds, or a fact in which it occurs, by the other factors.
+  std::vector<Expr> product_bounds(const Atom& atom) const {
+    std::vector<Expr> rows;
+    for (const Expr factor : atom.operands) {
+      const Expr rest = other_factors(atom, factor);
+      const Interval own = facts_.range(factor);
+      const Interval others = facts_.range(rest);
+      if (!others.has_low()) continue;
+      if (own.has_low()) rows.push_back((factor - own.low) * (rest - others.low));
+      if (own.high < (1 << 20)) rows.push_back((own.high - factor) * (rest - others.low));
+      if (others.low < 0) continue;
+      if (const Atom& part = *factor.atom();
+          part.kind == AtomKind::floor_div && part.operands[1].is_constant()) {
+        const Expr remainder = part.operands[0] - part.operands[1] * factor;
+        rows.push_back(remainder * rest);
+        rows.push_back((part.operands[1] - 1 - remainder) * rest);
+      }
+    }
+    return rows;
+  }
+
+  /// Splits at the present value of a factor, where the product is linear in the others.
+  std::vector<Case> cases_of_factor(const Atom& atom) const {
+    const Expr factor = atom.operands[static_cast<size_t>(product_splits_ - 1) % atom.operands.size()];
+    const Expr rest = other_factors(atom, factor);
+    const Expr distance = factor - evaluate(factor, sizes_).value_or(0);
+    std::vector<Case> cases{{1, {distance, -distance, distance * rest, -distance * rest}},
+                            {1, {distance - 1}},
+                            {1, {-distance - 1}}};
+    if (const Interval others = facts_.range(rest); others.has_low()) {
+      cases[1].rows.push_back((distance - 1) * (rest - others.low));
+      cases[2].rows.push_back((-distance - 1) * (rest - others.low));
+    }
+    return cases;
+  }
+
+  Expr goal_;
+  const FactSet& facts_;
+  Assignment sizes_;
+  std::vector<const Atom*> moved_;  // the symbols in which `sizes_` may differ from the base
+  int steps_ = 0;
+  int product_splits_ = 0;
+  // The state of the present path, as stacks.
+  std::vector<const Atom*> variables_;
+  std::vector<Inequality> rows_;
+  std::vector<const Atom*> choices_;  // disjunctions and `!=` that must hold
+  std::vector<const void*> used_;     // the facts, choices and atoms that have had their turn
+};
+
+}  // namespace
+
+Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base) {
+  try {
+    return Search(goal, facts, base).run();
+  } catch (const ExprOverflow&) {
+    return {};
+  }
+}
+
+}  // namespace shapewright

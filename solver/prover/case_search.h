@@ -1,0 +1,17 @@
+// A small decision procedure for the questions that shapes raise, which answers in microseconds.
+//
+// It treats each atom as a variable of a linear system. Where the system's solution disagrees with what an
+// atom really means, or breaks a fact, it adds that meaning or fact, splitting into cases if need be. A
+// witness is always confirmed by plain evaluation. The search is bounded by a count of steps.
+#pragma once
+
+#include "solver/prover/fact_set.h"
+#include "solver/prover/outcome.h"
+
+namespace shapewright {
+
+/// Whether `goal` can hold together with `facts`. `base` gives values to the symbols of the facts that the
+/// search has no cause to move; the witness meets every fact that `base` does, and all others it touches.
+Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base);
+
+}  // namespace shapewright

@@ -1,0 +1,121 @@
+#include "solver/prover/scope.h"
+
+#include <algorithm>
+
+#include "solver/prover/case_search.h"
+
+namespace shapewright {
+
+const char* to_string(Rung rung) {
+  constexpr std::array<const char*, kRungs> kNames{"normal form", "intervals", "cache",     "samples",
+                                                   "case search", "Z3",        "unanswered"};
+  return kNames[static_cast<size_t>(rung)];
+}
+
+Scope Scope::nested() const {
+  Scope inner(*prover_);
+  inner.facts_ = facts_;
+  inner.samples_ = samples_;
+  inner.definitions_ = definitions_;
+  inner.equations_ = equations_;
+  inner.outer_facts_ = facts().size();
+  inner.inherited_.assign(facts().size(), true);
+  return inner;
+}
+
+bool Scope::catch_up(const Scope& outer) {
+  for (const Fact& fact : outer.facts().subspan(outer_facts_)) {
+    const size_t before = facts().size();
+    if (!assume(fact.condition, fact.owner)) return false;
+    std::fill(inherited_.begin() + static_cast<ptrdiff_t>(before), inherited_.end(), true);
+    ++outer_facts_;
+  }
+  return true;
+}
+
+std::vector<Fact> Scope::own_facts() const {
+  std::vector<Fact> own;
+  for (size_t index = 0; index < facts().size(); ++index) {
+    if (!inherited_[index]) own.push_back(facts()[index]);
+  }
+  return own;
+}
+
+Outcome Scope::solve(Expr goal, Rung& rung) {
+  samples_.cover(goal);
+  rung = Rung::cases;
+  Outcome outcome = search_cases(goal, facts_, samples_.base());
+  if (outcome.kind == Outcome::unknown) {
+    rung = Rung::z3;
+    std::vector<Expr> conditions{goal};
+    for (const uint32_t index : facts_.reached_by(goal)) conditions.push_back(facts()[index].condition);
+    outcome = prover_->z3.solve(conditions, prover_->z3_effort);
+    Assignment whole = samples_.base();
+    for (const auto& [symbol, value] : outcome.witness.entries()) whole.set(*symbol, value);
+    outcome.witness = std::move(whole);
+  }
+  if (outcome.kind == Outcome::unknown) rung = Rung::none;
+  if (outcome.kind != Outcome::possible) return outcome;
+  // With no sample to start from, facts that the goal does not reach may still be broken.
+  const auto holds = [&](const Fact& fact) { return evaluate(fact.condition, outcome.witness) == 1; };
+  if (!samples_.all().empty() || std::ranges::all_of(facts(), holds)) samples_.add(outcome.witness);
+  return outcome;
+}
+
+Verdict Scope::climb(Expr claim) {
+  if (claim.is_constant()) return {claim == 0 ? Verdict::refuted : Verdict::proved, Rung::normal_form};
+  if (const Interval truth = facts_.range(claim); truth.is_point()) {
+    return {truth.low == 0 ? Verdict::refuted : Verdict::proved, Rung::intervals};
+  }
+  if (const auto found = answers_.find(claim); found != answers_.end()) {
+    const Answer& answer = found->second;
+    if (answer.verdict.kind == Verdict::proved || answer.facts == facts().size()) {
+      return {answer.verdict.kind, Rung::cache};
+    }
+  }
+  Verdict verdict{Verdict::refuted, Rung::samples};
+  if (!samples_.find(claim, false)) {
+    const Outcome::Kind kind = solve(!claim, verdict.rung).kind;
+    if (kind != Outcome::possible)
+      verdict.kind = kind == Outcome::impossible ? Verdict::proved : Verdict::unknown;
+  }
+  answers_.insert_or_assign(claim, Answer{verdict, facts().size()});
+  return verdict;
+}
+
+Verdict Scope::decide(Expr claim) {
+  const Verdict verdict = climb(claim.is_condition() ? claim : ne(claim, 0));
+  ++prover_->answers[static_cast<size_t>(verdict.rung)];
+  return verdict;
+}
+
+std::optional<Assignment> Scope::example(Expr condition) {
+  Rung rung = Rung::none;
+  const Outcome outcome = solve(condition, rung);
+  const Assignment* found =
+      outcome.kind == Outcome::possible ? &outcome.witness : samples_.find(condition, true);
+  if (!found) return std::nullopt;
+  Assignment sizes;
+  for (const Atom* symbol : condition.symbols()) sizes.set(*symbol, found->get(*symbol).value_or(0));
+  return sizes;
+}
+
+std::span<const Assignment> Scope::samples(Expr e) {
+  samples_.cover(e);
+  return samples_.all();
+}
+
+std::vector<Fact> Scope::conflict(Expr condition) const {
+  std::vector<Fact> core;
+  for (const uint32_t index : facts_.reached_by(condition)) core.push_back(facts()[index]);
+  for (size_t dropped = core.size(); dropped-- > 0;) {
+    Scope rest(*prover_);
+    for (size_t index = 0; index < core.size(); ++index) {
+      if (index != dropped) rest.record(core[index]);
+    }
+    if (rest.proves(!condition)) core.erase(core.begin() + static_cast<ptrdiff_t>(dropped));
+  }
+  return core;
+}
+
+}  // namespace shapewright

@@ -1,0 +1,123 @@
+// Simplification under facts. Each step proposes a smaller expression and keeps it only if it is proved
+// equal, so a wrong proposal costs time and nothing else.
+#include <algorithm>
+
+#include "solver/expr/linear.h"
+#include "solver/prover/scope.h"
+
+namespace shapewright {
+namespace {
+
+/// Simpler things that `atom` may turn out to be.
+std::vector<Expr> proposals(const Atom& atom) {
+  const auto& operands = atom.operands;
+  std::vector<Expr> found;
+  switch (atom.kind) {
+    case AtomKind::select: found = {operands[1], operands[2]}; break;
+    case AtomKind::min:
+    case AtomKind::max:
+    case AtomKind::all:
+    case AtomKind::any:
+      for (size_t dropped = 0; dropped < operands.size(); ++dropped) {
+        std::vector<Expr> rest = operands;
+        rest.erase(rest.begin() + static_cast<ptrdiff_t>(dropped));
+        found.push_back(rebuild(atom.kind, rest));
+      }
+      break;
+    case AtomKind::floor_div:
+      if (operands[1].is_constant() && operands[0].offset() != 0) {
+        found = {floor_div(operands[0] - operands[0].offset(), operands[1])};
+      }
+      break;
+    default: break;
+  }
+  std::ranges::stable_sort(found, {}, &Expr::size);
+  return found;
+}
+
+}  // namespace
+
+bool Scope::equal(Expr a, Expr b) {
+  samples_.cover(a);
+  samples_.cover(b);
+  for (const Assignment& sample : samples_.all()) {
+    if (evaluate(a, sample) != evaluate(b, sample)) return false;
+  }
+  if (a.is_condition() && b.is_condition()) return proves(implies(a, b)) && proves(implies(b, a));
+  return proves(eq(a, b));
+}
+
+Expr Scope::simplify_parts(Expr e) {
+  const Atom* whole = e.atom();
+  return substitute(e, [&](const Atom& atom) -> std::optional<Expr> {
+    if (const auto defined = definitions_.find(&atom); defined != definitions_.end())
+      return simplify(defined->second);
+    if (&atom == whole) return std::nullopt;
+    return simplify(Expr(atom));
+  });
+}
+
+/// Uses `h == 4 * (h // 4)` and the like wherever that makes `e` smaller.
+Expr Scope::apply_equations(Expr e) const {
+  for (const Expr equation : equations_) {
+    const Term largest =
+        *std::ranges::max_element(equation.terms(), {}, [](Term t) { return Expr(*t.atom).size(); });
+    const Expr pattern = largest.coefficient * Expr(*largest.atom);
+    for (const Term& term : e.terms()) {
+      if (term.atom != largest.atom && term.atom->kind != AtomKind::product) continue;
+      const auto multiple = exact_div(term.coefficient * Expr(*term.atom), pattern);
+      if (!multiple) continue;
+      if (const Expr smaller = e - *multiple * equation; smaller.size() < e.size()) e = smaller;
+    }
+  }
+  return e;
+}
+
+/// A case may be needed by the atom that has it and yet make no difference to the whole.
+std::optional<Expr> Scope::drop_one_case(Expr e) {
+  std::vector<const Atom*> atoms;
+  for_each_atom(e, [&](const Atom& atom) { atoms.push_back(&atom); });
+  samples_.cover(e);
+  for (auto atom = atoms.rbegin(); atom != atoms.rend(); ++atom) {
+    if ((*atom)->kind == AtomKind::floor_div && (equations_.empty() || *atom != e.atom())) continue;
+    for (const Expr proposal : proposals(**atom)) {
+      const auto differs = [&](const Assignment& sample) {
+        return evaluate(e, sample) != evaluate(e, sample, **atom, proposal);
+      };
+      if (std::ranges::any_of(samples_.all(), differs)) continue;
+      const Expr candidate = substitute(e, **atom, proposal);
+      if (candidate.size() < e.size() && equal(e, candidate)) return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
+Expr Scope::simplify(Expr e) {
+  if (e.is_constant()) return e;
+  if (e.is_symbol() && !definitions_.contains(e.atom())) {
+    const Interval known = range(e);
+    return known.is_point() ? known.low : e;
+  }
+  if (const auto found = simplified_.find(e); found != simplified_.end()) {
+    const Simplified known = found->second;
+    if (known.facts == facts().size()) return known.result;
+    if (known.result != e) return simplify(known.result);
+  }
+  Expr result = e;
+  try {
+    result = apply_equations(simplify_parts(e));
+    if (const auto value = samples_.common_value(result); value && proves(eq(result, *value)))
+      result = *value;
+    // Entered before the recursion below, which may come back to `e`.
+    simplified_.insert_or_assign(e, Simplified{result, facts().size()});
+    if (result.has_cases() || !equations_.empty()) {
+      if (const auto smaller = drop_one_case(result)) result = simplify(*smaller);
+    }
+  } catch (const ExprOverflow&) {  // what has been reached so far is as right as any other form
+  }
+  simplified_.insert_or_assign(e, Simplified{result, facts().size()});
+  simplified_.insert_or_assign(result, Simplified{result, facts().size()});
+  return result;
+}
+
+}  // namespace shapewright

@@ -1,0 +1,130 @@
+#include "solver/prover/z3_solver.h"
+
+#include <z3++.h>
+
+#include <unordered_map>
+
+namespace shapewright {
+namespace {
+
+class Translation {
+ public:
+  explicit Translation(z3::solver& solver) : solver_(solver) {}
+
+  z3::expr condition(Expr e) { return e.is_constant() ? solver_.ctx().bool_val(e != 0) : of(*e.atom()); }
+
+  Outcome witness() {
+    const z3::model model = solver_.get_model();
+    Outcome outcome{Outcome::possible};
+    for (const Atom* symbol : symbols_) {
+      int64_t value = 0;
+      if (!model.eval(of(*symbol), true).is_numeral_i64(value)) return {};
+      outcome.witness.set(*symbol, value);
+    }
+    return outcome;
+  }
+
+ private:
+  z3::expr number(int64_t value) { return solver_.ctx().int_val(value); }
+
+  z3::expr integer(Expr e) {
+    z3::expr_vector parts(solver_.ctx());
+    parts.push_back(number(e.offset()));
+    for (const Term& term : e.terms()) {
+      const z3::expr atom = of(*term.atom);
+      parts.push_back(number(term.coefficient) *
+                      (atom.is_bool() ? z3::ite(atom, number(1), number(0)) : atom));
+    }
+    return z3::sum(parts);
+  }
+
+  z3::expr of(const Atom& atom) {
+    if (const auto found = done_.find(&atom); found != done_.end()) return found->second;
+    return done_.emplace(&atom, atom.kind == AtomKind::symbol ? declare(atom) : translate(atom))
+        .first->second;
+  }
+
+  z3::expr declare(const Atom& symbol) {
+    z3::context& context = solver_.ctx();
+    z3::expr constant =
+        context.constant(context.int_symbol(static_cast<int>(symbols_.size())), context.int_sort());
+    symbols_.push_back(&symbol);
+    if (symbol.range.has_low()) solver_.add(constant >= number(symbol.range.low));
+    if (symbol.range.has_high()) solver_.add(constant <= number(symbol.range.high));
+    return constant;
+  }
+
+  z3::expr translate(const Atom& atom) {
+    const auto& operands = atom.operands;
+    if (atom.kind == AtomKind::all || atom.kind == AtomKind::any) {
+      z3::expr_vector parts(solver_.ctx());
+      for (const Expr operand : operands) parts.push_back(condition(operand));
+      return atom.kind == AtomKind::all ? z3::mk_and(parts) : z3::mk_or(parts);
+    }
+    if (atom.kind == AtomKind::select) {
+      const z3::expr test = condition(operands[0]);
+      const z3::expr if_true = integer(operands[1]);
+      return z3::ite(test, if_true, integer(operands[2]));
+    }
+    z3::expr result = integer(operands[0]);
+    if (atom.kind == AtomKind::nonnegative) return result >= 0;
+    if (atom.kind == AtomKind::zero) return result == 0;
+    if (atom.kind == AtomKind::nonzero) return result != 0;
+    for (const Expr operand : std::span(operands).subspan(1)) {
+      const z3::expr next = integer(operand);
+      switch (atom.kind) {
+        case AtomKind::product: result = result * next; break;
+        case AtomKind::min: result = z3::ite(result <= next, result, next); break;
+        case AtomKind::max: result = z3::ite(result >= next, result, next); break;
+        default:  // SMT-LIB's `div` floors only for a positive divisor
+          result = operand.range().low > 0
+                       ? result / number_or(operand, next)
+                       : z3::ite(next > 0, result / next, z3::ite(next < 0, -result / -next, number(0)));
+      }
+    }
+    return result;
+  }
+
+  /// Z3 takes a division for linear only if its divisor is a bare numeral.
+  z3::expr number_or(Expr e, const z3::expr& translated) {
+    return e.is_constant() ? number(e.offset()) : translated;
+  }
+
+  z3::solver& solver_;
+  std::unordered_map<const Atom*, z3::expr> done_;
+  std::vector<const Atom*> symbols_;
+};
+
+}  // namespace
+
+struct Z3Solver::State {
+  z3::context context;
+  // The default solver spends far longer choosing tactics than this one spends on an answer.
+  z3::solver solver{context, z3::solver::simple()};
+};
+
+Z3Solver::Z3Solver() = default;
+Z3Solver::~Z3Solver() = default;
+
+Outcome Z3Solver::solve(std::span<const Expr> conditions, unsigned effort) {
+  if (!state_) state_ = std::make_unique<State>();
+  z3::solver& solver = state_->solver;
+  try {
+    z3::params limits(state_->context);
+    limits.set("rlimit", effort);
+    solver.set(limits);
+    solver.push();
+    Translation translation(solver);
+    for (const Expr condition : conditions) solver.add(translation.condition(condition));
+    const z3::check_result result = solver.check();
+    Outcome outcome{result == z3::unsat ? Outcome::impossible : Outcome::unknown};
+    if (result == z3::sat) outcome = translation.witness();
+    solver.pop();
+    return outcome;
+  } catch (const z3::exception&) {  // Z3 reports some exhausted limits this way
+    solver.reset();
+    return {};
+  }
+}
+
+}  // namespace shapewright
