@@ -1,5 +1,7 @@
 #include "engine/io/written_names.h"
 
+#include <unordered_set>
+
 namespace shapewright {
 namespace {
 

@@ -47,10 +47,20 @@ Value& Model::new_output(Node& node, std::string name) {
   return value;
 }
 
+void Model::count_names() {
+  for (; named_ < values_.size(); ++named_) ++names_[values_[named_].name];
+}
+
+bool Model::is_shared(const std::string& name) {
+  count_names();
+  const auto found = names_.find(name);
+  return found != names_.end() && found->second > 1;
+}
+
 std::string Model::unique_name(const std::string& hint) {
-  for (; named_ < values_.size(); ++named_) names_.insert(values_[named_].name);
+  count_names();
   std::string name = hint;
-  while (!names_.insert(name).second) name = hint + "_" + std::to_string(++next_suffix_);
+  while (!names_.emplace(name, 0).second) name = hint + "_" + std::to_string(++next_suffix_);
   return name;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <deque>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "engine/ir/graph.h"
 #include "solver/expr/pool.h"
@@ -46,6 +46,8 @@ class Model {
   Value& new_output(Node& node, std::string name);
   /// `hint`, or `hint` with a suffix: a name that no value of the model has, nor gets from a later call.
   std::string unique_name(const std::string& hint);
+  /// Whether more than one value has had this name, as values in sibling regions may.
+  bool is_shared(const std::string& name);
 
   /// One more than the greatest id, for tables indexed by id.
   size_t node_ids() const { return nodes_.size(); }
@@ -70,10 +72,12 @@ class Model {
   std::vector<Requirement> requirements;
 
  private:
+  void count_names();
+
   std::deque<Region> regions_;
   std::deque<Node> nodes_;
   std::deque<Value> values_;
-  std::unordered_set<std::string> names_;  // of the first `named_` values, and those handed out
+  std::unordered_map<std::string, int> names_;  // of the first `named_` values, and those handed out
   size_t named_ = 0;
   size_t next_suffix_ = 0;
 };

@@ -70,28 +70,34 @@ void sort_nodes(Region& region) {
   boost::depth_first_search(graph, boost::visitor(Sorter{{}, nodes, path}));
 }
 
-std::vector<bool> live_nodes(const Model& model, const Region& region) {
+std::vector<Node*> dead_nodes(const Model& model, const Region& region, std::span<const Node* const> kept) {
+  // A region's nodes are younger than its exit, which is vertex 0.
+  const size_t first = region.exit->id;
   Edges edges;
   const auto add_inputs = [&](const Node& node) {
     for (const Value* input : node.inputs) {
-      if (input && input->producer) edges.emplace_back(node.id, input->producer->id);
+      if (input && input->producer && input->producer->id > first)
+        edges.emplace_back(node.id - first, input->producer->id - first);
     }
   };
   add_inputs(*region.exit);
+  for (const Node* node : kept) edges.emplace_back(0, node->id - first);
   for_each_node(region, [&](const Node& node) {
     add_inputs(node);
     for (const Region* inner : node.regions()) {
-      edges.emplace_back(node.id, inner->exit->id);
+      edges.emplace_back(node.id - first, inner->exit->id - first);
       add_inputs(*inner->exit);
     }
   });
-  const Dependencies graph(boost::edges_are_unsorted_multi_pass, edges.begin(), edges.end(),
-                           model.node_ids());
-  std::vector<boost::default_color_type> colors(model.node_ids(), boost::white_color);
-  boost::breadth_first_visit(graph, region.exit->id, boost::color_map(colors.data()));
-  std::vector<bool> live(colors.size());
-  for (size_t id = 0; id < colors.size(); ++id) live[id] = colors[id] != boost::white_color;
-  return live;
+  const size_t count = model.node_ids() - first;
+  const Dependencies graph(boost::edges_are_unsorted_multi_pass, edges.begin(), edges.end(), count);
+  std::vector<boost::default_color_type> colors(count, boost::white_color);
+  boost::breadth_first_visit(graph, 0, boost::color_map(colors.data()));
+  std::vector<Node*> dead;
+  for_each_node(region, [&](Node& node) {
+    if (colors[node.id - first] == boost::white_color) dead.push_back(&node);
+  });
+  return dead;
 }
 
 }  // namespace shapewright

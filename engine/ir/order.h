@@ -9,7 +9,9 @@ namespace shapewright {
 /// are in order already stay as they are. Throws Error, naming the nodes, if there is a cycle.
 void sort_nodes(Region& region);
 
-/// By node id: whether an output of `region` depends on the node. Covers the regions in it too.
-std::vector<bool> live_nodes(const Model& model, const Region& region);
+/// The nodes, in `region` and the regions in it, on which neither an output of `region` nor a node of
+/// `kept` depends. They are in the order of `for_each_node`.
+std::vector<Node*> dead_nodes(const Model& model, const Region& region,
+                              std::span<const Node* const> kept = {});
 
 }  // namespace shapewright

@@ -1,0 +1,1 @@
+shapewright_layer(analysis shapewright_ops shapewright_prover)

@@ -1,0 +1,121 @@
+// Inference: gives every value of a model a proved type, follows the contents of small tensors, and
+// gathers the facts that hold in each region.
+#pragma once
+
+#include <map>
+
+#include "engine/analysis/symbols.h"
+#include "engine/ir/error.h"
+#include "engine/ops/context.h"
+#include "solver/prover/scope.h"
+
+namespace shapewright {
+
+/// The metadata key under which a model carries its facts, as one Python condition.
+inline constexpr std::string_view kRequiresKey = "shapewright.requires";
+
+struct AnalysisOptions {
+  std::vector<std::string> assumptions;  // "seq >= 4"
+  std::vector<std::string> shapes;       // "ids=1,seq"
+  bool freeze_initializers = false;
+};
+
+/// Who vouches for a fact.
+struct FactOwner {
+  enum Kind : uint8_t {
+    definition,  // it is part of what a symbol, an input type or a branch means
+    declared,    // the user or the model's metadata
+    success,     // the node would fail otherwise
+    limit,       // the contract's limit on sizes that pass through floats, at the node
+  };
+  Kind kind;
+  const Node* node = nullptr;
+  std::string text = {};
+};
+std::string describe(const FactOwner& owner);
+
+/// A place where inference could not go on.
+struct Stop {
+  const Node* node;
+  std::string reason;
+};
+
+class Analysis {
+ public:
+  /// Fills `Value::type`, `contents` and `constant` throughout, and `Model::requirements`. Throws Error for
+  /// wrong options and for a graph that can never run.
+  explicit Analysis(Model& model, const AnalysisOptions& options = {});
+
+  Model& model() const { return model_; }
+  const SymbolTable& symbols() const { return symbols_; }
+  const Prover& prover() const { return prover_; }
+  const FactOwner& owner(const Fact& fact) const { return owners_[fact.owner]; }
+  std::span<const Stop> stops() const { return stops_; }
+
+  /// The facts that hold whenever `region` runs. Null if it never runs, or belongs to an unknown op.
+  Scope* scope(const Region& region) const;
+  /// A condition or size written over the names of the inputs' dimensions. Throws Error.
+  Expr parse(std::string_view text) const;
+  /// Infers a node that was added or changed since. It teaches no facts.
+  void update(Node& node);
+  /// Gives a new initializer its type and contents.
+  static void adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor);
+
+  /// Where the walk is.
+  struct Frame {
+    Scope* scope;
+    std::span<const Opset> opsets;
+    bool teaches;  // false in a dead node, whose success shows nothing about a run that matters
+    int depth;
+  };
+
+ private:
+  friend class InferenceContext;
+  friend class InputDeclarations;
+  friend class ControlFlow;
+
+  /// A node fails in every run that reaches it. That makes a branch unreachable, and a model wrong.
+  struct NeverRuns : Error {
+    using Error::Error;
+  };
+
+  // analysis.cpp
+  void infer_graph();
+  bool would_gain_from_second_pass();
+  void mark_dead_nodes(const Region& region);
+  void note_gap();
+  void settle(Region& region, Scope* outer);
+  void collect_requirements();
+  /// Adds a fact. If it contradicts others, gives those, as lines for an error.
+  std::optional<std::string> assume(Scope& scope, Expr condition, FactOwner owner);
+  Scope& nest(const Scope& outer);
+
+  // infer.cpp
+  void infer_region(Region& region, const Frame& frame);
+  void infer_node(Node& node, const Frame& frame);
+  void infer_op(Node& node, const Frame& frame, void (*definition)(OpContext&));
+  void infer_call(Node& call, const Frame& frame);
+  void believe_annotations(Node& node);
+  Type believed_type(const Annotation& annotation, const Value& value, bool is_member);
+  void bind_expressions(Node& node) const;
+  void store(Value& value, OpContext::Result result, const Frame& frame);
+  void name_elements(Value& value);
+  Expr abbreviation(Expr size, SymbolKind kind, const Value& value);
+
+  Model& model_;
+  SymbolTable symbols_;
+  Prover prover_;
+  std::deque<Scope> scopes_;
+  std::unordered_map<const Region*, Scope*> region_scopes_;
+  std::vector<FactOwner> owners_;
+  std::map<std::string, Expr> input_names_;
+  std::unordered_map<std::string, Expr> believed_names_;
+  std::unordered_map<Expr, Expr, ExprHash> abbreviations_;
+  std::vector<bool> dead_;  // by node id
+  std::vector<Stop> stops_;
+  std::vector<Expr> open_conditions_;         // of the `If` nodes that the facts did not decide
+  std::optional<size_t> facts_at_first_gap_;  // how much was known when something first stayed unknown
+  size_t instantiated_nodes_ = 0;
+};
+
+}  // namespace shapewright

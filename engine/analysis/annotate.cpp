@@ -1,0 +1,123 @@
+#include "engine/analysis/annotate.h"
+
+#include <algorithm>
+
+namespace shapewright {
+namespace {
+
+std::string stated_type(const Annotation& annotation) {
+  if (!annotation.dims) return to_string(annotation.element);
+  std::string text;
+  for (const AnnotatedDim& dim : *annotation.dims) {
+    text += (text.empty() ? "" : ", ") + (dim.value          ? std::to_string(*dim.value)
+                                          : dim.name.empty() ? "?"
+                                                             : printable(dim.name));
+  }
+  return to_string(annotation.element) + "[" + text + "]";
+}
+
+bool is_stale(const Annotation& stated, const Type& type) {
+  if (stated.element != type.element && stated.element != ElementType::unknown &&
+      type.element != ElementType::unknown)
+    return true;
+  if (!stated.dims || !type.shape) return false;
+  return !std::ranges::equal(*stated.dims, *type.shape, [](const AnnotatedDim& dim, Expr size) {
+    return dim.value < 0 || size == *dim.value;
+  });
+}
+
+/// After a Loop with no trips, the annotation of a per-trip output decides the shape of the result.
+bool decides_a_result(const Value& value) {
+  return std::ranges::any_of(value.uses, [](Use use) {
+    const Region& region = *use.node->region;
+    return use.node == region.exit && region.parent && region.parent->is("Loop") &&
+           use.index + 1 >= region.inputs.size();
+  });
+}
+
+class Annotator {
+ public:
+  explicit Annotator(const Analysis& analysis) : analysis_(analysis) {}
+
+  std::vector<StaleAnnotation> run() {
+    annotate(*analysis_.model().graph);
+    return std::move(stale_);
+  }
+
+ private:
+  void annotate(const Region& region) {
+    if (!analysis_.scope(region)) return;
+    const bool is_loop = region.parent && region.parent->is("Loop");
+    // ONNX Runtime reads the ranks of the trip number and the condition from their annotations.
+    for (Value* input : std::span(region.inputs).subspan(is_loop ? 2 : 0)) {
+      // The names of a sequence's dimensions are the caller's to read.
+      if (region.parent || input->type.kind != TypeKind::sequence)
+        write(input->annotation, input->type, false);
+    }
+    for (const Node* node : region.nodes) {
+      for (const Region* inner : node->regions()) annotate(*inner);
+      for (Value* output : node->outputs) {
+        if (output) annotate(*output);
+      }
+    }
+  }
+
+  void annotate(Value& value) {
+    if (value.region->parent && decides_a_result(value) && value.annotation.kind != TypeKind::unknown) return;
+    if (is_stale(value.annotation, value.type))
+      stale_.push_back({value.name, stated_type(value.annotation), to_string(value.type)});
+    // A graph's output must have a rank to be valid ONNX, so there an unproved one is left standing.
+    write(value.annotation, value.type, !value.type.shape && !value.region->parent && is_output(value));
+  }
+
+  void write(Annotation& annotation, const Type& type, bool keep_rank) {
+    if (type.kind != TypeKind::unknown && type.kind != annotation.kind) annotation = {};
+    if (type.element != ElementType::unknown) annotation.element = type.element;
+    // ONNX has no way to give a shape without an element type.
+    if (type.kind == TypeKind::tensor && annotation.element == ElementType::unknown) return;
+    if (type.kind != TypeKind::unknown) annotation.kind = type.kind;
+    if (!type.inner.empty()) annotation.inner.resize(1);
+    for (Annotation& inner : annotation.inner)
+      write(inner, type.inner.empty() ? Type{} : type.inner[0], keep_rank);
+    if (!type.inner.empty() && annotation.inner[0].kind == TypeKind::unknown) annotation = {};
+    if (!type.shape && (!keep_rank || !annotation.dims)) return annotation.dims.reset();
+
+    if (type.shape && (!annotation.dims || annotation.dims->size() != type.shape->size()))
+      annotation.dims.emplace(type.shape->size());
+    for (size_t axis = 0; AnnotatedDim & dim : *annotation.dims) {
+      const Expr size = type.shape ? (*type.shape)[axis++] : kVaries;
+      dim.value = size == kVaries ? std::nullopt : size.constant();
+      dim.name = size.is_constant() ? "" : text_of(size);
+    }
+  }
+
+  const std::string& text_of(Expr size) {
+    const auto [entry, is_new] = texts_.try_emplace(size);
+    if (is_new) entry->second = size.is_symbol() ? size.atom()->name : to_string(size);
+    return entry->second;
+  }
+
+  const Analysis& analysis_;
+  std::unordered_map<Expr, std::string, ExprHash> texts_;
+  std::vector<StaleAnnotation> stale_;
+};
+
+void write_requirements(Model& model) {
+  std::string text;
+  for (const Requirement& requirement : model.requirements) {
+    const bool bracket = requirement.condition.atom()->kind == AtomKind::any && model.requirements.size() > 1;
+    text += std::string(text.empty() ? "" : " and ") + (bracket ? "(" : "") +
+            to_string(requirement.condition) + (bracket ? ")" : "");
+  }
+  std::erase_if(model.metadata, [](const auto& entry) { return entry.first == kRequiresKey; });
+  if (!text.empty()) model.metadata.emplace_back(kRequiresKey, std::move(text));
+}
+
+}  // namespace
+
+std::vector<StaleAnnotation> annotate(const Analysis& analysis) {
+  write_requirements(analysis.model());
+  return Annotator(analysis).run();
+}
+
+}  // namespace shapewright

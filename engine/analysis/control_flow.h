@@ -1,0 +1,59 @@
+// Inference of the ops whose meaning is their regions': If, Loop, Scan and SequenceMap.
+#pragma once
+
+#include "engine/analysis/inference_context.h"
+
+namespace shapewright {
+
+class ControlFlow {
+ public:
+  static bool handles(const Node& node);
+
+  ControlFlow(Analysis& analysis, Node& node, const Analysis::Frame& frame);
+  void infer();
+
+ private:
+  /// A value that goes round a loop, as far as it is the same on every trip.
+  struct Carried {
+    Type type;  // with kVaries for what changes
+    std::optional<Contents> contents;
+  };
+  /// Gives the body's inputs that are not carried their types, and the body's scope its first facts.
+  using Entry = std::function<void(Scope&)>;
+
+  Region& region(std::string_view attribute) const;
+  /// Infers `body` in `scope`, which is its own. False if it can never run.
+  bool try_region(Region& body, Scope& scope);
+  void set_output(size_t index, Type type, std::optional<Contents> contents = std::nullopt);
+  /// Turns each kVaries outside sequences into a new size of `value`.
+  void name_sizes(Type& type, const Value& value, SymbolKind kind);
+  /// `type` with kVaries for the sizes that belong to one trip.
+  Type outside_trip(Type type) const;
+
+  // if.cpp
+  void infer_if();
+  void take_branch(Region& branch);
+
+  // loop.cpp
+  void infer_loop();
+  void infer_scan();
+  void infer_sequence_map();
+  void start_value(Value& input, Type type, std::optional<Contents> contents = std::nullopt);
+  /// Finds what stays the same of `carried`, which are the body's inputs and outputs from these positions
+  /// on. Null if the body can never run.
+  Scope* iterate(Region& body, std::vector<Carried>& carried, size_t first_input, size_t first_output,
+                 const Entry& enter);
+  Expr trip_count(const Region& body, Scope& inside);
+  Type stacked(const Value& per_trip, Expr trips, int64_t axis);
+
+  Analysis& analysis_;
+  Node& node_;
+  Analysis::Frame frame_;
+  InferenceContext op_;
+  size_t mark_;  // symbols from here on were made inside this node
+};
+
+/// What two types have in common. `merge` gives one size for two that differ.
+Type join_types(const Type& a, const Type& b, const std::function<Expr(Expr, Expr)>& merge);
+
+}  // namespace shapewright

@@ -1,0 +1,242 @@
+// Inference of one node after another.
+#include <algorithm>
+
+#include "engine/analysis/control_flow.h"
+#include "engine/analysis/inference_context.h"
+#include "engine/analysis/inputs.h"
+#include "engine/ir/inline.h"
+#include "engine/ops/contents.h"
+#include "engine/ops/registry.h"
+
+namespace shapewright {
+namespace {
+
+/// An expression larger than this becomes a fresh symbol, so that nothing blows up.
+constexpr uint32_t kLargestSize = 300;
+/// Run-time elements get symbols in tensors that could be a shape, pads or bounds.
+constexpr int64_t kMostNamedElements = 32;
+constexpr size_t kLargestRank = 64;
+/// Functions that each call the next twice would otherwise never finish.
+constexpr size_t kMostInstantiatedNodes = 4'000'000;
+
+bool lacks_rank(const Value* value) {
+  return value && !value->type.shape &&
+         (value->type.kind == TypeKind::unknown || value->type.kind == TypeKind::tensor);
+}
+
+}  // namespace
+
+void Analysis::adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor) {
+  value.type = Type::tensor(tensor->element, Shape(tensor->dims.begin(), tensor->dims.end()));
+  value.contents = small_dims(*value.type.shape) ? contents_of(*tensor) : std::nullopt;
+  value.constant = std::move(tensor);
+}
+
+void Analysis::infer_region(Region& region, const Frame& frame) {
+  if (frame.depth > kDeepestNesting) {
+    throw Error(describe(*region.parent) + ": calls and regions are nested more than " +
+                std::to_string(kDeepestNesting) + " deep");
+  }
+  region_scopes_[&region] = frame.scope;
+  for (Value* value : region.initializers) {
+    if (value->initializer && std::ranges::count(region.inputs, value) == 0)
+      adopt_constant(*value, value->initializer);
+  }
+  for (Node* node : region.nodes) {
+    Frame own = frame;
+    own.teaches = frame.teaches && !dead_[node->id];
+    try {
+      infer_node(*node, own);
+    } catch (const NeverRuns& error) {
+      if (!dead_[node->id]) throw;
+      stops_.push_back({node, std::string("nothing uses it, and it can never run: ") + error.what()});
+    }
+  }
+}
+
+void Analysis::update(Node& node) { infer_node(node, {scope(*node.region), model_.opsets, false, 0}); }
+
+void Analysis::infer_node(Node& node, const Frame& frame) {
+  for (Value* output : node.outputs) {
+    if (!output) continue;
+    output->type = {};
+    output->contents.reset();
+    output->constant.reset();
+  }
+  if (node.domain == kOwnDomain) bind_expressions(node);
+  if (const OpDefinition definition = builtin_ops().find(node.domain, node.op)) {
+    infer_op(node, frame, definition);
+  } else if (ControlFlow::handles(node)) {
+    ControlFlow(*this, node, frame).infer();
+  } else if (model_.callee(node)) {
+    infer_call(node, frame);
+  } else {
+    believe_annotations(node);
+  }
+}
+
+void Analysis::infer_op(Node& node, const Frame& frame, OpDefinition definition) {
+  InferenceContext op(*this, node, frame);
+  std::string reason;
+  try {
+    definition(op);
+  } catch (const CannotRun& failure) {
+    throw NeverRuns(describe(node) + ": " + failure.reason + op.conflict());
+  } catch (const Undetermined& gap) {
+    reason = gap.reason;
+  } catch (const ExprOverflow& overflow) {
+    reason = overflow.what();
+  }
+  for (size_t index = 0; index < node.outputs.size(); ++index) {
+    if (node.outputs[index]) store(*node.outputs[index], std::move(op.results()[index]), frame);
+  }
+  // Only the first node without a rank is a cause; those after it are effects.
+  if (reason.empty() || std::ranges::any_of(node.inputs, lacks_rank)) return;
+  stops_.push_back({&node, reason});
+  note_gap();
+}
+
+void Analysis::store(Value& value, OpContext::Result result, const Frame& frame) {
+  if (result.constant) return adopt_constant(value, std::move(result.constant));
+  value.type = std::move(result.type);
+  if (!value.type.shape) return;
+  if (value.type.shape->size() > kLargestRank) {
+    throw Error(describe(*value.producer) + ": its output has more than " + std::to_string(kLargestRank) +
+                " axes");
+  }
+  for (Expr& dim : *value.type.shape) {
+    dim = frame.scope->simplify(dim);
+    if (dim.size() > kLargestSize) dim = abbreviation(dim, SymbolKind::too_large, value);
+  }
+  if (!small_dims(*value.type.shape)) return;
+  if (!result.contents && result.movement) {
+    const Value& source = *value.producer->inputs[result.movement->input];
+    if (result.movement->axes) {
+      for (AxisMap& map : *result.movement->axes) map.start = frame.scope->simplify(map.start);
+    }
+    if (source.contents) {
+      result.contents =
+          move_contents(*source.contents, *source.type.shape, *result.movement, *value.type.shape);
+    }
+  }
+  if (result.contents && product(*value.type.shape) == std::ssize(*result.contents)) {
+    value.contents = std::move(result.contents);
+    for (Element& element : *value.contents) {
+      element.numerator = frame.scope->simplify(element.numerator);
+      if (element.numerator.size() > kLargestSize) element = {};
+    }
+  }
+  name_elements(value);
+}
+
+void Analysis::name_elements(Value& value) {
+  const Type& type = value.type;
+  if (!is_integer(type.element) && type.element != ElementType::boolean) return;
+  if (type.kind != TypeKind::tensor || !type.shape || !small_dims(*type.shape)) return;
+  const bool is_index = type.element == ElementType::int64 || type.element == ElementType::int32;
+  const int64_t count = product(*type.shape).offset();
+  if (count > (is_index ? kMostNamedElements : 1) || type.element == ElementType::uint64) return;
+  if (!value.contents) value.contents.emplace(static_cast<size_t>(count));
+  for (size_t index = 0; Element & element : *value.contents) {
+    if (!element.known()) element = Element::integer(symbols_.add_element(value, index));
+    ++index;
+  }
+}
+
+Expr Analysis::abbreviation(Expr size, SymbolKind kind, const Value& value) {
+  const auto [entry, is_new] = abbreviations_.try_emplace(size);
+  if (is_new) entry->second = symbols_.add_size(kind, value, value.producer);
+  return entry->second;
+}
+
+void Analysis::infer_call(Node& call, const Frame& frame) {
+  const size_t first_id = model_.node_ids();
+  Region& body = instantiate(model_, call);
+  instantiated_nodes_ += model_.node_ids() - first_id;
+  if (instantiated_nodes_ > kMostInstantiatedNodes) {
+    throw Error(describe(call) + ": the calls expand to more than " + std::to_string(kMostInstantiatedNodes) +
+                " nodes");
+  }
+  const std::vector<Value*> results = body.outputs();
+  for (size_t index = 0; index < results.size(); ++index) {
+    const Value* output = index < call.outputs.size() ? call.outputs[index] : nullptr;
+    if (!output || output->uses.empty()) set_input(*body.exit, index, nullptr);
+  }
+  mark_dead_nodes(body);
+  try {
+    infer_region(body, {frame.scope, model_.callee(call)->opsets, frame.teaches, frame.depth + 1});
+  } catch (const Error&) {
+    discard(body);
+    throw;
+  }
+  for (size_t index = 0; index < call.outputs.size(); ++index) {
+    if (!call.outputs[index] || !results[index]) continue;
+    call.outputs[index]->type = results[index]->type;
+    call.outputs[index]->contents = results[index]->contents;
+  }
+  discard(body);
+}
+
+Type Analysis::believed_type(const Annotation& annotation, const Value& value, bool is_member) {
+  Type type;
+  type.kind = annotation.kind;
+  type.element = annotation.element;
+  for (const Annotation& inner : annotation.inner) {
+    type.inner.push_back(believed_type(inner, value, is_member || annotation.kind != TypeKind::optional));
+  }
+  if (!annotation.dims) return type;
+  type.shape.emplace();
+  for (const AnnotatedDim& dim : *annotation.dims) {
+    std::optional<Expr> size;
+    if (dim.value >= 0) {
+      size = *dim.value;
+    } else if (is_member) {
+      size = kVaries;
+    } else if (is_placeholder(dim.name)) {
+      size = symbols_.add_size(SymbolKind::believed, value, value.producer);
+    } else {
+      size = parse_dimension(dim.name, input_names_);
+    }
+    if (!size) {
+      const auto [entry, is_new] = believed_names_.try_emplace(dim.name);
+      if (is_new)
+        entry->second = symbols_.add(dim.name, kAnySize, {{}, SymbolKind::believed, &value, value.producer});
+      size = entry->second;
+    }
+    type.shape->push_back(*size);
+  }
+  return type;
+}
+
+void Analysis::believe_annotations(Node& node) {
+  for (Value* output : node.outputs) {
+    if (!output) continue;
+    output->type = believed_type(output->annotation, *output, false);
+    name_elements(*output);
+  }
+  stops_.push_back({&node, std::ranges::any_of(node.outputs, lacks_rank)
+                               ? "the op is not known, and the file gives no shape for its output"
+                               : "the op is not known, so the file's annotation of its output is believed"});
+}
+
+/// The text form stores a static slice's expressions as strings.
+void Analysis::bind_expressions(Node& node) const {
+  for (Attribute& attribute : node.attributes) {
+    if (attribute.name != "starts" && attribute.name != "counts" && attribute.name != "steps") continue;
+    std::vector<Expr> bound;
+    if (const auto* numbers = std::get_if<std::vector<int64_t>>(&attribute.data)) {
+      bound.assign(numbers->begin(), numbers->end());
+    } else if (const auto* texts = std::get_if<std::vector<std::string>>(&attribute.data)) {
+      try {
+        for (const std::string& text : *texts) bound.push_back(parse(text));
+      } catch (const Error& error) {
+        throw Error(describe(node) + ": " + error.what());
+      }
+    } else {
+      continue;
+    }
+    attribute.data = std::move(bound);
+  }
+}
+
+}  // namespace shapewright

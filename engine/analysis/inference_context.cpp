@@ -1,0 +1,75 @@
+#include "engine/analysis/inference_context.h"
+
+#include <algorithm>
+
+namespace shapewright {
+
+InferenceContext::InferenceContext(Analysis& analysis, const Node& node, const Analysis::Frame& frame)
+    : OpContext(node, version_of(frame.opsets, node.domain)), analysis_(analysis), frame_(frame) {}
+
+InferenceContext::InferenceContext(Analysis& analysis, const Node& node)
+    : InferenceContext(analysis, node, {analysis.scope(*node.region), analysis.model().opsets, false, 0}) {}
+
+const Contents* InferenceContext::contents(size_t index) const {
+  const Value* value = node().input(index);
+  return value && value->contents ? &*value->contents : nullptr;
+}
+
+const Tensor* InferenceContext::constant(size_t index) const {
+  const Value* value = node().input(index);
+  return value ? value->constant.get() : nullptr;
+}
+
+const Value& InferenceContext::first_output() const {
+  const auto found =
+      std::ranges::find_if(node().outputs, [](const Value* output) { return output != nullptr; });
+  if (found == node().outputs.end()) throw Undetermined{"it has no output"};
+  return **found;
+}
+
+void InferenceContext::bound(Expr size, Expr low, std::optional<Expr> high) {
+  if (!frame_.teaches) return;
+  analysis_.assume(*frame_.scope, ge(size, low), {FactOwner::definition, &node()});
+  if (high) analysis_.assume(*frame_.scope, le(size, *high), {FactOwner::definition, &node()});
+}
+
+Expr InferenceContext::fresh_size(Freshness why, Expr low, std::optional<Expr> high) {
+  if (high && proves(eq(low, *high))) return low;
+  if (why != Freshness::data) analysis_.note_gap();
+  const SymbolKind kind = why == Freshness::data       ? SymbolKind::data
+                          : why == Freshness::rounding ? SymbolKind::rounding
+                                                       : SymbolKind::unknown;
+  const Expr size = analysis_.symbols_.add_size(kind, first_output(), &node());
+  bound(size, low, high);
+  return size;
+}
+
+Expr InferenceContext::abbreviate(Expr size, Expr high) {
+  if (!analysis_.symbols_.mentions(size, SymbolKind::element)) return size;
+  size = simplify(size);
+  constexpr uint32_t kReadable = 6;
+  if (size.size() <= kReadable || !analysis_.symbols_.mentions(size, SymbolKind::element)) return size;
+  const Expr symbol = analysis_.abbreviation(size, SymbolKind::data, first_output());
+  bound(symbol, 0, high);
+  return symbol;
+}
+
+void InferenceContext::limit_to_precision(Expr size, int bits) {
+  const Expr limit = int64_t{1} << bits;
+  const Expr exact = lt(size, limit) && gt(size, -limit);
+  if (proves(exact)) return;
+  // The limit is granted to sizes. Run-time data may be any number.
+  if (!frame_.teaches || analysis_.symbols_.mentions(size, SymbolKind::element) ||
+      analysis_.assume(*frame_.scope, exact, {FactOwner::limit, &node()})) {
+    throw Undetermined{"'" + to_string(size) + "' may be too large for the float that it passes through"};
+  }
+}
+
+bool InferenceContext::learn(Expr condition) {
+  if (!frame_.teaches) return !frame_.scope->proves(!condition);
+  const auto conflict = analysis_.assume(*frame_.scope, condition, {FactOwner::success, &node()});
+  conflict_ = conflict.value_or("");
+  return !conflict;
+}
+
+}  // namespace shapewright

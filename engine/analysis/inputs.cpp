@@ -1,0 +1,292 @@
+#include "engine/analysis/inputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "solver/expr/syntax.h"
+
+namespace shapewright {
+namespace {
+
+std::string trimmed(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  return first == std::string_view::npos
+             ? ""
+             : std::string(text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1));
+}
+
+std::optional<int64_t> as_number(std::string_view text) {
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+/// Splits at the commas that are outside brackets.
+std::vector<std::string> split_dims(std::string text) {
+  if (text.size() >= 2 && text.front() == '[' && text.back() == ']')
+    text = trimmed(text.substr(1, text.size() - 2));
+  if (text.empty()) return {};
+  std::vector<std::string> parts(1);
+  int depth = 0;
+  for (const char c : text) {
+    depth += c == '(' ? 1 : c == ')' ? -1 : 0;
+    if (c == ',' && depth == 0) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  for (std::string& part : parts) part = trimmed(part);
+  return parts;
+}
+
+/// `text` as arithmetic on at least one name, all of which `lookup` knows.
+std::optional<Expr> parse_relation(const std::string& text,
+                                   const std::function<std::optional<Expr>(const std::string&)>& lookup) {
+  try {
+    bool has_name = false;
+    const Expr size = to_expr(parse_syntax(text), [&](const Syntax& name) {
+      const auto found = name.kind == Syntax::Kind::name ? lookup(name.text) : std::nullopt;
+      if (!found) throw SyntaxError("unknown name", name.position);
+      has_name = true;
+      return *found;
+    });
+    return has_name ? std::optional(size) : std::nullopt;
+  } catch (const SyntaxError&) {
+    return std::nullopt;
+  }
+}
+
+std::string listed(std::span<const std::string> names) {
+  constexpr size_t kMostListed = 30;
+  if (names.empty()) return "there are none";
+  const auto shown = names.first(std::min(names.size(), kMostListed));
+  return fmt::format("the known ones are {}{}", fmt::join(shown, ", "),
+                     names.size() > kMostListed ? ", ..." : "");
+}
+
+}  // namespace
+
+bool is_placeholder(std::string_view name) {
+  return name.empty() || name == "?" || name == "None" || name == "-1";
+}
+
+std::optional<Expr> parse_dimension(const std::string& text, const std::map<std::string, Expr>& names) {
+  const auto lookup = [&](const std::string& name) {
+    const auto found = names.find(name);
+    return found == names.end() ? std::nullopt : std::optional(found->second);
+  };
+  const auto whole = lookup(text);
+  return whole ? whole : parse_relation(text, lookup);
+}
+
+Expr Analysis::parse(std::string_view text) const {
+  try {
+    return to_expr(parse_syntax(text), [&](const Syntax& name) {
+      if (name.kind == Syntax::Kind::call)
+        throw SyntaxError("unknown function '" + name.text + "'", name.position);
+      if (const auto found = input_names_.find(name.text); found != input_names_.end()) return found->second;
+      std::vector<std::string> known;
+      for (const auto& [known_name, size] : input_names_) {
+        if (size.is_symbol() && size.atom()->name == known_name) known.push_back(to_string(size));
+      }
+      throw SyntaxError(
+          fmt::format("no input has a dimension named '{}'; {}", printable(name.text), listed(known)),
+          name.position);
+    });
+  } catch (const SyntaxError& error) {
+    throw Error(fmt::format("'{}', column {}: {}", printable(text), error.position + 1, error.what()));
+  }
+}
+
+InputDeclarations::InputDeclarations(Analysis& analysis, const AnalysisOptions& options)
+    : analysis_(analysis), options_(options), graph_(*analysis.model().graph) {}
+
+void InputDeclarations::declare() {
+  freeze_initializers();
+  for (const Value* input : graph_.inputs) collect_names(input->annotation, *input);
+  for (const std::string& option : options_.shapes) apply_shape(option);
+  for (const Value* input : graph_.inputs) collect_names(input->annotation, *input);
+  for (const std::string& name : names_) resolve(name);
+
+  for (Value* input : graph_.inputs) {
+    if (input->initializer && analysis_.model().ir_version < 4) {
+      Analysis::adopt_constant(*input, input->initializer);
+      continue;
+    }
+    input->type = declared_type(input->annotation, *input, false);
+    input->contents.reset();
+    analysis_.name_elements(*input);
+  }
+  for (const auto& [declared, given, option] : agreements_) {
+    const auto size = [&](const std::string& text) {
+      return as_number(text) ? *as_number(text) : resolve(text);
+    };
+    assume(eq(size(declared), size(given)), {FactOwner::declared, nullptr, option});
+  }
+  for (const auto& [key, value] : analysis_.model().metadata) {
+    if (key == kRequiresKey && !trimmed(value).empty()) assume_text(value, "the model's metadata");
+  }
+  for (const std::string& text : options_.assumptions) assume_text(text, "--assume");
+  for (Value* input : graph_.inputs) pin_constants(input->type);
+}
+
+void InputDeclarations::freeze_initializers() {
+  if (!options_.freeze_initializers || analysis_.model().ir_version < 4) return;
+  std::erase_if(graph_.inputs, [](const Value* input) { return input->initializer != nullptr; });
+}
+
+void InputDeclarations::apply_shape(const std::string& option) {
+  const std::string source = "--shape '" + printable(option) + "'";
+  const size_t equals = option.rfind('=');
+  if (equals == std::string::npos) throw Error(source + ": write it as INPUT=DIM,DIM,...");
+  const std::string name = trimmed(option.substr(0, equals));
+  const auto input = std::ranges::find(graph_.inputs, name, &Value::name);
+  if (input == graph_.inputs.end()) {
+    std::vector<std::string> known;
+    for (const Value* other : graph_.inputs) known.push_back(printable(other->name));
+    throw Error(fmt::format("{}: there is no input named '{}'; {}", source, printable(name), listed(known)));
+  }
+  Annotation& annotation = (*input)->annotation;
+  if (annotation.kind != TypeKind::tensor) throw Error(source + ": that input is not a tensor");
+  const std::vector<std::string> dims = split_dims(trimmed(option.substr(equals + 1)));
+  if (!annotation.dims) annotation.dims.emplace(dims.size());
+  if (annotation.dims->size() != dims.size()) {
+    throw Error(
+        fmt::format("{}: that input has {} axes, not {}", source, annotation.dims->size(), dims.size()));
+  }
+  for (size_t axis = 0; axis < dims.size(); ++axis)
+    apply_dimension((*annotation.dims)[axis], dims[axis], source);
+}
+
+void InputDeclarations::apply_dimension(AnnotatedDim& dim, const std::string& given,
+                                        const std::string& option) {
+  if (given.empty()) throw Error(option + ": a dimension is missing; write ? to leave one as it is");
+  if (is_placeholder(given) || given == dim.name) return;
+  const auto number = as_number(given);
+  if (number && !kInputSize.contains(*number)) throw Error(option + ": a size must be from 0 to 2^31 - 1");
+  const bool is_new_name = !number && !first_use_.contains(given) && is_plain_name(given);
+  const auto is_known = [&](const std::string& name) {
+    return first_use_.contains(name) ? std::optional(Expr(1)) : std::nullopt;
+  };
+  if (!number && !is_new_name && !is_known(given) && !parse_relation(given, is_known)) {
+    throw Error(fmt::format("{}: '{}' is not a size, a name, or an expression of the inputs' dimensions",
+                            option, printable(given)));
+  }
+  if (dim.value >= 0) {
+    if (number && number != dim.value)
+      throw Error(fmt::format("{}: the model fixes that size at {}, not {}", option, *dim.value, *number));
+    if (!number) agreements_.push_back({std::to_string(*dim.value), given, option});
+  } else if (!is_placeholder(dim.name)) {
+    // One name means one size, so what is said of it here holds for every input that has it.
+    const bool renames =
+        (number || is_new_name) && is_plain_name(dim.name) && renamed_.emplace(dim.name, given).second;
+    if (!renames) agreements_.push_back({dim.name, given, option});
+  }
+  dim.value = number;
+  dim.name = number ? "" : given;
+}
+
+void InputDeclarations::collect_names(const Annotation& annotation, const Value& input) {
+  if (annotation.kind == TypeKind::optional && !annotation.inner.empty())
+    collect_names(annotation.inner[0], input);
+  if (!annotation.dims) return;
+  for (size_t axis = 0; axis < annotation.dims->size(); ++axis) {
+    const AnnotatedDim& dim = (*annotation.dims)[axis];
+    if (dim.value >= 0 || is_placeholder(dim.name)) continue;
+    if (first_use_.try_emplace(dim.name, &input, axis).second) names_.push_back(dim.name);
+  }
+}
+
+Expr InputDeclarations::resolve(const std::string& name) {
+  auto& known = analysis_.input_names_;
+  if (const auto found = known.find(name); found != known.end()) return found->second;
+  resolving_.insert(name);
+  std::optional<Expr> size;
+  if (const auto renamed = renamed_.find(name); renamed != renamed_.end()) {
+    const auto number = as_number(renamed->second);
+    if (number || (first_use_.contains(renamed->second) && !resolving_.contains(renamed->second))) {
+      size = number ? *number : resolve(renamed->second);
+    }
+  } else if (!is_plain_name(name)) {
+    size = parse_relation(name, [&](const std::string& other) {
+      return first_use_.contains(other) && !resolving_.contains(other) ? std::optional(resolve(other))
+                                                                       : std::nullopt;
+    });
+  }
+  resolving_.erase(name);
+  const auto [input, axis] = first_use_.at(name);
+  if (size) {
+    assume(ge(*size, 0) && le(*size, kInputSize.high),
+           {FactOwner::definition, nullptr, "the type of input '" + printable(input->name) + "'"});
+  } else {
+    size = analysis_.symbols_.add(name, kInputSize, {{}, SymbolKind::input, input, nullptr, axis});
+  }
+  return known[name] = *size;
+}
+
+Type InputDeclarations::declared_type(const Annotation& annotation, const Value& input, bool is_member) {
+  Type type;
+  type.kind = annotation.kind;
+  type.element = annotation.element;
+  for (const Annotation& inner : annotation.inner) {
+    type.inner.push_back(declared_type(inner, input, is_member || annotation.kind != TypeKind::optional));
+  }
+  if (annotation.kind == TypeKind::sequence && !is_member) {
+    type.length = analysis_.symbols_.add_size(SymbolKind::data, input, nullptr);
+  }
+  if (!annotation.dims) return type;
+  type.shape.emplace();
+  for (const AnnotatedDim& dim : *annotation.dims) {
+    const size_t axis = type.shape->size();
+    if (dim.value >= 0 || is_member) {
+      type.shape->push_back(dim.value >= 0 ? *dim.value : kVaries);
+    } else if (!is_placeholder(dim.name)) {
+      type.shape->push_back(resolve(dim.name));
+    } else {
+      const Expr size = analysis_.symbols_.add(fmt::format("{}_dim{}", identifier_stem(input.name), axis),
+                                               kInputSize, {{}, SymbolKind::input, &input, nullptr, axis});
+      type.shape->push_back(analysis_.input_names_[size.atom()->name] = size);
+    }
+  }
+  return type;
+}
+
+void InputDeclarations::assume(Expr condition, FactOwner owner) {
+  const std::string source = owner.text;
+  if (const auto conflict = analysis_.assume(*analysis_.scope(graph_), condition, std::move(owner))) {
+    throw Error(
+        "the facts contradict each other: " + source + " cannot hold" +
+        (conflict->empty() ? " for any sizes from 0 to 2^31 - 1 that the input types allow" : *conflict));
+  }
+}
+
+void InputDeclarations::assume_text(const std::string& text, const std::string& source) {
+  Expr condition;
+  try {
+    condition = analysis_.parse(text);
+  } catch (const Error& error) {
+    throw Error(source + " " + error.what());
+  }
+  const std::string quoted = source + " '" + printable(text) + "'";
+  if (!condition.is_condition())
+    throw Error(quoted + " is a size, not a condition; compare it with something");
+  assume(condition, {FactOwner::declared, nullptr, source == "--assume" || condition == 0 ? quoted : source});
+}
+
+/// A size that the declared facts fix is written into the input types.
+void InputDeclarations::pin_constants(Type& type) {
+  for (Type& inner : type.inner) pin_constants(inner);
+  if (!type.shape) return;
+  Scope& scope = *analysis_.scope(graph_);
+  for (Expr& dim : *type.shape) {
+    dim = substitute(dim, [&](const Atom& atom) {
+      const Expr value = scope.simplify(Expr(atom));
+      return value.is_constant() ? std::optional(value) : std::nullopt;
+    });
+  }
+}
+
+}  // namespace shapewright

@@ -1,0 +1,51 @@
+// The declared facts: the input types, the model's metadata, `--shape` and `--assume`.
+#pragma once
+
+#include <set>
+
+#include "engine/analysis/analysis.h"
+
+namespace shapewright {
+
+/// `?`, `None`, `-1` and the empty string are no names: two of them are never the same size.
+bool is_placeholder(std::string_view name);
+
+/// The size that a file's dimension name stands for, if it is one of `names` or an expression of them.
+std::optional<Expr> parse_dimension(const std::string& text, const std::map<std::string, Expr>& names);
+
+class InputDeclarations {
+ public:
+  InputDeclarations(Analysis& analysis, const AnalysisOptions& options);
+
+  /// Gives each input of the main graph its type, and the main graph's scope its first facts.
+  void declare();
+
+ private:
+  /// Two descriptions of one dimension.
+  struct Agreement {
+    std::string declared;
+    std::string given;
+    std::string option;
+  };
+
+  void freeze_initializers();
+  void apply_shape(const std::string& option);
+  void apply_dimension(AnnotatedDim& dim, const std::string& given, const std::string& option);
+  void collect_names(const Annotation& annotation, const Value& input);
+  Expr resolve(const std::string& name);
+  Type declared_type(const Annotation& annotation, const Value& input, bool is_member);
+  void assume(Expr condition, FactOwner owner);
+  void assume_text(const std::string& text, const std::string& source);
+  void pin_constants(Type& type);
+
+  Analysis& analysis_;
+  const AnalysisOptions& options_;
+  Region& graph_;
+  std::map<std::string, std::pair<const Value*, size_t>> first_use_;  // of each dimension name
+  std::vector<std::string> names_;                                    // in order of first use
+  std::map<std::string, std::string> renamed_;                        // by --shape
+  std::vector<Agreement> agreements_;
+  std::set<std::string> resolving_;
+};
+
+}  // namespace shapewright

@@ -1,0 +1,166 @@
+#include "engine/ir/inline.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "engine/ir/error.h"
+
+namespace shapewright {
+namespace {
+
+class Instantiation {
+ public:
+  Instantiation(Model& model, Node& call, const Function& function)
+      : model_(model), call_(call), function_(function) {}
+
+  Region& run() {
+    const Region& body = *function_.body;
+    if (call_.inputs.size() > body.inputs.size() || call_.outputs.size() > body.outputs().size()) {
+      throw Error(describe(call_) + ": it has more inputs or outputs than its function");
+    }
+    for (size_t index = 0; index < body.inputs.size(); ++index)
+      copies_[body.inputs[index]] = call_.input(index);
+    return copy(body, call_, false);
+  }
+
+ private:
+  /// A graph that the call passes as an attribute may use the caller's values, which have no copy.
+  Value* copy_of(Value* value) const {
+    const auto found = copies_.find(value);
+    return found == copies_.end() ? value : found->second;
+  }
+
+  Value& copy(const Value& value, Value& target) {
+    target.initializer = value.initializer;
+    target.annotation = value.annotation;
+    target.unparsed = value.unparsed;
+    return *(copies_[&value] = &target);
+  }
+
+  Region& copy(const Region& region, Node& parent, bool with_inputs) {
+    Region& result = model_.new_region(&parent);
+    result.name = region.name;
+    result.unparsed = region.unparsed;
+    for (const Value* input : with_inputs ? region.inputs : std::vector<Value*>{}) {
+      result.inputs.push_back(&copy(*input, model_.new_value(result, input->name)));
+    }
+    for (Value* value : region.initializers) {
+      const bool is_input = std::ranges::count(region.inputs, value) > 0;
+      result.initializers.push_back(is_input ? copy_of(value)
+                                             : &copy(*value, model_.new_value(result, value->name)));
+    }
+    for (const Node* node : region.nodes) copy(*node, result);
+    for (Value* output : region.outputs()) add_input(*result.exit, copy_of(output));
+    return result;
+  }
+
+  void copy(const Node& node, Region& region) {
+    Node& result = model_.new_node(region, nullptr, node.op, node.domain);
+    result.name = node.name.empty() ? "" : (call_.name.empty() ? call_.op : call_.name) + "/" + node.name;
+    result.overload = node.overload;
+    result.unparsed = node.unparsed;
+    for (Value* input : node.inputs) add_input(result, copy_of(input));
+    for (const Attribute& attribute : node.attributes) {
+      const Attribute* source = attribute.reference.empty() ? &attribute : argument(attribute.reference);
+      if (!source) continue;
+      Attribute filled = *source;
+      filled.name = attribute.name;
+      if (auto* one = std::get_if<Region*>(&filled.data)) *one = &copy(**one, result, true);
+      if (auto* many = std::get_if<std::vector<Region*>>(&filled.data)) {
+        for (Region*& each : *many) each = &copy(*each, result, true);
+      }
+      result.attributes.push_back(std::move(filled));
+    }
+    for (const Value* output : node.outputs) {
+      if (output) {
+        copy(*output, model_.new_output(result, output->name));
+      } else {
+        result.outputs.push_back(nullptr);
+      }
+    }
+  }
+
+  const Attribute* argument(const std::string& name) const {
+    if (const Attribute* given = call_.find_attribute(name)) return given;
+    const auto fallback = std::ranges::find(function_.defaults, name, &Attribute::name);
+    return fallback == function_.defaults.end() ? nullptr : &*fallback;
+  }
+
+  Model& model_;
+  Node& call_;
+  const Function& function_;
+  std::unordered_map<const Value*, Value*> copies_;
+};
+
+void rename_clashes(Model& model, const Region& region) {
+  const auto rename = [&](Value* value) {
+    if (value && model.is_shared(value->name)) value->name = model.unique_name(value->name);
+  };
+  std::ranges::for_each(region.inputs, rename);
+  std::ranges::for_each(region.initializers, rename);
+  for (const Node* node : region.nodes) {
+    std::ranges::for_each(node->outputs, rename);
+    for (const Region* inner : node->regions()) rename_clashes(model, *inner);
+  }
+}
+
+/// Makes `output`, an output of `node`, the result of whatever gives `source`.
+void take_over(Model& model, Node& node, Value& output, Value& source, bool source_is_free) {
+  Node* producer = source.producer;
+  if (source_is_free) {
+    replace_uses(source, output);
+    *std::ranges::find(producer->outputs, &source) = &output;
+    if (!output.constant) output.constant = source.constant;
+  } else {
+    producer = &model.new_node(*node.region, &node, "Identity");
+    add_input(*producer, &source);
+    producer->outputs.push_back(&output);
+  }
+  output.producer = producer;
+}
+
+}  // namespace
+
+Region& instantiate(Model& model, Node& call) {
+  return Instantiation(model, call, *model.callee(call)).run();
+}
+
+void discard(Region& region) {
+  set_inputs(*region.exit, {});
+  while (!region.nodes.empty()) erase_node(*region.nodes.back());
+}
+
+void dissolve(Model& model, Node& node, Region& region) {
+  rename_clashes(model, region);
+  Region& outer = *node.region;
+  std::vector<bool> is_own;
+  for (const Value* source : region.outputs())
+    is_own.push_back(source && source->producer && source->region == &region);
+  while (!region.nodes.empty()) move_node(*region.nodes.front(), outer, &node);
+  for (Value* value : std::exchange(region.initializers, {})) {
+    value->region = &outer;
+    outer.initializers.push_back(value);
+  }
+  for (size_t index = 0; index < node.outputs.size(); ++index) {
+    if (!node.outputs[index]) continue;
+    Value* source = region.exit->input(index);
+    if (!source)
+      throw Error(describe(node) + ": nothing gives its output '" + printable(node.outputs[index]->name) +
+                  "'");
+    const bool taken = std::ranges::count(node.outputs, source) > 0;
+    take_over(model, node, *node.outputs[index], *source, is_own[index] && !taken);
+  }
+  set_inputs(*region.exit, {});
+  node.outputs.clear();
+  erase_node(node);
+}
+
+void inline_call(Model& model, Node& call) {
+  for (const Opset& opset : model.callee(call)->opsets) {
+    if (model.opset(opset.domain) == 0) model.opsets.push_back(opset);
+  }
+  dissolve(model, call, instantiate(model, call));
+}
+
+}  // namespace shapewright

@@ -1,0 +1,25 @@
+// Copying a function's body to a call, and dissolving a region into the one around it.
+#pragma once
+
+#include "engine/ir/model.h"
+
+namespace shapewright {
+
+/// Calls and regions may nest this deep. It also stops a function that calls itself.
+inline constexpr int kDeepestNesting = 64;
+
+/// A copy of the body of the function that `call` calls, with the call's attributes filled in. It has no
+/// inputs, because it uses the call's own, and its parent is `call`, though `call` does not list it.
+Region& instantiate(Model& model, Node& call);
+
+/// Takes the nodes of a region that no node lists, such as an instance, out of all use lists.
+void discard(Region& region);
+
+/// Replaces `node` by the nodes of `region`, whose outputs take the place and the names of the node's.
+/// Other values are renamed if a name occurs twice in the model.
+void dissolve(Model& model, Node& node, Region& region);
+
+/// Replaces `call` by the body of its function, and imports the domains that the body needs.
+void inline_call(Model& model, Node& call);
+
+}  // namespace shapewright
