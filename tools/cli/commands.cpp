@@ -1,0 +1,61 @@
+#include "tools/cli/commands.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "engine/analysis/annotate.h"
+#include "engine/io/model_file.h"
+#include "engine/io/output_file.h"
+#include "engine/io/text.h"
+#include "tools/cli/report.h"
+
+namespace shapewright {
+namespace {
+
+void annotate_and_warn(const Analysis& analysis, const std::string& path) {
+  constexpr size_t kMostWarnings = 3;
+  const std::vector<StaleAnnotation> stale = annotate(analysis);
+  for (const auto& [value, stated, proved] : std::span(stale).first(std::min(stale.size(), kMostWarnings))) {
+    fmt::print(stderr, "{}: warning: '{}' has the stale annotation {}; it is {}\n", path, printable(value),
+               stated, proved);
+  }
+  if (stale.size() > kMostWarnings) {
+    fmt::print(stderr, "{}: warning: {} more annotations are stale\n", path, stale.size() - kMostWarnings);
+  }
+}
+
+}  // namespace
+
+void in_file(const std::string& path, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    throw Error(path + ": " + error.what());
+  } catch (const ExprOverflow& error) {
+    throw Error(path + ": " + error.what());
+  }
+}
+
+OpenModel::OpenModel(const GraphFlags& flags) : model(load_model(flags.input)) {
+  in_file(flags.input, [&] { analysis = std::make_unique<Analysis>(*model, flags.analysis); });
+}
+
+void infer_command(const InferFlags& flags) {
+  const OpenModel open(flags);
+  annotate_and_warn(*open.analysis, flags.input);
+  if (!flags.output.empty()) save_model(*open.model, flags.output);
+  const Report report = make_report(*open.analysis);
+  fmt::print("{}", flags.json ? to_json(report) : to_text(report));
+}
+
+void dump_command(const DumpFlags& flags) {
+  const OpenModel open(flags);
+  annotate_and_warn(*open.analysis, flags.input);
+  const bool brief = flags.brief || (flags.output.empty() && isatty(STDOUT_FILENO) != 0);
+  const std::string text =
+      print_text(*open.model, {.elide_weights = brief, .show_contents = true, .inline_constants = brief});
+  if (flags.output.empty()) return fmt::print("{}", text);
+  write_file(flags.output, text);
+}
+
+}  // namespace shapewright

@@ -1,0 +1,38 @@
+// The commands, apart from the parsing of their flags. Each prints to standard output and throws Error.
+#pragma once
+
+#include "engine/analysis/analysis.h"
+
+namespace shapewright {
+
+/// The flags of every command that reads a graph.
+struct GraphFlags {
+  std::string input;
+  AnalysisOptions analysis;
+};
+
+/// A model, read and inferred. An error names the file.
+struct OpenModel {
+  explicit OpenModel(const GraphFlags& flags);
+
+  std::unique_ptr<Model> model;
+  std::unique_ptr<Analysis> analysis;
+};
+
+/// Calls `work`, and puts the file's name before the message of an Error from it.
+void in_file(const std::string& path, const std::function<void()>& work);
+
+struct InferFlags : GraphFlags {
+  std::string output;
+  bool json = false;
+};
+void infer_command(const InferFlags& flags);
+
+struct DumpFlags : GraphFlags {
+  std::string output;
+  std::string format = "text";
+  bool brief = false;
+};
+void dump_command(const DumpFlags& flags);
+
+}  // namespace shapewright

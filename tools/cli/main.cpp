@@ -1,0 +1,78 @@
+// The command line: flags in, exit status out. 0 is done, 1 wrong input or a failed check, 2 a wrong command
+// line.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "tools/cli/commands.h"
+
+namespace shapewright {
+namespace {
+
+CLI::App* add_graph_command(CLI::App& app, const char* name, const char* summary, const char* example,
+                            GraphFlags& flags) {
+  CLI::App* command = app.add_subcommand(name, summary);
+  command->footer(std::string("Example:\n  shapewright ") + name + " " + example);
+  command->add_option("model", flags.input, "An ONNX file or a text graph")->required()->type_name("FILE");
+  command
+      ->add_option("--assume", flags.analysis.assumptions,
+                   "A fact about the inputs' sizes, such as 'seq >= 4'; repeatable")
+      ->type_name("FACT")
+      ->allow_extra_args(false);
+  command->add_option("--shape", flags.analysis.shapes, "An input's shape, such as ids=1,seq; repeatable")
+      ->type_name("INPUT=DIMS")
+      ->allow_extra_args(false);
+  command->add_flag("--freeze-initializers", flags.analysis.freeze_initializers,
+                    "Make constants of the inputs that have a default");
+  return command;
+}
+
+void add_infer(CLI::App& app, InferFlags& flags) {
+  CLI::App* command = add_graph_command(app, "infer", "Give every tensor a shape, and change no node",
+                                        "model.onnx -o annotated.onnx --assume 'height % 32 == 0'", flags);
+  command->add_option("-o,--output", flags.output, "Where to write the annotated model")->type_name("FILE");
+  command->add_flag("--json", flags.json, "Report as JSON");
+  command->callback([&flags] { infer_command(flags); });
+}
+
+void add_dump(CLI::App& app, DumpFlags& flags) {
+  CLI::App* command =
+      add_graph_command(app, "dump", "Print the graph with its shapes and the contents of shape tensors",
+                        "model.onnx --brief", flags);
+  command->add_option("--format", flags.format, "The view")->check(CLI::IsMember({"text"}, CLI::ignore_case));
+  command->add_option("-o,--output", flags.output, "Where to write it, instead of standard output")
+      ->type_name("FILE");
+  command->add_flag("--brief", flags.brief,
+                    "Leave out weights and write constants in place, as on a terminal");
+  command->callback([&flags] { dump_command(flags); });
+}
+
+int run_command_line(int argc, char** argv) {
+  CLI::App app("Proved shapes and static slices for neural network graphs.", "shapewright");
+  app.set_version_flag("--version", "shapewright " SHAPEWRIGHT_VERSION);
+  app.require_subcommand(1);
+  InferFlags infer;
+  DumpFlags dump;
+  add_infer(app, infer);
+  add_dump(app, dump);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace shapewright
+
+int main(int argc, char** argv) {
+  try {
+    return shapewright::run_command_line(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::fputs("shapewright: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  }
+  return 1;
+}

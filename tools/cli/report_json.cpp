@@ -1,0 +1,63 @@
+#include <nlohmann/json.hpp>
+
+#include "tools/cli/report.h"
+
+namespace shapewright {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json json_of(Expr e) { return e.is_constant() ? Json(e.offset()) : Json(to_string(e)); }
+
+Json json_of(const Report::Tensor& tensor) {
+  const Type& type = tensor.value->type;
+  Json shape = type.shape ? Json::array() : Json();
+  for (const Expr dim : type.shape.value_or(Shape{})) shape.push_back(json_of(dim));
+  return {{"name", tensor.value->name},
+          {"type", to_string(type)},
+          {"shape", shape},
+          {"input", tensor.is_input},
+          {"output", tensor.is_output}};
+}
+
+Json json_of(const Report::Condition& entry) { return {{"fact", entry.fact}, {"from", entry.origin}}; }
+
+Json json_of(const Report::FreshSymbol& symbol) {
+  return {{"name", symbol.name}, {"kind", symbol.kind}, {"reason", symbol.reason}};
+}
+
+Json json_of(const Report::Gap& gap) {
+  return {{"node", gap.node}, {"reason", gap.reason}, {"unranked", gap.unranked}};
+}
+
+template <class T>
+Json list_of(const std::vector<T>& entries) {
+  Json list = Json::array();
+  for (const T& entry : entries) list.push_back(json_of(entry));
+  return list;
+}
+
+/// A name that is not UTF-8 has its stray bytes replaced.
+std::string printed(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  Json json;
+  json["dimensions"] = {{"constant", report.dimensions.constant},
+                        {"symbolic", report.dimensions.symbolic},
+                        {"fresh", report.dimensions.fresh},
+                        {"unranked_tensors", report.dimensions.unranked}};
+  json["requires"] = list_of(report.requirements);
+  json["other_facts"] = list_of(report.other_facts);
+  json["fresh_sizes"] = list_of(report.fresh_symbols);
+  json["stops"] = list_of(report.gaps);
+  for (size_t rung = 0; rung < kRungs; ++rung)
+    json["prover"][to_string(static_cast<Rung>(rung))] = report.answers[rung];
+  json["tensors"] = list_of(report.tensors);
+  return printed(json);
+}
+
+}  // namespace shapewright

@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include "tools/cli/report.h"
+
+namespace shapewright {
+namespace {
+
+/// A heading and its lines, or nothing if there are none. Lists stay short; `--json` has them whole.
+std::string section(std::string_view heading, const std::vector<std::string>& lines, size_t most = 12) {
+  if (lines.empty()) return "";
+  std::string text = fmt::format("{}\n", heading);
+  for (size_t index = 0; index < std::min(lines.size(), most); ++index) text += "  " + lines[index] + "\n";
+  if (lines.size() > most) text += fmt::format("  and {} more; --json lists them all\n", lines.size() - most);
+  return text;
+}
+
+std::vector<std::string> lines_of(const std::vector<Report::Condition>& conditions) {
+  std::vector<std::string> lines;
+  lines.reserve(conditions.size());
+  for (const auto& [fact, origin] : conditions) lines.push_back(fmt::format("{}, from {}", fact, origin));
+  return lines;
+}
+
+std::string interface(const Report& report) {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  for (const auto& [value, is_input, is_output] : report.tensors) {
+    if (is_input) inputs.push_back(printable(value->name) + ": " + to_string(value->type));
+    if (is_output) outputs.push_back(printable(value->name) + ": " + to_string(value->type));
+  }
+  return section("inputs", inputs) + section("outputs", outputs);
+}
+
+std::string dimensions(const Report::Dimensions& counts) {
+  const size_t resolved = counts.constant + counts.symbolic;
+  return fmt::format(
+      "dimensions      {} of {} resolved ({} constant, {} from the inputs' sizes){}\n", resolved,
+      resolved + counts.fresh, counts.constant, counts.symbolic,
+      counts.unranked == 0 ? "" : fmt::format("; {} tensors have no known rank", counts.unranked));
+}
+
+std::string findings(const Report& report) {
+  std::vector<std::string> symbols;
+  symbols.reserve(report.fresh_symbols.size());
+  for (const auto& symbol : report.fresh_symbols) symbols.push_back(symbol.name + " is " + symbol.reason);
+  std::vector<std::string> gaps;
+  for (const auto& [node, reason, unranked] : report.gaps) {
+    gaps.push_back(fmt::format("{}: {}", node, reason));
+    if (unranked.empty()) continue;
+    gaps.back() +=
+        fmt::format("; so '{}'{} no rank", printable(unranked[0]),
+                    unranked.size() == 1 ? " has" : fmt::format(" and {} more have", unranked.size() - 1));
+  }
+  const bool relies = !report.requirements.empty() || !report.other_facts.empty();
+  return section("requires", lines_of(report.requirements), SIZE_MAX) +
+         section("also relies on", lines_of(report.other_facts), 6) +
+         (relies ? "  The input types do not show these facts, and other runtimes do not check them.\n"
+                 : "") +
+         section("fresh sizes", symbols) + section("stopped at", gaps);
+}
+
+}  // namespace
+
+std::string to_text(const Report& report) {
+  return interface(report) + dimensions(report.dimensions) + findings(report);
+}
+
+}  // namespace shapewright
