@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/ops/context.h"
+#include "engine/ops/sequence.h"
 
 namespace shapewright {
 
@@ -26,7 +26,10 @@ Type type_of(const Datum& datum) {
   type.inner = {Type::tensor(datum.tensor.element)};
   if (datum.kind == TypeKind::sequence) {
     type.members.emplace();
-    for (const Datum& member : datum.inner) type.members->push_back(type_of(member));
+    for (const Datum& member : datum.inner) {
+      const Type& added = type.members->emplace_back(type_of(member));
+      type.inner[0] = type.members->size() == 1 ? added : shared_type(type.inner[0], added);
+    }
   } else if (!datum.inner.empty()) {
     type.inner = {type_of(datum.inner[0])};
   }

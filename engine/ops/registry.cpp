@@ -48,7 +48,9 @@ const OpRegistry& builtin_ops() {
     add_selection_ops(ops);
     add_sequence_ops(ops);
     add_signal_ops(ops);
+    add_slice_dialect_ops(ops);
     add_slice_ops(ops);
+    add_unravel_index_ops(ops);
     add_text_ops(ops);
     add_training_ops(ops);
     add_transformer_ops(ops);

@@ -1,0 +1,26 @@
+// The dynamic slices of other frameworks, as ops of kOwnDomain.
+#pragma once
+
+#include "engine/ops/slice.h"
+
+namespace shapewright {
+
+/// Inputs: the data, and a begin and a size for each axis. A size of -1 reaches the end. Nothing is clamped.
+inline constexpr std::string_view kSizedSlice = "SizedSlice";
+
+/// NumPy's indexing, as TensorFlow encodes it. Inputs: the data, and a begin, an end and a stride for each
+/// entry of the index. Bit `i` of the attributes `begin_mask`, `end_mask`, `ellipsis_mask`, `new_axis_mask`
+/// and `shrink_axis_mask` speaks of entry `i`.
+inline constexpr std::string_view kStridedSlice = "StridedSlice";
+
+struct StridedSliceCuts {
+  /// A shrunk axis has a window of one element.
+  std::vector<AxisCut<Window>> windows;
+  /// For each axis of the output, the axis of the input; -1 for a new one.
+  std::vector<int> sources;
+};
+
+/// States the node's requirements too. Nothing if the bounds are not followed.
+std::optional<StridedSliceCuts> strided_slice_cuts(OpContext& op);
+
+}  // namespace shapewright
