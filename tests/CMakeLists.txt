@@ -12,3 +12,8 @@ function(shapewright_test name)
   target_link_libraries(${name}_test PRIVATE shapewright_test_main ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
+
+shapewright_test(io shapewright_io)
+add_executable(copy_model io/copy/copy_model.cpp)
+shapewright_configure(copy_model)
+target_link_libraries(copy_model PRIVATE shapewright_io)
