@@ -53,7 +53,8 @@ run: command
 	@$(SHAPEWRIGHT) run $(BUILD)/run/optimized.onnx
 
 test: everything .venv/test.installed
-	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
+	SHAPEWRIGHT_SHARED="$$(cd "$$SHARED" 2>/dev/null && pwd)" \
+	  ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
 	.venv/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) --shared="$$SHARED"
 
 lint: configure .venv/test.installed

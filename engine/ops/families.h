@@ -11,6 +11,7 @@ void add_classical_ml_ops(OpRegistry& ops);
 void add_concat_ops(OpRegistry& ops);
 void add_constant_ops(OpRegistry& ops);
 void add_convolution_ops(OpRegistry& ops);
+void add_distance_ops(OpRegistry& ops);
 void add_einsum_ops(OpRegistry& ops);
 void add_elementwise_ops(OpRegistry& ops);
 void add_gather_ops(OpRegistry& ops);

@@ -29,6 +29,7 @@ const OpRegistry& builtin_ops() {
     add_concat_ops(ops);
     add_constant_ops(ops);
     add_convolution_ops(ops);
+    add_distance_ops(ops);
     add_einsum_ops(ops);
     add_elementwise_ops(ops);
     add_gather_ops(ops);
