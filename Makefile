@@ -41,12 +41,12 @@ configure:
 
 run: command
 	@mkdir -p $(BUILD)/run
-	@$(SHAPEWRIGHT) dump "$$MODEL" -o $(BUILD)/run/before.txt
+	@$(SHAPEWRIGHT) dump --brief "$$MODEL" -o $(BUILD)/run/before.txt
 	@printf '\n== Before: %s\n' "$$MODEL"
 	@$(SHOW) $(BUILD)/run/before.txt
 	@printf '\n== shapewright optimize %s -o %s\n' "$$MODEL" $(BUILD)/run/optimized.onnx
 	@$(SHAPEWRIGHT) optimize "$$MODEL" -o $(BUILD)/run/optimized.onnx
-	@$(SHAPEWRIGHT) dump $(BUILD)/run/optimized.onnx -o $(BUILD)/run/after.txt
+	@$(SHAPEWRIGHT) dump --brief $(BUILD)/run/optimized.onnx -o $(BUILD)/run/after.txt
 	@printf '\n== After\n'
 	@$(SHOW) $(BUILD)/run/after.txt
 	@printf '\n== shapewright run %s\n' $(BUILD)/run/optimized.onnx

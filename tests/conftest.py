@@ -26,7 +26,7 @@ def pytest_generate_tests(metafunc):
     if "shared_model" in metafunc.fixturenames:
         folder = metafunc.config.getoption("--shared").resolve()
         models = sorted(folder.glob("corpus/onnx/*.onnx")) + sorted(folder.glob("cases/*.onnx"))
-        metafunc.parametrize("shared_model", models, ids=[model.stem for model in models])
+        metafunc.parametrize("shared_model", models, ids=[model.stem for model in models], scope="module")
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,173 @@
+"""Time `shapewright optimize` beside other ONNX optimizers, file to file, on a folder of models.
+
+Ours is timed as the whole command, with the start of its process. Each peer runs in a process of its own,
+and its clock starts after its imports and after one untimed run. A time is the median of the repeats.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import onnx
+
+OURS = "shapewright"
+
+
+@dataclass(frozen=True)
+class Timing:
+    milliseconds: float
+    nodes: int  # in the output
+
+
+Row = dict[str, Timing | None]  # by tool; None where it failed
+
+
+def run_onnxslim(source: Path, target: Path) -> None:
+    import onnxslim
+
+    onnxslim.slim(str(source), str(target))
+
+
+def run_onnxsim(source: Path, target: Path) -> None:
+    import onnxsim
+
+    onnx.save(onnxsim.simplify(str(source))[0], target)
+
+
+def run_onnxscript(source: Path, target: Path) -> None:
+    import onnxscript.ir
+    import onnxscript.optimizer
+
+    onnxscript.ir.save(onnxscript.optimizer.optimize(onnxscript.ir.load(source)), target)
+
+
+PEERS = {"onnxslim": run_onnxslim, "onnxsim": run_onnxsim, "onnxscript": run_onnxscript}
+
+
+def median_milliseconds(work: Callable[[], object], repeats: int) -> float:
+    work()  # imports, and fills the caches
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times)
+
+
+def count_nodes(nodes: Iterable[onnx.NodeProto]) -> int:
+    """Those other than Constant, in nested graphs too."""
+    return sum(
+        (node.op_type != "Constant") + sum(count_nodes(attribute.g.node) for attribute in node.attribute)
+        for node in nodes
+    )
+
+
+def nodes_in(path: Path) -> int:
+    return count_nodes(onnx.load(path, load_external_data=False).graph.node)
+
+
+def time_command(command: list[str | Path], repeats: int) -> float:
+    return median_milliseconds(
+        lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True), repeats
+    )
+
+
+def time_peer(peer: str, source: Path, target: Path, repeats: int) -> float:
+    """Runs in the peer's own process, whose chatter would break up the table."""
+    silence = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(silence, sys.stdout.fileno())
+    os.dup2(silence, sys.stderr.fileno())
+    return median_milliseconds(lambda: PEERS[peer](source, target), repeats)
+
+
+def measure(tool: str, source: Path, shapewright: Path, repeats: int) -> Timing | None:
+    with tempfile.TemporaryDirectory() as folder:
+        target = Path(folder) / "out.onnx"
+        try:
+            if tool == OURS:
+                milliseconds = time_command([shapewright, "optimize", source, "-o", target], repeats)
+            else:
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    milliseconds = process.submit(time_peer, tool, source, target, repeats).result()
+            return Timing(milliseconds, nodes_in(target))
+        except Exception as error:  # the peers' errors share no narrower base class
+            cause = "it crashed" if isinstance(error, BrokenProcessPool) else repr(error)[:200]
+            print(f"{tool} failed on {source.name}: {cause}", file=sys.stderr)
+            return None
+
+
+def speed_up(row: Row) -> float | None:
+    """Against the fastest peer on that model."""
+    ours = row[OURS]
+    peers = [timing.milliseconds for tool, timing in row.items() if tool != OURS and timing]
+    return min(peers) / ours.milliseconds if ours and peers else None
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", type=Path, nargs="+", help="ONNX files, or folders of them")
+    parser.add_argument("--shapewright", type=Path, default=Path("build/bin/shapewright"))
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--json", type=Path, help="also write the figures to this file")
+    arguments = parser.parse_args()
+    found = (sorted(path.glob("*.onnx")) if path.is_dir() else [path] for path in arguments.models)
+    arguments.models = [path for paths in found for path in paths]
+    for path in [arguments.shapewright, *arguments.models]:
+        if not path.is_file():
+            parser.error(f"{path} does not exist")
+    if not arguments.models or arguments.repeats < 1:
+        parser.error("there must be at least one model and one repeat")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    shapewright, tools = arguments.shapewright.resolve(), [OURS, *arguments.peers]
+    versions = ", ".join(f"{peer} {version(peer)}" for peer in arguments.peers)
+    start_up = time_command([shapewright, "--version"], 20)
+    print(f"{platform.machine()}, {os.cpu_count()} cores; {versions}; median of {arguments.repeats}")
+    print(f"Milliseconds (nodes left). Ours include a start-up of {start_up:.1f} ms.\n")
+    print_row("model", "nodes", *tools, "speed-up")
+    print_row("---", *["---:"] * (len(tools) + 2))
+    rows: dict[str, Row] = {}
+    for source in arguments.models:
+        row = rows[str(source)] = {
+            tool: measure(tool, source, shapewright, arguments.repeats) for tool in tools
+        }
+        cells = [
+            f"{timing.milliseconds:.1f} ({timing.nodes})" if timing else "failed" for timing in row.values()
+        ]
+        ratio = speed_up(row)
+        print_row(source.stem, nodes_in(source), *cells, f"{ratio:.1f}x" if ratio else "")
+    if ratios := [ratio for row in rows.values() if (ratio := speed_up(row))]:
+        print(
+            f"\nAgainst the fastest peer on each of {len(ratios)} models: geometric mean "
+            f"{statistics.geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x, most {max(ratios):.1f}x."
+        )
+    if arguments.json:
+        arguments.json.write_text(
+            json.dumps({"start_up": start_up, "models": rows}, indent=2, default=asdict)
+        )
+    return 0 if all(row[OURS] for row in rows.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
