@@ -21,3 +21,5 @@ find_package(nlohmann_json REQUIRED)
 set(SHAPEWRIGHT_SHARED ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Folder of outside test material")
 shapewright_test(eval shapewright_eval shapewright_io nlohmann_json::nlohmann_json)
 target_compile_definitions(eval_test PRIVATE SHAPEWRIGHT_SHARED="${SHAPEWRIGHT_SHARED}")
+
+shapewright_test(exec shapewright_exec shapewright_analysis shapewright_io PkgConfig::HIGHWAY)

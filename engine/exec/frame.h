@@ -1,0 +1,55 @@
+// The values of one run that outlive a segment: inputs, outputs, and what crosses control flow.
+#pragma once
+
+#include <array>
+
+#include "engine/exec/memory.h"
+#include "engine/exec/plan.h"
+#include "solver/expr/evaluate.h"
+
+namespace shapewright::exec {
+
+class Frame {
+ public:
+  explicit Frame(const Plan& plan) : plan_(plan), slots_(plan.model().value_ids()) {}
+
+  const Plan& plan() const { return plan_; }
+
+  /// Lets go of the last run's tensors, so that their buffers serve again unless the caller holds them.
+  void reset();
+
+  /// What was last set. Any tensor in it is aligned.
+  const Datum& at(const Value& value) const { return slots_[value.id].datum; }
+  /// The same, but also for a constant and for a value that follows from the sizes.
+  const Datum& read(const Value& value);
+  /// `read`, with a copy of any bytes that nothing owns.
+  const Datum& read_owned(const Value& value);
+
+  void set(const Value& value, const Datum& datum);
+  /// Makes `value` a tensor over memory that `owner` keeps alive.
+  void share(const Value& value, ElementType element, std::span<const int64_t> dims,
+             std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner);
+  /// Makes `value` a tensor over memory that nothing else refers to, and returns that to be filled.
+  std::byte* allocate(const Value& value, ElementType element, std::span<const int64_t> dims);
+
+  /// The dimensions of this run's inputs.
+  Assignment sizes;
+
+ private:
+  struct Slot {
+    Datum datum;
+    bool is_set = false;
+    /// A loop writes one while it reads another, and the caller may hold a third.
+    std::array<Buffer, 3> buffers;
+  };
+
+  Datum& touch(const Value& value);
+  void evaluate_contents(const Value& value);
+
+  const Plan& plan_;
+  std::vector<Slot> slots_;  // by value id
+  std::vector<Slot*> set_;
+  std::vector<int64_t> dims_;
+};
+
+}  // namespace shapewright::exec

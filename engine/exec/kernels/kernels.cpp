@@ -1,0 +1,23 @@
+#include "engine/exec/kernels/kernels.h"
+
+namespace shapewright::exec {
+
+const TunedKernel* find_tuned_kernel(const Node& node) {
+  static const TunedKernels kKernels = [] {
+    TunedKernels kernels;
+    add_concat_kernels(kernels);
+    add_convolution_kernels(kernels);
+    add_elementwise_kernels(kernels);
+    add_gather_kernels(kernels);
+    add_lstm_kernels(kernels);
+    add_matmul_kernels(kernels);
+    add_pooling_kernels(kernels);
+    add_row_kernels(kernels);
+    return kernels;
+  }();
+  const auto found =
+      node.domain.empty() ? kKernels.find(node.op) : kKernels.find(node.domain + "." + node.op);
+  return found == kKernels.end() ? nullptr : &found->second;
+}
+
+}  // namespace shapewright::exec

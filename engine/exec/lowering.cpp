@@ -1,0 +1,109 @@
+#include "engine/exec/lowering.h"
+
+#include "engine/eval/kernel.h"
+#include "engine/exec/kernels/kernels.h"
+
+namespace shapewright::exec {
+namespace {
+
+/// Whether every element of the node's tensors has an address, and every output a size.
+bool is_regular(ConcreteContext& op) {
+  for (size_t index = 0; index < op.input_count(); ++index) {
+    if (op.has_input(index) && bit_width(op.element(index)) < 8) return false;
+  }
+  for (size_t index = 0; index < op.output_count(); ++index) {
+    if (op.has_output(index) && (op.is_late(index) || bit_width(op.results()[index].type.element) < 8))
+      return false;
+  }
+  return true;
+}
+
+bool lower_to_views(Lowering& node) {
+  const auto& results = node.op.results();
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (node.op.has_output(index) && !results[index].movement) return false;
+  }
+  for (size_t index = 0; index < results.size(); ++index) {
+    const std::optional<Movement>& movement = results[index].movement;
+    if (!movement) continue;
+    const View source = node.input(movement->input);
+    const Dims dims = node.op.output_dims(index);
+    node.set_output(index, movement->axes ? source.with(source.layout.moved(*movement->axes, dims))
+                                          : node.steps.reshaped(source, dims));
+  }
+  return true;
+}
+
+bool lower_to_tuned_kernel(Lowering& node) {
+  const TunedKernel* kernel = find_tuned_kernel(node.op.node());
+  if (!kernel || !node.op.has_input(0) || !node.op.has_output(0)) return false;
+  // Empty tensors are where the special cases are, and where speed is no concern; but a cache starts empty.
+  for (size_t index = 0; index < node.op.input_count() && !node.op.node().is("Concat"); ++index) {
+    if (node.op.has_input(index) && element_count(node.input_dims(index)) == 0) return false;
+  }
+  return element_count(node.op.output_dims(0)) > 0 && (*kernel)(node);
+}
+
+void lower_to_plain_kernel(Lowering& node, Frame& frame) {
+  ConcreteContext& op = node.op;
+  Kernel kernel = prepare_kernel(op);
+  // The scratch comes last, and stands in for what is left out or late.
+  const View scratch = node.steps.temporary(ElementType::uint8, {static_cast<int64_t>(kernel.scratch_bytes)});
+  std::vector<View> views;
+  for (size_t index = 0; index < op.input_count(); ++index)
+    views.push_back(op.has_input(index) ? node.dense_input(index) : scratch);
+  std::vector<ElementType> elements;
+  for (size_t index = 0; index < op.output_count(); ++index) {
+    views.push_back(op.has_output(index) && !op.is_late(index) ? node.output(index) : scratch);
+    elements.push_back(op.results()[index].type.element);
+  }
+  views.push_back(scratch);
+  LateOutput late = [&frame, &outputs = op.node().outputs, elements](size_t index,
+                                                                     std::span<const int64_t> dims) {
+    return frame.allocate(*outputs[index], elements[index], dims);
+  };
+  node.steps.add(views, [run = std::move(kernel.run), late = std::move(late), inputs = op.input_count(),
+                         outputs = op.output_count()](Operands at) {
+    run({{at, inputs}, {at + inputs, outputs}, at[inputs + outputs], &late});
+  });
+}
+
+}  // namespace
+
+View Lowering::input(size_t index) {
+  op.type(index);  // throws for an input that is left out
+  Binding& binding = *inputs_[index];
+  if (!binding.view) {
+    const Value& value = *op.node().inputs[index];
+    binding.view = plan_.constant(value) ? steps.fixed(plan_.aligned_data(value).tensor, false)
+                                         : steps.fixed(aligned(*binding.known));
+  }
+  return *binding.view;
+}
+
+View Lowering::dense_input(size_t index) {
+  View view = steps.dense(input(index));
+  inputs_[index]->view = view;  // the next reader needs no copy of its own
+  return view;
+}
+
+View Lowering::stored_input(size_t index) {
+  const Tensor* constant = plan_.constant(*op.node().inputs[index]);
+  return constant ? steps.fixed(*constant, false) : dense_input(index);
+}
+
+bool Lowering::is_float32() const {
+  const auto fits = [](const Binding* input) { return !input || input->element == ElementType::float32; };
+  return std::ranges::all_of(inputs_, fits) && op.results()[0].type.element == ElementType::float32;
+}
+
+View Lowering::output(size_t index) {
+  return outputs_[index].emplace(steps.temporary(op.results()[index].type.element, op.output_dims(index)));
+}
+
+void lower(Lowering& node, Frame& frame) {
+  if (is_regular(node.op) && (lower_to_views(node) || lower_to_tuned_kernel(node))) return;
+  lower_to_plain_kernel(node, frame);
+}
+
+}  // namespace shapewright::exec

@@ -1,0 +1,55 @@
+#include "engine/exec/memory.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "engine/ops/context.h"
+
+namespace shapewright::exec {
+namespace {
+
+constexpr size_t kCacheLine = 64;
+constexpr size_t kHugePage = size_t{2} << 20;
+
+size_t end_of(const Lifetime& part) {
+  return (part.offset + part.bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+}
+
+}  // namespace
+
+std::byte* Buffer::reserve(size_t bytes) {
+  if (memory_ && bytes <= capacity_) return memory_.get();
+  memory_.reset();
+  const bool huge = bytes >= kHugePage;
+  const std::align_val_t alignment{huge ? kHugePage : kCacheLine};
+  auto* memory = static_cast<std::byte*>(operator new(bytes, alignment, std::nothrow));
+  if (!memory) throw CannotRun{fmt::format("there is no memory for {} bytes", bytes)};
+#ifdef MADV_HUGEPAGE
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);  // only advice, so failing is harmless
+#endif
+  memory_.reset(memory, [alignment](std::byte* unused) { operator delete(unused, alignment); });
+  capacity_ = bytes;
+  return memory;
+}
+
+size_t lay_out(std::span<Lifetime*> parts) {
+  // Each part takes the lowest gap that fits, which is also the one most likely to be in the cache.
+  std::ranges::stable_sort(parts, {}, &Lifetime::first);
+  std::vector<const Lifetime*> live;  // by offset
+  size_t size = 0;
+  for (Lifetime* part : parts) {
+    std::erase_if(live, [&](const Lifetime* other) { return other->last < part->first; });
+    part->offset = 0;
+    auto next = live.begin();
+    for (; next != live.end() && end_of(*part) > (*next)->offset; ++next) part->offset = end_of(**next);
+    live.insert(next, part);
+    size = std::max(size, end_of(*part));
+    if (size > SIZE_MAX / 4) throw CannotRun{"the tensors do not fit into any memory"};
+  }
+  return size;
+}
+
+}  // namespace shapewright::exec

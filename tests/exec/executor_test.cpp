@@ -1,0 +1,202 @@
+#include "engine/exec/executor.h"
+
+#include <catch2/catch.hpp>
+#include <cmath>
+#include <future>
+
+#include "engine/analysis/analysis.h"
+#include "engine/eval/evaluate_node.h"
+#include "engine/io/text.h"
+#include "tests/exec/allocation_count.h"
+#include "tests/exec/portable_target.h"
+
+namespace shapewright::exec {
+namespace {
+
+using Catch::Contains;
+using Inputs = std::vector<NamedDatum>;
+using Numbers = std::vector<double>;
+
+struct Compiled {
+  explicit Compiled(const std::string& graph)
+      : model(parse_text("shapewright graph 1 opset 20 opset shapewright 1 opset local 1 graph " + graph)),
+        analysis(*model),
+        plan(*model),
+        executor(plan, {.threads = 1}) {}
+
+  std::unique_ptr<Model> model;
+  Analysis analysis;
+  Plan plan;
+  Executor executor;
+};
+
+/// Element `i` is `value(i)`.
+NamedDatum floats(
+    const char* name, const Dims& dims, double (*value)(double) = [](double i) { return i; }) {
+  std::vector<float> data(static_cast<size_t>(element_count(dims)));
+  for (size_t index = 0; index < data.size(); ++index)
+    data[index] = static_cast<float>(value(static_cast<double>(index)));
+  return {name, Datum::of(make_tensor(ElementType::float32, dims, std::as_bytes(std::span(data))))};
+}
+
+NamedDatum integers(const char* name, const Dims& dims, const Dims& values) {
+  return {name, Datum::of(make_integer_tensor(ElementType::int64, dims, values))};
+}
+
+Numbers numbers(const Tensor& tensor) {
+  Numbers all;
+  for (int64_t index = 0; index < tensor.size(); ++index) all.push_back(tensor.real(index));
+  return all;
+}
+
+Numbers first_output(Executor& executor, const Inputs& inputs) {
+  return numbers(executor.run(inputs)[0].datum.tensor);
+}
+
+constexpr const char* kWindowedLoop = R"((x: float32[n], trips: int64[]) {
+  sum, parts = Loop(trips, _, [0.0, 0.0], body=graph (i: int64[], go: bool[], before: float32[2]) {
+    start = Unsqueeze(i, [0]); end = Add(start, [2]); window = Slice(x, start, end); after = Add(before, window)
+    return go, after, window
+  })
+  return sum, parts
+})";
+
+TEST_CASE("shape subgraphs and views cost no step") {
+  Compiled graph(R"((x: float32[batch, seq, 4]) {
+    shape = Shape(x); batch = Gather(shape, [0]); rest = Sub(batch, [1])
+    tail = Slice(x, rest, batch); turned = Transpose(tail, perm=[0, 2, 1]); back = Transpose(turned, perm=[0, 2, 1])
+    flat = Reshape(back, [-1]); y = Neg(flat)
+    return y
+  })");
+  CHECK(first_output(graph.executor, {floats("x", {3, 1, 4})}) == Numbers{-8, -9, -10, -11});
+  CHECK(graph.executor.profile().steps == 1);
+  CHECK(graph.executor.profile().arena_bytes == 0);
+}
+
+TEST_CASE("a chain of ops needs room for two of its tensors") {
+  Compiled graph("(x: float32[n]) { a = Neg(x); b = Abs(a); c = Neg(b); d = Abs(c); e = Neg(d); return e }");
+  graph.executor.run(Inputs{floats("x", {1024})});
+  CHECK(graph.executor.profile().arena_bytes <= 2 * 4096);
+}
+
+TEST_CASE("a repeated run allocates nothing") {
+  const auto [text, inputs] = GENERATE(table<const char*, Inputs>({
+      {R"((x: float32[b, 2, h, 8]) {
+         c = Conv(x, float32[4, 2, 3, 3]{0.1}, pads=[1, 1, 1, 1]); t = Transpose(c, perm=[0, 1, 3, 2])
+         m = MatMul(c, t); s = Softmax(m); plain = Sin(s); y, _ = TopK(plain, [2])
+         return y })",
+       {floats("x", {2, 2, 5, 8})}},
+      {"(x: float32[n]) { found = NonZero(x); y = Gather(x, found); return y }", {floats("x", {9})}},
+      {kWindowedLoop, {floats("x", {9}), integers("trips", {}, {5})}},
+  }));
+  Compiled graph(text);
+  const size_t at_start = allocation_count();
+  graph.executor.run(inputs);
+  const size_t after_first = allocation_count();
+  graph.executor.run(inputs);
+  const size_t after_second = allocation_count();
+  CHECK(after_first > at_start);
+  CHECK(after_second == after_first);
+}
+
+TEST_CASE("a prepared segment serves only the data that decided its shapes") {
+  Compiled graph("(x: float32[n], k: int64[1]) { twice = Mul(k, [2]); y, _ = TopK(x, twice); return y }");
+  CHECK(first_output(graph.executor, {floats("x", {5}), integers("k", {1}, {1})}) == Numbers{4, 3});
+  CHECK(first_output(graph.executor, {floats("x", {5}), integers("k", {1}, {2})}) == Numbers{4, 3, 2, 1});
+  CHECK(first_output(graph.executor, {floats("x", {4}), integers("k", {1}, {1})}) == Numbers{3, 2});
+  CHECK(first_output(graph.executor, {floats("x", {5}, [](double i) { return -i; }),
+                                      integers("k", {1}, {1})}) == Numbers{0, -1});
+  CHECK(graph.executor.profile().prepared_segments == 0);
+}
+
+TEST_CASE("a loop may have more windows than the executor keeps prepared") {
+  Compiled graph(kWindowedLoop);
+  CHECK(first_output(graph.executor, {floats("x", {301}), integers("trips", {}, {300})}) ==
+        Numbers{44850, 45150});
+  CHECK(graph.executor.run(Inputs{floats("x", {301}), integers("trips", {}, {0})})[1].datum.tensor.size() ==
+        0);
+}
+
+TEST_CASE("an output that the caller keeps, or feeds back, is not overwritten") {
+  Compiled graph("(x: float32[n]) { back = Slice(x, [-1], [-99], [0], [-1]); y = Add(back, 1.0); return y }");
+  const Tensor kept = graph.executor.run(Inputs{floats("x", {3})})[0].datum.tensor;
+  Inputs state{{"x", Datum::of(kept)}};
+  for (int round = 0; round < 5; ++round) state[0].datum = graph.executor.run(state)[0].datum;
+  CHECK(numbers(kept) == Numbers{3, 2, 1});
+  CHECK(numbers(state[0].datum.tensor) == Numbers{6, 7, 8});
+}
+
+TEST_CASE("a contiguous slice shares an input's bytes only if they have an owner") {
+  Compiled graph("(x: float32[n]) { y = Slice(x, [1], [3]); return y }");
+  const NamedDatum x = floats("x", {4});
+  Inputs inputs{x};
+  const std::byte* second = x.datum.tensor.bytes.data() + sizeof(float);
+  CHECK(graph.executor.run(inputs)[0].datum.tensor.bytes.data() == second);
+  inputs[0].datum.tensor.owner.reset();
+  CHECK(graph.executor.run(inputs)[0].datum.tensor.bytes.data() != second);
+  CHECK(first_output(graph.executor, inputs) == Numbers{1, 2});
+}
+
+TEST_CASE("threads run one plan at their own sizes") {
+  const Compiled graph(kWindowedLoop);
+  const auto sums_are_right = [&](int64_t first) {
+    Executor executor(graph.plan);
+    bool right = true;
+    for (int64_t trips = first; trips < first + 20; ++trips) {
+      const Numbers sum = first_output(executor, {floats("x", {trips + 1}), integers("trips", {}, {trips})});
+      right = right && static_cast<int64_t>(2 * sum[1]) == trips * (trips + 1);
+    }
+    return right;
+  };
+  std::array runs{std::async(std::launch::async, sums_are_right, 1),
+                  std::async(std::launch::async, sums_are_right, 9)};
+  for (auto& run : runs) CHECK(run.get());
+}
+
+TEST_CASE("a static slice takes its windows from the sizes, and is refused rather than clamped") {
+  Compiled graph(R"((x: float32[n]) {
+    y = shapewright.StaticSlice(x, axes=[0], starts=["n - 1"], counts=["3"], steps=["-2"])
+    return y })");
+  CHECK(first_output(graph.executor, {floats("x", {6})}) == Numbers{5, 3, 1});
+  CHECK_THROWS_WITH(graph.executor.run(Inputs{floats("x", {4})}), Contains("n >= 5") && Contains("n = 4"));
+}
+
+TEST_CASE("an index out of range names the node and the values, and the executor goes on working") {
+  Compiled graph(R"((x: float32[n], at: int64[m]) { y = Gather(x, at) as pick; return y })");
+  CHECK_THROWS_WITH(graph.executor.run(Inputs{floats("x", {3}), integers("at", {2}, {0, -4})}),
+                    "node 'pick' (Gather): index -4 is outside an axis of length 3");
+  CHECK(first_output(graph.executor, {floats("x", {3}), integers("at", {2}, {0, -1})}) == Numbers{0, 2});
+}
+
+TEST_CASE("function calls, branches and sequences run") {
+  Compiled graph(R"((x: float32[n]) {
+    size = Size(x); long = Greater(size, 2)
+    y = If(long, then_branch=graph { parts = SplitToSequence(x); last = SequenceAt(parts, -1); return last },
+                 else_branch=graph { twice = local.Twice(x); return twice })
+    return y
+  }
+  function local.Twice(a) { b = Add(a, a); return b })");
+  CHECK(first_output(graph.executor, {floats("x", {4})}) == Numbers{3});
+  CHECK(first_output(graph.executor, {floats("x", {2})}) == Numbers{0, 2});
+}
+
+// kernels_test.py holds the kernels of this CPU to ONNX Runtime; this reaches the portable ones too.
+TEST_CASE("tuned kernels agree with the plain ones on every target") {
+  const PortableTarget portable(GENERATE(false, true));
+  const std::string call =
+      GENERATE("Erf(x)", "Gelu(x)", "Tanh(x)", "Sigmoid(x)", "Exp(x)", "Elu(x)", "Max(x, 0.5)", "Softmax(x)",
+               "LogSoftmax(x, axis=1)", "ReduceMean(x, [2])", "ReduceMin(x, [1])", "TopK(x, [3])",
+               "LayerNormalization(x, float32[301]{2})", "Conv(x, float32[2, 1, 3]{0.5}, group=2)");
+  CAPTURE(call);
+  Compiled graph("(x: float32[1, 2, 301]) { y" + std::string(call.starts_with("TopK") ? ", at = " : " = ") +
+                 call + " return y }");
+  const Inputs inputs{floats("x", {1, 2, 301}, [](double i) { return 6 * std::sin(i); })};
+  const Node& node = *graph.model->graph->nodes.front();
+  std::vector<const Tensor*> operands{&inputs[0].datum.tensor};
+  if (node.input(1)) operands.push_back(node.input(1)->initializer.get());
+  CHECK_THAT(first_output(graph.executor, inputs),
+             Catch::Approx(numbers(evaluate_node(node, 20, operands)[0])).margin(1e-5));
+}
+
+}  // namespace
+}  // namespace shapewright::exec
