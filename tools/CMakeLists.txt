@@ -2,8 +2,26 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(shapewright ${sources})
+list(FILTER sources EXCLUDE REGEX "/run_launcher\\.cpp$")
+add_library(shapewright_cli OBJECT ${sources})
+shapewright_configure(shapewright_cli)
+target_compile_definitions(shapewright_cli PRIVATE SHAPEWRIGHT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(shapewright_cli PUBLIC shapewright_analysis shapewright_io)
+target_link_libraries(shapewright_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+# Two programs with one command line. cli/run.h says why.
+add_executable(shapewright cli/run_launcher.cpp)
 shapewright_configure(shapewright)
-target_compile_definitions(shapewright PRIVATE SHAPEWRIGHT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(shapewright PRIVATE shapewright_analysis shapewright_io CLI11::CLI11
-                                          nlohmann_json::nlohmann_json)
+target_link_libraries(shapewright PRIVATE shapewright_cli)
+
+file(GLOB run_sources CONFIGURE_DEPENDS cli/run/*.cpp)
+add_executable(shapewright-run ${run_sources})
+shapewright_configure(shapewright-run)
+target_link_libraries(shapewright-run PRIVATE shapewright_cli shapewright_exec shapewright_numpy)
+add_dependencies(shapewright shapewright-run)
+
+if(SHAPEWRIGHT_TESTS)
+  add_executable(executor-driver bench/executor_driver.cpp)
+  shapewright_configure(executor-driver)
+  target_link_libraries(executor-driver PRIVATE shapewright_analysis shapewright_exec shapewright_numpy)
+endif()

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/run.h"
 
 namespace shapewright {
 namespace {
@@ -46,6 +47,21 @@ void add_dump(CLI::App& app, DumpFlags& flags) {
   command->callback([&flags] { dump_command(flags); });
 }
 
+void add_run(CLI::App& app, RunFlags& flags) {
+  CLI::App* command = add_graph_command(app, "run", "Run the model, and print the type of each output",
+                                        "model.onnx --inputs in.npz --outputs out.npz", flags);
+  command->add_option("--inputs", flags.inputs, "A .npz file, or NAME=FILE.npy; repeatable. Random if absent")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command->add_option("-o,--outputs", flags.outputs, "The .npz file to write, or .npy for a single output")
+      ->type_name("FILE");
+  command->add_option("--threads", flags.threads, "The most threads to use; by default one for each core")
+      ->check(CLI::Range(1, 1 << 16));
+  command->add_option("--device", flags.device, "Where to run")->check(CLI::IsMember({"cpu", "cuda"}));
+  command->add_flag("--profile", flags.profile, "Run twice, and show where the second run's time goes");
+  command->callback([&flags] { run_command(flags); });
+}
+
 int run_command_line(int argc, char** argv) {
   CLI::App app("Proved shapes and static slices for neural network graphs.", "shapewright");
   app.set_version_flag("--version", "shapewright " SHAPEWRIGHT_VERSION);
@@ -54,6 +70,9 @@ int run_command_line(int argc, char** argv) {
   DumpFlags dump;
   add_infer(app, infer);
   add_dump(app, dump);
+  RunFlags run;
+  run.arguments = argv;
+  add_run(app, run);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,0 +1,266 @@
+"""Time the executor beside ONNX Runtime, NumPy and memcpy at equal thread counts, and print Markdown.
+
+Each figure is the least time of many repeated calls, with inputs and outputs already allocated wherever the
+tool allows it. ONNX Runtime has all its optimisations on. It and NumPy are called from Python, and the
+table's last lines say what that costs them.
+"""
+
+import argparse
+import importlib
+import json
+import math
+import multiprocessing
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from executor_cases import SLICES, Arrays, Case, SlicePattern, operator_cases, single_op, slice_model
+
+ROOT = Path(__file__).resolve().parents[2]
+PARTS = ("slices", "operators", "corpus", "encoder")
+# A larger slice is not passed through files, so its result is not compared here.
+LARGEST_COMPARED_BYTES = 8 << 20
+
+
+@dataclass
+class Measurement:
+    seconds: float
+    peak_bytes: int
+    memcpy_seconds: float
+
+
+def least_time(work: Callable[[], object], budget: float) -> float:
+    def timed(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            work()
+        return time.perf_counter() - start
+
+    work()
+    calls = 1 + int(1e-4 / timed(1))
+    times: list[float] = []
+    deadline = time.perf_counter() + budget
+    while len(times) < 5 or time.perf_counter() < deadline:
+        times.append(timed(calls))
+    return min(times) / calls
+
+
+def open_session(model: Path, threads: int) -> Any:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def resident_bytes(field: str) -> int:
+    return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
+
+
+def runtime_memory(model: Path, threads: int, feeds: Arrays) -> int:
+    """How far loading and running the model raises a fresh process's peak."""
+    before = resident_bytes("VmRSS:")
+    open_session(model, threads).run(None, feeds)
+    return resident_bytes("VmHWM:") - before
+
+
+@dataclass
+class Bench:
+    driver: Path
+    threads: int
+    budget: float
+    folder: Path
+
+    def save(self, model: onnx.ModelProto) -> Path:
+        onnx.save(model, self.folder / "model.onnx")
+        return self.folder / "model.onnx"
+
+    def runtime(self, model: Path, feeds: Arrays) -> tuple[float, list[Any]]:
+        """The faster of a plain call and one with bound inputs and outputs, and the outputs."""
+        session = open_session(model, self.threads)
+        outputs = session.run(None, feeds)
+        plain = least_time(lambda: session.run(None, feeds), self.budget / 2)
+        binding = session.io_binding()
+        for name, array in feeds.items():
+            binding.bind_cpu_input(name, array)
+        for output, array in zip(session.get_outputs(), outputs, strict=True):
+            binding.bind_ortvalue_output(output.name, ort.OrtValue.ortvalue_from_numpy(array))
+        return min(plain, least_time(lambda: session.run_with_iobinding(binding), self.budget / 2)), outputs
+
+    def ours(self, model: Path, feeds: Arrays | None, wanted: list[Any]) -> Measurement:
+        files = [] if feeds is None else [self.folder / "in.npz", self.folder / "out.npz"]
+        if feeds is not None:
+            np.savez(files[0], **feeds)
+        command = [str(word) for word in (self.driver, model, self.threads, self.budget, *files)]
+        report = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+        if files:
+            for made, array in zip(np.load(files[1]).values(), wanted, strict=True):
+                np.testing.assert_allclose(made, array, rtol=1e-3, atol=1e-4, err_msg=str(model))
+        return Measurement(**json.loads(report))
+
+
+def show_time(seconds: float | None) -> str:
+    if seconds is None:
+        return "no such op"
+    return (
+        f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.{2 if seconds < 1e-5 else 0}f} µs"
+    )
+
+
+def show_size(size: int) -> str:
+    return (
+        f"{size / 2**20:.0f} MB"
+        if size >= 2**20
+        else f"{size / 2**10:.0f} KB"
+        if size >= 2**10
+        else f"{size} B"
+    )
+
+
+def row(*cells: str) -> str:
+    return "| " + " | ".join(cells) + " |"
+
+
+def header(*titles: str) -> str:
+    return "\n" + row(*titles) + "\n|---|" + "---:|" * (len(titles) - 1)
+
+
+def time_slice(bench: Bench, pattern: SlicePattern) -> tuple[Measurement, float, float, Any]:
+    size = math.prod(pattern.shape)
+    data = np.arange(size, dtype=np.int32).astype(np.float32).reshape(pattern.shape)
+    model = bench.save(slice_model(pattern))
+    runtime, (result,) = bench.runtime(model, {"x": data})
+    view = data[pattern.index]
+    numpy = least_time(lambda: np.copyto(result, view), bench.budget)
+    ours = bench.ours(model, {"x": data} if result.nbytes <= LARGEST_COMPARED_BYTES else None, [view])
+    return ours, runtime, numpy, view
+
+
+def adjacent_bytes(view: Any) -> int:
+    run: int = view.itemsize
+    for dim, stride in zip(view.shape[::-1], view.strides[::-1], strict=True):
+        if dim != 1 and stride != run:
+            break
+        run *= dim
+    return run
+
+
+def slices(bench: Bench) -> Iterator[str]:
+    yield header("slice", "copied", "row", "ours", "ONNX Runtime", "NumPy", "memcpy", "speed-up", "of memcpy")
+    gains, shares = [], []
+    for pattern in SLICES:
+        ours, runtime, numpy, view = time_slice(bench, pattern)
+        gains.append(min(runtime, numpy) / ours.seconds)
+        share = ours.memcpy_seconds / ours.seconds
+        if adjacent_bytes(view) >= 256:
+            shares.append(share)
+        times = map(show_time, (ours.seconds, runtime, numpy, ours.memcpy_seconds))
+        sizes = map(show_size, (view.nbytes, adjacent_bytes(view)))
+        yield row(pattern.name, *sizes, *times, f"{gains[-1]:.2f}", f"{share:.0%}")
+    yield (
+        f"\nSpeed-up over the faster of the two: least {min(gains):.2f}, geometric mean "
+        f"{statistics.geometric_mean(gains):.2f}. Of the {len(shares)} slices with rows of 256 bytes or more, "
+        f"{sum(share >= 0.9 for share in shares)} reach 90% of memcpy; the least is {min(shares):.0%}."
+    )
+
+
+def operator_row(bench: Bench, case: Case) -> str:
+    model = bench.save(case.model)
+    runtime, wanted = (None, [np.stack(case.numpy())]) if case.is_own_op else bench.runtime(model, case.feeds)
+    numpy = least_time(case.numpy, bench.budget)
+    ours = bench.ours(model, case.feeds, wanted).seconds
+    return row(
+        case.name, *map(show_time, (ours, runtime, numpy)), f"{min(runtime or numpy, numpy) / ours:.2f}"
+    )
+
+
+def operators(bench: Bench) -> Iterator[str]:
+    yield header("op", "ours", "ONNX Runtime", "NumPy", "speed-up")
+    yield from (operator_row(bench, case) for case in operator_cases())
+
+
+def corpus(bench: Bench, shared: Path) -> Iterator[str]:
+    if not (shared / "score.py").is_file():
+        yield f"\nThe corpus is left out: there is none in {shared}."
+        return
+    sys.path.insert(0, str(shared))
+    sys.dont_write_bytecode = True
+    score = importlib.import_module("score")
+    yield header("model, at its first binding", "ours", "ONNX Runtime", "speed-up")
+    gains = []
+    for model in sorted(shared.glob("corpus/onnx/*.onnx")):
+        spec = json.loads(model.with_suffix(".json").read_text())
+        feeds = score.feeds(onnx.load(model), spec, spec["bindings"][0])
+        runtime, wanted = bench.runtime(model, feeds)
+        ours = bench.ours(model, feeds, wanted).seconds
+        gains.append(runtime / ours)
+        yield row(model.stem, show_time(ours), show_time(runtime), f"{gains[-1]:.2f}")
+    yield row("geometric mean", "", "", f"{statistics.geometric_mean(gains):.2f}")
+
+
+def encoder(bench: Bench, model: Path | None) -> Iterator[str]:
+    if model is None:
+        yield "\nThe encoder is left out: give --encoder, such as onnx/model.onnx of Xenova/all-MiniLM-L6-v2."
+        return
+    ones = np.ones((1, 128), np.int64)
+    tokens = np.random.default_rng(0).integers(1000, 30000, ones.shape)
+    feeds = {"input_ids": tokens, "attention_mask": ones, "token_type_ids": 0 * ones}
+    patient = Bench(bench.driver, bench.threads, 10 * bench.budget, bench.folder)
+    runtime, wanted = patient.runtime(model, feeds)
+    ours = patient.ours(model, feeds, wanted)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        memory = pool.apply(runtime_memory, (model, bench.threads, feeds))
+    yield header("encoder, 128 tokens", "ours", "ONNX Runtime", "ratio")
+    yield row("latency", show_time(ours.seconds), show_time(runtime), f"{ours.seconds / runtime:.2f}")
+    yield row("peak memory", show_size(ours.peak_bytes), show_size(memory), f"{ours.peak_bytes / memory:.2f}")
+    yield "\nOur memory is the whole process; ONNX Runtime's is what the model adds to Python with it imported."
+
+
+def call_costs(bench: Bench) -> str:
+    one = np.zeros(1, np.float32)
+    runtime, (other,) = bench.runtime(bench.save(single_op("Identity", {"x": one})), {"x": one})
+    numpy = least_time(lambda: np.copyto(other, one), bench.budget)
+    return f"\nCopying one element from Python takes {show_time(runtime)} in ONNX Runtime and {show_time(numpy)} in NumPy."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--driver", type=Path, default=ROOT / "build/bin/executor-driver")
+    parser.add_argument(
+        "--shared", type=Path, default=ROOT.parent / "shared", help="has corpus/onnx and score.py"
+    )
+    parser.add_argument("--encoder", type=Path, help="a BERT-style ONNX model with its three usual inputs")
+    parser.add_argument("--threads", type=int, default=1, help="NumPy always has one")
+    parser.add_argument("--seconds", type=float, default=0.3, help="spent on each figure")
+    parser.add_argument("--only", choices=PARTS, action="append", help="repeatable")
+    options = parser.parse_args()
+    if not options.driver.is_file():
+        parser.error(f"{options.driver} does not exist: run make everything")
+    names = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
+    processor = names[0].split(": ")[1] if names else platform.machine()
+    print(f"{processor}, threads: {options.threads}, ONNX Runtime {ort.__version__}, NumPy {np.__version__}.")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(options.driver, options.threads, options.seconds, Path(folder))
+        tables = (
+            slices(bench),
+            operators(bench),
+            corpus(bench, options.shared),
+            encoder(bench, options.encoder),
+        )
+        for part, lines in zip(PARTS, tables, strict=True):
+            for line in lines if part in (options.only or PARTS) else ():
+                print(line, flush=True)
+        print(call_costs(bench))
+
+
+if __name__ == "__main__":
+    main()

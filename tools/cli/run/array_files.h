@@ -1,0 +1,18 @@
+// A run's inputs and outputs in NumPy's files. The members of a sequence `s` are the arrays `s[0]`, `s[1]`,
+// ...; an empty sequence or optional has no array.
+#pragma once
+
+#include "engine/exec/inputs.h"
+
+namespace shapewright {
+
+/// Each source is `FILE.npz`, `NAME=FILE.npy`, or `FILE.npy` for a graph with one input.
+std::vector<exec::NamedDatum> read_inputs(std::span<const std::string> sources, const Region& graph);
+
+/// An archive, or one array if `path` ends in `.npy`.
+void write_outputs(const std::string& path, std::span<const exec::NamedDatum> outputs);
+
+/// A sequence or optional of this type that holds nothing.
+Datum empty_container(const Type& type);
+
+}  // namespace shapewright

@@ -1,0 +1,85 @@
+#include "tools/cli/run.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <map>
+
+#include "engine/exec/executor.h"
+#include "engine/exec/kernels/blas.h"
+#include "tools/cli/run/array_files.h"
+#include "tools/cli/run/random_inputs.h"
+
+namespace shapewright {
+namespace {
+
+using Milliseconds = std::chrono::duration<double, std::milli>;
+
+void print_types(std::FILE* stream, const char* role, std::span<const exec::NamedDatum> values) {
+  for (const auto& [name, datum] : values)
+    fmt::print(stream, "{} {}: {}\n", role, printable(name), to_string(type_of(datum)));
+}
+
+void print_slowest(std::FILE* stream, const char* title, const std::map<std::string, Milliseconds>& times,
+                   Milliseconds whole) {
+  constexpr size_t kMostShown = 12;
+  std::vector<std::pair<std::string, Milliseconds>> sorted(times.begin(), times.end());
+  std::ranges::stable_sort(sorted, std::greater{}, [](const auto& entry) { return entry.second; });
+  fmt::print(stream, "\n{:>10} {:>6}  {}\n", "ms", "share", title);
+  for (const auto& [name, time] : std::span(sorted).first(std::min(sorted.size(), kMostShown)))
+    fmt::print(stream, "{:10.4f} {:5.1f}%  {}\n", time.count(), 100 * time / whole, name);
+}
+
+void print_profile(std::FILE* stream, const Model& model, const exec::Profile& profile, Milliseconds first,
+                   Milliseconds second) {
+  fmt::print(stream, "\nfirst run {:.3f} ms, with its preparation; second run {:.3f} ms\n", first.count(),
+             second.count());
+  fmt::print(stream, "{} steps in {} segments; arena of {} bytes\n", profile.steps, profile.segments,
+             profile.arena_bytes);
+  std::map<std::string, Milliseconds> by_op;
+  std::map<std::string, Milliseconds> by_node;
+  for_each_node(*model.graph, [&](const Node& node) {
+    if (profile.times[node.id].count() == 0) return;
+    by_op[printable(node.op)] += profile.times[node.id];
+    by_node[describe(node)] += profile.times[node.id];
+  });
+  print_slowest(stream, "op", by_op, second);
+  print_slowest(stream, "node", by_node, second);
+}
+
+}  // namespace
+
+void run_command(const RunFlags& flags) {
+  if (flags.device != "cpu")
+    throw Error(
+        fmt::format("--device {0}: this program is not built for {0}; use --device cpu", flags.device));
+  exec::restart_if_blas_is_mistuned(flags.arguments);
+  const OpenModel open(flags);
+  std::vector<exec::NamedDatum> inputs = read_inputs(flags.inputs, *open.model->graph);
+  std::optional<exec::Plan> plan;
+  in_file(flags.input, [&] {
+    plan.emplace(*open.model);
+    if (flags.inputs.empty()) inputs = random_inputs(*open.analysis);
+  });
+  std::error_code ignored;
+  std::FILE* report =
+      flags.outputs == "/dev/stdout" || std::filesystem::equivalent(flags.outputs, "/dev/stdout", ignored)
+          ? stderr
+          : stdout;
+  if (flags.inputs.empty()) print_types(report, "random input", inputs);
+
+  exec::Executor executor(plan.value(), {flags.threads, flags.profile});
+  std::span<const exec::NamedDatum> outputs;
+  const auto timed_run = [&]() -> Milliseconds {
+    const auto start = std::chrono::steady_clock::now();
+    in_file(flags.input, [&] { outputs = executor.run(inputs); });
+    return std::chrono::steady_clock::now() - start;
+  };
+  const Milliseconds first = timed_run();
+  const Milliseconds second = flags.profile ? timed_run() : first;
+  if (!flags.outputs.empty()) write_outputs(flags.outputs, outputs);
+  print_types(report, "output", outputs);
+  if (flags.profile) print_profile(report, *open.model, executor.profile(), first, second);
+}
+
+}  // namespace shapewright
