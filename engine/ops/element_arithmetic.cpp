@@ -125,7 +125,11 @@ bool ElementArithmetic::fits(Expr value, Limit limit, int spare_bits) const {
       !is_modest(value, bits - 2, true)) {
     return op_.proves(inside);
   }
-  op_.limit_to_precision(value, bits);
+  try {
+    op_.limit_to_precision(value, bits);
+  } catch (const Undetermined&) {
+    return false;
+  }
   return true;
 }
 
