@@ -1,0 +1,64 @@
+"""A quick batch of random graphs, and checks that the judge can fail."""
+
+import numpy as np
+import onnx
+import pytest
+
+from tools.fuzz.generate import generate
+from tools.fuzz.judge import faults_of, judge
+from tools.fuzz.runtime import run_each, with_every_output
+from tools.fuzz.shrink import shrink
+
+GRAPHS_PER_BATCH = 25
+
+
+@pytest.mark.parametrize("batch", range(8))
+def test_random_graphs_keep_the_contract(shapewright, pytestconfig, batch):
+    command = pytestconfig.getoption("--shapewright").resolve()
+    runs = 0
+    for seed in range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH):
+        if case := generate(seed):
+            verdict = judge(command, case.model, case.feeds, ["infer"])
+            assert not verdict.faults, f"python -m tools.fuzz --seed {seed} --count 1"
+            runs += verdict.runs
+    assert runs > 5 * GRAPHS_PER_BATCH
+
+
+def test_a_seed_gives_one_graph():
+    assert generate(1).model == generate(1).model != generate(2).model
+
+
+def parse(shape, op="Relu"):
+    header = '<ir_version: 10, opset_import: ["": 21]>'
+    return onnx.parser.parse_model(f"{header} g (float[n] x) => (float[{shape}] y) {{ y = {op}(x) }}")
+
+
+def run_of(model):
+    feed = {"x": np.array([1, 2, 3], np.float32)}
+    return feed | run_each(with_every_output(model), [feed])[0]
+
+
+def test_the_judge_finds_each_kind_of_fault():
+    original, demanding = parse("n"), parse("n")
+    onnx.helper.set_model_props(demanding, {"shapewright.requires": "n >= 4"})
+    results = {
+        "wrong dimension": parse(4),
+        "changed output": parse("n", "Neg"),
+        "false requirement": demanding,
+    }
+    runs = [run_of(original)]
+    assert not list(faults_of(original, original, runs, rewritten=True))
+    for kind, result in results.items():
+        assert [fault.kind for fault in faults_of(original, result, runs, rewritten=True)] == [kind]
+
+
+def test_shrinking_keeps_only_what_fails():
+    model = parse("n")
+    del model.graph.node[:]
+    for op, source, result in [("Neg", "x", "p"), ("Abs", "p", "q"), ("Relu", "q", "y")]:
+        model.graph.node.append(onnx.helper.make_node(op, [source], [result]))
+
+    def failure(candidate):
+        return run_of(candidate) if any(node.op_type == "Abs" for node in candidate.graph.node) else None
+
+    assert [node.op_type for node in shrink(model, failure).graph.node] == ["Abs"]

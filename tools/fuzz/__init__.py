@@ -1,0 +1,1 @@
+"""Random ONNX graphs, and a judge that holds Shapewright to ONNX Runtime on them."""

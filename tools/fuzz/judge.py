@@ -1,0 +1,161 @@
+"""Holds `shapewright infer` and `shapewright optimize` to what ONNX Runtime does with the original model."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from .contract import carries_no_promise, nears_float_limit
+from .runtime import Arrays, run_each, with_every_output
+
+SECONDS_PER_COMMAND = 60
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str  # the command and the broken promise: "infer: wrong dimension"
+    detail: str
+    run: Arrays = field(default_factory=dict, repr=False)  # the original's inputs and tensors
+
+
+@dataclass
+class Verdict:
+    faults: list[Fault] = field(default_factory=list)
+    runs: int = 0  # in which the original ran, inside the contract
+    exact: int = 0  # dimensions that `infer` gave in terms of the inputs
+    fresh: int = 0  # the others
+
+
+def evaluate(formula: str, sizes: dict[str, int]) -> Any:
+    """None if it names a size that is not given. The formulas are the command's own, so they are trusted."""
+    try:
+        return eval(formula, {"__builtins__": {"min": min, "max": max, "abs": abs}}, sizes)
+    except NameError:
+        return None
+    except ZeroDivisionError:
+        return "a division by 0"
+
+
+def input_sizes(model: onnx.ModelProto, arrays: Arrays) -> dict[str, int]:
+    return {
+        dim.dim_param: size
+        for value in model.graph.input
+        for dim, size in zip(value.type.tensor_type.shape.dim, arrays[value.name].shape, strict=False)
+        if dim.dim_param
+    }
+
+
+def annotated_dims(model: onnx.ModelProto) -> dict[str, list[str]]:
+    return {
+        value.name: [
+            str(dim.dim_value) if dim.HasField("dim_value") else dim.dim_param or "None"
+            for dim in value.type.tensor_type.shape.dim
+        ]
+        for value in [*model.graph.value_info, *model.graph.output]
+        if value.type.tensor_type.HasField("shape")
+    }
+
+
+def requirements(model: onnx.ModelProto) -> list[str]:
+    stated = (entry.value for entry in model.metadata_props if entry.key == "shapewright.requires")
+    return [line for text in stated for line in text.replace(";", "\n").splitlines() if line.strip()]
+
+
+def wrong_annotations(model: onnx.ModelProto, tensors: Arrays, sizes: dict[str, int]) -> Iterator[Fault]:
+    """A fresh symbol takes its size where it first stands alone, and must keep it."""
+    for value in [*model.graph.value_info, *model.graph.output]:
+        stated = value.type.tensor_type.elem_type
+        if stated and value.name in tensors:
+            real = tensors[value.name].dtype
+            if stated != onnx.helper.np_dtype_to_tensor_dtype(real):
+                yield Fault("wrong type", f"{value.name} is {real}")
+    shapes = {name: dims for name, dims in annotated_dims(model).items() if name in tensors}
+    known = dict(sizes)
+    for name, dims in shapes.items():
+        for dim, size in zip(dims, tensors[name].shape, strict=False):
+            if dim.isidentifier():
+                known.setdefault(dim, size)
+    for name, dims in shapes.items():
+        shape = tensors[name].shape
+        if len(dims) != len(shape) or any(
+            evaluate(dim, known) not in (None, size) for dim, size in zip(dims, shape, strict=True)
+        ):
+            yield Fault("wrong dimension", f"{name} is [{', '.join(dims)}] but really {list(shape)}")
+
+
+def changed_outputs(original: onnx.ModelProto, before: Arrays, after: Arrays) -> Iterator[Fault]:
+    for name in (value.name for value in original.graph.output):
+        old, new = before[name], after.get(name)
+        if new is None or (old.shape, old.dtype) != (new.shape, new.dtype):
+            yield Fault(
+                "changed output", f"{name} no longer has shape {list(old.shape)} and type {old.dtype}"
+            )
+        elif not (
+            np.allclose(old, new, 1e-5, 0, True) if old.dtype.kind == "f" else np.array_equal(old, new)
+        ):
+            yield Fault("changed output", f"{name} was {old.ravel()[:8]} and is {new.ravel()[:8]}")
+
+
+def transform(command: Sequence[str | Path], model: onnx.ModelProto) -> onnx.ModelProto | Fault:
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "in.onnx"), Path(folder, "out.onnx")
+        onnx.save(model, source)
+        try:
+            done = subprocess.run(
+                [*command, source, "-o", target], capture_output=True, text=True, timeout=SECONDS_PER_COMMAND
+            )
+        except subprocess.TimeoutExpired:
+            return Fault("hangs", f"no end after {SECONDS_PER_COMMAND} s")
+        if done.returncode != 0:
+            kind = "refuses a graph that runs" if done.returncode == 1 else "crashes"
+            return Fault(kind, done.stderr.replace(f"{folder}/", "").strip()[-400:])
+        return onnx.load(target)
+
+
+def faults_of(
+    model: onnx.ModelProto, result: onnx.ModelProto, runs: list[Arrays], rewritten: bool
+) -> Iterator[Fault]:
+    """`runs` has the inputs and all tensors of the original, for each run that carries a promise."""
+    reruns = run_each(with_every_output(result), runs) if rewritten else runs
+    for before, after in zip(runs, reruns, strict=True):
+        sizes = input_sizes(model, before)
+        unmet = [fact for fact in requirements(result) if evaluate(fact.strip(), sizes) not in (True, None)]
+        if unmet:
+            found = [] if nears_float_limit(before) else [Fault("false requirement", unmet[0])]
+        elif isinstance(after, str):
+            found = [Fault("output does not run", after[-300:])]
+        else:
+            found = [*wrong_annotations(result, after, sizes), *changed_outputs(model, before, after)]
+        given = {
+            v.name: before[v.name].tolist() for v in model.graph.input if before[v.name].dtype.kind != "f"
+        }
+        yield from (Fault(fault.kind, f"{fault.detail}, at {sizes | given}", before) for fault in found[:1])
+
+
+def judge(
+    shapewright: Path, model: onnx.ModelProto, feeds: Sequence[Arrays], commands: Sequence[str]
+) -> Verdict:
+    """The faults of each command on `model`, at most one for each of `feeds`."""
+    results = run_each(with_every_output(model), feeds)
+    runs = [
+        arrays | result for arrays, result in zip(feeds, results, strict=True) if not isinstance(result, str)
+    ]
+    runs = [tensors for tensors in runs if not carries_no_promise(model, tensors)]
+    verdict = Verdict(runs=len(runs))
+    for command in commands if runs else []:
+        result = transform([shapewright, command], model)
+        found = [result] if isinstance(result, Fault) else faults_of(model, result, runs, command != "infer")
+        verdict.faults += [
+            Fault(f"{command}: {fault.kind}", fault.detail, fault.run or runs[0]) for fault in found
+        ]
+        if command == "infer" and not isinstance(result, Fault):
+            sizes = input_sizes(model, runs[0])
+            values = [evaluate(dim, sizes) for dims in annotated_dims(result).values() for dim in dims]
+            verdict.fresh = values.count(None)
+            verdict.exact = len(values) - verdict.fresh
+    return verdict
