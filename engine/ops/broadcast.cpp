@@ -5,6 +5,14 @@
 namespace shapewright {
 namespace {
 
+/// Whether `size` is 1, `target` or a conditional of the two, such as a reduced axis is.
+bool plainly_broadcasts_to(Expr size, Expr target) {
+  if (size == 1 || size == target) return true;
+  const Atom* choice = size.atom();
+  return choice && choice->kind == AtomKind::select && plainly_broadcasts_to(choice->operands[1], target) &&
+         plainly_broadcasts_to(choice->operands[2], target);
+}
+
 /// The size of `a` with `b`, given that they do broadcast.
 Expr broadcast_size(OpContext& op, Expr a, Expr b) {
   if (a.is_constant()) return a;
@@ -23,8 +31,8 @@ Shape broadcast(OpContext& op, const Shape& a, const Shape& b) {
   Shape result = a.size() < b.size() ? b : a;
   for (size_t axis = result.size() - shorter.size(); const Expr other : shorter) {
     Expr& size = result[axis++];
-    if (other == size || other == 1) continue;
-    if (size == 1) {
+    if (plainly_broadcasts_to(other, size)) continue;
+    if (plainly_broadcasts_to(size, other)) {
       size = other;
       continue;
     }
@@ -48,7 +56,7 @@ void require_broadcasts_to(OpContext& op, const Shape& from, const Shape& to) {
   op.require(from.size() <= to.size() ? 1 : 0, complaint);
   for (size_t axis = to.size() - from.size(); const Expr size : from) {
     const Expr target = to[axis++];
-    if (size != target && size != 1) op.require(eq(size, target) || eq(size, 1), complaint);
+    if (!plainly_broadcasts_to(size, target)) op.require(eq(size, target) || eq(size, 1), complaint);
   }
 }
 

@@ -23,6 +23,12 @@ std::optional<std::vector<Expr>> list_operand(const OpContext& op, size_t index,
   return integer_operand(op, index, fmt::format("input '{}'", name));
 }
 
+Expr is_empty(std::span<const Expr> dims) {
+  Expr empty = 0;
+  for (const Expr dim : dims) empty = empty || eq(dim, 0);
+  return empty;
+}
+
 std::vector<bool> listed_axes(std::span<const int64_t> axes, size_t rank) {
   std::vector<bool> listed(rank);
   for (const int64_t axis : axes) listed[OpContext::axis(axis, rank)] = true;

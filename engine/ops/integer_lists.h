@@ -12,6 +12,8 @@ std::vector<Expr> integer_operand(const OpContext& op, size_t index, std::string
 /// Nothing if it is left out.
 std::optional<std::vector<Expr>> list_operand(const OpContext& op, size_t index, std::string_view name,
                                               int64_t since);
+/// The condition that a tensor of these dimensions has no elements.
+Expr is_empty(std::span<const Expr> dims);
 /// Which of `rank` axes the list names, once or more.
 std::vector<bool> listed_axes(std::span<const int64_t> axes, size_t rank);
 /// Whether a list that need not be constant is proved to name no axis twice.

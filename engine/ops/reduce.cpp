@@ -63,40 +63,67 @@ void reduce_contents(OpContext& op, Fold fold, const std::vector<bool>& reduced)
   });
 }
 
-void reduce_by_computed_axes(OpContext& op) {
-  Shape shape = op.shape(0);
-  const auto axes = op.integers(1);
-  if (!keeps_axes(op)) {
-    if (!axes || axes->size() > shape.size() || !are_distinct_axes(op, *axes, shape.size())) {
-      throw Undetermined{"its axes are not constant"};
-    }
-    return op.set_shape(0, op.fresh_shape(shape.size() - axes->size(), Freshness::data));
+bool is_noop(const OpContext& op, const Shape& axes) {
+  return axes.empty() && op.int_attribute("noop_with_empty_axes", 0) != 0;
+}
+
+/// The condition that `axis` is reduced. Of an empty input, ONNX Runtime reduces no axis that is counted from
+/// the end, and ignores `noop_with_empty_axes`. Without `keepdims` that would make even the rank depend on
+/// the sizes, so there the spec is followed.
+Expr reduces_axis(const OpContext& op, const Shape& axes, size_t axis) {
+  const Shape& shape = op.shape(0);
+  const Expr quirk = keeps_axes(op) ? is_empty(shape) : 0;
+  if (axes.empty()) return is_noop(op, axes) ? quirk : 1;
+  Expr reduced = 0;
+  for (const Expr entry : axes) {
+    const auto front = static_cast<int64_t>(axis);
+    reduced = reduced || eq(entry, front) || (eq(entry, front - std::ssize(shape)) && !quirk);
   }
+  return reduced;
+}
+
+/// The output's shape under `keepdims`.
+Shape shape_with_ones(OpContext& op) {
+  Shape shape = op.shape(0);
+  const bool is_countless = op.opset() >= axes_input_since(op) && op.has_input(1) && !op.integers(1);
+  const Shape axes = is_countless ? Shape{} : axes_operand(op);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     Expr& dim = shape[axis];
     if (dim == 1) continue;
-    dim = axes ? op.abbreviate(select(names_axis(*axes, axis, shape.size()), 1, dim), max(dim, 1))
-               : op.fresh_size(Freshness::data, 0, max(dim, 1));
+    if (is_countless) {
+      dim = op.fresh_size(Freshness::data, 0, max(dim, 1));
+      continue;
+    }
+    const Expr size = select(reduces_axis(op, axes, axis), 1, dim);
+    dim = constants_of(axes) ? size : op.abbreviate(size, max(dim, 1));
   }
-  op.set_shape(0, shape);
+  return shape;
 }
 
-/// ONNX Runtime ignores a negative axis if the input is empty, so that even the rank would depend on the
-/// sizes. Here the spec is followed.
+void reduce_by_computed_axes(OpContext& op) {
+  if (keeps_axes(op)) return op.set_shape(0, shape_with_ones(op));
+  const size_t rank = op.shape(0).size();
+  const auto axes = op.integers(1);
+  if (!axes || axes->size() > rank || !are_distinct_axes(op, *axes, rank)) {
+    throw Undetermined{"its axes are not constant"};
+  }
+  op.set_shape(0, op.fresh_shape(rank - axes->size(), Freshness::data));
+}
+
 template <Fold kFold>
 void reduce(OpContext& op) {
   op.set_element(0, is_arg_reduction(op) ? ElementType::int64 : op.element(0));
   if (op.opset() >= axes_input_since(op) && op.has_input(1) && !op.constant_integers(1)) {
     return reduce_by_computed_axes(op);
   }
-  const bool reduces_all = axes_operand(op).empty() && op.int_attribute("noop_with_empty_axes", 0) == 0;
-  if (!op.has_shape(0) && reduces_all && !keeps_axes(op)) return op.set_shape(0, {});
+  const Shape axes = axes_operand(op);
+  if (!op.has_shape(0) && axes.empty() && !is_noop(op, axes) && !keeps_axes(op)) return op.set_shape(0, {});
   const std::vector<bool> reduced = reduced_axes(op);
-  Shape shape;
+  Shape kept;
   for (size_t axis = 0; axis < reduced.size(); ++axis) {
-    if (!reduced[axis] || keeps_axes(op)) shape.push_back(reduced[axis] ? 1 : op.shape(0)[axis]);
+    if (!reduced[axis]) kept.push_back(op.shape(0)[axis]);
   }
-  op.set_shape(0, std::move(shape));
+  op.set_shape(0, keeps_axes(op) ? shape_with_ones(op) : kept);
   reduce_contents(op, kFold, reduced);
 }
 
@@ -123,11 +150,16 @@ void accumulate(OpContext& op) {
 
 std::vector<bool> reduced_axes(const OpContext& op) {
   const size_t rank = op.shape(0).size();
-  const auto axes = constants_of(axes_operand(op));
-  if (!axes) throw Undetermined{"its axes are not constant"};
-  // ONNX Runtime takes any axes for a scalar.
-  if (!axes->empty() && rank > 0) return listed_axes(*axes, rank);
-  return std::vector<bool>(rank, op.int_attribute("noop_with_empty_axes", 0) == 0);
+  const Shape axes = axes_operand(op);
+  const auto fixed = constants_of(axes);
+  if (!fixed) throw Undetermined{"its axes are not constant"};
+  if (rank == 0) return {};  // ONNX Runtime takes any axes for a scalar
+  std::vector<bool> reduced =
+      axes.empty() ? std::vector<bool>(rank, !is_noop(op, axes)) : listed_axes(*fixed, rank);
+  if (is_empty(op.shape(0)) == 1) {
+    for (size_t axis = 0; axis < rank; ++axis) reduced[axis] = reduces_axis(op, axes, axis) == 1;
+  }
+  return reduced;
 }
 
 std::optional<Accumulation> accumulation(const OpContext& op) {

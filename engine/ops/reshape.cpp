@@ -11,12 +11,6 @@
 namespace shapewright {
 namespace {
 
-Expr is_empty(std::span<const Expr> dims) {
-  Expr empty = 0;
-  for (const Expr dim : dims) empty = empty || eq(dim, 0);
-  return empty;
-}
-
 /// The element counts of two shapes without the dimensions that they share, which keeps products small.
 struct Counts {
   Expr from;

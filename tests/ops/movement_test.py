@@ -62,6 +62,8 @@ EXACT = {
     "trilu and cumsum": (X, "t = Trilu(x); y = CumSum(t, 1)"),
     "reduce": ("x: float32[a, 3, b]", "y = ReduceSum(x, [1, 1], keepdims=0)"),
     "reduce by attribute": (X, "y = ReduceMean(x, axes=[-1])", 17),
+    "reduce nothing": (X, "y = ReduceSum(x, int64[0]{}, noop_with_empty_axes=1)"),
+    "centre on the mean": ("x: float32[a, 3]", "m = ReduceMean(x, [-1]); y = Sub(x, m)"),
     "reduce by computed axes": (XZ, N + "m = Mod(n, [2]); y = ReduceMax(x, m)"),
     "arg max": ("x: float32[a, 3]", "y = ArgMax(x, axis=1, keepdims=0)"),
     "constant forms": (

@@ -33,9 +33,9 @@ def reflects_too_far(node: onnx.NodeProto, inputs: list[Array]) -> bool:
 
 
 def reduces_empty_by_negative_axis(node: onnx.NodeProto, inputs: list[Array]) -> bool:
-    """ONNX Runtime then reduces nothing, and it ignores `noop_with_empty_axes` too."""
+    """ONNX Runtime then keeps the axis, which without `keepdims` gives a result of the wrong rank."""
     axes = inputs[1] if len(inputs) > 1 else attribute(node, "axes", [attribute(node, "axis", 0)])
-    return inputs[0].size == 0 and (any(axis < 0 for axis in axes) or attribute(node, "noop_with_empty_axes"))
+    return inputs[0].size == 0 and not attribute(node, "keepdims", 1) and any(axis < 0 for axis in axes)
 
 
 def is_excused(node: onnx.NodeProto, inputs: list[Array], output: Array) -> bool:
