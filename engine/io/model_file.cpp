@@ -14,8 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kTextExtension = ".swg";
-
 /// Files that are often mistaken for ONNX models.
 struct Signature {
   size_t offset;
@@ -64,7 +62,7 @@ std::unique_ptr<Model> read_file(const fs::path& path) {
     model = is_text_form(bytes) ? parse_text(bytes) : read_onnx(source);
   } catch (const WireError& error) {
     // The text parser says what the first line should have been.
-    if (path.extension() == kTextExtension) parse_text(bytes);
+    if (is_text_path(path)) parse_text(bytes);
     throw Error(explain(error, bytes));
   }
   model->source_files = source.external.files();
@@ -122,6 +120,8 @@ void save_onnx(const Model& model, const fs::path& path) {
 
 }  // namespace
 
+bool is_text_path(const fs::path& path) { return path.extension() == ".swg"; }
+
 std::unique_ptr<Model> load_model(const fs::path& path) try {
   return read_file(path);
 } catch (const Error& error) {
@@ -132,7 +132,7 @@ void save_model(const Model& model, const fs::path& path) {
   if (!model.source_files.empty() && is_among(path, std::span(model.source_files).subspan(1))) {
     fail(path, "this file holds the input's weights; write the model to another");
   }
-  if (path.extension() == kTextExtension) return write_file(path, print_text(model));
+  if (is_text_path(path)) return write_file(path, print_text(model));
   save_onnx(model, path);
 }
 

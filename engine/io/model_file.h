@@ -10,7 +10,10 @@ namespace shapewright {
 /// Tells the two formats apart by content. The nodes come out sorted, and the weights stay in the file.
 std::unique_ptr<Model> load_model(const std::filesystem::path& path);
 
-/// Writes the text form if the extension is `.swg`, and otherwise ONNX. `path` may be the model's source.
+/// Whether the extension is `.swg`.
+bool is_text_path(const std::filesystem::path& path);
+
+/// Writes the text form if `is_text_path`, and otherwise ONNX. `path` may be the model's source.
 void save_model(const Model& model, const std::filesystem::path& path);
 
 }  // namespace shapewright

@@ -1,0 +1,16 @@
+// Applies rules until none fires.
+#pragma once
+
+#include "engine/rewrite/editor.h"
+#include "engine/rewrite/rule.h"
+#include "engine/rewrite/slice_forms.h"
+
+namespace shapewright {
+
+/// A rule fires only where it lowers the cost of the graph as it will be written, so this ends.
+void apply_rules(Editor& editor, SliceForms& forms, std::span<const Rule> rules);
+
+/// The operation of a static slice.
+Operation static_slice(Value& tensor, std::span<const AxisCut<Window>> windows);
+
+}  // namespace shapewright

@@ -1,0 +1,143 @@
+#include "engine/rewrite/slice_census.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/analysis/inference_context.h"
+#include "engine/ir/inline.h"
+#include "engine/rewrite/slice_forms.h"
+
+namespace shapewright {
+namespace {
+
+bool is_static_slice(const Node& node) { return node.op == kStaticSlice && node.domain == kOwnDomain; }
+
+bool is_fixed(const Model& model, const Value* value) {
+  if (!value || value->producer) return !value || value->producer->is("Constant");
+  return value->initializer &&
+         (model.ir_version < 4 || std::ranges::count(value->region->inputs, value) == 0);
+}
+
+bool is_dynamic_slice(const Model& model, const Node& node) {
+  if (node.is("Slice") && !node.inputs.empty()) {
+    return !std::all_of(node.inputs.begin() + 1, node.inputs.end(),
+                        [&](const Value* input) { return is_fixed(model, input); });
+  }
+  return is_static_slice(node) && std::ranges::any_of(node.attributes, [](const Attribute& attribute) {
+           const auto* list = std::get_if<std::vector<Expr>>(&attribute.data);
+           return list ? !constants_of(*list)
+                       : std::holds_alternative<std::vector<std::string>>(attribute.data);
+         });
+}
+
+Census count_region(const Model& model, const Region& region,
+                    std::unordered_map<const Function*, Census>& functions, int depth) {
+  Census census;
+  for_each_node(region, [&](const Node& node) {
+    Census own{!node.is("Constant"), node.is("Slice") || is_static_slice(node),
+               is_dynamic_slice(model, node)};
+    if (const Function* callee = depth < kDeepestNesting ? model.callee(node) : nullptr) {
+      if (functions.emplace(callee, Census{}).second) {
+        const Census body = count_region(model, *callee->body, functions, depth + 1);
+        functions[callee] = body;
+      }
+      own = functions[callee];
+    }
+    census = {census.nodes + own.nodes, census.slices + own.slices,
+              census.dynamic_slices + own.dynamic_slices};
+  });
+  return census;
+}
+
+std::string notation(const Value& tensor, const std::vector<AxisCut<Bounds>>& cuts) {
+  std::vector<std::string> parts;
+  for (const auto& [axis, bounds] : cuts) {
+    const bool down = bounds.step.is_constant() && bounds.step.offset() < 0;
+    const bool open_end =
+        bounds.end == kInt64Max || bounds.end == INT32_MAX || (down && le(bounds.end, INT32_MIN) == 1);
+    parts.resize(std::max(parts.size(), axis + 1), ":");
+    parts[axis] = fmt::format("{}:{}{}", bounds.start == (down ? -1 : 0) ? "" : to_string(bounds.start),
+                              open_end ? "" : to_string(bounds.end),
+                              bounds.step == 1 ? "" : ":" + to_string(bounds.step));
+  }
+  std::string text;
+  for (const std::string& part : parts) text += (text.empty() ? "" : ", ") + part;
+  return printable(tensor.name) + "[" + text + "]";
+}
+
+void explain_bounds(Analysis& analysis, const Node& node, const std::vector<AxisCut<Bounds>>& cuts,
+                    DynamicSlice& slice) {
+  slice.notation = notation(*node.inputs[0], cuts);
+  for (const auto& [axis, bounds] : cuts) {
+    for (const auto& [name, bound] :
+         {std::pair{"start", bounds.start}, {"end", bounds.end}, {"step", bounds.step}}) {
+      for (const Atom* symbol : bound.symbols()) {
+        const SymbolOrigin& origin = analysis.symbols().origin(*symbol);
+        if (origin.kind != SymbolKind::input) {
+          slice.run_time = true;
+          slice.reason = fmt::format("its {} on axis {} depends on {}", name, axis, describe(origin));
+          return;
+        }
+        if (!slice.reason.empty()) continue;
+        slice.reason = fmt::format(
+            "its {} on axis {} changes with {}, and no constant is proved to pick the same elements at every "
+            "size",
+            name, axis, to_string(Expr(*symbol)));
+      }
+    }
+  }
+  if (slice.reason.empty()) slice.reason = "its bounds are known, but the node is kept as it is";
+}
+
+DynamicSlice explain(Analysis& analysis, SliceForms& forms, const Node& node) {
+  DynamicSlice slice{describe(node), "", false, ""};
+  const auto windows = analysis.scope(*node.region) ? forms.windows(node) : std::nullopt;
+  if (!analysis.scope(*node.region)) {
+    slice.reason = "it is in a region that never runs, or that belongs to an op that is not known";
+  } else if (!windows) {
+    slice.run_time = true;
+    slice.reason = node.inputs[0]->type.shape ? "its axes, or the number of its bounds, are not known"
+                                              : "the rank of its input is not known";
+  } else if (node.is("Slice")) {
+    explain_bounds(analysis, node, slice_bounds(InferenceContext(analysis, node)).value(), slice);
+  } else {
+    std::vector<AxisCut<Bounds>> cuts;
+    for (const auto& [axis, window] : *windows) {
+      cuts.push_back(
+          {axis, forms.written(*analysis.scope(*node.region), (*node.inputs[0]->type.shape)[axis], window)});
+    }
+    if (std::ranges::all_of(cuts, [](const AxisCut<Bounds>& entry) { return is_constant(entry.cut); })) {
+      slice.reason = "its count follows the size of its input; in ONNX its bounds are constant";
+    }
+    explain_bounds(analysis, node, cuts, slice);
+  }
+  return slice;
+}
+
+}  // namespace
+
+Census take_census(const Model& model) {
+  std::unordered_map<const Function*, Census> functions;
+  return count_region(model, *model.graph, functions, 0);
+}
+
+std::vector<DynamicSlice> explain_dynamic_slices(Analysis& analysis) {
+  const Model& model = analysis.model();
+  SliceForms forms(analysis);
+  std::vector<DynamicSlice> slices;
+  for_each_node(*model.graph, [&](const Node& node) {
+    if (is_dynamic_slice(model, node)) slices.push_back(explain(analysis, forms, node));
+  });
+  for (const Function& function : model.functions) {
+    for_each_node(*function.body, [&](const Node& node) {
+      if (!is_dynamic_slice(model, node)) return;
+      slices.push_back({describe(node), "", false,
+                        "its function, '" + printable(function.name) +
+                            "', has other opsets than the model, or is never called"});
+    });
+  }
+  return slices;
+}
+
+}  // namespace shapewright

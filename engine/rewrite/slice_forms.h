@@ -1,0 +1,56 @@
+// How a window is written as ONNX bounds. `end = n - 3` becomes `-3` only where both are proved to pick
+// the same elements at every size that the facts allow.
+#pragma once
+
+#include <unordered_map>
+
+#include "engine/analysis/analysis.h"
+#include "engine/ops/slice.h"
+
+namespace shapewright {
+
+bool is_constant(const Bounds& bounds);
+
+class SliceForms {
+ public:
+  /// A dynamic slice as it stood before any rewrite.
+  struct Original {
+    std::vector<Value*> operands;  // starts, ends, axes, steps
+  };
+
+  explicit SliceForms(Analysis& analysis) : analysis_(analysis) {}
+
+  /// Notes the bounds and operands of a `Slice`, which are what it falls back to.
+  void remember(const Node& slice);
+  /// Null unless `node` was a dynamic slice of the tensor that it reads now.
+  const Original* original(const Node& node) const;
+  void forget(const Node& node) { originals_.erase(&node); }
+  /// For when dead code has been removed.
+  void forget_operands() { originals_.clear(); }
+
+  /// The windows of either slice, in the order of their axes. Nothing if they are not known.
+  std::optional<std::vector<AxisCut<Window>>> windows(const Node& slice);
+  /// Bounds that pick `window`, with as many constants as can be proved.
+  Bounds written(Scope& scope, Expr extent, const Window& window);
+
+ private:
+  struct Key {
+    const Scope* scope;
+    Expr extent;
+    Window window;
+    bool operator==(const Key&) const = default;
+  };
+  struct KeyHash {
+    size_t operator()(const Key& key) const;
+  };
+  struct Form {
+    std::optional<Bounds> given;
+    std::optional<Bounds> best;
+  };
+
+  Analysis& analysis_;
+  std::unordered_map<const Node*, Original> originals_;
+  std::unordered_map<Key, Form, KeyHash> forms_;
+};
+
+}  // namespace shapewright
