@@ -40,6 +40,21 @@ OpenModel::OpenModel(const GraphFlags& flags) : model(load_model(flags.input)) {
   in_file(flags.input, [&] { analysis = std::make_unique<Analysis>(*model, flags.analysis); });
 }
 
+void optimize_command(const OptimizeFlags& flags) {
+  const std::unique_ptr<Model> model = load_model(flags.input);
+  Optimization result;
+  in_file(flags.input, [&] {
+    result = optimize(*model, {.analysis = flags.analysis,
+                               .keep_checks = flags.keep_checks,
+                               .keep_static_slices = is_text_path(flags.output)});
+  });
+  annotate_and_warn(*result.analysis, flags.input);
+  save_model(*model, flags.output);
+  Report report = make_report(*result.analysis);
+  report.optimization = &result;
+  fmt::print("{}", flags.json ? to_json(report) : to_text(report));
+}
+
 void infer_command(const InferFlags& flags) {
   const OpenModel open(flags);
   annotate_and_warn(*open.analysis, flags.input);

@@ -22,6 +22,13 @@ struct OpenModel {
 /// Calls `work`, and puts the file's name before the message of an Error from it.
 void in_file(const std::string& path, const std::function<void()>& work);
 
+struct OptimizeFlags : GraphFlags {
+  std::string output;
+  bool json = false;
+  bool keep_checks = false;
+};
+void optimize_command(const OptimizeFlags& flags);
+
 struct InferFlags : GraphFlags {
   std::string output;
   bool json = false;

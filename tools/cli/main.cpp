@@ -27,6 +27,20 @@ CLI::App* add_graph_command(CLI::App& app, const char* name, const char* summary
   return command;
 }
 
+void add_optimize(CLI::App& app, OptimizeFlags& flags) {
+  CLI::App* command =
+      add_graph_command(app, "optimize", "Infer shapes, make slices static, and write the result",
+                        "model.onnx -o out.onnx --shape ids=1,seq", flags);
+  command
+      ->add_option("-o,--output", flags.output,
+                   "Where to write it: ONNX, or the text form if it ends in .swg")
+      ->required()
+      ->type_name("FILE");
+  command->add_flag("--keep-checks", flags.keep_checks, "Keep every node whose success taught a fact");
+  command->add_flag("--json", flags.json, "Report as JSON");
+  command->callback([&flags] { optimize_command(flags); });
+}
+
 void add_infer(CLI::App& app, InferFlags& flags) {
   CLI::App* command = add_graph_command(app, "infer", "Give every tensor a shape, and change no node",
                                         "model.onnx -o annotated.onnx --assume 'height % 32 == 0'", flags);
@@ -66,8 +80,10 @@ int run_command_line(int argc, char** argv) {
   CLI::App app("Proved shapes and static slices for neural network graphs.", "shapewright");
   app.set_version_flag("--version", "shapewright " SHAPEWRIGHT_VERSION);
   app.require_subcommand(1);
+  OptimizeFlags optimize;
   InferFlags infer;
   DumpFlags dump;
+  add_optimize(app, optimize);
   add_infer(app, infer);
   add_dump(app, dump);
   RunFlags run;

@@ -1,7 +1,7 @@
 // What `infer` and `optimize` tell their user, as text or as JSON.
 #pragma once
 
-#include "engine/analysis/analysis.h"
+#include "engine/rewrite/optimize.h"
 
 namespace shapewright {
 
@@ -33,7 +33,8 @@ struct Report {
     std::vector<std::string> unranked;  // the tensors that have no rank because of it
   };
 
-  std::vector<Tensor> tensors;  // of the main graph
+  const Optimization* optimization = nullptr;  // null after `infer`
+  std::vector<Tensor> tensors;                 // of the main graph
   Dimensions dimensions;
   std::vector<Condition> requirements;
   /// Facts in use that are not about the inputs' sizes alone, or hold only in a region.

@@ -30,6 +30,17 @@ Json json_of(const Report::Gap& gap) {
   return {{"node", gap.node}, {"reason", gap.reason}, {"unranked", gap.unranked}};
 }
 
+Json json_of(const Census& census) {
+  return {{"nodes", census.nodes}, {"slices", census.slices}, {"dynamic_slices", census.dynamic_slices}};
+}
+
+Json json_of(const DynamicSlice& slice) {
+  return {{"node", slice.node},
+          {"slice", slice.notation},
+          {"kind", slice.run_time ? "run-time" : "symbolic"},
+          {"reason", slice.reason}};
+}
+
 template <class T>
 Json list_of(const std::vector<T>& entries) {
   Json list = Json::array();
@@ -46,6 +57,13 @@ std::string printed(const Json& json) {
 
 std::string to_json(const Report& report) {
   Json json;
+  if (const Optimization* result = report.optimization) {
+    json["before"] = json_of(result->before);
+    json["after"] = json_of(result->after);
+    json["steps"] = Json::object();
+    for (const auto& [name, count] : result->steps) json["steps"][name] = count;
+    json["dynamic_slices"] = list_of(result->dynamic_slices);
+  }
   json["dimensions"] = {{"constant", report.dimensions.constant},
                         {"symbolic", report.dimensions.symbolic},
                         {"fresh", report.dimensions.fresh},

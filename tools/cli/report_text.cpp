@@ -59,10 +59,27 @@ std::string findings(const Report& report) {
          section("fresh sizes", symbols) + section("stopped at", gaps);
 }
 
+std::string changes(const Optimization& result) {
+  return fmt::format("nodes           {} -> {}\nslices          {} -> {}\ndynamic slices  {} -> {}\n",
+                     result.before.nodes, result.after.nodes, result.before.slices, result.after.slices,
+                     result.before.dynamic_slices, result.after.dynamic_slices);
+}
+
+std::string remaining_slices(const Optimization& result) {
+  std::vector<std::string> lines;
+  for (const auto& [node, notation, run_time, reason] : result.dynamic_slices) {
+    lines.push_back(fmt::format("{}{}{}\n    {}: {}", node, notation.empty() ? "" : ": ", notation,
+                                run_time ? "run-time" : "symbolic", reason));
+  }
+  return section("still dynamic", lines);
+}
+
 }  // namespace
 
 std::string to_text(const Report& report) {
-  return interface(report) + dimensions(report.dimensions) + findings(report);
+  if (!report.optimization) return interface(report) + dimensions(report.dimensions) + findings(report);
+  return changes(*report.optimization) + dimensions(report.dimensions) + findings(report) +
+         remaining_slices(*report.optimization);
 }
 
 }  // namespace shapewright
