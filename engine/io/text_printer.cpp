@@ -49,7 +49,11 @@ std::shared_ptr<const Tensor> stored_tensor(const Value& value) {
 class TextPrinter {
  public:
   TextPrinter(const Model& model, TextOptions options)
-      : model_(model), options_(options), names_(model), is_input_(model.value_ids()) {}
+      : model_(model),
+        options_(options),
+        names_(model),
+        is_input_(model.value_ids()),
+        is_inline_(model.value_ids()) {}
 
   std::string print_model() && {
     out_ = "shapewright graph " + std::to_string(kTextVersion);
@@ -146,8 +150,15 @@ class TextPrinter {
   }
 
   /// Whether the value is written as a tensor where it is used.
-  bool is_inline(const Value* value) const {
-    if (!value || value->uses.empty() || is_input_[value->id] || value->sparse) return false;
+  bool is_inline(const Value* value) {
+    if (!value) return false;
+    std::optional<bool>& known = is_inline_[value->id];
+    if (!known) known = can_inline(value);
+    return *known;
+  }
+
+  bool can_inline(const Value* value) const {
+    if (value->uses.empty() || is_input_[value->id] || value->sparse) return false;
     const std::shared_ptr<const Tensor> tensor = stored_tensor(*value);
     if (!tensor || tensor->size() > kLargestInline || is_output(*value)) return false;
     if (options_.inline_constants) return true;
@@ -227,7 +238,8 @@ class TextPrinter {
   const Model& model_;
   TextOptions options_;
   WrittenNames names_;
-  std::vector<bool> is_input_;  // by value id, for the regions printed so far
+  std::vector<bool> is_input_;                  // by value id, for the regions printed so far
+  std::vector<std::optional<bool>> is_inline_;  // by value id; deciding takes a look at every use
   std::string out_;
   size_t depth_ = 0;
 };
