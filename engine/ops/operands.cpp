@@ -84,6 +84,15 @@ ElementType shared_element(const OpContext& op, size_t first) {
   return shared;
 }
 
+Expr if_exact_in_float(OpContext& op, Expr size, Expr result) {
+  try {
+    op.limit_to_precision(size, 24);
+    return result;
+  } catch (const Undetermined&) {
+    return op.fresh_size(Freshness::rounding);
+  }
+}
+
 void copy_tensor_type(OpContext& op, size_t input, size_t output) {
   op.set_type(output, Type::tensor(op.element(input), op.type(input).shape));
 }

@@ -25,6 +25,9 @@ int64_t list_length(const OpContext& op, std::string_view name);
 
 /// The element type that the inputs from `first` on must share.
 ElementType shared_element(const OpContext& op, size_t first = 0);
+/// `result`, which holds while `size` is exact in float32; a fresh size if the contract does not grant that.
+Expr if_exact_in_float(OpContext& op, Expr size, Expr result);
+
 /// Gives `output` the element type and, if it is known, the shape of `input`.
 void copy_tensor_type(OpContext& op, size_t input, size_t output);
 /// The definition of an op whose first output has the type of its first input.

@@ -51,9 +51,9 @@ void short_time_transform(OpContext& op) {
   op.require(le(frame, signal[1]), [&] {
     return fmt::format("a frame of {} is longer than a signal of {}", to_string(frame), to_string(signal[1]));
   });
-  op.limit_to_precision(signal[1], 24);  // ONNX Runtime counts the frames in float32
-  op.set_shape(0, {signal[0], floor_div(signal[1] - frame, step) + 1,
-                   op.int_attribute("onesided", 1) != 0 ? distinct_bins(frame) : frame, 2});
+  const Expr frames = if_exact_in_float(op, signal[1], floor_div(signal[1] - frame, step) + 1);
+  op.set_shape(0,
+               {signal[0], frames, op.int_attribute("onesided", 1) != 0 ? distinct_bins(frame) : frame, 2});
 }
 
 ElementType stated_element(const OpContext& op) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/ir/error.h"
+#include "engine/ops/operands.h"
 
 namespace shapewright {
 namespace {
@@ -85,10 +86,9 @@ void count_pooled(OpContext& op, WindowAxis& axis, AutoPad mode, bool round_up) 
   }
   const Expr slack = axis.input + padding - axis.reach();
   if (round_up) {
-    op.limit_to_precision(max(slack, axis.input), 24);
     // A last window that would start past the input is dropped.
     const Expr excess = is_same(mode) ? 0 : max(axis.pad_end + axis.stride - axis.reach(), 0);
-    axis.output = ceil_div(slack - excess, axis.stride) + 1;
+    axis.output = if_exact_in_float(op, slack, ceil_div(slack - excess, axis.stride) + 1);
   } else if (is_same(mode) && axis.reach() == axis.kernel) {
     axis.output = ceil_div(axis.input, axis.stride);
   } else {

@@ -1,0 +1,181 @@
+"""The node tests of the onnx package, with their outputs' types erased.
+
+No annotation may be wrong, and every output must be exact unless its shape depends on data. That is decided
+from the graph alone, by `Dependence`: the tables below are the operands of which the spec reads the values
+to find a shape.
+"""
+
+from pathlib import Path
+
+import onnx
+import pytest
+from inferred import Verdict, broken_requirements, infer
+from onnx import numpy_helper
+
+NODE_TESTS = sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir())
+
+REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
+# Operands that parameterise an op. Exporters write them as constants.
+PARAMETERS = {
+    **{f"Reduce{kind}": [1] for kind in REDUCTIONS.split()},
+    **{f"{kind}Window": [0] for kind in ("Blackman", "Hamming", "Hann")},
+    "AffineGrid": [1],
+    "CenterCropPad": [1],
+    "Col2Im": [1, 2],
+    "ConstantOfShape": [0],
+    "DFT": [1, 2],
+    "Expand": [1],
+    "If": [0],
+    "MaxUnpool": [2],
+    "MelWeightMatrix": [0, 1],
+    "OneHot": [1],
+    "Pad": [1, 3],
+    "Range": [0, 1, 2],
+    "Reshape": [1],
+    "Resize": [2, 3],
+    "STFT": [1, 3],
+    "SequenceAt": [1],
+    "Slice": [1, 2, 3, 4],
+    "Split": [1],
+    "SplitToSequence": [1],
+    "Squeeze": [1],
+    "Tile": [1],
+    "TopK": [1],
+    "Unsqueeze": [1],
+    "Upsample": [1],
+}
+# Ops with a size that is found by looking through their data, or by running until told to stop.
+SEARCHES = {
+    "Compress",
+    "ImageDecoder",
+    "Loop",
+    "NonMaxSuppression",
+    "NonZero",
+    "StringNormalizer",
+    "StringSplit",
+    "Unique",
+}
+
+
+def reads(node):
+    """The names that a node uses, in its regions too."""
+    regions = [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+    return [*node.input, *(name for region in regions for inner in region.node for name in reads(inner))]
+
+
+class Dependence:
+    """Which inputs' values each tensor's values and shape depend on."""
+
+    def __init__(self, graph):
+        values = {value.name: {value.name} for value in graph.input}
+        self.parameters = {}  # for each tensor, the inputs that reach a parameter of its shape
+        self.searched = set()
+        for node in graph.node:
+            used = reads(node)
+            positions = [index for index in PARAMETERS.get(node.op_type, []) if index < len(node.input)]
+            of_shape = set().union(
+                *(self.parameters.get(name, ()) for name in used),
+                *(values.get(node.input[index], ()) for index in positions),
+            )
+            of_values = set().union(*(values.get(name, ()) for name in used))
+            if node.op_type in SEARCHES or self.searched.intersection(used):
+                self.searched.update(node.output)
+            for name in node.output:
+                self.parameters[name] = of_shape
+                values[name] = of_shape if node.op_type in ("Shape", "Size") else of_shape | of_values
+                if node.op_type == "CastLike":
+                    values[name] = values.get(node.input[0], set())
+
+    def on_data(self, name):
+        return name in self.searched or bool(self.parameters.get(name))
+
+
+def load_value(path, declared):
+    kind = declared.type.WhichOneof("value")
+    if kind == "sequence_type":
+        return numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
+    if kind == "optional_type":
+        return numpy_helper.to_optional(onnx.OptionalProto.FromString(path.read_bytes()))
+    return numpy_helper.to_array(onnx.TensorProto.FromString(path.read_bytes()))
+
+
+def load_values(folder, prefix, declarations):
+    return {
+        declared.name: load_value(folder / f"test_data_set_0/{prefix}_{index}.pb", declared)
+        for index, declared in enumerate(declarations)
+    }
+
+
+def store_parameters(model, inputs):
+    """Turns the inputs that reach a parameter into initializers. False if there are none."""
+    graph = model.graph
+    names = set().union(*Dependence(graph).parameters.values())
+    stored = [value for value in graph.input if value.name in names and value.type.HasField("tensor_type")]
+    for value in stored:
+        graph.initializer.append(numpy_helper.from_array(inputs[value.name], value.name))
+        graph.input.remove(value)
+    model.ir_version = max(model.ir_version, 4)
+    return bool(stored)
+
+
+def name_dimensions(graph, inputs, symbolic):
+    """The size of each named input dimension. If `symbolic`, each gets a name of its own."""
+    sizes = {}
+    for value in graph.input:
+        for axis, dim in enumerate(value.type.tensor_type.shape.dim):
+            if symbolic or not dim.HasField("dim_value"):
+                dim.dim_param = f"d{len(sizes)}"
+                sizes[dim.dim_param] = inputs[value.name].shape[axis]
+    return sizes
+
+
+def faults_of(shapewright, scratch, folder, symbolic, stored):
+    """None if the pass does not apply to this test."""
+    model = onnx.load(folder / "model.onnx")
+    inputs = load_values(folder, "input", model.graph.input)
+    if stored and not store_parameters(model, inputs):
+        return None
+    outputs = load_values(folder, "output", model.graph.output)
+    sizes = name_dimensions(model.graph, inputs, symbolic)
+    del model.graph.value_info[:]
+    for output in model.graph.output:
+        output.ClearField("type")
+
+    annotated, complaint = infer(shapewright, scratch, model)
+    if complaint:
+        return [complaint]
+    faults = [f"requires {fact}" for fact in broken_requirements(annotated, sizes)]
+    dependence = Dependence(model.graph)
+    for output in annotated.graph.output:
+        verdict = Verdict(sizes)
+        verdict.judge(output.name, output.type, outputs[output.name])
+        faults += [f"wrong {fault}" for fault in verdict.wrong]
+        if not dependence.on_data(output.name):
+            faults += [f"unknown {fault}" for fault in verdict.unknown]
+    return faults
+
+
+@pytest.mark.parametrize(
+    ("symbolic", "stored"),
+    [(False, False), (True, False), (False, True), (True, True)],
+    ids=["erased", "symbolic", "initializers", "symbolic_with_initializers"],
+)
+def test_no_shape_is_wrong_and_only_data_makes_one_unknown(shapewright, tmp_path, symbolic, stored):
+    results = {
+        folder.name: faults_of(shapewright, tmp_path, folder, symbolic, stored) for folder in NODE_TESTS
+    }
+    assert any(faults is not None for faults in results.values())
+    report = [f"{name}: {fault}" for name, faults in results.items() for fault in faults or []]
+    assert not report, "\n".join(report)
+
+
+def test_the_manual_names_every_op_of_the_standard():
+    manual = (Path(__file__).parents[2] / "docs/ops.md").read_text()
+    lists = {section.split()[0]: section for section in manual.split("\n### ")[1:]}
+    with_bodies = {"If", "Loop", "Scan", "SequenceMap"}
+    missing = {
+        schema.name
+        for schema in onnx.defs.get_all_schemas()
+        if f"`{schema.name}`" not in lists[schema.domain or "ai.onnx"]
+    }
+    assert missing <= with_bodies

@@ -1,0 +1,26 @@
+"""What the benchmarks share: where the command and the outside material are, and the scorer in it."""
+
+import argparse
+import importlib
+import sys
+from pathlib import Path
+from types import ModuleType
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def parser_with_paths(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "--shapewright", type=Path, default=ROOT / "build/bin/shapewright", help="the command"
+    )
+    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="the folder of score.py")
+    return parser
+
+
+def load_scorer(shared: Path) -> ModuleType:
+    if not (shared / "score.py").is_file():
+        sys.exit(f"{shared} has no score.py: pass --shared")
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(shared))
+    return importlib.import_module("score")
