@@ -50,7 +50,7 @@ void require_one_batch(OpContext& op, Heads& queries, Heads& keys, Heads& values
   queries.batch = op.require_equal(queries.batch, keys.batch, "the batches of the queries and keys");
   queries.batch = op.require_equal(queries.batch, values.batch, "the batches of the queries and values");
   keys.batch = values.batch = queries.batch;
-  op.require_equal(keys.length, values.length, "the numbers of keys and values");
+  expect(eq(keys.length, values.length), "the keys and values differ in number");
 }
 
 void attention(OpContext& op) {

@@ -55,6 +55,21 @@ SEARCHES = {
     "StringSplit",
     "Unique",
 }
+# Ops of which no expression gives every size, once the sizes of their inputs are symbols.
+INEXPRESSIBLE = {
+    "GatherND",  # the rank depends on a size
+    "Resize",  # float32 rounds
+    "Scan",  # a state may change its size from step to step
+    "SplitToSequence",  # the last piece may be shorter
+}
+
+
+def has_free_members(value):
+    """Whether this is a sequence whose type leaves the sizes of its members to the data."""
+    held = value.type.optional_type.elem_type if value.type.HasField("optional_type") else value.type
+    member = held.sequence_type.elem_type.tensor_type
+    is_static = member.HasField("shape") and all(dim.HasField("dim_value") for dim in member.shape.dim)
+    return held.HasField("sequence_type") and not is_static
 
 
 def reads(node):
@@ -66,10 +81,10 @@ def reads(node):
 class Dependence:
     """Which inputs' values each tensor's values and shape depend on."""
 
-    def __init__(self, graph):
+    def __init__(self, graph, opaque_ops=SEARCHES):
         values = {value.name: {value.name} for value in graph.input}
         self.parameters = {}  # for each tensor, the inputs that reach a parameter of its shape
-        self.searched = set()
+        self.searched = {value.name for value in graph.input if has_free_members(value)}
         for node in graph.node:
             used = reads(node)
             positions = [index for index in PARAMETERS.get(node.op_type, []) if index < len(node.input)]
@@ -78,7 +93,7 @@ class Dependence:
                 *(values.get(node.input[index], ()) for index in positions),
             )
             of_values = set().union(*(values.get(name, ()) for name in used))
-            if node.op_type in SEARCHES or self.searched.intersection(used):
+            if node.op_type in opaque_ops or self.searched.intersection(used):
                 self.searched.update(node.output)
             for name in node.output:
                 self.parameters[name] = of_shape
@@ -145,7 +160,7 @@ def faults_of(shapewright, scratch, folder, symbolic, stored):
     if complaint:
         return [complaint]
     faults = [f"requires {fact}" for fact in broken_requirements(annotated, sizes)]
-    dependence = Dependence(model.graph)
+    dependence = Dependence(model.graph, SEARCHES | INEXPRESSIBLE if symbolic else SEARCHES)
     for output in annotated.graph.output:
         verdict = Verdict(sizes)
         verdict.judge(output.name, output.type, outputs[output.name])

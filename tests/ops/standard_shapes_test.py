@@ -121,7 +121,7 @@ STANDARD = [
     Case("TfIdfVectorizer", ["int64: b, n"], {**GRAMS, "ngram_indexes": [0, 4], "pool_int64s": [1, 2]}),
     Case(
         "Attention",
-        ["b, s, 16", "c, t, 8", "b, u, 12"],
+        ["b, s, 16", "c, t, 8", "d, t, 12"],
         {"q_num_heads": 4, "kv_num_heads": 2},
         4,
         opset=23,
