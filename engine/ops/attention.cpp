@@ -138,7 +138,8 @@ void multi_head_attention(OpContext& op, size_t past_input) {
   set_caches(op, keys, values, capacity);
   op.set_shape(3, {queries.batch, queries.count, queries.length, total});
   queries.width = values.width;
-  op.set_shape(0, queries.joined());
+  const bool joined_values = op.has_input(2) && op.shape(2).size() == 3;
+  op.set_shape(0, joined_values ? Shape{queries.batch, queries.length, op.shape(2)[2]} : queries.joined());
 }
 
 /// The queries of an op whose input 0 holds the keys and values too unless they are inputs of their own.

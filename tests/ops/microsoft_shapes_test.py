@@ -29,7 +29,7 @@ FUSED = [
         2,
     ),
     Case("MultiHeadAttention", ["b, s, 8", "c, t, 8", "b, t, 12"], HEADS, 3),
-    Case("MultiHeadAttention", ["b, s, 8", "b, 2, t, 4", "b, 2, t, 4"], HEADS),
+    Case("MultiHeadAttention", ["b, s, 8", "b, 2, t, 4", "b, 2, t, 4"], HEADS, 3),
     Case("MultiHeadAttention", ["b, s, 16", "b, t, 16", "b, t, 16", None, None, None, PAST, PAST], HEADS, 3),
     Case("Gelu", ["b, s"]),
     Case(

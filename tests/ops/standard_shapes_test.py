@@ -53,6 +53,8 @@ def resize_cases():
         )
     yield Case("Resize", ["a, b", None, None, ints(3, 2)])
     yield Case("Resize", ["a, b", None, None, ints(0, 2)])
+    crop = {"coordinate_transformation_mode": "tf_crop_and_resize"}
+    yield Case("Resize", ["a, b", floats(0, 0, 0.5, 0.5), floats(2, 2)], crop)
     yield Case("Resize", ["a, b", floats(), floats(), ints(3, 2)], opset=11)
     yield Case("Resize", ["a, b", floats(2, 0.5)], opset=10)
     yield Case("Resize", ["a, b", None, "2 = s/2"], exact=False)
@@ -110,7 +112,9 @@ STANDARD = [
     Case("GridSample", ["b, c, 2, 2", "d, h, w, 2"], most=2),
     Case("SplitToSequence", ["n, m", scalar(2)], most=6, exact=False),
     Case("SplitToSequence", ["n, m"], {"keepdims": 0}),
+    Case("SplitToSequence", ["n, m", scalar(1)], {"keepdims": 0}),
     Case("SplitToSequence", ["n, m", ints(2, 2)]),
+    Case("SplitToSequence", ["n, m", ints()]),
     Case("DepthToSpace", ["b, 2*c, h, 2"], {"blocksize": 2}),
     Case("SpaceToDepth", ["b, 1, h, w"], {"blocksize": 2}),
     Case("ReverseSequence", ["s, b", "int64: c = 0"]),
