@@ -42,7 +42,7 @@ void ConcreteContext::define() {
 void ConcreteContext::check_output(size_t index) {
   const Type& type = results()[index].type;
   if (type.kind == TypeKind::sequence || type.kind == TypeKind::optional) return;
-  if (missed_data_ && (!type.shape || is_late(index))) throw Undetermined{"its shape depends on data"};
+  if (missed_data_ && !type.shape) throw Undetermined{"its shape depends on data"};
   if (type.kind == TypeKind::unknown) throw CannotRun{fmt::format("the op has no output {}", index)};
   if (type.shape && !is_late(index)) byte_size(type.element, output_dims(index));
 }
@@ -65,6 +65,12 @@ const Tensor* ConcreteContext::constant(size_t index) const {
   const Input& input = inputs_[index];
   (input.data ? input.used : missed_data_) = true;
   return input.data;
+}
+
+Expr ConcreteContext::fresh_size(Freshness /*why*/, Expr /*low*/, std::optional<Expr> /*high*/) {
+  // A size that stands in for a parameter would be computed with and checked, as if it were -1.
+  if (missed_data_) throw Undetermined{"its shape depends on data"};
+  return kVaries;
 }
 
 Expr ConcreteContext::simplify(Expr e) {

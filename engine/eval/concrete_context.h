@@ -35,9 +35,7 @@ class ConcreteContext final : public OpContext {
   const Contents* contents(size_t /*index*/) const override { return nullptr; }
   const Tensor* constant(size_t index) const override;
   Expr simplify(Expr e) override;
-  Expr fresh_size(Freshness /*why*/, Expr /*low*/ = 0, std::optional<Expr> /*high*/ = std::nullopt) override {
-    return kVaries;
-  }
+  Expr fresh_size(Freshness why, Expr low = 0, std::optional<Expr> high = std::nullopt) override;
   Expr abbreviate(Expr size, Expr /*high*/) override { return size; }
   void limit_to_precision(Expr /*size*/, int /*bits*/) override {}
 

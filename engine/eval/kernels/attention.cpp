@@ -86,7 +86,8 @@ class Mask {
 
   void apply(const Buffers& buffers, int64_t row, std::span<double> scores) const {
     int64_t visible = std::ssize(scores);
-    if (causal_) visible = std::min(visible, past_length_ + row % rows_[2] + 1);
+    // ONNX Runtime lets a single query see every key.
+    if (causal_ && rows_[2] > 1) visible = std::min(visible, past_length_ + row % rows_[2] + 1);
     if (key_counts_)
       visible = std::clamp<int64_t>(key_counts_(buffers)[row / rows_[2] / rows_[1]], 0, visible);
     if (values_) {

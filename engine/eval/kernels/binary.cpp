@@ -101,21 +101,24 @@ constexpr auto kDivide = []<class T>(T a, T b) -> T {
   return a / b;
 };
 
-constexpr auto kTruncatedRemainder = []<class T>(T a, T b) -> T {
-  if constexpr (std::is_integral_v<T>) {
-    return check_divisor(b) ? 0 : a % b;
-  } else {
-    return std::fmod(a, b);
+constexpr auto kFlooredRemainder = []<class T>(T a, T b) {
+  T remainder = 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    remainder = std::fmod(a, b);
+  } else if (!check_divisor(b)) {
+    remainder = a % b;
   }
-};
-
-constexpr auto kFlooredRemainder = []<class T>(T a, T b) -> T {
-  const T remainder = kTruncatedRemainder(a, b);
   return remainder != 0 && (remainder > 0) != (b > 0) ? remainder + b : remainder;
 };
 
+/// ONNX Runtime takes this remainder in double, even of integers that double does not hold.
+constexpr auto kRealRemainder = []<class T>(T a, T b) {
+  if constexpr (std::is_integral_v<T>) check_divisor(b);
+  return from_real<T>(std::fmod(a, b));
+};
+
 Body modulo(Operands& operands) {
-  return operands.op.int_attribute("fmod", 0) != 0 ? binary<kTruncatedRemainder>(operands)
+  return operands.op.int_attribute("fmod", 0) != 0 ? binary<kRealRemainder>(operands)
                                                    : binary<kFlooredRemainder>(operands);
 }
 

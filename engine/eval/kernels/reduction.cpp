@@ -43,8 +43,10 @@ T combine(Fold fold, T total, T x) {
 
 template <class T>
 T conclude(Fold fold, T total, int64_t count) {
+  // Of no elements, ONNX Runtime's mean is 0, and so are its integer maximum and minimum.
+  if (count == 0 && (fold == Fold::mean || (std::is_integral_v<T> && fold != Fold::product))) return 0;
   switch (fold) {
-    case Fold::mean: return count == 0 ? 0 : total / static_cast<T>(count);  // ONNX Runtime's mean of nothing
+    case Fold::mean: return total / static_cast<T>(count);
     case Fold::l2: return from_real<T>(std::sqrt(total));
     case Fold::log_sum: return from_real<T>(std::log(total));
     default: return total;

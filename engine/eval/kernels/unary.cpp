@@ -87,12 +87,15 @@ Body bitwise_not(Operands& operands) {
   return map_elements<int64_t, int64_t, int64_t (*)(int64_t)>(operands, [](int64_t x) { return ~x; });
 }
 
+constexpr double kLargestHalf = 65504;
+
 /// As in ONNX Runtime, a bound that is left out is the type's last finite value, which clips an infinity.
 template <class T>
 Body clip_in(Operands& operands) {
   const ConcreteContext& op = operands.op;
-  T lowest = std::numeric_limits<T>::lowest();
-  T highest = std::numeric_limits<T>::max();
+  const bool half = op.element(0) == ElementType::float16;
+  T lowest = half ? from_real<T>(-kLargestHalf) : std::numeric_limits<T>::lowest();
+  T highest = half ? from_real<T>(kLargestHalf) : std::numeric_limits<T>::max();
   if (op.opset() < 11) {
     lowest = from_real<T>(op.float_attribute("min", -FLT_MAX));
     highest = from_real<T>(op.float_attribute("max", FLT_MAX));
