@@ -58,8 +58,11 @@ void InferenceContext::limit_to_precision(Expr size, int bits) {
   const Expr limit = int64_t{1} << bits;
   const Expr exact = lt(size, limit) && gt(size, -limit);
   if (proves(exact)) return;
-  // The limit is granted to sizes. Run-time data may be any number.
-  if (!frame_.teaches || analysis_.symbols_.mentions(size, SymbolKind::element) ||
+  // The limit is granted to sizes. Run-time data may be any number, unless it has become a dimension.
+  const auto is_of_dimension = [&](Expr dim) { return std::ranges::equal(dim.symbols(), size.symbols()); };
+  const bool is_data = analysis_.symbols_.mentions(size, SymbolKind::element) &&
+                       !(has_input(0) && has_shape(0) && std::ranges::any_of(shape(0), is_of_dimension));
+  if (!frame_.teaches || is_data ||
       analysis_.assume(*frame_.scope, exact, {FactOwner::limit, &node()})) {
     throw Undetermined{"'" + to_string(size) + "' may be too large for the float that it passes through"};
   }

@@ -69,7 +69,12 @@ Expr scaled_extent(OpContext& op, Expr extent, const Element& scale) {
   const Element size = in_float.multiply(in_float.cast(Element::integer(extent), ElementType::int64), scale);
   if (size.known()) return floor_of(size).numerator;
   if (extent.is_constant() && real_of(scale)) throw CannotRun{"a scale is out of range"};
-  return op.fresh_size(Freshness::rounding);
+  // The arithmetic does not know that `extent` is a size, to which the limit is granted even if data made it.
+  if (scale.rounded || !scale.numerator.is_constant() || (scale.denominator != 1 && scale.numerator != 1)) {
+    return op.fresh_size(Freshness::rounding);
+  }
+  const Expr whole = extent * scale.numerator;
+  return if_exact_in_float(op, whole, floor_div(whole, scale.denominator));
 }
 
 void resize_by_scales(OpContext& op, ResizeGeometry& geometry) {

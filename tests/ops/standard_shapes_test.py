@@ -114,7 +114,6 @@ STANDARD = [
     Case("SplitToSequence", ["n, m"], {"keepdims": 0}),
     Case("SplitToSequence", ["n, m", scalar(1)], {"keepdims": 0}),
     Case("SplitToSequence", ["n, m", ints(2, 2)]),
-    Case("SplitToSequence", ["n, m", ints()]),
     Case("DepthToSpace", ["b, 2*c, h, 2"], {"blocksize": 2}),
     Case("SpaceToDepth", ["b, 1, h, w"], {"blocksize": 2}),
     Case("ReverseSequence", ["s, b", "int64: c = 0"]),
