@@ -36,13 +36,23 @@ std::optional<Expr> count_nonzero(const OpContext& op, size_t index, Expr limit)
   return count;
 }
 
+/// The same for an input that `ConstantOfShape` fills: exporters write `arange(n)` as the NonZero of ones.
+std::optional<Expr> count_filled(const OpContext& op) {
+  const Node* source = op.node().inputs[0]->producer;
+  if (!source || !source->is("ConstantOfShape")) return std::nullopt;
+  const auto* value = source->attribute<std::shared_ptr<const Tensor>>("value");
+  if (!value || !*value || (*value)->size() != 1 || !is_readable((*value)->element)) return std::nullopt;
+  return (*value)->real(0) != 0 ? product(op.shape(0)) : 0;
+}
+
 void non_zero(OpContext& op) {
   if (!op.has_shape(0)) {
     return op.set_tensor(0, ElementType::int64,
                          {op.fresh_size(Freshness::unknown, 1), op.fresh_size(Freshness::data)});
   }
   const Shape& shape = op.shape(0);
-  const auto count = count_nonzero(op, 0, product(shape));
+  auto count = count_filled(op);
+  if (!count) count = count_nonzero(op, 0, product(shape));
   // ONNX Runtime treats a scalar as a vector of one element.
   op.set_tensor(
       0, ElementType::int64,

@@ -71,6 +71,7 @@ EXACT = {
         "p = Constant(value_ints=[1, 0, 0, 2]); v = Constant(value_float=1.5); y = Pad(x, p, v)",
     ),
     "constant strings": (X, 'y = Constant(value_strings=["p", "q"])'),
+    "indices of ones": (X, "s = Shape(x); o = ConstantOfShape(s, value=int64[1]{1}); y = NonZero(o)"),
     "shape crossed": (X, "y = Shape(x, start=-1, end=-9)"),
     "range by a computed step": (XZ, N + "m = Sub(n, [3]); s = Shape(x, end=1); y = Range([2], s, m)"),
     "range of floats": (XZ, N + "f = Cast(n, to=1); y = Range([0.5], f, [0.25])"),
