@@ -36,8 +36,9 @@ std::optional<Tensor> listed_tensor(const Attribute& attribute, ElementType elem
 }
 
 void constant(OpContext& op) {
-  if (const auto* value = op.node().attribute<SharedTensor>("value")) return op.set_constant(0, *value);
-  if (op.has_attribute("sparse_value")) throw Undetermined{"its value is sparse"};
+  for (const std::string_view name : {"value", "sparse_value"}) {
+    if (const auto* value = op.node().attribute<SharedTensor>(name)) return op.set_constant(0, *value);
+  }
   for (const Attribute& attribute : op.node().attributes) {
     std::optional<Tensor> tensor;
     if (attribute.name == "value_int" || attribute.name == "value_ints") {
