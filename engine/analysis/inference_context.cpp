@@ -62,8 +62,7 @@ void InferenceContext::limit_to_precision(Expr size, int bits) {
   const auto is_of_dimension = [&](Expr dim) { return std::ranges::equal(dim.symbols(), size.symbols()); };
   const bool is_data = analysis_.symbols_.mentions(size, SymbolKind::element) &&
                        !(has_input(0) && has_shape(0) && std::ranges::any_of(shape(0), is_of_dimension));
-  if (!frame_.teaches || is_data ||
-      analysis_.assume(*frame_.scope, exact, {FactOwner::limit, &node()})) {
+  if (!frame_.teaches || is_data || analysis_.assume(*frame_.scope, exact, {FactOwner::limit, &node()})) {
     throw Undetermined{"'" + to_string(size) + "' may be too large for the float that it passes through"};
   }
 }

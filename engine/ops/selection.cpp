@@ -1,6 +1,9 @@
 // Ops that pick elements by their values, so that a size of the result depends on data.
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "engine/ops/contents.h"
 #include "engine/ops/families.h"
 #include "engine/ops/operands.h"
 
@@ -23,26 +26,46 @@ void top_k(OpContext& op) {
   op.set_shape(1, shape);
 }
 
-/// How many of the first `limit` elements of an input are not 0, if its contents tell.
-std::optional<Expr> count_nonzero(const OpContext& op, size_t index, Expr limit) {
-  const Contents* contents = op.contents(index);
-  if (!contents) return std::nullopt;
-  Expr count = 0;
-  for (int64_t position = 0; const Element& element : *contents) {
-    if (!element.known() || element.rounded || !element.numerator.is_constant()) return std::nullopt;
-    if (element.numerator != 0) count += gt(limit, position);
-    ++position;
+/// Whether each element of a value is other than 0, if they are the same in every run.
+std::optional<std::vector<bool>> constant_truths(const Value& value) {
+  std::vector<bool> truths;
+  if (const Tensor* data = value.constant.get(); data && is_readable(data->element)) {
+    for (int64_t index = 0; index < data->size(); ++index) truths.push_back(data->real(index) != 0);
+    return truths;
   }
-  return count;
+  if (!value.contents) return std::nullopt;
+  for (const Element& element : *value.contents) {
+    if (!real_of(element)) return std::nullopt;
+    truths.push_back(element.numerator != 0);
+  }
+  return truths;
 }
 
-/// The same for an input that `ConstantOfShape` fills: exporters write `arange(n)` as the NonZero of ones.
-std::optional<Expr> count_filled(const OpContext& op) {
-  const Node* source = op.node().inputs[0]->producer;
-  if (!source || !source->is("ConstantOfShape")) return std::nullopt;
-  const auto* value = source->attribute<std::shared_ptr<const Tensor>>("value");
-  if (!value || !*value || (*value)->size() != 1 || !is_readable((*value)->element)) return std::nullopt;
-  return (*value)->real(0) != 0 ? product(op.shape(0)) : 0;
+/// Whether a value that repeats one constant is other than 0. Exporters write `arange` as `NonZero` of ones.
+std::optional<bool> uniform_truth(const Value& value) {
+  const Node* producer = value.producer;
+  if (producer && producer->is("ConstantOfShape")) {
+    if (!producer->find_attribute("value")) return false;
+    const auto* fill = producer->attribute<std::shared_ptr<const Tensor>>("value");
+    if (fill && (*fill)->size() == 1 && is_readable((*fill)->element)) return (*fill)->real(0) != 0;
+  } else if (producer && producer->is("Expand") && producer->input(0)) {
+    const auto truths = constant_truths(*producer->input(0));
+    if (truths && truths->size() == 1) return truths->front();
+  }
+  return std::nullopt;
+}
+
+/// How many of the first `most` elements of an input are not 0. A count that is known is stated as both
+/// bounds, so the executor still leaves it to the kernel.
+Expr count_nonzero(OpContext& op, size_t index, Expr most) {
+  const Value& value = *op.node().input(index);
+  std::optional<Expr> count;
+  if (const auto truth = uniform_truth(value)) {
+    count = *truth ? most : 0;
+  } else if (const auto truths = constant_truths(value); truths && most.is_constant()) {
+    count = std::count(truths->begin(), truths->begin() + std::min(std::ssize(*truths), most.offset()), true);
+  }
+  return op.fresh_size(Freshness::data, count.value_or(0), count.value_or(most));
 }
 
 void non_zero(OpContext& op) {
@@ -51,12 +74,8 @@ void non_zero(OpContext& op) {
                          {op.fresh_size(Freshness::unknown, 1), op.fresh_size(Freshness::data)});
   }
   const Shape& shape = op.shape(0);
-  auto count = count_filled(op);
-  if (!count) count = count_nonzero(op, 0, product(shape));
   // ONNX Runtime treats a scalar as a vector of one element.
-  op.set_tensor(
-      0, ElementType::int64,
-      {max(std::ssize(shape), 1), count ? *count : op.fresh_size(Freshness::data, 0, product(shape))});
+  op.set_tensor(0, ElementType::int64, {max(std::ssize(shape), 1), count_nonzero(op, 0, product(shape))});
 }
 
 /// The input as the op sees it, flattened unless it has an `axis`, and that axis.
@@ -69,9 +88,8 @@ std::pair<Shape, size_t> along_optional_axis(OpContext& op) {
 void compress(OpContext& op) {
   op.set_element(0, op.element(0));
   auto [shape, axis] = along_optional_axis(op);
-  const Expr most = op.has_shape(1) ? min(shape[axis], product(op.shape(1))) : shape[axis];
-  const auto count = count_nonzero(op, 1, shape[axis]);
-  shape[axis] = count ? *count : op.fresh_size(Freshness::data, 0, most);
+  const Expr flags = op.has_shape(1) ? product(op.shape(1)) : op.fresh_size(Freshness::unknown);
+  shape[axis] = count_nonzero(op, 1, min(shape[axis], flags));
   op.set_shape(0, shape);
 }
 

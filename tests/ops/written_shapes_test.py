@@ -29,6 +29,12 @@ GRAPHS = {
         }""",
         ["75 * k_at0"],
     ),
+    "a stored condition counts only within the axis": (
+        """(float[n, 3] x) => (y) <bool[4] keep = {1, 0, 1, 1}> {
+          y = Compress <axis = 1> (x, keep)
+        }""",
+        ["n", 2],
+    ),
     "a cache grows by the new keys": (
         """(float[b, 2, seq, 4] x, float[b, 2, past, 4] cache) => (y) {
           result, y, values = Attention(x, x, x, , cache, cache)

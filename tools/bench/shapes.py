@@ -18,9 +18,8 @@ from types import ModuleType
 import onnx
 import onnx_ir
 import onnx_shape_inference
-import onnxsim
-import onnxslim
 from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
+from optimize import run_onnxsim, run_onnxslim
 from scoring import load_scorer, parser_with_paths
 
 Tool = Callable[[Path, Path], None]
@@ -46,14 +45,6 @@ def with_onnx_runtime(source: Path, target: Path) -> None:
 def with_onnx_shape_inference(source: Path, target: Path) -> None:
     model = onnx_shape_inference.infer_symbolic_shapes(onnx_ir.from_proto(onnx.load(source)))
     onnx.save(onnx_ir.to_proto(model), target)
-
-
-def with_onnxslim(source: Path, target: Path) -> None:
-    onnx.save(onnxslim.slim(onnx.load(source)), target)
-
-
-def with_onnxsim(source: Path, target: Path) -> None:
-    onnx.save(onnxsim.simplify(onnx.load(source))[0], target)
 
 
 def run_silently(tool: Tool, source: Path, target: Path) -> None:
@@ -92,8 +83,8 @@ def tools(command: Path) -> dict[str, Tool]:
         "onnx": with_onnx,
         "onnxruntime": with_onnx_runtime,
         "onnx-shape-inference": with_onnx_shape_inference,
-        "onnxslim": with_onnxslim,
-        "onnxsim": with_onnxsim,
+        "onnxslim": run_onnxslim,
+        "onnxsim": run_onnxsim,
     }
     return {
         "shapewright infer": partial(with_shapewright, command, "infer", False),
