@@ -6,6 +6,7 @@
 #include "engine/analysis/inputs.h"
 #include "engine/ir/order.h"
 #include "solver/expr/linear.h"
+#include "solver/expr/quotient.h"
 
 namespace shapewright {
 namespace {
@@ -124,7 +125,7 @@ void Analysis::collect_requirements() {
   Scope shown(prover_);
   model_.requirements.clear();
   for (const Fact& fact : facts) {
-    if (shown.proves(fact.condition)) continue;
+    if (shown.proves_quickly(fact.condition)) continue;
     const Expr condition = shown.simplify(fact.condition);
     shown.assume(condition);
     const bool checkable = std::ranges::all_of(condition.symbols(), [&](const Atom* symbol) {
@@ -135,8 +136,8 @@ void Analysis::collect_requirements() {
   }
   std::ranges::stable_sort(model_.requirements, {}, [](const Requirement& requirement) {
     const std::string text = to_string(requirement.condition);
-    return std::tuple(requirement.condition.symbols().size(), requirement.condition.symbols()[0]->name,
-                      text.find(">=") == std::string::npos, text);
+    return std::tuple(computed_divisors(requirement.condition).size(), requirement.condition.symbols().size(),
+                      requirement.condition.symbols()[0]->name, text.find(">=") == std::string::npos, text);
   });
 }
 
@@ -148,7 +149,7 @@ Scope* Analysis::scope(const Region& region) const {
 Scope& Analysis::nest(const Scope& outer) { return scopes_.emplace_back(outer.nested()); }
 
 std::optional<std::string> Analysis::assume(Scope& scope, Expr condition, FactOwner fact_owner) {
-  if (scope.proves(condition)) return std::nullopt;
+  if (scope.proves_quickly(condition)) return std::nullopt;
   owners_.push_back(std::move(fact_owner));
   if (scope.assume(condition, static_cast<uint32_t>(owners_.size() - 1))) return std::nullopt;
   std::string lines;

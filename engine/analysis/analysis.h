@@ -100,6 +100,7 @@ class Analysis {
   void bind_expressions(Node& node) const;
   void store(Value& value, OpContext::Result result, const Frame& frame);
   void name_elements(Value& value);
+  SymbolKind kind_of_unknown_elements(const Node& node) const;
   Expr abbreviation(Expr size, SymbolKind kind, const Value& value);
 
   Model& model_;
@@ -111,6 +112,8 @@ class Analysis {
   std::map<std::string, Expr> input_names_;
   std::unordered_map<std::string, Expr> believed_names_;
   std::unordered_map<Expr, Expr, ExprHash> abbreviations_;
+  /// Small values that are computed from sizes alone, but not exactly followed.
+  std::unordered_map<const Value*, SymbolKind> lost_;
   std::vector<bool> dead_;  // by node id
   std::vector<Stop> stops_;
   std::vector<Expr> open_conditions_;         // of the `If` nodes that the facts did not decide

@@ -62,6 +62,7 @@ void Analysis::infer_node(Node& node, const Frame& frame) {
     output->type = {};
     output->contents.reset();
     output->constant.reset();
+    lost_.erase(output);
   }
   if (node.domain == kOwnDomain) bind_expressions(node);
   if (const OpDefinition definition = builtin_ops().find(node.domain, node.op)) {
@@ -126,7 +127,43 @@ void Analysis::store(Value& value, OpContext::Result result, const Frame& frame)
       if (element.numerator.size() > kLargestSize) element = {};
     }
   }
+  if (!value.contents || !std::ranges::all_of(*value.contents, &Element::known)) {
+    const SymbolKind kind = kind_of_unknown_elements(*value.producer);
+    if (kind != SymbolKind::element)
+      lost_[&value] = is_float(value.type.element) ? SymbolKind::rounding : kind;
+  }
   name_elements(value);
+  // A size that comes out of float32 falls under the contract's limit, even where no formula matches it.
+  const Node& node = *value.producer;
+  if (!frame.teaches || !value.contents || !node.is("Cast") ||
+      node.inputs[0]->type.element != ElementType::float32)
+    return;
+  for (const Element& element : *value.contents) {
+    if (!element.numerator.is_symbol() ||
+        symbols_.origin(*element.numerator.atom()).kind != SymbolKind::rounding)
+      continue;
+    assume(*frame.scope, lt(abs(element.numerator), 1 << std::numeric_limits<float>::digits),
+           {FactOwner::limit, &node});
+  }
+}
+
+/// Run-time data, unless all that the node reads comes from sizes and constants.
+SymbolKind Analysis::kind_of_unknown_elements(const Node& node) const {
+  const bool is_random =
+      node.op.starts_with("Random") || node.is("Bernoulli") || node.is("Multinomial") || node.is("Dropout");
+  SymbolKind kind = is_random || !node.regions().empty() ? SymbolKind::element : SymbolKind::unknown;
+  for (const Value* input : node.inputs) {
+    if (!input || input->constant || kind == SymbolKind::element) continue;
+    const auto lost = lost_.find(input);
+    const auto is_of_sizes = [&](const Element& element) {
+      return (element.known() || lost != lost_.end()) &&
+             !symbols_.mentions(element.numerator, SymbolKind::element);
+    };
+    if (input->contents ? !std::ranges::all_of(*input->contents, is_of_sizes) : lost == lost_.end())
+      return SymbolKind::element;
+    if (is_float(input->type.element)) kind = SymbolKind::rounding;
+  }
+  return kind;
 }
 
 void Analysis::name_elements(Value& value) {
@@ -137,8 +174,9 @@ void Analysis::name_elements(Value& value) {
   const int64_t count = product(*type.shape).offset();
   if (count > (is_index ? kMostNamedElements : 1) || type.element == ElementType::uint64) return;
   if (!value.contents) value.contents.emplace(static_cast<size_t>(count));
+  const SymbolKind kind = lost_.contains(&value) ? lost_.at(&value) : SymbolKind::element;
   for (size_t index = 0; Element & element : *value.contents) {
-    if (!element.known()) element = Element::integer(symbols_.add_element(value, index));
+    if (!element.known()) element = Element::integer(symbols_.add_element(value, index, kind));
     ++index;
   }
 }

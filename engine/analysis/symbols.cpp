@@ -44,9 +44,13 @@ std::string describe(const SymbolOrigin& origin) {
 }
 
 std::string identifier_stem(std::string_view name) {
-  constexpr size_t kLongest = 48;  // the end of a path-like name tells most
+  constexpr size_t kLongest = 32;
+  if (name.ends_with("_output_0")) name.remove_suffix(std::string_view("_output_0").size());
+  // The end of a path-like name tells most.
+  while (name.size() > kLongest && name.find('/') != std::string_view::npos)
+    name.remove_prefix(name.find('/') + 1);
   std::string stem;
-  for (const char c : name.substr(name.size() - std::min(name.size(), kLongest))) {
+  for (const char c : name.substr(0, 2 * kLongest)) {
     const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
     if (plain || (!stem.empty() && stem.back() != '_')) stem += plain ? c : '_';
   }
@@ -63,9 +67,9 @@ Expr SymbolTable::add_size(SymbolKind kind, const Value& value, const Node* node
   return add(identifier_stem(value.name) + "_size", kAnySize, {{}, kind, &value, node});
 }
 
-Expr SymbolTable::add_element(const Value& value, size_t index) {
+Expr SymbolTable::add_element(const Value& value, size_t index, SymbolKind kind) {
   return add(fmt::format("{}_at{}", identifier_stem(value.name), index), values_of(value.type.element),
-             {{}, SymbolKind::element, &value, value.producer, index});
+             {{}, kind, &value, value.producer, index});
 }
 
 bool SymbolTable::mentions(Expr e, SymbolKind kind) const {

@@ -37,7 +37,7 @@ class SymbolTable {
   /// A new size, named after `value`.
   Expr add_size(SymbolKind kind, const Value& value, const Node* node);
   /// A new symbol for element `index` of the integer or bool tensor `value`.
-  Expr add_element(const Value& value, size_t index);
+  Expr add_element(const Value& value, size_t index, SymbolKind kind = SymbolKind::element);
 
   const SymbolOrigin& origin(const Atom& symbol) const { return origins_[places_.at(&symbol)]; }
   std::span<const SymbolOrigin> all() const { return origins_; }

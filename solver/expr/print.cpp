@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "solver/expr/linear.h"
+#include "solver/expr/quotient.h"
 #include "solver/expr/syntax.h"
 
 namespace shapewright {
@@ -37,6 +38,15 @@ std::string joined(std::span<const Expr> operands, Precedence needed, const char
   std::vector<std::string> parts;
   for (const Expr operand : operands) parts.push_back(print(operand).at(needed));
   return joined(parts, separator);
+}
+
+/// Python stops at the first part that decides, so one that may divide by 0 comes after its guards.
+std::string connected(std::vector<Expr> parts, const char* separator) {
+  const auto risky =
+      std::partition(parts.begin(), parts.end(), [](Expr part) { return computed_divisors(part).empty(); });
+  const std::string guards = joined(std::span(parts.begin(), risky), kComparison, separator);
+  const std::string rest = joined(std::span(risky, parts.end()), kComparison, separator);
+  return guards + (guards.empty() || rest.empty() ? "" : separator) + rest;
 }
 
 Text binary(Expr a, const char* symbol, Expr b) {
@@ -171,8 +181,8 @@ Text print(const Atom& atom) {
       return {print(atom.operands[1]).at(kOr) + " if " + print(atom.operands[0]).at(kOr) + " else " +
                   print(atom.operands[2]).at(kConditional),
               kConditional};
-    case AtomKind::all: return {joined(atom.operands, kComparison, " and "), kAnd};
-    case AtomKind::any: return {joined(atom.operands, kComparison, " or "), kOr};
+    case AtomKind::all: return {connected(atom.operands, " and "), kAnd};
+    case AtomKind::any: return {connected(atom.operands, " or "), kOr};
     default: return print_comparison(atom.operands[0], atom.kind);
   }
 }

@@ -4,13 +4,14 @@
 #include <array>
 
 #include "solver/expr/linear.h"
+#include "solver/expr/quotient.h"
 #include "solver/prover/elimination.h"
 
 namespace shapewright {
 namespace {
 
-constexpr int kMostSteps = 400;
 constexpr size_t kMostVariables = 64;
+constexpr int kProductSplitSteps = 8;  // the systems that follow one are several times as large
 constexpr int kMostProductSplits = 6;  // on one path: each tries one more value of a factor
 
 /// One way for something to hold. The rows are `>= 0` and bypass the normal form, which would see through
@@ -26,8 +27,8 @@ Case equal_if(Expr condition, const Atom& atom, Expr value) {
 
 class Search {
  public:
-  Search(Expr goal, const FactSet& facts, Assignment base)
-      : goal_(goal), facts_(facts), sizes_(std::move(base)) {}
+  Search(Expr goal, const FactSet& facts, Assignment base, int most_steps)
+      : goal_(goal), facts_(facts), sizes_(std::move(base)), steps_left_(most_steps) {}
 
   Outcome run() {
     const Outcome::Kind kind = try_case({goal_});
@@ -58,8 +59,6 @@ class Search {
       const Expr remainder = atom.operands[0] - atom.operands[1] * self;
       add_row(remainder);
       add_row(atom.operands[1] - 1 - remainder);
-    } else {
-      for (const Atom* symbol : self.symbols()) variable(*symbol);
     }
   }
 
@@ -71,6 +70,9 @@ class Search {
 
   void add(Expr condition) {
     if (condition.is_constant()) return add_row(condition - 1);
+    if (const auto cleared = clear_divisor(condition); cleared && facts_.range(cleared->divisor).low > 0) {
+      return add(cleared->condition);
+    }
     const Atom& atom = *condition.atom();
     if (atom.kind == AtomKind::all) {
       for (const Expr part : atom.operands) add(part);
@@ -79,7 +81,6 @@ class Search {
       if (atom.kind == AtomKind::zero) add_row(-atom.operands[0]);
     } else {
       choices_.push_back(&atom);
-      for (const Atom* symbol : condition.symbols()) variable(*symbol);
     }
   }
 
@@ -95,14 +96,13 @@ class Search {
     return kind;
   }
 
+  /// One case that cannot be decided ends the search: there can be no proof any more.
   Outcome::Kind split(const std::vector<Case>& cases) {
-    Outcome::Kind result = Outcome::impossible;
     for (const Case& alternative : cases) {
       const Outcome::Kind kind = alternative.condition == 0 ? Outcome::impossible : try_case(alternative);
-      if (kind == Outcome::possible) return kind;
-      if (kind == Outcome::unknown) result = kind;
+      if (kind != Outcome::impossible) return kind;
     }
-    return result;
+    return Outcome::impossible;
   }
 
   bool holds(Expr condition) const { return evaluate(condition, sizes_) == 1; }
@@ -115,7 +115,7 @@ class Search {
   }
 
   Outcome::Kind step() {
-    if (++steps_ > kMostSteps || variables_.size() > kMostVariables) return Outcome::unknown;
+    if (--steps_left_ < 0 || variables_.size() > kMostVariables) return Outcome::unknown;
     const Elimination solved = eliminate(rows_, variables_.size());
     if (solved.kind == Elimination::infeasible) return Outcome::impossible;
     if (solved.kind == Elimination::too_large) return Outcome::unknown;
@@ -130,34 +130,70 @@ class Search {
       sizes_.set(*variables_[index], solved.values[index]);
       in_range = in_range && variables_[index]->range.contains(solved.values[index]);
     }
-    bool all_hold = in_range && holds(goal_);
-    for (const Atom* symbol : moved_) {
+    const bool goal_holds = in_range && holds(goal_);
+    // Facts come in only once the goal is met, or can be taken no further: most have no bearing on it.
+    if (const auto kind = goal_holds ? std::nullopt : refine_cases(solved.values)) return *kind;
+    bool facts_hold = true;
+    for (const Atom* symbol : symbols_in_play()) {
       for (const uint32_t index : facts_.about(*symbol)) {
         const Fact& fact = facts_.all()[index];
-        if (holds(fact.condition)) continue;
+        if (holds(fact.condition) && (goal_holds || !bounds_a_variable(fact))) continue;
         if (first_use(&fact)) return try_case({fact.condition});
-        all_hold = false;
+        facts_hold = facts_hold && holds(fact.condition);
       }
     }
-    return all_hold ? Outcome::possible : refine(solved.values);
+    if (goal_holds && facts_hold) return Outcome::possible;
+    const auto kind = refine_cases(solved.values);
+    return kind ? *kind : refine_products(solved.values);
   }
 
-  /// The solution is no witness, so it must break a choice or give some atom a value that it does not have.
-  Outcome::Kind refine(const std::vector<int64_t>& values) {
+  std::vector<const Atom*> symbols_in_play() const {
+    std::vector<const Atom*> symbols = moved_;
+    for (const Atom* symbol : goal_.symbols()) {
+      if (std::ranges::count(moved_, symbol) == 0) symbols.push_back(symbol);
+    }
+    return symbols;
+  }
+
+  /// A fact that holds at the present sizes can still rule out the value that a product has been given.
+  bool bounds_a_variable(const Fact& fact) const {
+    const auto bound = membership(fact.condition);
+    return bound && bound->unit.terms().size() > 1 &&
+           std::ranges::any_of(bound->unit.terms(), [&](const Term& term) {
+             return term.atom->kind == AtomKind::product && std::ranges::count(variables_, term.atom) > 0;
+           });
+  }
+
+  bool is_wrong(size_t index, const std::vector<int64_t>& values) const {
+    return evaluate(Expr(*variables_[index]), sizes_) != values[index];
+  }
+
+  /// Splits on a choice that the solution breaks, or an atom to which it gives a value that it does not have.
+  std::optional<Outcome::Kind> refine_cases(const std::vector<int64_t>& values) {
     for (const Atom* choice : choices_) {
       if (!holds(Expr(*choice)) && first_use(&choice->operands)) return split(cases_of_choice(*choice));
     }
-    std::optional<size_t> product;
     for (size_t index = 0; index < variables_.size(); ++index) {
       const Atom& atom = *variables_[index];
-      if (evaluate(Expr(atom), sizes_) == values[index]) continue;
-      if (atom.kind == AtomKind::floor_div && atom.operands[1].is_constant()) continue;
+      if (atom.kind >= AtomKind::min && is_wrong(index, values) && first_use(&atom))
+        return split(cases_of_atom(atom));
+    }
+    return std::nullopt;
+  }
+
+  Outcome::Kind refine_products(const std::vector<int64_t>& values) {
+    const Atom* product = nullptr;
+    for (size_t index = 0; index < variables_.size(); ++index) {
+      const Atom& atom = *variables_[index];
+      const bool is_nonlinear = atom.kind == AtomKind::product || has_computed_divisor(atom);
+      if (!is_nonlinear || !is_wrong(index, values)) continue;
       if (first_use(&atom)) return split(cases_of_atom(atom));
-      if (atom.kind == AtomKind::product) product = index;
+      if (atom.kind == AtomKind::product) product = &atom;
     }
     if (!product || product_splits_ == kMostProductSplits) return Outcome::unknown;
+    steps_left_ -= kProductSplitSteps;
     ++product_splits_;
-    const Outcome::Kind kind = split(cases_of_factor(*variables_[*product]));
+    const Outcome::Kind kind = split(cases_of_factor(*product));
     --product_splits_;
     return kind;
   }
@@ -220,7 +256,12 @@ class Search {
 
   /// Splits at the present value of a factor, where the product is linear in the others.
   std::vector<Case> cases_of_factor(const Atom& atom) const {
-    const Expr factor = atom.operands[static_cast<size_t>(product_splits_ - 1) % atom.operands.size()];
+    // A quotient takes few values where its divisor takes many.
+    const auto quotient = std::ranges::find_if(
+        atom.operands, [](Expr operand) { return has_computed_divisor(*operand.atom()); });
+    const Expr factor = quotient != atom.operands.end()
+                            ? *quotient
+                            : atom.operands[static_cast<size_t>(product_splits_ - 1) % atom.operands.size()];
     const Expr rest = other_factors(atom, factor);
     const Expr distance = factor - evaluate(factor, sizes_).value_or(0);
     std::vector<Case> cases{{1, {distance, -distance, distance * rest, -distance * rest}},
@@ -237,7 +278,7 @@ class Search {
   const FactSet& facts_;
   Assignment sizes_;
   std::vector<const Atom*> moved_;  // the symbols in which `sizes_` may differ from the base
-  int steps_ = 0;
+  int steps_left_;
   int product_splits_ = 0;
   // The state of the present path, as stacks.
   std::vector<const Atom*> variables_;
@@ -248,9 +289,9 @@ class Search {
 
 }  // namespace
 
-Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base) {
+Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base, int most_steps) {
   try {
-    return Search(goal, facts, base).run();
+    return Search(goal, facts, base, most_steps).run();
   } catch (const ExprOverflow&) {
     return {};
   }

@@ -12,6 +12,6 @@ namespace shapewright {
 
 /// Whether `goal` can hold together with `facts`. `base` gives values to the symbols of the facts that the
 /// search has no cause to move; the witness meets every fact that `base` does, and all others it touches.
-Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base);
+Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base, int most_steps);
 
 }  // namespace shapewright

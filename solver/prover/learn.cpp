@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "solver/expr/linear.h"
+#include "solver/expr/periodic.h"
 #include "solver/prover/scope.h"
 
 namespace shapewright {
@@ -25,7 +26,7 @@ int64_t bisect(Expr condition, const Atom& symbol, int64_t inside, int64_t outsi
 
 bool Scope::assume(Expr condition, uint32_t owner) {
   if (!condition.is_condition()) condition = ne(condition, 0);
-  if (proves(condition)) return true;
+  if (proves_quickly(condition)) return true;
   if (proves(!condition)) return false;
   const Expr given = condition;
   condition = simplify(condition);
@@ -36,13 +37,14 @@ bool Scope::assume(Expr condition, uint32_t owner) {
   const auto bound = membership(condition);
   if (!bound || !bound->unit.is_symbol() || !bound->inside) {
     const size_t before = facts().size();
-    if (condition.symbols().size() == 1 && !assume_bounds(condition, owner)) return false;
+    if (condition.symbols().size() == 1 && !as_congruence(condition) && !assume_bounds(condition, owner))
+      return false;
     if (facts().size() > before) condition = simplify(condition);
     if (condition.is_constant()) return condition == 1;
-    condition = as_comparison(condition);
+    condition = as_congruence(condition).value_or(as_comparison(condition));
   }
   if (!record({condition, owner})) return false;
-  answers_.insert_or_assign(given, Answer{{Verdict::proved, Rung::cache}, 0});
+  answers_.insert_or_assign(given, Answer{{Verdict::proved, Rung::cache}, 0, Effort::quick});
   return true;
 }
 
@@ -58,17 +60,18 @@ bool Scope::assume_bounds(Expr condition, uint32_t owner) {
     sizes.set(symbol, edge);
     if (evaluate(condition, sizes) == 1) continue;
     if (upper) {  // a condition on a remainder fails at the edge by chance, and holds nearby
-      const auto nearby = example(condition && ge(value, std::max(edge / 2, known.low + 1024)));
+      const auto nearby =
+          example(condition && ge(value, std::max(edge / 2, known.low + 1024)), Effort::quick);
       if (nearby && edge >= (1 << 24) - 1) continue;
     }
     Expr beyond = 1;
     for (int guess = 0; guess < kMostBoundGuesses; ++guess) {
-      const auto inside = example(condition && beyond);
+      const auto inside = example(condition && beyond, Effort::quick);
       if (!inside) break;
       const int64_t limit = bisect(condition, symbol, inside->get(symbol).value_or(edge), edge);
       beyond = upper ? gt(value, limit) : lt(value, limit);
-      if (!proves(implies(condition, !beyond))) continue;
-      if (!proves(!beyond) && !record({!beyond, owner})) return false;
+      if (!proves_quickly(implies(condition, !beyond))) continue;
+      if (!proves_quickly(!beyond) && !record({!beyond, owner})) return false;
       break;
     }
   }
@@ -98,7 +101,7 @@ bool Scope::record(const Fact& fact) {
   samples_.restrict(fact.condition, facts_);
   if (samples_.all().empty()) {
     Rung rung = Rung::none;
-    if (solve(fact.condition, rung).kind == Outcome::impossible) return false;
+    if (solve(fact.condition, Effort::quick, rung).kind == Outcome::impossible) return false;
   }
   if (const Atom& atom = *fact.condition.atom(); atom.kind == AtomKind::zero) define_symbol(atom.operands[0]);
   return true;

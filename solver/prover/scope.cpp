@@ -5,6 +5,12 @@
 #include "solver/prover/case_search.h"
 
 namespace shapewright {
+namespace {
+
+constexpr int kQuickSteps = 80;
+constexpr int kFullSteps = 400;
+
+}  // namespace
 
 const char* to_string(Rung rung) {
   constexpr std::array<const char*, kRungs> kNames{"normal form", "intervals", "cache",     "samples",
@@ -41,15 +47,17 @@ std::vector<Fact> Scope::own_facts() const {
   return own;
 }
 
-Outcome Scope::solve(Expr goal, Rung& rung) {
+Outcome Scope::solve(Expr goal, Effort effort, Rung& rung) {
   samples_.cover(goal);
   rung = Rung::cases;
-  Outcome outcome = search_cases(goal, facts_, samples_.base());
-  if (outcome.kind == Outcome::unknown) {
+  Outcome outcome =
+      search_cases(goal, facts_, samples_.base(), effort == Effort::quick ? kQuickSteps : kFullSteps);
+  if (outcome.kind == Outcome::unknown && effort == Effort::full && prover_->z3_patience > 0) {
     rung = Rung::z3;
     std::vector<Expr> conditions{goal};
     for (const uint32_t index : facts_.reached_by(goal)) conditions.push_back(facts()[index].condition);
     outcome = prover_->z3.solve(conditions, prover_->z3_effort);
+    if (outcome.kind == Outcome::unknown) --prover_->z3_patience;
     Assignment whole = samples_.base();
     for (const auto& [symbol, value] : outcome.witness.entries()) whole.set(*symbol, value);
     outcome.witness = std::move(whole);
@@ -62,36 +70,37 @@ Outcome Scope::solve(Expr goal, Rung& rung) {
   return outcome;
 }
 
-Verdict Scope::climb(Expr claim) {
+Verdict Scope::climb(Expr claim, Effort effort) {
   if (claim.is_constant()) return {claim == 0 ? Verdict::refuted : Verdict::proved, Rung::normal_form};
   if (const Interval truth = facts_.range(claim); truth.is_point()) {
     return {truth.low == 0 ? Verdict::refuted : Verdict::proved, Rung::intervals};
   }
   if (const auto found = answers_.find(claim); found != answers_.end()) {
     const Answer& answer = found->second;
-    if (answer.verdict.kind == Verdict::proved || answer.facts == facts().size()) {
+    const bool may_do_better = answer.verdict.kind == Verdict::unknown && answer.effort < effort;
+    if (answer.verdict.kind == Verdict::proved || (answer.facts == facts().size() && !may_do_better)) {
       return {answer.verdict.kind, Rung::cache};
     }
   }
   Verdict verdict{Verdict::refuted, Rung::samples};
   if (!samples_.find(claim, false)) {
-    const Outcome::Kind kind = solve(!claim, verdict.rung).kind;
+    const Outcome::Kind kind = solve(!claim, effort, verdict.rung).kind;
     if (kind != Outcome::possible)
       verdict.kind = kind == Outcome::impossible ? Verdict::proved : Verdict::unknown;
   }
-  answers_.insert_or_assign(claim, Answer{verdict, facts().size()});
+  answers_.insert_or_assign(claim, Answer{verdict, facts().size(), effort});
   return verdict;
 }
 
-Verdict Scope::decide(Expr claim) {
-  const Verdict verdict = climb(claim.is_condition() ? claim : ne(claim, 0));
+Verdict Scope::decide(Expr claim, Effort effort) {
+  const Verdict verdict = climb(claim.is_condition() ? claim : ne(claim, 0), effort);
   ++prover_->answers[static_cast<size_t>(verdict.rung)];
   return verdict;
 }
 
-std::optional<Assignment> Scope::example(Expr condition) {
+std::optional<Assignment> Scope::example(Expr condition, Effort effort) {
   Rung rung = Rung::none;
-  const Outcome outcome = solve(condition, rung);
+  const Outcome outcome = solve(condition, effort, rung);
   const Assignment* found =
       outcome.kind == Outcome::possible ? &outcome.witness : samples_.find(condition, true);
   if (!found) return std::nullopt;

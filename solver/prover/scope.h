@@ -24,7 +24,10 @@ struct Verdict {
 /// What the scopes of one model share.
 struct Prover {
   Z3Solver z3;
-  unsigned z3_effort = 200'000;
+  /// Z3's `rlimit` for one question.
+  unsigned z3_effort = 100'000;
+  /// Z3 is not asked again once it has given up this often, which bounds the time that any model takes.
+  int z3_patience = 8;
   /// How many questions each rung has answered.
   std::array<uint64_t, kRungs> answers{};
 };
@@ -47,10 +50,12 @@ class Scope {
   /// The facts added after this scope was nested, other than by `catch_up`.
   std::vector<Fact> own_facts() const;
 
-  Verdict decide(Expr claim);
+  Verdict decide(Expr claim) { return decide(claim, Effort::full); }
   bool proves(Expr claim) { return decide(claim).kind == Verdict::proved; }
+  /// The same without Z3, for when a "no" costs only tidiness.
+  bool proves_quickly(Expr claim) { return decide(claim, Effort::quick).kind == Verdict::proved; }
   /// Small values of the symbols of `condition` at which it and the facts hold, if any are found.
-  std::optional<Assignment> example(Expr condition);
+  std::optional<Assignment> example(Expr condition) { return example(condition, Effort::full); }
   /// Sizes that meet the facts and have a value for each symbol of `e`. There may be none.
   std::span<const Assignment> samples(Expr e);
   Interval range(Expr e) const { return facts_.range(e); }
@@ -59,17 +64,22 @@ class Scope {
   Expr simplify(Expr e);
 
  private:
+  /// Tidying an expression or a fact is never worth a call to Z3.
+  enum class Effort : uint8_t { quick, full };
   struct Answer {
     Verdict verdict;
     size_t facts;  // how many there were: a proof outlives new facts, and other answers do not
+    Effort effort;
   };
   struct Simplified {
     Expr result;
     size_t facts;
   };
 
-  Verdict climb(Expr claim);
-  Outcome solve(Expr goal, Rung& rung);
+  Verdict climb(Expr claim, Effort effort);
+  Verdict decide(Expr claim, Effort effort);
+  Outcome solve(Expr goal, Effort effort, Rung& rung);
+  std::optional<Assignment> example(Expr condition, Effort effort);
 
   // learn.cpp
   bool record(const Fact& fact);

@@ -3,10 +3,15 @@
 #include <algorithm>
 
 #include "solver/expr/linear.h"
+#include "solver/expr/periodic.h"
+#include "solver/expr/quotient.h"
 #include "solver/prover/scope.h"
 
 namespace shapewright {
 namespace {
+
+/// The parts of a larger expression are still simplified, each by itself.
+constexpr uint32_t kLargestTidied = 150;
 
 /// Simpler things that `atom` may turn out to be.
 std::vector<Expr> proposals(const Atom& atom) {
@@ -43,18 +48,20 @@ bool Scope::equal(Expr a, Expr b) {
   for (const Assignment& sample : samples_.all()) {
     if (evaluate(a, sample) != evaluate(b, sample)) return false;
   }
-  if (a.is_condition() && b.is_condition()) return proves(implies(a, b)) && proves(implies(b, a));
-  return proves(eq(a, b));
+  if (a.is_condition() && b.is_condition())
+    return proves_quickly(implies(a, b)) && proves_quickly(implies(b, a));
+  return proves_quickly(eq(a, b));
 }
 
 Expr Scope::simplify_parts(Expr e) {
-  const Atom* whole = e.atom();
-  return substitute(e, [&](const Atom& atom) -> std::optional<Expr> {
-    if (const auto defined = definitions_.find(&atom); defined != definitions_.end())
-      return simplify(defined->second);
-    if (&atom == whole) return std::nullopt;
-    return simplify(Expr(atom));
-  });
+  const Atom* atom = e.atom();
+  if (!atom) return substitute(e, [&](const Atom& part) { return std::optional(simplify(Expr(part))); });
+  if (atom->kind == AtomKind::symbol) return simplify(definitions_.at(atom));
+  if (const auto cleared = clear_divisor(e); cleared && proves_quickly(gt(cleared->divisor, 0)))
+    return simplify(cleared->condition);
+  std::vector<Expr> operands = atom->operands;
+  for (Expr& operand : operands) operand = simplify(operand);
+  return operands == atom->operands ? e : rebuild(atom->kind, operands);
 }
 
 /// Uses `h == 4 * (h // 4)` and the like wherever that makes `e` smaller.
@@ -77,6 +84,10 @@ Expr Scope::apply_equations(Expr e) const {
 std::optional<Expr> Scope::drop_one_case(Expr e) {
   std::vector<const Atom*> atoms;
   for_each_atom(e, [&](const Atom& atom) { atoms.push_back(&atom); });
+  // Around such a division proofs are nonlinear and seldom found, so only the outermost case is tried.
+  if (std::ranges::any_of(atoms, [](const Atom* atom) { return has_computed_divisor(*atom); })) {
+    std::erase_if(atoms, [&](const Atom* atom) { return atom != e.atom(); });
+  }
   samples_.cover(e);
   for (auto atom = atoms.rbegin(); atom != atoms.rend(); ++atom) {
     if ((*atom)->kind == AtomKind::floor_div && (equations_.empty() || *atom != e.atom())) continue;
@@ -85,6 +96,9 @@ std::optional<Expr> Scope::drop_one_case(Expr e) {
         return evaluate(e, sample) != evaluate(e, sample, **atom, proposal);
       };
       if (std::ranges::any_of(samples_.all(), differs)) continue;
+      // The case may be there to guard a division, and the result must stay valid Python.
+      const auto may_be_zero = [&](Expr divisor) { return !proves_quickly(ne(divisor, 0)); };
+      if (std::ranges::any_of(computed_divisors(proposal), may_be_zero)) continue;
       const Expr candidate = substitute(e, **atom, proposal);
       if (candidate.size() < e.size() && equal(e, candidate)) return candidate;
     }
@@ -105,12 +119,12 @@ Expr Scope::simplify(Expr e) {
   }
   Expr result = e;
   try {
-    result = apply_equations(simplify_parts(e));
-    if (const auto value = samples_.common_value(result); value && proves(eq(result, *value)))
+    result = apply_equations(shorten_periodic_sums(simplify_parts(e)));
+    if (const auto value = samples_.common_value(result); value && proves_quickly(eq(result, *value)))
       result = *value;
     // Entered before the recursion below, which may come back to `e`.
     simplified_.insert_or_assign(e, Simplified{result, facts().size()});
-    if (result.has_cases() || !equations_.empty()) {
+    if ((result.has_cases() || !equations_.empty()) && result.size() <= kLargestTidied) {
       if (const auto smaller = drop_one_case(result)) result = simplify(*smaller);
     }
   } catch (const ExprOverflow&) {  // what has been reached so far is as right as any other form

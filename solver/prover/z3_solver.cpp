@@ -112,6 +112,8 @@ Outcome Z3Solver::solve(std::span<const Expr> conditions, unsigned effort) {
   try {
     z3::params limits(state_->context);
     limits.set("rlimit", effort);
+    // The default engine for nonlinear arithmetic can run for minutes without looking at the limit.
+    limits.set("arith.solver", 2U);
     solver.set(limits);
     solver.push();
     Translation translation(solver);
