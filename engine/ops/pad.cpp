@@ -29,9 +29,10 @@ void pad_contents(OpContext& op, const Shape& shape, std::span<const PadAmounts>
   for (size_t axis = 0; axis < amounts.size(); ++axis) {
     const auto& [before, after] = amounts[axis];
     if (!before.is_constant() || !after.is_constant()) return;
-    // A reflection that is wider than what cropping leaves has no defined result.
+    // ONNX Runtime has no defined result for a reflection, or a wrap in front, wider than what is left.
     const Expr left = source->dims[axis] + min(before, 0) + min(after, 0);
     if (mode == PadMode::reflect && ge(max(before, after), left) == 1) return;
+    if (mode == PadMode::wrap && gt(before, left) == 1) return;
   }
   fill_contents(op, shape, [&](Index index) {
     for (size_t axis = 0; axis < index.size(); ++axis) {

@@ -70,6 +70,7 @@ EXACT = {
         X,
         "p = Constant(value_ints=[1, 0, 0, 2]); v = Constant(value_float=1.5); y = Pad(x, p, v)",
     ),
+    "constant sparse": (X, "p = Constant(sparse_value=sparse int64[4]{[3], [1]}); y = Pad(x, p)"),
     "constant strings": (X, 'y = Constant(value_strings=["p", "q"])'),
     "indices of ones": (X, "s = Shape(x); o = ConstantOfShape(s, value=int64[1]{1}); y = NonZero(o)"),
     "shape crossed": (X, "y = Shape(x, start=-1, end=-9)"),

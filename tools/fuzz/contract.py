@@ -24,12 +24,13 @@ def joins_unlike_shapes(node: onnx.NodeProto, parts: list[Array]) -> bool:
     return len({tuple(np.delete(part.shape, attribute(node, "axis"))) for part in parts}) > 1
 
 
-def reflects_too_far(node: onnx.NodeProto, inputs: list[Array]) -> bool:
-    if attribute(node, "mode") != b"reflect":
-        return False
+def pads_too_far(node: onnx.NodeProto, inputs: list[Array]) -> bool:
+    """ONNX Runtime reads outside its input for a wide reflection, and for a wide wrap in front."""
     pads = np.reshape(attribute(node, "pads") or inputs[1], (2, -1))
     extents = np.array(inputs[0].shape)[inputs[3] if len(inputs) > 3 else ...]
-    return bool(np.any(pads.max(axis=0) >= np.maximum(extents + np.minimum(pads, 0).sum(axis=0), 1)))
+    left = np.maximum(extents + np.minimum(pads, 0).sum(axis=0), 1)
+    too_far = {b"reflect": pads >= left, b"wrap": pads[0] > left}
+    return bool(np.any(too_far.get(attribute(node, "mode"), False)))
 
 
 def reduces_empty_by_negative_axis(node: onnx.NodeProto, inputs: list[Array]) -> bool:
@@ -44,7 +45,7 @@ def is_excused(node: onnx.NodeProto, inputs: list[Array], output: Array) -> bool
     if node.op_type == "Concat":
         return joins_unlike_shapes(node, inputs)
     if node.op_type == "Pad":
-        return reflects_too_far(node, inputs)
+        return pads_too_far(node, inputs)
     if node.op_type.startswith(("Reduce", "Arg")):
         return reduces_empty_by_negative_axis(node, inputs)
     if node.op_type in EXACT_ARITHMETIC and output.dtype == np.int64:

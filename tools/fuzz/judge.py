@@ -121,6 +121,10 @@ def faults_of(
     model: onnx.ModelProto, result: onnx.ModelProto, runs: list[Arrays], rewritten: bool
 ) -> Iterator[Fault]:
     """`runs` has the inputs and all tensors of the original, for each run that carries a promise."""
+    as_written = run_each(result, runs[:1])[0]
+    if isinstance(as_written, str) and "Inference" in as_written:
+        yield Fault("output does not load", as_written[-300:])
+        return
     reruns = run_each(with_every_output(result), runs) if rewritten else runs
     for before, after in zip(runs, reruns, strict=True):
         sizes = input_sizes(model, before)
