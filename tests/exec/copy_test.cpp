@@ -50,7 +50,7 @@ struct Draws {
     int64_t span = 1;
     for (size_t place = order.size(); place-- > 0;) {
       const size_t axis = order[place];
-      const int64_t step = among({1, 1, 1, 1, 1, -1, 2, -3, may_repeat ? 0 : 1});
+      const int64_t step = among({1, 1, 1, 1, 1, -1, 2, 3, -3, may_repeat ? 0 : 1});
       drawn.strides[axis] = step * span;
       if (step < 0) drawn.offset -= std::max<int64_t>(dims[axis] - 1, 0) * drawn.strides[axis];
       span *= std::max<int64_t>(dims[axis] * std::abs(step), 1) + among({0, 0, 0, 1});

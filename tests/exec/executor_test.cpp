@@ -164,7 +164,7 @@ TEST_CASE("a static slice takes its windows from the sizes, and is refused rathe
 TEST_CASE("an index out of range names the node and the values, and the executor goes on working") {
   Compiled graph(R"((x: float32[n], at: int64[m]) { y = Gather(x, at) as pick; return y })");
   CHECK_THROWS_WITH(graph.executor.run(Inputs{floats("x", {3}), integers("at", {2}, {0, -4})}),
-                    "node 'pick' (Gather): index -4 is outside an axis of length 3");
+                    "node 'pick' (Gather): index -4 is out of range for axis 0 of length 3");
   CHECK(first_output(graph.executor, {floats("x", {3}), integers("at", {2}, {0, -1})}) == Numbers{0, 2});
 }
 

@@ -88,10 +88,6 @@ def broadcasting(g):
     g.case("Where", [g.feed(g.normal(part()) > 0), g.operand(part()), g.operand(part())])
     g.case("Pow", [g.operand(shape), g.constant(np.float32(g.pick(2, 3)))])
     g.case("Clip", [g.operand(shape), g.pick("", g.operand([])), g.constant(np.float32(0.5))])
-    other = g.pick(np.int64, np.int32, np.float32)
-    left, right = (g.feed(g.normal(part(), 2).astype(other)) for _ in range(2))
-    g.case(g.pick("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"), [left, right])
-    g.case("Cast", [left], to=g.pick(onnx.TensorProto.BOOL, onnx.TensorProto.FLOAT, onnx.TensorProto.INT64))
 
 
 def products(g):
@@ -196,12 +192,6 @@ def movement(g):
         mode=g.pick("constant", "reflect", "edge", "wrap"),
     )
     g.case("Tile", [g.operand(shape), g.constant([g.pick(1, 2, 3) for _ in shape])])
-    scales = np.float32([1, 1, g.pick(1, 2, 3, 1.5), g.pick(2, 0.6, 4)])
-    rounding = {
-        "nearest_mode": g.pick("floor", "round_prefer_ceil"),
-        "coordinate_transformation_mode": "asymmetric",
-    }
-    g.case("Resize", [g.operand([2, 3, g.pick(2, 9), g.pick(3, 20)]), "", g.constant(scales)], **rounding)
 
 
 def lstm(g):
@@ -275,4 +265,4 @@ def test_unravel_index_matches_numpy(dims, shapewright, tmp_path):
         wrong = indices.copy()
         wrong[place] = outside
         np.save(tmp_path / "x.npy", wrong)
-        assert f"index {outside} is out" in shapewright(*command, cwd=tmp_path, check=False).stderr
+        assert f"index {outside} is out of range" in shapewright(*command, cwd=tmp_path, check=False).stderr

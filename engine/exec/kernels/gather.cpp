@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "engine/eval/walk.h"
 #include "engine/exec/kernels/kernels.h"
 #include "engine/exec/simd/unravel.h"
 
@@ -15,12 +16,9 @@ struct Lookup {
   int64_t picks;
   int64_t bytes;
   Dims extents;
+  size_t first_axis;
   bool shares_indices;  // among the tables
 };
-
-[[noreturn]] void reject(int64_t index, int64_t extent) {
-  throw CannotRun{fmt::format("index {} is outside an axis of length {}", index, extent)};
-}
 
 /// Blocks [begin, end) of the result. A kBytes or kDepth of 0 is only known at run time.
 template <int64_t kBytes, size_t kDepth>
@@ -42,8 +40,7 @@ void look_up(const Lookup& lookup, Operands at, int64_t begin, int64_t end) {
       for (size_t axis = 0; axis < depth; ++axis, ++indices) {
         int64_t index = *indices;
         if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(extents[axis])) [[unlikely]] {
-          if (index >= 0 || index < -extents[axis]) reject(index, extents[axis]);
-          index += extents[axis];
+          index = eval::checked_index(index, extents[axis], lookup.first_axis + axis);
         }
         block = block * extents[axis] + index;
       }
@@ -63,8 +60,12 @@ bool add_lookup(Lowering& node, size_t first, size_t last, bool shares_indices) 
   const View data = node.stored_input(0);
   const View result = node.output(0);
   const std::span<const int64_t> dims = data.dims();
-  Lookup lookup{element_count(dims.first(first)), 0, element_count(dims.subspan(last)) * data.width(),
-                Dims(dims.begin() + first, dims.begin() + last), shares_indices};
+  Lookup lookup{element_count(dims.first(first)),
+                0,
+                element_count(dims.subspan(last)) * data.width(),
+                Dims(dims.begin() + first, dims.begin() + last),
+                first,
+                shares_indices};
   const int64_t blocks = result.size() * result.width() / lookup.bytes;
   lookup.picks = blocks / lookup.tables;
   const auto kernel = last - first == 1   ? look_up_for<1>(lookup.bytes)
@@ -85,9 +86,7 @@ bool gather_as_view(Lowering& node, size_t axis) {
   int64_t first = 0;
   int64_t step = 0;
   for (int64_t place = 0; place < indices->size(); ++place) {
-    int64_t index = indices->integer(place);
-    if (index < -extent || index >= extent) reject(index, extent);
-    if (index < 0) index += extent;
+    const int64_t index = eval::checked_index(indices->integer(place), extent, axis);
     if (place == 0) first = index;
     if (place == 1) step = index - first;
     if (index != first + place * step) return false;
@@ -129,7 +128,7 @@ bool unravel_index(Lowering& node) {
       if (unravel(reinterpret_cast<int64_t*>(at[0]) + begin, count, indices, dims)) return;
       const int64_t index =
           *std::ranges::find_if(indices, [&](int64_t each) { return each < 0 || each >= size; });
-      throw CannotRun{fmt::format("index {} is outside an array of {} elements", index, size)};
+      throw CannotRun{fmt::format("index {} is out of range for an array of {} elements", index, size)};
     });
   });
   return true;

@@ -22,20 +22,6 @@ void each_row(std::byte* to, const std::byte* from, const Panel& panel) {
     kRow(to + row * rows.strides[0], from + row * rows.strides[1], columns);
 }
 
-/// For more than the cache holds: asks for the start of a row while earlier ones are on their way.
-template <Row kRow>
-void each_distant_row(std::byte* to, const std::byte* from, const Panel& panel) {
-  const auto [rows, columns] = panel;
-  const int64_t asked = std::min<int64_t>(columns.count, 512);
-  const int64_t ahead = 2048 / std::clamp<int64_t>(columns.count, 64, 2048);
-  for (int64_t row = 0; row < rows.count; ++row) {
-    const std::byte* later = from + std::min(row + ahead, rows.count - 1) * rows.strides[1];
-    for (int64_t at = 0; at < asked; at += 64) hwy::Prefetch(later + at);
-    kRow(to + row * rows.strides[0], from + row * rows.strides[1], columns);
-  }
-  hwy::FlushStream();
-}
-
 // Rows of adjacent bytes.
 
 template <class T>
@@ -98,6 +84,11 @@ HWY_INLINE void streamed_row(std::byte* to, const std::byte* from, const Loop& b
   if (at < bytes.count) std::memcpy(to + at, from + at, static_cast<size_t>(bytes.count - at));
 }
 
+void streamed_rows(std::byte* to, const std::byte* from, const Panel& panel) {
+  each_row<streamed_row>(to, from, panel);
+  hwy::FlushStream();
+}
+
 void byte_rows(std::byte* to, const std::byte* from, const Panel& panel) {
   const int64_t bytes = panel.columns.count;
   if (bytes > 2048 || bytes == 1) return each_row<long_row>(to, from, panel);
@@ -118,6 +109,29 @@ HWY_INLINE void strided_row(std::byte* to, const std::byte* from, const Loop& co
   HWY_UNROLL(4)
   for (int64_t index = 0; index < columns.count; ++index)
     std::memcpy(to + index * to_step, from + index * from_step, sizeof(T));
+}
+
+/// A pixel's channels or a box's corners, where a loop would cost more than the moves.
+template <class T, int64_t kCount>
+HWY_INLINE void tiny_row(std::byte* to, const std::byte* from, const Loop& columns) {
+  HWY_UNROLL(4)
+  for (int64_t index = 0; index < kCount; ++index)
+    std::memcpy(to + index * sizeof(T), from + index * columns.strides[1], sizeof(T));
+}
+
+/// One column of three. The last vector is left to the plain loop, because it would read past the end.
+template <class T>
+HWY_INLINE void third_row(std::byte* to, const std::byte* from, const Loop& whole) {
+  Loop columns = whole;
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  constexpr int64_t kBytes = kLanes * sizeof(T);
+  for (; columns.count > kLanes; columns.count -= kLanes, to += kBytes, from += 3 * kBytes) {
+    hn::Vec<decltype(d)> first, second, third;
+    hn::LoadInterleaved3(d, reinterpret_cast<const T*>(from), first, second, third);
+    store(first, to);
+  }
+  strided_row<T>(to, from, columns);
 }
 
 /// Fills a dense row from a source that moves by kStep elements: -1, 0 or 2.
@@ -201,6 +215,8 @@ CopyKernel element_kernel(std::vector<Loop>& loops) {
   constexpr int64_t kWidth = sizeof(T);
   const Loop columns = loops.back();
   if (columns.strides[0] != kWidth) return each_row<strided_row<T>>;
+  if (columns.count == 2) return each_row<tiny_row<T, 2>>;
+  if (columns.count == 3) return each_row<tiny_row<T, 3>>;
   if (columns.strides[1] == 0) return each_row<stepped_row<T, 0>>;
   if (columns.strides[1] == -kWidth) return each_row<stepped_row<T, -1>>;
   if (columns.strides[1] == 2 * kWidth) return each_row<stepped_row<T, 2>>;
@@ -209,7 +225,7 @@ CopyKernel element_kernel(std::vector<Loop>& loops) {
     std::rotate(loop, loop + 1, loops.end() - 1);
     return transposed<T>;
   }
-  return each_row<strided_row<T>>;
+  return columns.strides[1] == 3 * kWidth ? each_row<third_row<T>> : each_row<strided_row<T>>;
 }
 
 }  // namespace
@@ -229,7 +245,7 @@ CopyKernel choose_copy_kernel(CopyPlan& plan, bool streamed) {
              (plan.block % 16 == 0 || plan.block >= 4096);
   plan.loops.push_back({plan.block, {1, 1}});
   plan.block = 1;
-  return streamed ? each_distant_row<streamed_row> : byte_rows;
+  return streamed ? streamed_rows : byte_rows;
 }
 
 }  // namespace shapewright::exec::HWY_NAMESPACE

@@ -45,13 +45,25 @@ HWY_INLINE V polynomial(D d, V x, float first, Rest... rest) {
   }
 }
 
-/// Results below the least normal float are 0: computing them is slow on many CPUs, and masked attention
-/// scores would ask for nothing else.
+/// For `x` in [-86.6, 88.8], as `2^n * exp(r)` with `|r| <= log(2) / 2`. Highway's own also reaches the
+/// subnormals, at twice the cost.
+template <class D, class V>
+HWY_INLINE V normal_exponential(D d, V x) {
+  const hn::RebindToSigned<D> integers;
+  const auto n = hn::NearestInt(hn::Mul(x, hn::Set(d, std::numbers::log2e_v<float>)));
+  // log(2) in two parts, the first so short that its product is exact.
+  const V coarse = hn::MulAdd(hn::ConvertTo(d, n), hn::Set(d, -0.693359375F), x);
+  const V r = hn::MulAdd(hn::ConvertTo(d, n), hn::Set(d, 2.12194440e-4F), coarse);
+  const V twice = polynomial(d, r, 2.0F, 2.0F, 1.0F, 1.0F / 3, 1.0F / 12, 1.0F / 60, 1.0F / 360, 1.0F / 2520);
+  return hn::Mul(twice, hn::BitCast(d, hn::ShiftLeft<23>(hn::Add(n, hn::Set(integers, 126)))));
+}
+
+/// Results near and below the least normal float are 0: computing them is slow on many CPUs, and masked
+/// attention scores would ask for nothing else.
 template <class D, class V>
 HWY_INLINE V exponential(D d, V x) {
-  const auto vanishes = hn::Lt(x, hn::Set(d, -87.3F));
-  const V result = hn::Exp(d, hn::Min(hn::IfThenZeroElse(vanishes, x), hn::Set(d, 100.0F)));
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::IfThenZeroElse(vanishes, result));
+  const V low = hn::Set(d, -86.6F);
+  return hn::IfThenZeroElse(hn::Lt(x, low), normal_exponential(d, clipped(x, low, hn::Set(d, 88.8F))));
 }
 
 template <class D, class V>
@@ -67,7 +79,7 @@ HWY_INLINE V error_function(D d, V x) {
   const V square = hn::Mul(x, x);
   const V t = hn::Div(one, hn::MulAdd(size, hn::Set(d, 0.3275911F), one));
   const V tail = polynomial(d, t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  const V decay = hn::Exp(d, hn::Neg(hn::Min(square, hn::Set(d, 30.0F))));
+  const V decay = normal_exponential(d, hn::Neg(hn::Min(square, hn::Set(d, 30.0F))));
   const V far = hn::CopySign(hn::NegMulAdd(hn::Mul(tail, t), decay, one), x);
   constexpr float kScale = 2 * std::numbers::inv_sqrtpi_v<float>;
   const V near = polynomial(d, square, kScale, -kScale / 3, kScale / 10, -kScale / 42, kScale / 216);

@@ -34,9 +34,10 @@ HWY_INLINE V better(V a, V b) {
   return kLargest ? hn::Max(a, b) : hn::Min(a, b);
 }
 
+/// True of a NaN too.
 template <bool kLargest, class V>
 HWY_INLINE auto reaches(V x, V bar) {
-  return kLargest ? hn::Ge(x, bar) : hn::Le(x, bar);
+  return hn::Not(kLargest ? hn::Lt(x, bar) : hn::Gt(x, bar));
 }
 
 /// A group is one lane of one block, whose length is a multiple of four vectors. False if there may be a NaN.
@@ -95,7 +96,7 @@ HWY_INLINE uint64_t* collect(const float* row, int64_t begin, int64_t end, float
 template <bool kLargest>
 int64_t candidates(const float* row, int64_t length, int64_t k, uint64_t* scratch, const hwy::Sorter& sort) {
   constexpr int64_t kUnit = 4 * kLanes;
-  const int64_t groups = std::max(2 * k + kLanes, std::min(length / 8, (k == 1 ? 32 : 16) * kLanes));
+  const int64_t groups = std::max(2 * k + kLanes, std::min(length / 8, (k == 1 ? 48 : 16) * kLanes));
   const int64_t block = length / groups / 4 * kUnit;
   const int64_t blocks = block == 0 ? 0 : length / block;
   // The groups' bests lie at the end of the scratch, which the keys reach only after they have been read.
@@ -110,7 +111,9 @@ int64_t candidates(const float* row, int64_t length, int64_t k, uint64_t* scratc
       keys = collect<kLargest>(row, done, done + block, bar, keys);
     }
   }
-  for (; done < length; ++done) {
+  const int64_t whole_vectors = length / kLanes * kLanes;
+  keys = collect<kLargest>(row, done, whole_vectors, bar, keys);
+  for (done = whole_vectors; done < length; ++done) {
     if (!(kLargest ? row[done] < bar : row[done] > bar)) *keys++ = key_of<kLargest>(row, done);
   }
   return keys - scratch;
