@@ -13,6 +13,7 @@ function(shapewright_test name)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
+shapewright_test(solver shapewright_prover)
 shapewright_test(io shapewright_io)
 add_executable(copy_model io/copy/copy_model.cpp)
 shapewright_configure(copy_model)

@@ -98,14 +98,17 @@ Verdict Scope::decide(Expr claim, Effort effort) {
   return verdict;
 }
 
-std::optional<Assignment> Scope::example(Expr condition, Effort effort) {
+std::optional<Assignment> Scope::example(Expr condition, Effort effort, Expr also) {
+  samples_.cover(also);
   Rung rung = Rung::none;
   const Outcome outcome = solve(condition, effort, rung);
   const Assignment* found =
       outcome.kind == Outcome::possible ? &outcome.witness : samples_.find(condition, true);
   if (!found) return std::nullopt;
   Assignment sizes;
-  for (const Atom* symbol : condition.symbols()) sizes.set(*symbol, found->get(*symbol).value_or(0));
+  for (const Expr e : {condition, also}) {
+    for (const Atom* symbol : e.symbols()) sizes.set(*symbol, found->get(*symbol).value_or(0));
+  }
   return sizes;
 }
 

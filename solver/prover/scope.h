@@ -54,8 +54,10 @@ class Scope {
   bool proves(Expr claim) { return decide(claim).kind == Verdict::proved; }
   /// The same without Z3, for when a "no" costs only tidiness.
   bool proves_quickly(Expr claim) { return decide(claim, Effort::quick).kind == Verdict::proved; }
-  /// Small values of the symbols of `condition` at which it and the facts hold, if any are found.
-  std::optional<Assignment> example(Expr condition) { return example(condition, Effort::full); }
+  /// Small values of the symbols of `condition` and `also` at which it and the facts hold, if any are found.
+  std::optional<Assignment> example(Expr condition, Expr also = 0) {
+    return example(condition, Effort::full, also);
+  }
   /// Sizes that meet the facts and have a value for each symbol of `e`. There may be none.
   std::span<const Assignment> samples(Expr e);
   Interval range(Expr e) const { return facts_.range(e); }
@@ -79,7 +81,7 @@ class Scope {
   Verdict climb(Expr claim, Effort effort);
   Verdict decide(Expr claim, Effort effort);
   Outcome solve(Expr goal, Effort effort, Rung& rung);
-  std::optional<Assignment> example(Expr condition, Effort effort);
+  std::optional<Assignment> example(Expr condition, Effort effort, Expr also = 0);
 
   // learn.cpp
   bool record(const Fact& fact);

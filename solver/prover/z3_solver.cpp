@@ -45,9 +45,7 @@ class Translation {
   }
 
   z3::expr declare(const Atom& symbol) {
-    z3::context& context = solver_.ctx();
-    z3::expr constant =
-        context.constant(context.int_symbol(static_cast<int>(symbols_.size())), context.int_sort());
+    z3::expr constant = new_integer();
     symbols_.push_back(&symbol);
     if (symbol.range.has_low()) solver_.add(constant >= number(symbol.range.low));
     if (symbol.range.has_high()) solver_.add(constant <= number(symbol.range.high));
@@ -76,23 +74,31 @@ class Translation {
         case AtomKind::product: result = result * next; break;
         case AtomKind::min: result = z3::ite(result <= next, result, next); break;
         case AtomKind::max: result = z3::ite(result >= next, result, next); break;
-        default:  // SMT-LIB's `div` floors only for a positive divisor
-          result = operand.range().low > 0
-                       ? result / number_or(operand, next)
-                       : z3::ite(next > 0, result / next, z3::ite(next < 0, -result / -next, number(0)));
+        default: result = operand.is_constant() ? result / number(operand.offset()) : quotient(result, next);
       }
     }
     return result;
   }
 
-  /// Z3 takes a division for linear only if its divisor is a bare numeral.
-  z3::expr number_or(Expr e, const z3::expr& translated) {
-    return e.is_constant() ? number(e.offset()) : translated;
+  /// Z3 reasons far better about a remainder's bounds than about `div` with a computed divisor.
+  z3::expr quotient(const z3::expr& dividend, const z3::expr& divisor) {
+    z3::expr result = new_integer();
+    const z3::expr remainder = dividend - divisor * result;
+    solver_.add(z3::implies(divisor > 0, remainder >= 0 && remainder < divisor));
+    solver_.add(z3::implies(divisor < 0, remainder <= 0 && remainder > divisor));
+    solver_.add(z3::implies(divisor == 0, result == 0));
+    return result;
+  }
+
+  z3::expr new_integer() {
+    z3::context& context = solver_.ctx();
+    return context.constant(context.int_symbol(integers_++), context.int_sort());
   }
 
   z3::solver& solver_;
   std::unordered_map<const Atom*, z3::expr> done_;
   std::vector<const Atom*> symbols_;
+  int integers_ = 0;
 };
 
 }  // namespace
