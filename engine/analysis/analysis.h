@@ -34,6 +34,9 @@ struct FactOwner {
 };
 std::string describe(const FactOwner& owner);
 
+/// Whether this is, or may be, a tensor whose rank is not known.
+inline bool lacks_rank(const Type& type) { return !type.shape && type.kind <= TypeKind::tensor; }
+
 /// A place where inference could not go on.
 struct Stop {
   const Node* node;

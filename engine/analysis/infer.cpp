@@ -19,10 +19,7 @@ constexpr size_t kLargestRank = 64;
 /// Functions that each call the next twice would otherwise never finish.
 constexpr size_t kMostInstantiatedNodes = 4'000'000;
 
-bool lacks_rank(const Value* value) {
-  return value && !value->type.shape &&
-         (value->type.kind == TypeKind::unknown || value->type.kind == TypeKind::tensor);
-}
+bool has_no_rank(const Value* value) { return value && lacks_rank(value->type); }
 
 }  // namespace
 
@@ -92,7 +89,7 @@ void Analysis::infer_op(Node& node, const Frame& frame, OpDefinition definition)
     if (node.outputs[index]) store(*node.outputs[index], std::move(op.results()[index]), frame);
   }
   // Only the first node without a rank is a cause; those after it are effects.
-  if (reason.empty() || std::ranges::any_of(node.inputs, lacks_rank)) return;
+  if (reason.empty() || std::ranges::any_of(node.inputs, has_no_rank)) return;
   stops_.push_back({&node, reason});
   note_gap();
 }
@@ -252,7 +249,7 @@ void Analysis::believe_annotations(Node& node) {
     output->type = believed_type(output->annotation, *output, false);
     name_elements(*output);
   }
-  stops_.push_back({&node, std::ranges::any_of(node.outputs, lacks_rank)
+  stops_.push_back({&node, std::ranges::any_of(node.outputs, has_no_rank)
                                ? "the op is not known, and the file gives no shape for its output"
                                : "the op is not known, so the file's annotation of its output is believed"});
 }

@@ -26,6 +26,13 @@ std::optional<Expr> scalar_of(const Value* value) {
   return known && known->size() == 1 ? std::optional(known->front()) : std::nullopt;
 }
 
+/// Whether a Loop is proved to run its body at least once.
+bool makes_a_trip(OpContext& loop) {
+  const auto most = loop.has_input(0) ? scalar_of(loop.node().input(0)) : Expr(1);
+  const auto starts = loop.has_input(1) ? scalar_of(loop.node().input(1)) : Expr(1);
+  return most && starts && loop.proves(*starts && gt(*most, 0));
+}
+
 }  // namespace
 
 void ControlFlow::start_value(Value& input, Type type, std::optional<Contents> contents) {
@@ -76,9 +83,8 @@ Expr ControlFlow::trip_count(const Region& body, Scope& inside) {
   const auto starts = op_.has_input(1) ? scalar_of(node_.input(1)) : Expr(1);
   const auto goes_on = scalar_of(body.outputs()[0]);
   if (most && starts && goes_on && inside.proves(*goes_on)) return select(*starts, max(*most, 0), 0);
-  const Expr least =
-      starts && (most || !op_.has_input(0)) && op_.proves(*starts && gt(most.value_or(1), 0)) ? 1 : 0;
-  return op_.fresh_size(Freshness::data, least, most ? std::optional(max(*most, 0)) : std::nullopt);
+  return op_.fresh_size(Freshness::data, makes_a_trip(op_) ? 1 : 0,
+                        most ? std::optional(max(*most, 0)) : std::nullopt);
 }
 
 /// The trips' values stacked along a new axis. After no trip at all ONNX Runtime has only the file's
@@ -121,8 +127,12 @@ void ControlFlow::infer_loop() {
     if (const auto most = scalar_of(node_.input(0)))
       analysis_.assume(scope, lt(number, *most), {FactOwner::definition, &node_});
   });
-  for (size_t index = 0; index < count; ++index)
+  for (size_t index = 0; index < count; ++index) {
+    // What the last trip returns need not cover the initial value, and so may be known better.
+    if (inside && lacks_rank(carried[index].type) && makes_a_trip(op_))
+      carried[index].type = outside_trip(body.outputs()[index + 1]->type);
     set_output(index, carried[index].type, carried[index].contents);
+  }
   if (node_.outputs.size() <= count || !inside) return;
   const Expr trips = trip_count(body, *inside);
   for (size_t index = count; index < node_.outputs.size(); ++index) {

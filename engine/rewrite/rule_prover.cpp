@@ -26,6 +26,7 @@ class RuleProof {
       for (size_t index = 0; index < parameters.size(); ++index)
         parameters[index] = symbol(step.parameters[index].text, {});
       binding.bind(step, parameters);
+      steps_.push_back(parameters.back());
       premise_ = premise_ && step.op->defined(before.count, parameters);
       const Window next = step.op->window(before.count, parameters);
       before = {before.start + next.start * before.step, next.count, before.step * next.step};
@@ -63,10 +64,38 @@ class RuleProof {
   }
 
   bool show(std::string statement, Expr claim) {
-    const Verdict verdict = Scope(prover_).decide(implies(premise_, claim));
+    const Verdict verdict = decide_by_signs(Scope(prover_), 1, implies(premise_, claim), steps_);
     obligations_.push_back(
         {std::move(statement), verdict, verdict.kind == Verdict::refuted ? counterexample(claim) : ""});
     return verdict.kind == Verdict::proved;
+  }
+
+  /// Once the sign of each step is known, a product with a step is monotone, which is all that most proofs
+  /// need.
+  Verdict decide_by_signs(Scope scope, Expr monotone, Expr claim, std::span<const Expr> steps) {
+    if (steps.empty()) return scope.decide(implies(scope.simplify(monotone), scope.simplify(claim)));
+    Verdict hardest{Verdict::proved, Rung::normal_form};
+    for (const int64_t sign : {1, -1, 0}) {
+      Scope inner = scope.nested();
+      inner.assume(sign == 0 ? eq(steps[0], 0) : gt(sign * steps[0], 0));
+      const Verdict verdict = decide_by_signs(std::move(inner), monotone && scaled_premises(sign * steps[0]),
+                                              claim, steps.subspan(1));
+      if (verdict.kind != Verdict::proved) return verdict;
+      hardest.rung = std::max(hardest.rung, verdict.rung);
+    }
+    return hardest;
+  }
+
+  /// `e >= 0` implies `e * factor >= 0`, for each comparison of the premise. `factor` is not negative.
+  Expr scaled_premises(Expr factor) const {
+    Expr lemmas = 1;
+    for_each_atom(premise_, [&](const Atom& atom) {
+      if (atom.kind != AtomKind::nonnegative || factor.is_constant() ||
+          std::ranges::count(Expr(atom).symbols(), factor.symbols()[0]) > 0)
+        return;
+      lemmas = lemmas && implies(Expr(atom), ge(atom.operands[0] * factor, 0));
+    });
+    return lemmas;
   }
 
   std::string counterexample(Expr claim) {
@@ -91,6 +120,7 @@ class RuleProof {
   ExprPool pool_;
   Prover prover_;
   std::vector<Expr> names_;
+  std::vector<Expr> steps_;
   Expr premise_ = 1;
   std::vector<Obligation> obligations_;
 };

@@ -19,6 +19,13 @@ Bounds plain_bounds(Expr extent, const Window& window) {
   return {start, select(eq(window.count, 0), 0, end), window.step};
 }
 
+/// Going down, ONNX Runtime's kernel reads the greatest end as "through index 0", but the shape inference
+/// that it runs on loading reads it as "nothing". Both read the least end alike.
+Bounds undisputed(Bounds bounds) {
+  if (lt(bounds.step, 0) == 1 && (bounds.end == kInt64Max || bounds.end == INT32_MAX)) bounds.end = kInt64Min;
+  return bounds;
+}
+
 /// Guesses constant bounds from what the window is at sample sizes, and proves the guess.
 class ConstantSearch {
  public:
@@ -150,7 +157,7 @@ std::optional<std::vector<AxisCut<Window>>> SliceForms::windows(const Node& slic
       const Window raw = clamp_bounds(shape[axis], bounds);
       const Window window{scope.simplify(raw.start), scope.simplify(raw.count), scope.simplify(raw.step)};
       Form& form = forms_[{&scope, shape[axis], window}];
-      if (!form.given || is_constant(bounds)) form.given = bounds;
+      if (!form.given || is_constant(bounds)) form.given = undisputed(bounds);
       found.push_back({axis, window});
     }
   } else {

@@ -35,6 +35,18 @@ struct InferFlags : GraphFlags {
 };
 void infer_command(const InferFlags& flags);
 
+struct ExplainFlags : GraphFlags {
+  std::string tensor;
+  bool json = false;
+};
+void explain_command(const ExplainFlags& flags);
+
+struct RulesFlags {
+  std::string action;  // list, prove or test
+  std::vector<std::string> files;
+};
+void rules_command(const RulesFlags& flags);
+
 struct DumpFlags : GraphFlags {
   std::string output;
   std::string format = "text";

@@ -49,6 +49,25 @@ void add_infer(CLI::App& app, InferFlags& flags) {
   command->callback([&flags] { infer_command(flags); });
 }
 
+void add_explain(CLI::App& app, ExplainFlags& flags) {
+  CLI::App* command = add_graph_command(
+      app, "explain", "Say where a tensor's dimensions come from, and why they are not static",
+      "model.onnx logits", flags);
+  command->add_option("tensor", flags.tensor, "The tensor's name")->required();
+  command->add_flag("--json", flags.json, "Report as JSON");
+  command->callback([&flags] { explain_command(flags); });
+}
+
+void add_rules(CLI::App& app, RulesFlags& flags) {
+  CLI::App* command = app.add_subcommand("rules", "List, prove or test rewrite rules");
+  command->footer("Example:\n  shapewright rules prove rules/slice.rules");
+  command->add_option("action", flags.action, "What to do")
+      ->required()
+      ->check(CLI::IsMember({"list", "prove", "test"}));
+  command->add_option("files", flags.files, "Rule files; without any, the built-in rules")->type_name("FILE");
+  command->callback([&flags] { rules_command(flags); });
+}
+
 void add_dump(CLI::App& app, DumpFlags& flags) {
   CLI::App* command =
       add_graph_command(app, "dump", "Print the graph with its shapes and the contents of shape tensors",
@@ -82,10 +101,14 @@ int run_command_line(int argc, char** argv) {
   app.require_subcommand(1);
   OptimizeFlags optimize;
   InferFlags infer;
+  ExplainFlags explain;
   DumpFlags dump;
+  RulesFlags rules;
   add_optimize(app, optimize);
   add_infer(app, infer);
+  add_explain(app, explain);
   add_dump(app, dump);
+  add_rules(app, rules);
   RunFlags run;
   run.arguments = argv;
   add_run(app, run);

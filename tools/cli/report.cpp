@@ -6,14 +6,12 @@
 namespace shapewright {
 namespace {
 
-bool lacks_rank(const Value& value) { return !value.type.shape && value.type.kind <= TypeKind::tensor; }
-
 void count_dimensions(const Analysis& analysis, Report& report) {
   std::set<const Atom*> fresh;
   for_each_node(*analysis.model().graph, [&](const Node& node) {
     if (node.is("Constant") || !analysis.scope(*node.region)) return;
     for (const Value* output : node.outputs) {
-      if (output && lacks_rank(*output)) ++report.dimensions.unranked;
+      if (output && lacks_rank(output->type)) ++report.dimensions.unranked;
       if (!output || !output->type.shape) continue;
       for (const Expr dim : *output->type.shape) {
         const bool exact = analysis.symbols().only_inputs(dim);
@@ -57,11 +55,11 @@ void list_gaps(const Analysis& analysis, Report& report) {
   if (blame.empty()) return;
   for_each_node(*analysis.model().graph, [&](const Node& node) {
     for (const Value* input : node.inputs) {
-      if (input && lacks_rank(*input) && blame.contains(input->producer))
+      if (input && lacks_rank(input->type) && blame.contains(input->producer))
         blame.emplace(&node, blame.at(input->producer));
     }
     for (const Value* output : node.outputs) {
-      if (output && lacks_rank(*output) && blame.contains(&node))
+      if (output && lacks_rank(output->type) && blame.contains(&node))
         report.gaps[blame.at(&node)].unranked.push_back(output->name);
     }
   });

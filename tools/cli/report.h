@@ -1,6 +1,7 @@
-// What `infer` and `optimize` tell their user, as text or as JSON.
+// What `infer`, `optimize` and `explain` tell their user, as text or as JSON.
 #pragma once
 
+#include "engine/analysis/explain.h"
 #include "engine/rewrite/optimize.h"
 
 namespace shapewright {
@@ -47,5 +48,6 @@ struct Report {
 Report make_report(const Analysis& analysis);
 std::string to_text(const Report& report);
 std::string to_json(const Report& report);
+std::string to_json(const std::vector<Explanation>& explanations);
 
 }  // namespace shapewright

@@ -41,6 +41,23 @@ Json json_of(const DynamicSlice& slice) {
           {"reason", slice.reason}};
 }
 
+Json json_of(const DimensionStory& story) {
+  Json json{{"size", json_of(story.size)},
+            {"sources", Json::array()},
+            {"examples", Json::array()},
+            {"static_if", nullptr}};
+  for (const auto& [size, source] : story.steps)
+    json["sources"].push_back({{"size", json_of(size)}, {"from", source}});
+  for (const auto& [sizes, value] : story.examples) {
+    Json at;
+    for (const auto& [symbol, size] : sizes.entries()) at[symbol->name] = size;
+    json["examples"].push_back({{"at", at}, {"size", value}});
+  }
+  if (story.offer)
+    json["static_if"] = {{"assume", to_string(story.offer->condition)}, {"size", story.offer->value}};
+  return json;
+}
+
 template <class T>
 Json list_of(const std::vector<T>& entries) {
   Json list = Json::array();
@@ -54,6 +71,17 @@ std::string printed(const Json& json) {
 }
 
 }  // namespace
+
+std::string to_json(const std::vector<Explanation>& explanations) {
+  Json json = Json::array();
+  for (const auto& [value, dimensions, why_no_rank] : explanations) {
+    json.push_back({{"name", value->name},
+                    {"type", to_string(value->type)},
+                    {"dimensions", list_of(dimensions)},
+                    {"why_no_rank", why_no_rank.empty() ? Json() : Json(why_no_rank)}});
+  }
+  return printed(json);
+}
 
 std::string to_json(const Report& report) {
   Json json;

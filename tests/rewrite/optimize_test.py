@@ -1,0 +1,174 @@
+"""Each graph is optimized, compared with what it should become, and run in ONNX Runtime before and after."""
+
+import itertools
+import json
+import re
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.ops.text_graph import feeds, write_graph
+from tools.fuzz.judge import evaluate, input_sizes
+from tools.fuzz.runtime import run_each
+
+END = 2**63 - 1
+VECTOR = "x: float32[n]"
+LENGTH = "n = Shape(x, end=1); "
+
+
+@pytest.fixture
+def optimize(shapewright, tmp_path):
+    """Gives the nodes of the result, as text without annotations, and the report."""
+
+    def run(inputs, body, assume=(), flags=(), opset=18, suffix=".onnx"):
+        source = write_graph(tmp_path, inputs, body, opset)
+        before, after, result = (
+            tmp_path / "before.onnx",
+            tmp_path / "after.onnx",
+            tmp_path / f"result{suffix}",
+        )
+        flags = [*flags, *(word for fact in assume for word in ("--assume", fact))]
+        shapewright("infer", source, "-o", before)
+        report = json.loads(shapewright("optimize", source, "-o", result, "--json", *flags).stdout)
+        shapewright("optimize", result, "-o", after, *flags)
+        assert_same_results(onnx.load(before), onnx.load(after), assume)
+        lines = shapewright("dump", result, "--brief").stdout.splitlines()
+        return [
+            re.sub(r"^.*? = |\s+#.*| as \S+", "", line) for line in lines if re.match(r"  \w.* = ", line)
+        ], report
+
+    return run
+
+
+def assert_same_results(before, after, assume):
+    runs = [
+        {name: a + np.arange(a.size, dtype=a.dtype).reshape(a.shape) for name, a in arrays.items()}
+        for arrays in feeds(before, range(9))
+        if all(evaluate(fact, input_sizes(before, arrays)) for fact in assume)
+    ]
+    pairs = [
+        pair
+        for pair in zip(run_each(before, runs), run_each(after, runs), strict=True)
+        if not isinstance(pair[0], str)
+    ]
+    assert pairs
+    for wanted, got in pairs:
+        np.testing.assert_array_equal(got["y"], wanted["y"], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body", "assume", "nodes"),
+    [
+        (VECTOR, LENGTH + "e = Sub(n, [1]); y = Slice(x, [0], e)", [], ["Slice(x, [0], [-1], [0], [1])"]),
+        (
+            VECTOR,
+            LENGTH + "e = Sub(n, [3]); y = Slice(x, [0], e)",
+            ["n >= 3"],
+            ["Slice(x, [0], [-3], [0], [1])"],
+        ),
+        (VECTOR, LENGTH + "y = Slice(x, [0], n)", [], ["Identity(x)"]),
+        (VECTOR, "y = Slice(x, [0], [8])", ["n <= 8"], ["Identity(x)"]),
+        (VECTOR, f"a = Slice(x, [1], [{END}]); y = Slice(a, [2], [5])", [], ["Slice(x, [3], [6], [0], [1])"]),
+        (
+            VECTOR,
+            f"a = Slice(x, [-1], [-{END}], [0], [-1]); y = Slice(a, [-1], [-{END}], [0], [-1])",
+            [],
+            ["Identity(x)"],
+        ),
+        (VECTOR, f"y = Slice(x, [3], [{END}], [0], [-1])", [], [f"Slice(x, [3], [{-END - 1}], [0], [-1])"]),
+        (
+            VECTOR,
+            LENGTH + "m = Min(n, [5000]); y = Slice(x, [1], m)",
+            [],
+            ["Slice(x, [1], [5000], [0], [1])"],
+        ),
+        ("x: float32[n, 3]", "s = Shape(x); y = Slice(x, [0, 1], s)", [], ["Slice(x, [1], [3], [1], [1])"]),
+        (
+            "x: float32[n, m]",
+            f"a = Slice(x, [1], [{END}], [0]); y = Slice(a, [0], [-1], [-1], [2])",
+            [],
+            [f"Slice(x, [1, 0], [{END}, -1], [0, 1], [1, 2])"],
+        ),
+        (
+            "x: float32[n, 4], k: int64[1]",
+            LENGTH + "e = Concat(n, k, axis=0); y = Slice(x, [0, 1], e)",
+            [],
+            ["Slice(x, [1], k, [1], [1])"],
+        ),
+        (
+            "x: float32[n, 6]",
+            LENGTH + "t = Concat(n, [2, 3], axis=0); y = Reshape(x, t)",
+            [],
+            ["Reshape(x, [0, 2, 3])"],
+        ),
+        (
+            VECTOR,
+            LENGTH
+            + "c = Less(n, [0]); y = If(c, then_branch=graph { a = Neg(x); return a }, else_branch=graph { b = Abs(x); return b })",
+            [],
+            ["Abs(x)"],
+        ),
+    ],
+)
+def test_a_graph_becomes(optimize, inputs, body, assume, nodes):
+    assert optimize(inputs, body, assume)[0] == nodes
+
+
+def test_a_bound_that_is_constant_only_for_long_inputs_stays_and_says_why(optimize):
+    nodes, report = optimize(VECTOR, LENGTH + "e = Sub(n, [3]); y = Slice(x, [0], e) as cut")
+    assert [node.split("(")[0] for node in nodes] == ["Shape", "Sub", "Slice"]
+    [left] = report["dynamic_slices"]
+    assert (left["node"], left["slice"], left["kind"]) == ("node 'cut' (Slice)", "x[:n - 3]", "symbolic")
+
+
+def test_a_run_time_bound_is_named(optimize):
+    [left] = optimize("x: float32[n], k: int64[1]", "y = Slice(x, k, [5])")[1]["dynamic_slices"]
+    assert left["kind"] == "run-time"
+    assert "element 0 of 'k'" in left["reason"]
+
+
+def test_constant_slices_are_not_fused_into_a_computed_one(optimize):
+    nodes, report = optimize(VECTOR, f"a = Slice(x, [-6], [{END}]); y = Slice(a, [0], [2])")
+    assert (len(nodes), report["after"]["dynamic_slices"]) == (2, 0)
+
+
+def test_slices_with_attributes_keep_them(optimize):
+    body = f"a = Slice(x, starts=[1], ends=[{END}]); y = Slice(a, starts=[2], ends=[5])"
+    assert optimize(VECTOR, body, opset=9)[0] == ["Slice(x, axes=[0], ends=[6], starts=[3])"]
+
+
+def test_a_size_that_must_stay_is_computed_once(optimize):
+    chain = (
+        "s{0} = Shape(x); g{0} = Gather(s{0}, 0); u{0} = Unsqueeze(g{0}, [0]); c{0} = ConstantOfShape(u{0}); "
+    )
+    nodes, _ = optimize("x: float32[n, 2]", chain.format(1) + chain.format(2) + "y = Add(c1, c2)")
+    assert [node.split("(")[0] for node in nodes] == ["Shape", "ConstantOfShape", "ConstantOfShape", "Add"]
+
+
+def test_keep_checks_keeps_a_node_whose_success_was_used(optimize):
+    body = "check = Reshape(x, [2, 2]); s = Shape(check); rows = Gather(s, [0]); y = Slice(x, [0], rows)"
+    assert not any(node.startswith("Reshape") for node in optimize(VECTOR, body)[0])
+    assert any(node.startswith("Reshape") for node in optimize(VECTOR, body, flags=["--keep-checks"])[0])
+
+
+@pytest.mark.parametrize("opset", [11, 18])
+def test_the_text_form_keeps_static_slices_and_they_can_be_written_as_onnx(optimize, opset):
+    body = "n = Shape(x); s = Sub(n, [3]); y = Slice(x, s, n)"
+    [node], _ = optimize(VECTOR, body, opset=opset, suffix=".swg")
+    assert node.startswith("shapewright.StaticSlice(x, axes=[0]")
+
+
+@pytest.mark.parametrize("step", [1, 2, -1, -3])
+def test_all_small_bounds_from_either_end_keep_their_results(shapewright, tmp_path, step):
+    """Bounds `c` and `n + c` in one graph, whose output joins all the slices."""
+    bounds = [f"[{c}]" for c in (-4, -1, 0, 2)] + [f"b{c}" for c in range(5)]
+    body = LENGTH + "".join(f"b{c} = Add(n, [{c - 3}]); " for c in range(5))
+    pairs = list(itertools.product(bounds, bounds))
+    body += "".join(f"p{i} = Slice(x, {a}, {b}, [0], [{step}]); " for i, (a, b) in enumerate(pairs))
+    body += f"y = Concat({', '.join(f'p{i}' for i in range(len(pairs)))}, axis=0)"
+    source = write_graph(tmp_path, VECTOR, body)
+    shapewright("infer", source, "-o", tmp_path / "before.onnx")
+    report = json.loads(shapewright("optimize", source, "-o", tmp_path / "after.onnx", "--json").stdout)
+    assert report["after"]["dynamic_slices"] < report["before"]["dynamic_slices"]
+    assert_same_results(onnx.load(tmp_path / "before.onnx"), onnx.load(tmp_path / "after.onnx"), [])
