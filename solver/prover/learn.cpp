@@ -40,8 +40,8 @@ bool Scope::assume(Expr condition, uint32_t owner) {
     if (condition.symbols().size() == 1 && !as_congruence(condition) && !assume_bounds(condition, owner))
       return false;
     if (facts().size() > before) condition = simplify(condition);
-    if (condition.is_constant()) return condition == 1;
     condition = as_congruence(condition).value_or(as_comparison(condition));
+    if (condition.is_constant()) return condition == 1;
   }
   if (!record({condition, owner})) return false;
   answers_.insert_or_assign(given, Answer{{Verdict::proved, Rung::cache}, 0, Effort::quick});

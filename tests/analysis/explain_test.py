@@ -49,7 +49,8 @@ def test_an_offer_may_be_about_a_sum(explain):
 
 
 def test_a_dimension_is_traced_to_the_inputs(explain):
-    body = "both = Concat(x, w, axis=0) as join; same = Neg(both); y = Slice(same, [0], [2147483647], [0], [2]) as cut"
+    body = "both = Concat(x, w, axis=0) as join; same = Neg(both)\n"
+    body += "y = Slice(same, [0], [2147483647], [0], [2]) as cut"
     assert [(step["size"], step["from"]) for step in explain(body)["dimensions"][0]["sources"]] == [
         ("(m + n + 1) // 2", "node 'cut' (Slice)"),
         ("m + n", "node 'join' (Concat)"),

@@ -105,7 +105,8 @@ def assert_same_results(before, after, assume):
         (
             VECTOR,
             LENGTH
-            + "c = Less(n, [0]); y = If(c, then_branch=graph { a = Neg(x); return a }, else_branch=graph { b = Abs(x); return b })",
+            + "c = Less(n, [0]); y = If(c, then_branch=graph { a = Neg(x); return a },"
+            + " else_branch=graph { b = Abs(x); return b })",
             [],
             ["Abs(x)"],
         ),

@@ -107,6 +107,11 @@ TEST_CASE_METHOD(Sizes, "halves that agree teach divisibility, which then remove
   CHECK((scope.simplify(2 * floor_div(n + 1, 2)) == n));
 }
 
+TEST_CASE_METHOD(Sizes, "a fact that always holds adds nothing, even of a symbol without bounds") {
+  REQUIRE(scope.assume(ge(floor_mod(pool.new_symbol("any", Interval{}), 11), 0)));
+  CHECK(facts().empty());
+}
+
 TEST_CASE_METHOD(Sizes, "what a nested scope learns stays in it") {
   Scope inner = scope.nested();
   REQUIRE(inner.assume(gt(n, 4)));
