@@ -26,6 +26,7 @@ PARAMETERS = {
     "DFT": [1, 2],
     "Expand": [1],
     "If": [0],
+    "Loop": [0, 1],
     "MaxUnpool": [2],
     "MelWeightMatrix": [0, 1],
     "OneHot": [1],
@@ -44,11 +45,10 @@ PARAMETERS = {
     "Unsqueeze": [1],
     "Upsample": [1],
 }
-# Ops with a size that is found by looking through their data, or by running until told to stop.
+# Ops with a size that is found by looking through their data.
 SEARCHES = {
     "Compress",
     "ImageDecoder",
-    "Loop",
     "NonMaxSuppression",
     "NonZero",
     "StringNormalizer",
@@ -85,6 +85,7 @@ class Dependence:
         values = {value.name: {value.name} for value in graph.input}
         self.parameters = {}  # for each tensor, the inputs that reach a parameter of its shape
         self.searched = {value.name for value in graph.input if has_free_members(value)}
+        optionals = {value.name for value in graph.input if value.type.HasField("optional_type")}
         for node in graph.node:
             used = reads(node)
             positions = [index for index in PARAMETERS.get(node.op_type, []) if index < len(node.input)]
@@ -93,7 +94,8 @@ class Dependence:
                 *(values.get(node.input[index], ()) for index in positions),
             )
             of_values = set().union(*(values.get(name, ()) for name in used))
-            if node.op_type in opaque_ops or self.searched.intersection(used):
+            may_stay_empty = node.op_type == "Loop" and optionals.intersection(used)
+            if node.op_type in opaque_ops or may_stay_empty or self.searched.intersection(used):
                 self.searched.update(node.output)
             for name in node.output:
                 self.parameters[name] = of_shape
