@@ -10,11 +10,8 @@ namespace {
 
 void softmax(OpContext& op) {
   like_first_input(op);
-  if (!op.has_shape(0)) return;
-  const size_t rank = op.shape(0).size();
-  const int64_t axis = op.int_attribute("axis", op.opset() >= 13 ? -1 : 1);
-  // Before opset 13 the axis is where the input is flattened, and the default may be its end.
-  if (op.opset() >= 13 || axis != static_cast<int64_t>(rank)) OpContext::axis(axis, rank);
+  if (op.has_shape(0))
+    OpContext::axis(op.int_attribute("axis", op.opset() >= 13 ? -1 : 1), op.shape(0).size());
 }
 
 void lp_normalization(OpContext& op) {
