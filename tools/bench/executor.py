@@ -1,8 +1,8 @@
 """Time the executor beside ONNX Runtime, NumPy and memcpy at equal thread counts, and print Markdown.
 
 Each figure is the least time of many repeated calls, with inputs and outputs already allocated wherever the
-tool allows it. At one thread it is CPU time, which other processes disturb less. ONNX Runtime has all its
-optimisations on. It and NumPy are called from Python, and the last line says what that costs them.
+tool allows it. ONNX Runtime has all its optimisations on. It and NumPy are called from Python, and the last
+line says what that costs them. Figures over a millisecond need a machine that is otherwise idle.
 """
 
 import argparse
@@ -39,14 +39,12 @@ class Measurement:
     memcpy_seconds: float
 
 
-def least_time(work: Callable[[], object], budget: float, threads: int) -> float:
-    clock = time.thread_time if threads == 1 else time.perf_counter
-
+def least_time(work: Callable[[], object], budget: float) -> float:
     def timed(calls: int) -> float:
-        start = clock()
+        start = time.perf_counter()
         for _ in range(calls):
             work()
-        return clock() - start
+        return time.perf_counter() - start
 
     work()
     calls = 1 + int(1e-4 / timed(1))
@@ -90,15 +88,13 @@ class Bench:
         """The faster of a plain call and one with bound inputs and outputs, and the outputs."""
         session = open_session(model, self.threads)
         outputs = session.run(None, feeds)
-        plain = least_time(lambda: session.run(None, feeds), self.budget / 2, self.threads)
+        plain = least_time(lambda: session.run(None, feeds), self.budget / 2)
         binding = session.io_binding()
         for name, array in feeds.items():
             binding.bind_cpu_input(name, array)
         for output, array in zip(session.get_outputs(), outputs, strict=True):
             binding.bind_ortvalue_output(output.name, ort.OrtValue.ortvalue_from_numpy(array))
-        return min(
-            plain, least_time(lambda: session.run_with_iobinding(binding), self.budget / 2, self.threads)
-        ), outputs
+        return min(plain, least_time(lambda: session.run_with_iobinding(binding), self.budget / 2)), outputs
 
     def ours(self, model: Path, feeds: Arrays | None, wanted: list[Any]) -> Measurement:
         files = [] if feeds is None else [self.folder / "in.npz", self.folder / "out.npz"]
@@ -144,7 +140,7 @@ def time_slice(bench: Bench, pattern: SlicePattern) -> tuple[Measurement, float,
     model = bench.save(slice_model(pattern))
     runtime, (result,) = bench.runtime(model, {"x": data})
     view = data[pattern.index]
-    numpy = least_time(lambda: np.copyto(result, view), bench.budget, bench.threads)
+    numpy = least_time(lambda: np.copyto(result, view), bench.budget)
     ours = bench.ours(model, {"x": data} if result.nbytes <= LARGEST_COMPARED_BYTES else None, [view])
     return ours, runtime, numpy, view
 
@@ -180,7 +176,7 @@ def slices(bench: Bench) -> Iterator[str]:
 def operator_row(bench: Bench, case: Case) -> str:
     model = bench.save(case.model)
     runtime, wanted = (None, [np.stack(case.numpy())]) if case.is_own_op else bench.runtime(model, case.feeds)
-    numpy = least_time(case.numpy, bench.budget, bench.threads)
+    numpy = least_time(case.numpy, bench.budget)
     ours = bench.ours(model, case.feeds, wanted).seconds
     return row(
         case.name, *map(show_time, (ours, runtime, numpy)), f"{min(runtime or numpy, numpy) / ours:.2f}"
@@ -232,7 +228,7 @@ def encoder(bench: Bench, model: Path | None) -> Iterator[str]:
 def call_costs(bench: Bench) -> str:
     one = np.zeros(1, np.float32)
     runtime, (other,) = bench.runtime(bench.save(single_op("Identity", {"x": one})), {"x": one})
-    numpy = least_time(lambda: np.copyto(other, one), bench.budget, bench.threads)
+    numpy = least_time(lambda: np.copyto(other, one), bench.budget)
     return f"\nA call on one element takes ONNX Runtime {show_time(runtime)} and NumPy {show_time(numpy)}."
 
 

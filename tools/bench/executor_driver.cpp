@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include <cstring>
-#include <ctime>
 #include <fstream>
 
 #include "engine/analysis/analysis.h"
@@ -19,19 +18,14 @@
 namespace shapewright {
 namespace {
 
-/// As executor.py, CPU time at one thread.
-double now(int threads) {
-  timespec time{};
-  clock_gettime(threads == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &time);
-  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
-}
+using Clock = std::chrono::steady_clock;
 
 /// The least time of one call, in seconds. Short calls are timed in batches that dwarf the clock's own cost.
-double least_time(double budget, int threads, const std::function<void()>& work) {
+double least_time(double budget, const std::function<void()>& work) {
   const auto timed = [&](int64_t calls) {
-    const double start = now(threads);
+    const auto start = Clock::now();
     for (int64_t call = 0; call < calls; ++call) work();
-    return now(threads) - start;
+    return std::chrono::duration<double>(Clock::now() - start).count();
   };
   work();
   double least = timed(1);
@@ -50,7 +44,7 @@ double memcpy_time(size_t bytes, int thread_count, double budget) {
   std::byte* to = target.reserve(bytes);
   const exec::Threads threads(thread_count);
   const auto size = static_cast<int64_t>(bytes);
-  return least_time(budget, thread_count, [&] {
+  return least_time(budget, [&] {
     threads.for_ranges(size, size, [&](int64_t begin, int64_t end, int) {
       std::memcpy(to + begin, from + begin, end - begin);
     });
@@ -92,7 +86,7 @@ void measure(std::span<char*> arguments) {
     inputs.push_back({name, Datum::of({tensor.element, tensor.dims, {bytes, size}, {}, {}, {}})});
   }
   exec::Executor executor(plan, {threads});
-  const double seconds = least_time(budget, threads, [&] { executor.run(inputs); });
+  const double seconds = least_time(budget, [&] { executor.run(inputs); });
   const int64_t peak = peak_resident_bytes();
   std::vector<NamedTensor> outputs;
   for (const auto& [name, datum] : executor.run(inputs)) outputs.push_back({name, datum.tensor});
