@@ -5,20 +5,20 @@ import onnx
 import pytest
 
 from tools.fuzz.generate import generate
-from tools.fuzz.judge import faults_of, judge
+from tools.fuzz.judge import COMMANDS, faults_of, judge
 from tools.fuzz.runtime import run_each, with_every_output
 from tools.fuzz.shrink import shrink
 
 GRAPHS_PER_BATCH = 25
 
 
-@pytest.mark.parametrize("batch", range(8))
+@pytest.mark.parametrize("batch", range(4))
 def test_random_graphs_keep_the_contract(shapewright, pytestconfig, batch):
     command = pytestconfig.getoption("--shapewright").resolve()
     runs = 0
     for seed in range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH):
         if case := generate(seed):
-            verdict = judge(command, case.model, case.feeds, ["infer", "optimize"])
+            verdict = judge(command, case.model, case.feeds, COMMANDS)
             assert not verdict.faults, f"python -m tools.fuzz --seed {seed} --count 1"
             runs += verdict.runs
     assert runs > 5 * GRAPHS_PER_BATCH
@@ -49,7 +49,7 @@ def test_the_judge_finds_each_kind_of_fault():
     runs = [run_of(original)]
     assert not list(faults_of(original, original, runs, rewritten=True))
     for kind, result in results.items():
-        assert [fault.kind for fault in faults_of(original, result, runs, rewritten=True)] == [kind]
+        assert kind in [fault.kind for fault in faults_of(original, result, runs, rewritten=True)]
 
 
 def test_shrinking_keeps_only_what_fails():

@@ -13,7 +13,7 @@ from pathlib import Path
 import onnx
 
 from .generate import Case, generate
-from .judge import Fault, judge
+from .judge import COMMANDS, Fault, judge
 from .runtime import Arrays
 from .shrink import shrink
 
@@ -47,7 +47,7 @@ def main() -> int:
     parser.add_argument("--shapewright", type=Path, default=Path("build/bin/shapewright"), help="the command")
     parser.add_argument("--seed", type=int, default=0, help="of the first graph")
     parser.add_argument("--count", type=int, default=100, help="how many graphs")
-    parser.add_argument("--commands", nargs="+", choices=["infer", "optimize"], default=["infer", "optimize"])
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=COMMANDS)
     parser.add_argument("--no-shrink", action="store_true", help="print only a line for each failure")
     arguments = parser.parse_args()
     if not arguments.shapewright.is_file():

@@ -1,4 +1,4 @@
-"""Holds `shapewright infer` and `shapewright optimize` to what ONNX Runtime does with the original model."""
+"""Holds the commands `infer`, `optimize` and `run` to what ONNX Runtime does with the original model."""
 
 import subprocess
 import tempfile
@@ -14,6 +14,8 @@ from .contract import carries_no_promise, nears_float_limit
 from .runtime import Arrays, run_each, with_every_output
 
 SECONDS_PER_COMMAND = 60
+EXECUTIONS_PER_GRAPH = 4
+COMMANDS = ("infer", "optimize", "run")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Verdict:
     runs: int = 0  # in which the original ran, inside the contract
     exact: int = 0  # dimensions that `infer` gave in terms of the inputs
     fresh: int = 0  # the others
+
+    def count_dims(self, model: onnx.ModelProto, sizes: dict[str, int]) -> None:
+        values = [evaluate(dim, sizes) for dims in annotated_dims(model).values() for dim in dims]
+        self.fresh = values.count(None)
+        self.exact = len(values) - self.fresh
 
 
 def evaluate(formula: str, sizes: dict[str, int]) -> Any:
@@ -101,31 +108,30 @@ def changed_outputs(original: onnx.ModelProto, before: Arrays, after: Arrays) ->
             yield Fault("changed output", f"{name} was {old.ravel()[:8]} and is {new.ravel()[:8]}")
 
 
-def transform(command: Sequence[str | Path], model: onnx.ModelProto) -> onnx.ModelProto | Fault:
-    with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(folder, "in.onnx"), Path(folder, "out.onnx")
-        onnx.save(model, source)
-        try:
-            done = subprocess.run(
-                [*command, source, "-o", target], capture_output=True, text=True, timeout=SECONDS_PER_COMMAND
-            )
-        except subprocess.TimeoutExpired:
-            return Fault("hangs", f"no end after {SECONDS_PER_COMMAND} s")
-        if done.returncode != 0:
-            kind = "refuses a graph that runs" if done.returncode == 1 else "crashes"
-            return Fault(kind, done.stderr.replace(f"{folder}/", "").strip()[-400:])
-        return onnx.load(target)
+def invoke(*words: str | Path) -> Fault | None:
+    try:
+        done = subprocess.run(words, capture_output=True, text=True, timeout=SECONDS_PER_COMMAND)
+    except subprocess.TimeoutExpired:
+        return Fault("hangs", f"no end after {SECONDS_PER_COMMAND} s")
+    if done.returncode == 0:
+        return None
+    kind = "refuses a graph that runs" if done.returncode == 1 else "crashes"
+    return Fault(kind, f"exit status {done.returncode}: {done.stderr.strip()[-400:]}")
+
+
+def in_run(fault: Fault, model: onnx.ModelProto, run: Arrays) -> Fault:
+    given = {v.name: run[v.name].tolist() for v in model.graph.input if run[v.name].dtype.kind != "f"}
+    return Fault(fault.kind, f"{fault.detail}, at {input_sizes(model, run) | given}", run)
 
 
 def faults_of(
     model: onnx.ModelProto, result: onnx.ModelProto, runs: list[Arrays], rewritten: bool
 ) -> Iterator[Fault]:
     """`runs` has the inputs and all tensors of the original, for each run that carries a promise."""
-    as_written = run_each(result, runs[:1])[0]
-    if isinstance(as_written, str) and "Inference" in as_written:
-        yield Fault("output does not load", as_written[-300:])
-        return
     reruns = run_each(with_every_output(result), runs) if rewritten else runs
+    as_written = run_each(result, runs[:1])[0]
+    if isinstance(as_written, str) and not isinstance(reruns[0], str):
+        yield Fault("output does not run with its annotations", as_written[-300:])
     for before, after in zip(runs, reruns, strict=True):
         sizes = input_sizes(model, before)
         unmet = [fact for fact in requirements(result) if evaluate(fact.strip(), sizes) not in (True, None)]
@@ -135,31 +141,42 @@ def faults_of(
             found = [Fault("output does not run", after[-300:])]
         else:
             found = [*wrong_annotations(result, after, sizes), *changed_outputs(model, before, after)]
-        given = {
-            v.name: before[v.name].tolist() for v in model.graph.input if before[v.name].dtype.kind != "f"
-        }
-        yield from (Fault(fault.kind, f"{fault.detail}, at {sizes | given}", before) for fault in found[:1])
+        yield from (in_run(fault, model, before) for fault in found[:1])
+
+
+def execution_faults(shapewright: Path, source: Path, runs: list[Arrays]) -> Iterator[Fault]:
+    model = onnx.load(source)
+    inputs, outputs = source.with_name("inputs.npz"), source.with_name("outputs.npz")
+    for run in [run for run in runs if not nears_float_limit(run)][:EXECUTIONS_PER_GRAPH]:
+        arrays: dict[str, Any] = {value.name: run[value.name] for value in model.graph.input}
+        np.savez(inputs, **arrays)
+        fault = invoke(shapewright, "run", source, "--inputs", inputs, "--outputs", outputs)
+        if not fault:
+            with np.load(outputs) as written:
+                fault = next(changed_outputs(model, run, dict(written)), None)
+        if fault:
+            yield in_run(fault, model, run)
 
 
 def judge(
     shapewright: Path, model: onnx.ModelProto, feeds: Sequence[Arrays], commands: Sequence[str]
 ) -> Verdict:
     """The faults of each command on `model`, at most one for each of `feeds`."""
-    results = run_each(with_every_output(model), feeds)
-    runs = [
-        arrays | result for arrays, result in zip(feeds, results, strict=True) if not isinstance(result, str)
-    ]
+    results = zip(feeds, run_each(with_every_output(model), feeds), strict=True)
+    runs = [arrays | result for arrays, result in results if not isinstance(result, str)]
     runs = [tensors for tensors in runs if not carries_no_promise(model, tensors)]
     verdict = Verdict(runs=len(runs))
-    for command in commands if runs else []:
-        result = transform([shapewright, command], model)
-        found = [result] if isinstance(result, Fault) else faults_of(model, result, runs, command != "infer")
-        verdict.faults += [
-            Fault(f"{command}: {fault.kind}", fault.detail, fault.run or runs[0]) for fault in found
-        ]
-        if command == "infer" and not isinstance(result, Fault):
-            sizes = input_sizes(model, runs[0])
-            values = [evaluate(dim, sizes) for dims in annotated_dims(result).values() for dim in dims]
-            verdict.fresh = values.count(None)
-            verdict.exact = len(values) - verdict.fresh
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "in.onnx"), Path(folder, "out.onnx")
+        onnx.save(model, source)
+        for command in commands if runs else []:
+            if command == "run":
+                found = list(execution_faults(shapewright, source, runs))
+            elif failure := invoke(shapewright, command, source, "-o", target):
+                found = [failure]
+            else:
+                found = list(faults_of(model, onnx.load(target), runs, rewritten=command != "infer"))
+            if command == "infer" and not found:
+                verdict.count_dims(onnx.load(target), input_sizes(model, runs[0]))
+            verdict.faults += [Fault(f"{command}: {f.kind}", f.detail, f.run or runs[0]) for f in found]
     return verdict
