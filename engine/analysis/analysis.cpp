@@ -60,8 +60,18 @@ Analysis::Analysis(Model& model, const AnalysisOptions& options) : model_(model)
     instantiated_nodes_ = 0;
     infer_graph();
   }
-  settle(*model.graph, nullptr);
+  restate();
+}
+
+void Analysis::restate() {
+  settle(*model_.graph, nullptr);
   collect_requirements();
+}
+
+void Analysis::absorb_facts(const Region& branch) {
+  Scope& outer = *scope(*branch.parent->region);
+  if (scope(branch) == &outer) return;
+  for (const Fact& fact : scope(branch)->own_facts()) outer.assume(fact.condition, fact.owner);
 }
 
 void Analysis::infer_graph() { infer_region(*model_.graph, {scope(*model_.graph), model_.opsets, true, 0}); }

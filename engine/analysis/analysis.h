@@ -61,6 +61,10 @@ class Analysis {
   Expr parse(std::string_view text) const;
   /// Infers a node that was added or changed since. It teaches no facts.
   void update(Node& node);
+  /// For a branch that is about to become part of the region around it: its facts now hold there.
+  void absorb_facts(const Region& branch);
+  /// Restates all types, and the requirements, under the facts as they are now.
+  void restate();
   /// Gives a new initializer its type and contents.
   static void adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor);
 

@@ -83,6 +83,7 @@ class CallInliner {
 size_t inline_slicing_calls(Model& model) { return model.functions.empty() ? 0 : CallInliner(model).run(); }
 
 void take_decided_branches(Editor& editor) {
+  size_t taken = 0;
   for (Node* node : editor.nodes()) {
     if (!node->is("If") || !node->region || editor.is_kept(*node)) continue;
     const auto& contents = node->inputs[0]->contents;
@@ -91,9 +92,12 @@ void take_decided_branches(Editor& editor) {
     if (!condition.is_constant()) continue;
     Region& branch = **node->attribute<Region*>(condition == 0 ? "else_branch" : "then_branch");
     if (!editor.analysis().scope(branch)) continue;
+    editor.analysis().absorb_facts(branch);
     dissolve(editor.model(), *node, branch);
-    editor.count_step("take-decided-branch");
+    ++taken;
   }
+  editor.count_step("take-decided-branch", taken);
+  if (taken > 0) editor.analysis().restate();
 }
 
 }  // namespace shapewright

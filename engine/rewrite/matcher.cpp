@@ -31,8 +31,9 @@ class Matcher {
  private:
   const char* find_nodes(Node& root) {
     Node* node = &root;
-    for (auto step = rule_.pattern.rbegin(); step != rule_.pattern.rend(); ++step) {
-      if (!node || node->op != step->op->name || node->domain != step->op->domain) return "the ops differ";
+    for (size_t step = rule_.pattern.size(); step-- > 0;) {
+      const AxisOp& op = *rule_.pattern[step].op;
+      if (!node || node->op != op.name || node->domain != op.domain) return "the ops differ";
       if (node->outputs.size() != 1 || !node->outputs[0] || !node->outputs[0]->type.shape)
         return "the rank is not known";
       if (node != &root && (node->region != root.region || node->outputs[0]->uses.size() > 1)) {

@@ -31,6 +31,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
 
   Editor editor(*result.analysis, options.keep_checks);
   editor.count_step("inline-call", inlined);
+  editor.remove_dead_code();  // first, because a dead branch has no facts to give
   take_decided_branches(editor);
   fold_known_contents(editor);
   fix_reshape_targets(editor);

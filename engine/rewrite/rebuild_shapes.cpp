@@ -32,9 +32,9 @@ class Rebuilder {
     walk(*editor_.model().graph);
     const size_t after = journal_.empty() ? before : count_live_nodes(editor_);
     // Each choice was the cheaper one by itself, but a chain that many shared may have been cheaper in all.
-    for (auto entry = journal_.rbegin(); entry != journal_.rend(); ++entry) {
-      if (after > before || (after == before && !granted_a_wish_)) set_inputs(*entry->first, entry->second);
-    }
+    const bool undo = after > before || (after == before && !granted_a_wish_);
+    for (; undo && !journal_.empty(); journal_.pop_back())
+      set_inputs(*journal_.back().first, journal_.back().second);
     editor_.remove_dead_code();
     if (after < before) editor_.count_step("rebuild-shapes", before - after);
     return after < before;
@@ -66,12 +66,12 @@ class Rebuilder {
       }
     };
     mark_inputs(*region.exit);
-    for (auto node = region.nodes.rbegin(); node != region.nodes.rend(); ++node) {
-      if (editor_.is_kept(**node)) needed_.insert(*node);
-      if (!needed_.contains(*node)) continue;
-      for (const Region* inner : (*node)->regions()) mark_data_nodes(*inner);
-      mark_inputs(**node);
-    }
+    std::for_each(region.nodes.rbegin(), region.nodes.rend(), [&](const Node* node) {
+      if (editor_.is_kept(*node)) needed_.insert(node);
+      if (!needed_.contains(node)) return;
+      for (const Region* inner : node->regions()) mark_data_nodes(*inner);
+      mark_inputs(*node);
+    });
   }
 
   /// The nodes that using `values` would add to those that are needed anyway.

@@ -70,7 +70,7 @@ bool Scope::assume_bounds(Expr condition, uint32_t owner) {
       if (!inside) break;
       const int64_t limit = bisect(condition, symbol, inside->get(symbol).value_or(edge), edge);
       beyond = upper ? gt(value, limit) : lt(value, limit);
-      if (!proves_quickly(implies(condition, !beyond))) continue;
+      if (!proves(implies(condition, !beyond))) continue;
       if (!proves_quickly(!beyond) && !record({!beyond, owner})) return false;
       break;
     }

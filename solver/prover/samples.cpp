@@ -54,8 +54,9 @@ std::optional<int64_t> Samples::common_value(Expr e) {
 bool Samples::repair(Assignment& sample, size_t index, Expr condition, const FactSet& facts) const {
   const auto holds = [&](uint32_t fact) { return evaluate(facts.all()[fact].condition, sample) == 1; };
   const auto symbols = condition.symbols();
-  for (auto next = symbols.rbegin(); next != symbols.rend(); ++next) {
-    const Atom& symbol = **next;
+  // Newest first: a fresh size is freer to move than the sizes that bound it.
+  for (size_t place = symbols.size(); place-- > 0;) {
+    const Atom& symbol = *symbols[place];
     const int64_t before = sample.get(symbol).value_or(0);
     const Interval range = facts.range(Expr(symbol));
     const auto works = [&](Wide value) {

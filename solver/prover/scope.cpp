@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "solver/expr/quotient.h"
 #include "solver/prover/case_search.h"
+#include "solver/prover/range_search.h"
 
 namespace shapewright {
 namespace {
@@ -50,8 +52,11 @@ std::vector<Fact> Scope::own_facts() const {
 Outcome Scope::solve(Expr goal, Effort effort, Rung& rung) {
   samples_.cover(goal);
   rung = Rung::cases;
-  Outcome outcome =
-      search_cases(goal, facts_, samples_.base(), effort == Effort::quick ? kQuickSteps : kFullSteps);
+  const bool range_first = goal.symbols().size() == 1 && !computed_divisors(goal).empty();
+  Outcome outcome = range_first ? search_range(goal, facts_, samples_.base()) : Outcome{};
+  if (outcome.kind == Outcome::unknown)
+    outcome = search_cases(goal, facts_, samples_.base(), effort == Effort::quick ? kQuickSteps : kFullSteps);
+  if (outcome.kind == Outcome::unknown && !range_first) outcome = search_range(goal, facts_, samples_.base());
   if (outcome.kind == Outcome::unknown && effort == Effort::full && prover_->z3_patience > 0) {
     rung = Rung::z3;
     std::vector<Expr> conditions{goal};

@@ -89,17 +89,18 @@ std::optional<Expr> Scope::drop_one_case(Expr e) {
     std::erase_if(atoms, [&](const Atom* atom) { return atom != e.atom(); });
   }
   samples_.cover(e);
-  for (auto atom = atoms.rbegin(); atom != atoms.rend(); ++atom) {
-    if ((*atom)->kind == AtomKind::floor_div && (equations_.empty() || *atom != e.atom())) continue;
-    for (const Expr proposal : proposals(**atom)) {
+  std::ranges::reverse(atoms);
+  for (const Atom* atom : atoms) {
+    if (atom->kind == AtomKind::floor_div && (equations_.empty() || atom != e.atom())) continue;
+    for (const Expr proposal : proposals(*atom)) {
       const auto differs = [&](const Assignment& sample) {
-        return evaluate(e, sample) != evaluate(e, sample, **atom, proposal);
+        return evaluate(e, sample) != evaluate(e, sample, *atom, proposal);
       };
       if (std::ranges::any_of(samples_.all(), differs)) continue;
       // The case may be there to guard a division, and the result must stay valid Python.
       const auto may_be_zero = [&](Expr divisor) { return !proves_quickly(ne(divisor, 0)); };
       if (std::ranges::any_of(computed_divisors(proposal), may_be_zero)) continue;
-      const Expr candidate = substitute(e, **atom, proposal);
+      const Expr candidate = substitute(e, *atom, proposal);
       if (candidate.size() < e.size() && equal(e, candidate)) return candidate;
     }
   }

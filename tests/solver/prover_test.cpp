@@ -112,6 +112,13 @@ TEST_CASE_METHOD(Sizes, "a fact that always holds adds nothing, even of a symbol
   CHECK(facts().empty());
 }
 
+TEST_CASE_METHOD(Sizes, "a division by a size teaches a bound, if that is all that it says") {
+  REQUIRE(scope.assume(ge(n, 1)));
+  REQUIRE(scope.assume(eq(floor_mod(min(4 * n, 402), n), 0) && ne(n, 134) && ne(n, 201) && ne(n, 402)));
+  CHECK((scope.proves(le(n, 100)) && !scope.proves(le(n, 99))));
+  CHECK((scope.simplify(floor_div(min(4 * n, 402), n)) == 4));
+}
+
 TEST_CASE_METHOD(Sizes, "what a nested scope learns stays in it") {
   Scope inner = scope.nested();
   REQUIRE(inner.assume(gt(n, 4)));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "solver/expr/linear.h"
+
 namespace shapewright {
 namespace {
 
@@ -35,7 +37,11 @@ void list_other_facts(const Analysis& analysis, const Region& region, Report& re
   for (const Fact& fact : is_own ? scope->own_facts() : std::vector<Fact>{}) {
     const FactOwner& owner = analysis.owner(fact);
     const bool is_listed = !region.parent && analysis.symbols().only_inputs(fact.condition);
-    if (owner.kind == FactOwner::definition || is_listed) continue;
+    const auto bound = membership(fact.condition);
+    const bool is_superseded = bound && bound->inside && bound->unit.is_symbol() &&
+                               bound->range.low != scope->range(bound->unit).low &&
+                               bound->range.high != scope->range(bound->unit).high;
+    if (owner.kind == FactOwner::definition || is_listed || is_superseded) continue;
     report.other_facts.push_back(
         {to_string(fact.condition),
          describe(owner) + (region.parent ? ", inside " + describe(*region.parent) : "")});
