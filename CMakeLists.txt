@@ -11,9 +11,7 @@ include(cmake/targets.cmake)
 
 foreach(layer solver/expr solver/prover engine/ir engine/ops engine/eval engine/analysis engine/io
               engine/rewrite engine/exec tools)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()
 
 if(SHAPEWRIGHT_TESTS)

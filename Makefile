@@ -73,7 +73,7 @@ format: .venv/test.installed
 
 bench: everything .venv/bench.installed
 	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) "$$MODELS"
-	.venv/bin/python tools/bench/executor.py
+	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
 
 clean:
 	rm -rf build build-debug build-sanitize .venv
