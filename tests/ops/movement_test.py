@@ -70,7 +70,6 @@ EXACT = {
         X,
         "p = Constant(value_ints=[1, 0, 0, 2]); v = Constant(value_float=1.5); y = Pad(x, p, v)",
     ),
-    "constant sparse": (X, "p = Constant(sparse_value=sparse int64[4]{[3], [1]}); y = Pad(x, p)"),
     "constant strings": (X, 'y = Constant(value_strings=["p", "q"])'),
     "indices of ones": (X, "s = Shape(x); o = ConstantOfShape(s, value=int64[1]{1}); y = NonZero(o)"),
     "shape crossed": (X, "y = Shape(x, start=-1, end=-9)"),
@@ -154,6 +153,11 @@ def test_a_target_that_is_data_is_what_the_other_sizes_leave(shapewright, tmp_pa
 
 def test_squeezing_what_may_be_one_gives_no_rank(shapewright, tmp_path):
     assert Inferred(shapewright, tmp_path, X, "y = Squeeze(x)").dims is None
+
+
+def test_a_sparse_constant_is_read(shapewright, tmp_path):
+    body = "p = Constant(sparse_value=sparse int64[4]{[3], [1]}); y = Pad(x, p)"
+    assert "y: float32[a, b + 3]" in shapewright("infer", write_graph(tmp_path, X, body)).stdout
 
 
 @pytest.mark.parametrize("body", REFUSED)
