@@ -28,6 +28,9 @@ struct Prover {
   unsigned z3_effort = 100'000;
   /// Z3 is not asked again once it has given up this often, which bounds the time that any model takes.
   int z3_patience = 8;
+  /// A search for a tidier form costs its size if it finds none, and earns it back if it does. In debt,
+  /// only small expressions are tidied.
+  int64_t tidying_credit = 1500;
   /// How many questions each rung has answered.
   std::array<uint64_t, kRungs> answers{};
 };

@@ -12,6 +12,7 @@ namespace {
 
 /// The parts of a larger expression are still simplified, each by itself.
 constexpr uint32_t kLargestTidied = 150;
+constexpr int64_t kAlwaysTidied = 20;
 
 /// Simpler things that `atom` may turn out to be.
 std::vector<Expr> proposals(const Atom& atom) {
@@ -48,9 +49,16 @@ bool Scope::equal(Expr a, Expr b) {
   for (const Assignment& sample : samples_.all()) {
     if (evaluate(a, sample) != evaluate(b, sample)) return false;
   }
-  if (a.is_condition() && b.is_condition())
-    return proves_quickly(implies(a, b)) && proves_quickly(implies(b, a));
-  return proves_quickly(eq(a, b));
+  const int64_t cost = a.size() + b.size();
+  if (cost > kAlwaysTidied && prover_->tidying_credit < 0) return false;
+  const auto shows = [&](Expr claim) {
+    const Verdict verdict = decide(claim, Effort::quick);
+    const bool proved = verdict.kind == Verdict::proved;
+    if (verdict.rung >= Rung::cases && cost > kAlwaysTidied) prover_->tidying_credit += proved ? cost : -cost;
+    return proved;
+  };
+  return a.is_condition() && b.is_condition() ? shows(implies(a, b)) && shows(implies(b, a))
+                                              : shows(eq(a, b));
 }
 
 Expr Scope::simplify_parts(Expr e) {
@@ -125,7 +133,8 @@ Expr Scope::simplify(Expr e) {
       result = *value;
     // Entered before the recursion below, which may come back to `e`.
     simplified_.insert_or_assign(e, Simplified{result, facts().size()});
-    if ((result.has_cases() || !equations_.empty()) && result.size() <= kLargestTidied) {
+    if ((result.has_cases() || !equations_.empty()) &&
+        result.size() <= (prover_->tidying_credit < 0 ? kAlwaysTidied : kLargestTidied)) {
       if (const auto smaller = drop_one_case(result)) result = simplify(*smaller);
     }
   } catch (const ExprOverflow&) {  // what has been reached so far is as right as any other form
