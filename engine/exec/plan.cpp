@@ -121,8 +121,8 @@ void Plan::need(const Value* value) {
 void Plan::schedule(const Region& region) {
   for (const Value* output : region.outputs()) need(output);
   std::vector<Task>& tasks = tasks_[region.id];
-  for (auto place = region.nodes.rbegin(); place != region.nodes.rend(); ++place) {
-    const Node& node = **place;
+  for (const Node* listed : std::vector(region.nodes.rbegin(), region.nodes.rend())) {
+    const Node& node = *listed;
     const auto is_needed = [&](const Value* output) { return output && values_[output->id].last_use > 0; };
     if (std::ranges::none_of(node.outputs, is_needed)) continue;
     tasks.push_back({&node, model_.opset(node.domain), --time_, symbols_of(node)});
