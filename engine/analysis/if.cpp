@@ -2,6 +2,7 @@
 #include <array>
 
 #include "engine/analysis/control_flow.h"
+#include "engine/analysis/scalar.h"
 
 namespace shapewright {
 namespace {
@@ -34,9 +35,10 @@ void ControlFlow::infer_if() {
     if (branch->outputs().size() != node_.outputs.size())
       throw CannotRun{"a branch has another number of outputs"};
   }
-  const auto known = op_.integers(0);
-  const Expr condition = op_.simplify(ne(
-      known && known->size() == 1 ? known->front() : analysis_.symbols_.add_element(*node_.inputs[0], 0), 0));
+  op_.type(0);  // refuses a missing condition
+  const auto known = scalar_of(node_.input(0));
+  const Expr condition =
+      op_.simplify(ne(known ? *known : analysis_.symbols_.add_element(*node_.inputs[0], 0), 0));
   if (condition.is_constant()) return take_branch(*branches[condition == 1 ? 0 : 1]);
 
   std::array<bool, 2> runs{};

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "engine/analysis/control_flow.h"
+#include "engine/analysis/index_bounds.h"
 #include "engine/analysis/inference_context.h"
 #include "engine/analysis/inputs.h"
 #include "engine/ir/inline.h"
@@ -78,6 +79,7 @@ void Analysis::infer_op(Node& node, const Frame& frame, OpDefinition definition)
   std::string reason;
   try {
     definition(op);
+    if (node.is("Gather")) require_indices_in_range(op);
   } catch (const CannotRun& failure) {
     throw NeverRuns(describe(node) + ": " + failure.reason + op.conflict());
   } catch (const Undetermined& gap) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "engine/analysis/control_flow.h"
+#include "engine/analysis/scalar.h"
 
 namespace shapewright {
 namespace {
@@ -19,11 +20,6 @@ void forget_sizes(Type& type) {
 Type without_axis(Type type, size_t axis) {
   if (type.shape) type.shape->erase(type.shape->begin() + static_cast<ptrdiff_t>(axis));
   return type;
-}
-
-std::optional<Expr> scalar_of(const Value* value) {
-  const auto known = value && value->contents ? integers_of(*value->contents) : std::nullopt;
-  return known && known->size() == 1 ? std::optional(known->front()) : std::nullopt;
 }
 
 /// Whether a Loop is proved to run its body at least once.

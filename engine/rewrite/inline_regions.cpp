@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "engine/analysis/scalar.h"
 #include "engine/ir/inline.h"
 #include "engine/rewrite/passes.h"
 
@@ -86,9 +87,9 @@ void take_decided_branches(Editor& editor) {
   size_t taken = 0;
   for (Node* node : editor.nodes()) {
     if (!node->is("If") || !node->region || editor.is_kept(*node)) continue;
-    const auto& contents = node->inputs[0]->contents;
-    if (!contents || contents->size() != 1 || !contents->front().is_integer()) continue;
-    const Expr condition = editor.analysis().scope(*node->region)->simplify(contents->front().numerator);
+    const auto known = scalar_of(node->input(0));
+    if (!known) continue;
+    const Expr condition = editor.analysis().scope(*node->region)->simplify(*known);
     if (!condition.is_constant()) continue;
     Region& branch = **node->attribute<Region*>(condition == 0 ? "else_branch" : "then_branch");
     if (!editor.analysis().scope(branch)) continue;

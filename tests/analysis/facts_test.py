@@ -35,6 +35,14 @@ def test_a_later_success_settles_an_earlier_size(infer, tmp_path):
     assert metadata == {"shapewright.requires": "seq <= 4"}
 
 
+def test_a_table_read_at_a_range_limits_the_range(shapewright, tmp_path):
+    body = """table = float32[5, 2]{1}; p = Shape(cache); s = Shape(x); n = Squeeze(s); r = Range(0, n, 1)
+        shifted = Add(r, p); positions = Unsqueeze(shifted, [0]); y = Gather(table, positions)"""
+    assert not Inferred(
+        shapewright, tmp_path, "x: float32[seq], cache: float32[past]", body
+    ).unforeseen_failures
+
+
 def test_a_dead_node_teaches_nothing(infer):
     report = infer("x: float32[seq]", TABLE + "unused = Add(x, rows); y = Neg(rows)")
     assert (report["shape"]["y"], report["facts"]) == (["min(seq, 4)"], [])
