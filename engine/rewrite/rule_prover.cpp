@@ -63,11 +63,12 @@ class RuleProof {
     return verdict.kind == Verdict::proved;
   }
 
+  /// False if the claim is refuted. After one that is only unproved, a later one may still show the fault.
   bool show(std::string statement, Expr claim) {
     const Verdict verdict = decide_by_signs(Scope(prover_), 1, implies(premise_, claim), steps_);
     obligations_.push_back(
         {std::move(statement), verdict, verdict.kind == Verdict::refuted ? counterexample(claim) : ""});
-    return verdict.kind == Verdict::proved;
+    return verdict.kind != Verdict::refuted;
   }
 
   /// Once the sign of each step is known, a product with a step is monotone, which is all that most proofs

@@ -12,7 +12,7 @@ struct Obligation {
   std::string counterexample;  // in the rule's own names, if refuted by one
 };
 
-/// The obligations in order, up to the first that is not proved.
+/// The obligations in order, up to the first that is refuted.
 std::vector<Obligation> prove_rule(const Rule& rule);
 
 }  // namespace shapewright

@@ -1,6 +1,7 @@
 #include "tools/cli/commands.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/analysis/annotate.h"
@@ -22,6 +23,16 @@ void annotate_and_warn(const Analysis& analysis, const std::string& path) {
   if (stale.size() > kMostWarnings) {
     fmt::print(stderr, "{}: warning: {} more annotations are stale\n", path, stale.size() - kMostWarnings);
   }
+}
+
+/// If the model went to standard output, the report must not follow it there.
+void print_report(const Report& report, bool json, const std::string& output) {
+  struct stat written {};
+  struct stat standard {};
+  const bool shared = stat(output.c_str(), &written) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+                      written.st_dev == standard.st_dev && written.st_ino == standard.st_ino &&
+                      !S_ISCHR(written.st_mode);
+  fmt::print(shared ? stderr : stdout, "{}", json ? to_json(report) : to_text(report));
 }
 
 }  // namespace
@@ -52,7 +63,7 @@ void optimize_command(const OptimizeFlags& flags) {
   save_model(*model, flags.output);
   Report report = make_report(*result.analysis);
   report.optimization = &result;
-  fmt::print("{}", flags.json ? to_json(report) : to_text(report));
+  print_report(report, flags.json, flags.output);
 }
 
 void infer_command(const InferFlags& flags) {
@@ -60,7 +71,7 @@ void infer_command(const InferFlags& flags) {
   annotate_and_warn(*open.analysis, flags.input);
   if (!flags.output.empty()) save_model(*open.model, flags.output);
   const Report report = make_report(*open.analysis);
-  fmt::print("{}", flags.json ? to_json(report) : to_text(report));
+  print_report(report, flags.json, flags.output);
 }
 
 void dump_command(const DumpFlags& flags) {
@@ -70,6 +81,11 @@ void dump_command(const DumpFlags& flags) {
   const std::string text =
       print_text(*open.model, {.elide_weights = brief, .show_contents = true, .inline_constants = brief});
   if (flags.output.empty()) return fmt::print("{}", text);
+  for (const std::string& source : open.model->source_files) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(source, flags.output, missing))
+      throw Error(flags.output + ": this file is part of the input; write the dump to another");
+  }
   write_file(flags.output, text);
 }
 

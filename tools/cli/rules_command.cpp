@@ -12,16 +12,22 @@ namespace {
 
 bool prove(const Rule& rule) {
   const std::vector<Obligation> obligations = prove_rule(rule);
-  const Obligation& last = obligations.back();
-  if (last.verdict.kind == Verdict::proved) {
+  // A refutation says more than a proof that was not found.
+  const auto weight = [](const Obligation& obligation) {
+    return obligation.verdict.kind == Verdict::refuted   ? 2
+           : obligation.verdict.kind == Verdict::unknown ? 1
+                                                         : 0;
+  };
+  const Obligation& worst = *std::ranges::max_element(obligations, {}, weight);
+  if (worst.verdict.kind == Verdict::proved) {
     fmt::print("{}: proved for all sizes and any rank\n", rule.name);
     for (const Obligation& obligation : obligations)
       fmt::print("  {}, by {}\n", obligation.statement, to_string(obligation.verdict.rung));
     return true;
   }
   fmt::print("{}: rule '{}': it is {} that {}\n", rule.place, rule.name,
-             last.verdict.kind == Verdict::refuted ? "false" : "not proved", last.statement);
-  if (!last.counterexample.empty()) fmt::print("  at {}\n", last.counterexample);
+             worst.verdict.kind == Verdict::refuted ? "false" : "not proved", worst.statement);
+  if (!worst.counterexample.empty()) fmt::print("  at {}\n", worst.counterexample);
   return false;
 }
 
