@@ -17,6 +17,11 @@ Operation exchange(Node& node, Operation operation) {
   return old;
 }
 
+/// The region of a node that taught a fact. It has an output, which remembers that even after an erase.
+const Region& home_of(const Node& node) {
+  return *(*std::ranges::find_if(node.outputs, [](const Value* output) { return output != nullptr; }))->region;
+}
+
 Operation constant_operation(Tensor tensor) {
   return {"Constant", {}, {{"value", std::make_shared<const Tensor>(std::move(tensor))}}};
 }
@@ -52,11 +57,7 @@ Editor::Editor(Analysis& analysis, bool keep_checks) : analysis_(analysis) {
       const Node* owner = analysis.owner(fact).node;
       if (analysis.owner(fact).kind != FactOwner::success) continue;
       // A node of a function's instance is gone by now, and its call stands for it.
-      for (const Region* region = owner->outputs[0]->region; region->parent;
-           region = region->parent->outputs[0]->region) {
-        kept_.insert(region->parent);
-      }
-      kept_.insert(owner);
+      for (; owner; owner = home_of(*owner).parent) kept_.insert(owner);
     }
   }
   std::erase_if(kept_, [](const Node* node) { return !node->region; });
