@@ -7,13 +7,13 @@
 namespace shapewright {
 namespace {
 
-/// Compared in this order.
 struct Cost {
   size_t slices = 0;
   size_t computed = 0;  // slices that will be written with an operand that is not constant
   size_t dynamic = 0;
   size_t axes = 0;
-  auto operator<=>(const Cost&) const = default;
+
+  auto rank() const { return std::tuple(slices, computed, dynamic, axes); }
 };
 
 class Driver {
@@ -51,7 +51,7 @@ class Driver {
     Cost after;
     add_cost(after, scope, *match.tensor, *match.windows);
     // A slice of another tensor has no operands to fall back to, and computing new ones would add nodes.
-    return after < before && (after.computed == 0 || match.nodes.size() == 1);
+    return after.rank() < before.rank() && (after.computed == 0 || match.nodes.size() == 1);
   }
 
   bool try_rule(const Rule& rule, Node& node) {
