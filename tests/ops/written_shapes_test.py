@@ -75,7 +75,7 @@ GRAPHS = {
 }
 
 REFUSED = {
-    "a window of 5 does not fit an axis of 4": "(float[1, 1, 4] x, float[1, 1, 5] w) => (y) { y = Conv(x, w) }",
+    "window of 5 does not fit an axis of 4": "(float[1, 1, 4] x, float[1, 1, 5] w) => (y) { y = Conv(x, w) }",
     "cannot multiply [n, 3] by [4, 2]": "(float[n, 3] x, float[4, 2] w) => (y) { y = MatMul(x, w) }",
     "cannot take the top 5 of 3": "(float[n, 3] x) => (y) <int64[1] k = {5}> { y, where = TopK(x, k) }",
     "2 terms for 1 inputs": '(float[n] x) => (y) { y = Einsum <equation = "i,j"> (x) }',
