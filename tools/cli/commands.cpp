@@ -51,7 +51,7 @@ OpenModel::OpenModel(const GraphFlags& flags) : model(load_model(flags.input)) {
   in_file(flags.input, [&] { analysis = std::make_unique<Analysis>(*model, flags.analysis); });
 }
 
-void optimize_command(const OptimizeFlags& flags) {
+void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
   const std::unique_ptr<Model> model = load_model(flags.input);
   Optimization result;
   in_file(flags.input, [&] {
@@ -60,9 +60,10 @@ void optimize_command(const OptimizeFlags& flags) {
                                .keep_static_slices = is_text_path(flags.output)});
   });
   annotate_and_warn(*result.analysis, flags.input);
-  save_model(*model, flags.output);
   Report report = make_report(*result.analysis);
   report.optimization = &result;
+  if (check) in_file(flags.input, [&] { report.checked = check(*model); });
+  save_model(*model, flags.output);
   print_report(report, flags.json, flags.output);
 }
 

@@ -26,8 +26,11 @@ struct OptimizeFlags : GraphFlags {
   std::string output;
   bool json = false;
   bool keep_checks = false;
+  bool check = false;
 };
-void optimize_command(const OptimizeFlags& flags);
+/// Sees the result before it is written. Gives the inputs on which it was compared, or throws Error.
+using ResultCheck = std::function<std::vector<std::string>(const Model&)>;
+void optimize_command(const OptimizeFlags& flags, const ResultCheck& check = nullptr);
 
 struct InferFlags : GraphFlags {
   std::string output;

@@ -27,7 +27,7 @@ CLI::App* add_graph_command(CLI::App& app, const char* name, const char* summary
   return command;
 }
 
-void add_optimize(CLI::App& app, OptimizeFlags& flags) {
+void add_optimize(CLI::App& app, OptimizeFlags& flags, char** arguments) {
   CLI::App* command =
       add_graph_command(app, "optimize", "Infer shapes, make slices static, and write the result",
                         "model.onnx -o out.onnx --shape ids=1,seq", flags);
@@ -38,7 +38,11 @@ void add_optimize(CLI::App& app, OptimizeFlags& flags) {
       ->type_name("FILE");
   command->add_flag("--keep-checks", flags.keep_checks, "Keep every node whose success taught a fact");
   command->add_flag("--json", flags.json, "Report as JSON");
-  command->callback([&flags] { optimize_command(flags); });
+  command->add_flag("--check", flags.check,
+                    "Run both graphs at sizes on the edges, and write nothing if they differ");
+  command->callback([&flags, arguments] {
+    flags.check ? optimize_and_check_command(flags, arguments) : optimize_command(flags);
+  });
 }
 
 void add_infer(CLI::App& app, InferFlags& flags) {
@@ -104,7 +108,7 @@ int run_command_line(int argc, char** argv) {
   ExplainFlags explain;
   DumpFlags dump;
   RulesFlags rules;
-  add_optimize(app, optimize);
+  add_optimize(app, optimize, argv);
   add_infer(app, infer);
   add_explain(app, explain);
   add_dump(app, dump);

@@ -35,6 +35,7 @@ struct Report {
   };
 
   const Optimization* optimization = nullptr;  // null after `infer`
+  std::vector<std::string> checked;            // the inputs on which `--check` compared the results
   std::vector<Tensor> tensors;                 // of the main graph
   Dimensions dimensions;
   std::vector<Condition> requirements;

@@ -90,6 +90,7 @@ std::string to_json(const Report& report) {
     json["after"] = json_of(result->after);
     json["steps"] = Json::object();
     for (const auto& [name, count] : result->steps) json["steps"][name] = count;
+    json["checked"] = report.checked;
     json["dynamic_slices"] = list_of(result->dynamic_slices);
   }
   json["dimensions"] = {{"constant", report.dimensions.constant},

@@ -78,7 +78,11 @@ std::string remaining_slices(const Optimization& result) {
 
 std::string to_text(const Report& report) {
   if (!report.optimization) return interface(report) + dimensions(report.dimensions) + findings(report);
-  return changes(*report.optimization) + dimensions(report.dimensions) + findings(report) +
+  const std::string checked =
+      report.checked.empty() ? ""
+                             : fmt::format("checked         the outputs are the same at {} sets of sizes\n",
+                                           report.checked.size());
+  return changes(*report.optimization) + dimensions(report.dimensions) + checked + findings(report) +
          remaining_slices(*report.optimization);
 }
 

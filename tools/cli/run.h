@@ -18,5 +18,7 @@ struct RunFlags : GraphFlags {
 };
 
 void run_command(const RunFlags& flags);
+/// `optimize --check`, which needs the executor too.
+void optimize_and_check_command(const OptimizeFlags& flags, char** arguments);
 
 }  // namespace shapewright

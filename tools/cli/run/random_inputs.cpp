@@ -25,11 +25,10 @@ std::vector<Expr> open_symbols(const Model& model) {
   return symbols;
 }
 
-Assignment choose_sizes(const Analysis& analysis) {
+Assignment choose_sizes(const Analysis& analysis, Expr chosen) {
   const Model& model = analysis.model();
   Scope* scope = analysis.scope(*model.graph);
   Assignment sizes;
-  Expr chosen = 1;
   for (const Value* input : model.graph->inputs) {
     // A default fixes the sizes that it shares with other inputs.
     if (!input->initializer || !input->type.shape ||
@@ -83,8 +82,8 @@ Tensor random_tensor(const Value& input, const Assignment& sizes, std::mt19937_6
 
 }  // namespace
 
-std::vector<exec::NamedDatum> random_inputs(const Analysis& analysis) {
-  const Assignment sizes = choose_sizes(analysis);
+std::vector<exec::NamedDatum> random_inputs(const Analysis& analysis, Expr condition) {
+  const Assignment sizes = choose_sizes(analysis, condition);
   std::mt19937_64 random;
   std::vector<exec::NamedDatum> inputs;
   for (const Value* input : analysis.model().graph->inputs) {

@@ -6,8 +6,8 @@
 
 namespace shapewright {
 
-/// At small sizes that meet the model's requirements, and the same on every call. Floats are in [-1, 1).
-/// Integers are 0 or 1, which suits an index as well as a mask, unless a requirement names them.
-std::vector<exec::NamedDatum> random_inputs(const Analysis& analysis);
+/// At small sizes that meet the model's requirements and `condition`, and the same on every call. Floats are
+/// in [-1, 1). Integers are 0 or 1, which suits an index as well as a mask, unless a requirement names them.
+std::vector<exec::NamedDatum> random_inputs(const Analysis& analysis, Expr condition = 1);
 
 }  // namespace shapewright
