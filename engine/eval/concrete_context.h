@@ -27,6 +27,8 @@ class ConcreteContext final : public OpContext {
   /// Whether `define` or a kernel's preparation has read this input's data. If so, what they made holds for
   /// that data alone.
   bool used_data(size_t index) const { return index < inputs_.size() && inputs_[index].used; }
+  /// Whether data was asked for that was not given. If not, more data cannot cure an Undetermined.
+  bool missed_data() const { return missed_data_; }
   /// The dimensions of an output that the node has.
   std::vector<int64_t> output_dims(size_t index);
   /// Whether the output has a dimension of kVaries, so that the kernel will ask for its memory.

@@ -50,6 +50,9 @@ Kernel prepare_kernel(ConcreteContext& op) {
     return operands.finish(entry->prepare(operands));
   } catch (const ExprOverflow& overflow) {
     throw CannotRun{overflow.what()};
+  } catch (const Undetermined& undetermined) {
+    if (op.missed_data()) throw;
+    throw CannotRun{undetermined.reason};
   } catch (const std::bad_alloc&) {
     throw CannotRun{"there is no memory for its tables"};
   }

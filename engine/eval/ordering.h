@@ -20,7 +20,9 @@ class SortKeys {
 struct Ranked {
   uint64_t key;
   int64_t index;
-  auto operator<=>(const Ranked&) const = default;
+  bool operator<(const Ranked& other) const {
+    return key != other.key ? key < other.key : index < other.index;
+  }
 };
 
 /// Puts the least `count` entries first, in order: by key, and ties to the lower index.

@@ -14,6 +14,7 @@ Taps::Taps(const WindowAxes& axes, bool transposed) {
     count_ = (count_ * axis.kernel).offset();
     image_size_ = (image_size_ * extent).offset();
   }
+  std::ranges::reverse(axes_);
 }
 
 void Taps::locate(int64_t window, int64_t* offsets) const {
@@ -22,21 +23,21 @@ void Taps::locate(int64_t window, int64_t* offsets) const {
   offsets[0] = 0;
   int64_t inner = 1;
   int64_t stride = 1;
-  for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis) {
-    const int64_t first = window % axis->windows * axis->stride - axis->pad_begin;
-    for (int64_t tap = axis->kernel - 1; tap >= 0; --tap) {
-      const int64_t index = first + tap * axis->dilation;
-      const bool inside = index >= 0 && index < axis->extent;
-      const int64_t offset = inside                                 ? index * stride
-                             : index < axis->extent + axis->pad_end ? kPadding
-                                                                    : kPastPadding;
+  for (const Axis& axis : axes_) {
+    const int64_t first = window % axis.windows * axis.stride - axis.pad_begin;
+    for (int64_t tap = axis.kernel - 1; tap >= 0; --tap) {
+      const int64_t index = first + tap * axis.dilation;
+      const bool inside = index >= 0 && index < axis.extent;
+      const int64_t offset = inside                               ? index * stride
+                             : index < axis.extent + axis.pad_end ? kPadding
+                                                                  : kPastPadding;
       std::transform(offsets, offsets + inner, offsets + tap * inner, [=](int64_t rest) {
         return inside && rest >= 0 ? offset + rest : std::min(offset, rest);
       });
     }
-    window /= axis->windows;
-    inner *= axis->kernel;
-    stride *= axis->extent;
+    window /= axis.windows;
+    inner *= axis.kernel;
+    stride *= axis.extent;
   }
 }
 

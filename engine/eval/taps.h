@@ -33,7 +33,7 @@ class Taps {
     int64_t pad_end;
   };
 
-  std::vector<Axis> axes_;
+  std::vector<Axis> axes_;  // innermost first
   int64_t windows_ = 1;
   int64_t count_ = 1;
   int64_t image_size_ = 1;

@@ -71,6 +71,11 @@ TEST_CASE("a tensor that cannot exist is refused") {
              Catch::Contains("no tensor can have shape"));
 }
 
+TEST_CASE("an operand of the wrong type is refused") {
+  CHECK(refusal_of("Pad([1, 2], [1, 1], [0], [0.5])") != "it ran");
+  CHECK(refusal_of("Pad([1, 2], [1, 1], [0.5])") == "its element types differ: float32 and int64");
+}
+
 TEST_CASE("an empty result costs nothing, however long its other axes") {
   CHECK(OneNode("Tile(int64[1, 0]{}, [1099511627776, 1])").evaluate().dims == Integers{int64_t{1} << 40, 0});
 }

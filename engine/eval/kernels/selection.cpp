@@ -1,5 +1,6 @@
 // Ops that pick elements by their values. All but TopK learn the size of their result as they run.
 #include <algorithm>
+#include <compare>
 
 #include "engine/eval/kernel_table.h"
 #include "engine/eval/ordering.h"
