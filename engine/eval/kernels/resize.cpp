@@ -175,6 +175,7 @@ Body resize_in(Operands& operands, const Settings& settings) {
   if (operands.count(0) == 0) throw CannotRun{"it cannot fill its output from an empty input"};
   const std::vector<Pass> passes = passes_of(operands, settings);
   std::vector<Slot<T>> results;
+  results.reserve(passes.size());
   for (const Pass& pass : passes)
     results.push_back(&pass == &passes.back() ? operands.output<T>()
                                               : operands.scratch<T>(pass.output_count()));
