@@ -103,7 +103,7 @@ class Analysis {
   void infer_op(Node& node, const Frame& frame, void (*definition)(OpContext&));
   void infer_call(Node& call, const Frame& frame);
   void believe_annotations(Node& node);
-  Type believed_type(const Annotation& annotation, const Value& value, bool is_member);
+  Type believed_type(const Value& value);
   void bind_expressions(Node& node) const;
   void store(Value& value, OpContext::Result result, const Frame& frame);
   void name_elements(Value& value);

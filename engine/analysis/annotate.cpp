@@ -5,7 +5,7 @@
 namespace shapewright {
 namespace {
 
-std::string stated_type(const Annotation& annotation) {
+std::string stated_text(const Annotation& annotation) {
   if (!annotation.dims) return to_string(annotation.element);
   std::string text;
   for (const AnnotatedDim& dim : *annotation.dims) {
@@ -65,7 +65,7 @@ class Annotator {
   void annotate(Value& value) {
     if (value.region->parent && decides_a_result(value) && value.annotation.kind != TypeKind::unknown) return;
     if (is_stale(value.annotation, value.type))
-      stale_.push_back({value.name, stated_type(value.annotation), to_string(value.type)});
+      stale_.push_back({value.name, stated_text(value.annotation), to_string(value.type)});
     // A graph's output must have a rank to be valid ONNX, so there an unproved one is left standing.
     write(value.annotation, value.type, !value.type.shape && !value.region->parent && is_output(value));
   }

@@ -214,41 +214,21 @@ void Analysis::infer_call(Node& call, const Frame& frame) {
   discard(body);
 }
 
-Type Analysis::believed_type(const Annotation& annotation, const Value& value, bool is_member) {
-  Type type;
-  type.kind = annotation.kind;
-  type.element = annotation.element;
-  for (const Annotation& inner : annotation.inner) {
-    type.inner.push_back(believed_type(inner, value, is_member || annotation.kind != TypeKind::optional));
-  }
-  if (!annotation.dims) return type;
-  type.shape.emplace();
-  for (const AnnotatedDim& dim : *annotation.dims) {
-    std::optional<Expr> size;
-    if (dim.value >= 0) {
-      size = *dim.value;
-    } else if (is_member) {
-      size = kVaries;
-    } else if (is_placeholder(dim.name)) {
-      size = symbols_.add_size(SymbolKind::believed, value, value.producer);
-    } else {
-      size = parse_dimension(dim.name, input_names_);
-    }
-    if (!size) {
-      const auto [entry, is_new] = believed_names_.try_emplace(dim.name);
-      if (is_new)
-        entry->second = symbols_.add(dim.name, kAnySize, {{}, SymbolKind::believed, &value, value.producer});
-      size = entry->second;
-    }
-    type.shape->push_back(*size);
-  }
-  return type;
+Type Analysis::believed_type(const Value& value) {
+  return stated_type(value.annotation, [&](const std::string& name, size_t /*axis*/) {
+    if (is_placeholder(name)) return symbols_.add_size(SymbolKind::believed, value, value.producer);
+    if (const auto size = parse_dimension(name, input_names_)) return *size;
+    const auto [entry, is_new] = believed_names_.try_emplace(name);
+    if (is_new)
+      entry->second = symbols_.add(name, kAnySize, {{}, SymbolKind::believed, &value, value.producer});
+    return entry->second;
+  });
 }
 
 void Analysis::believe_annotations(Node& node) {
   for (Value* output : node.outputs) {
     if (!output) continue;
-    output->type = believed_type(output->annotation, *output, false);
+    output->type = believed_type(*output);
     name_elements(*output);
   }
   stops_.push_back({&node, std::ranges::any_of(node.outputs, has_no_rank)

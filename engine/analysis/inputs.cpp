@@ -82,6 +82,22 @@ std::optional<Expr> parse_dimension(const std::string& text, const std::map<std:
   return whole ? whole : parse_relation(text, lookup);
 }
 
+Type stated_type(const Annotation& annotation, const SizeOfDimension& size_of) {
+  const SizeOfDimension varies = [](const std::string& /*name*/, size_t /*axis*/) { return kVaries; };
+  Type type;
+  type.kind = annotation.kind;
+  type.element = annotation.element;
+  for (const Annotation& inner : annotation.inner) {
+    type.inner.push_back(stated_type(inner, annotation.kind == TypeKind::optional ? size_of : varies));
+  }
+  if (!annotation.dims) return type;
+  type.shape.emplace();
+  for (const AnnotatedDim& dim : *annotation.dims) {
+    type.shape->push_back(dim.value >= 0 ? Expr(*dim.value) : size_of(dim.name, type.shape->size()));
+  }
+  return type;
+}
+
 Expr Analysis::parse(std::string_view text) const {
   try {
     return to_expr(parse_syntax(text), [&](const Syntax& name) {
@@ -116,7 +132,7 @@ void InputDeclarations::declare() {
       Analysis::adopt_constant(*input, input->initializer);
       continue;
     }
-    input->type = declared_type(input->annotation, *input, false);
+    input->type = declared_type(*input);
     input->contents.reset();
     analysis_.name_elements(*input);
   }
@@ -227,30 +243,16 @@ Expr InputDeclarations::resolve(const std::string& name) {
   return known[name] = *size;
 }
 
-Type InputDeclarations::declared_type(const Annotation& annotation, const Value& input, bool is_member) {
-  Type type;
-  type.kind = annotation.kind;
-  type.element = annotation.element;
-  for (const Annotation& inner : annotation.inner) {
-    type.inner.push_back(declared_type(inner, input, is_member || annotation.kind != TypeKind::optional));
-  }
-  if (annotation.kind == TypeKind::sequence && !is_member) {
-    type.length = analysis_.symbols_.add_size(SymbolKind::data, input, nullptr);
-  }
-  if (!annotation.dims) return type;
-  type.shape.emplace();
-  for (const AnnotatedDim& dim : *annotation.dims) {
-    const size_t axis = type.shape->size();
-    if (dim.value >= 0 || is_member) {
-      type.shape->push_back(dim.value >= 0 ? *dim.value : kVaries);
-    } else if (!is_placeholder(dim.name)) {
-      type.shape->push_back(resolve(dim.name));
-    } else {
-      const Expr size = analysis_.symbols_.add(fmt::format("{}_dim{}", identifier_stem(input.name), axis),
-                                               kInputSize, {{}, SymbolKind::input, &input, nullptr, axis});
-      type.shape->push_back(analysis_.input_names_[size.atom()->name] = size);
-    }
-  }
+Type InputDeclarations::declared_type(const Value& input) {
+  Type type = stated_type(input.annotation, [&](const std::string& name, size_t axis) {
+    if (!is_placeholder(name)) return resolve(name);
+    const Expr size = analysis_.symbols_.add(fmt::format("{}_dim{}", identifier_stem(input.name), axis),
+                                             kInputSize, {{}, SymbolKind::input, &input, nullptr, axis});
+    return analysis_.input_names_[size.atom()->name] = size;
+  });
+  Type& held = type.kind == TypeKind::optional && !type.inner.empty() ? type.inner[0] : type;
+  if (held.kind == TypeKind::sequence)
+    held.length = analysis_.symbols_.add_size(SymbolKind::data, input, nullptr);
   return type;
 }
 

@@ -13,6 +13,11 @@ bool is_placeholder(std::string_view name);
 /// The size that a file's dimension name stands for, if it is one of `names` or an expression of them.
 std::optional<Expr> parse_dimension(const std::string& text, const std::map<std::string, Expr>& names);
 
+/// The type that `annotation` states. `size_of` is asked about each dimension that is not a number, except in
+/// the members of a sequence or a map, which need not agree.
+using SizeOfDimension = std::function<Expr(const std::string& name, size_t axis)>;
+Type stated_type(const Annotation& annotation, const SizeOfDimension& size_of);
+
 class InputDeclarations {
  public:
   InputDeclarations(Analysis& analysis, const AnalysisOptions& options);
@@ -33,7 +38,7 @@ class InputDeclarations {
   void apply_dimension(AnnotatedDim& dim, const std::string& given, const std::string& option);
   void collect_names(const Annotation& annotation, const Value& input);
   Expr resolve(const std::string& name);
-  Type declared_type(const Annotation& annotation, const Value& input, bool is_member);
+  Type declared_type(const Value& input);
   void assume(Expr condition, FactOwner owner);
   void assume_text(const std::string& text, const std::string& source);
   void pin_constants(Type& type);

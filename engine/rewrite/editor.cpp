@@ -19,7 +19,9 @@ Operation exchange(Node& node, Operation operation) {
 
 /// The region of a node that taught a fact. It has an output, which remembers that even after an erase.
 const Region& home_of(const Node& node) {
-  return *(*std::ranges::find_if(node.outputs, [](const Value* output) { return output != nullptr; }))->region;
+  return *(*std::ranges::find_if(node.outputs, [](const Value* output) {
+            return output != nullptr;
+          }))->region;
 }
 
 Operation constant_operation(Tensor tensor) {
