@@ -21,7 +21,8 @@ Wide times(Wide a, Wide b) {
 Wide over(Wide a, Wide b) { return is_infinite(a) ? signed_infinity(a, b) : floor_quotient(a, b); }
 
 /// The range of a function that is monotone in each argument.
-Interval corners(Interval a, Interval b, Wide (*function)(Wide, Wide)) {
+template <Wide (*function)(Wide, Wide)>
+Interval corners(Interval a, Interval b) {
   const std::array values{function(low_of(a), low_of(b)), function(low_of(a), high_of(b)),
                           function(high_of(a), low_of(b)), function(high_of(a), high_of(b))};
   const auto [low, high] = std::minmax_element(values.begin(), values.end());
@@ -35,12 +36,15 @@ Interval operator+(Interval a, Interval b) {
                             a.has_high() && b.has_high() ? Wide{a.high} + b.high : kInfinity);
 }
 
-Interval operator*(Interval a, Interval b) { return corners(a, b, times); }
+Interval operator*(Interval a, Interval b) {
+  if (a == Interval{1, 1}) return b;  // most coefficients
+  return corners<times>(a, b);
+}
 
 Interval floor_div(Interval a, Interval b) {
   Interval result = b.contains(0) ? Interval{0, 0} : Interval{kInt64Max, kInt64Min};
-  if (b.high > 0) result = join(result, corners(a, meet(b, {1, kInt64Max}), over));
-  if (b.low < 0) result = join(result, corners(a, meet(b, {kInt64Min, -1}), over));
+  if (b.high > 0) result = join(result, corners<over>(a, meet(b, {1, kInt64Max})));
+  if (b.low < 0) result = join(result, corners<over>(a, meet(b, {kInt64Min, -1})));
   return result;
 }
 

@@ -18,19 +18,36 @@ struct Period {
   int64_t rise;
 };
 
-/// Nothing unless `e`, which has one symbol, is made of sums and divisions by constants.
+std::optional<Period> period_of(Expr e);
+
+std::optional<Period> period_of(const Atom& atom) {
+  if (atom.kind == AtomKind::symbol) return Period{1, 1};
+  const auto first = period_of(atom.operands[0]);
+  if (!first) return std::nullopt;
+  if (atom.kind >= AtomKind::nonnegative && atom.kind <= AtomKind::nonzero)
+    return first->rise == 0 ? first : std::nullopt;
+  if (atom.kind == AtomKind::select) {  // both sides must rise alike
+    const auto side = period_of(atom.operands[1]);
+    const auto gap = period_of(atom.operands[1] - atom.operands[2]);
+    if (!side || !gap || gap->rise != 0) return std::nullopt;
+    const int64_t length = std::lcm(first->length, std::lcm(side->length, gap->length));
+    return length > kLongestPeriod ? std::nullopt
+                                   : std::optional(Period{length, side->rise * (length / side->length)});
+  }
+  const auto divisor = atom.kind == AtomKind::floor_div ? atom.operands[1].constant() : std::nullopt;
+  if (!divisor || *divisor > kLongestPeriod) return std::nullopt;
+  const int64_t shared = std::gcd(first->rise, *divisor);
+  return Period{first->length * (*divisor / shared), first->rise / shared};
+}
+
+/// Nothing unless `e`, which has one symbol, is made of sums, divisions by constants, and conditionals on
+/// remainders.
 std::optional<Period> period_of(Expr e) {
   Period total{1, 0};
   for (const auto [coefficient, atom] : e.terms()) {
-    Period own{1, 1};
-    if (atom->kind != AtomKind::symbol) {
-      if (atom->kind != AtomKind::floor_div || !atom->operands[1].is_constant()) return std::nullopt;
-      const int64_t divisor = atom->operands[1].offset();
-      const auto inner = period_of(atom->operands[0]);
-      if (!inner || divisor > kLongestPeriod) return std::nullopt;
-      const int64_t shared = std::gcd(inner->rise, divisor);
-      own = {inner->length * (divisor / shared), inner->rise / shared};
-    }
+    const auto known = period_of(*atom);
+    if (!known) return std::nullopt;
+    const Period own = *known;
     const int64_t length = std::lcm(total.length, own.length);
     if (length > kLongestPeriod) return std::nullopt;
     const Wide rise =
@@ -95,7 +112,7 @@ Expr shorten(Expr sum) {
 
 Expr shorten_periodic_sums(Expr e) {
   constexpr uint32_t kOneDivision = 5;  // the size of `3 * ((n + 1) // 2)`, which nothing shortens
-  if (e.size() <= kOneDivision) return e;
+  if (e.size() <= kOneDivision || e.is_condition()) return e;
   Expr result = e;
   for (const Atom* symbol : e.symbols()) {
     Expr sum = 0;

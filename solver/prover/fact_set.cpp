@@ -1,11 +1,10 @@
 #include "solver/prover/fact_set.h"
 
 #include <algorithm>
-#include <array>
 #include <unordered_set>
 
 #include "solver/expr/linear.h"
-#include "solver/expr/pool.h"
+#include "solver/prover/atom_range.h"
 
 namespace shapewright {
 
@@ -54,16 +53,7 @@ Interval FactSet::known_range(const Sum* unit) const {
 Interval FactSet::range(const Atom& atom) const {
   const Interval known = known_range(atom.alone);
   if (atom.kind == AtomKind::symbol || known.is_point()) return known;
-  std::array<Interval, 3> operands;
-  size_t count = 0;
-  for (const Expr operand : atom.operands) {
-    if (count == operands.size()) {  // only associative operators have more
-      operands[0] = range_of(atom.kind, operands);
-      count = 1;
-    }
-    operands[count++] = range(operand);
-  }
-  return meet(known, range_of(atom.kind, std::span(operands).first(count)));
+  return meet(known, range_from_operands(atom, [this](Expr operand) { return range(operand); }));
 }
 
 Interval FactSet::range(Expr e) const {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "solver/expr/pool.h"
+#include "solver/prover/atom_range.h"
 
 namespace shapewright {
 namespace {
@@ -13,10 +13,9 @@ constexpr int kMostParts = 1000;
 Interval range_within(Expr e, Interval part) {
   Interval total = Interval::point(e.offset());
   for (const auto [coefficient, atom] : e.terms()) {
-    std::vector<Interval> operands;
-    operands.reserve(atom->operands.size());
-    for (const Expr operand : atom->operands) operands.push_back(range_within(operand, part));
-    total = total + Interval::point(coefficient) * (operands.empty() ? part : range_of(atom->kind, operands));
+    const auto inner = [&](Expr operand) { return range_within(operand, part); };
+    total = total + Interval::point(coefficient) *
+                        (atom->kind == AtomKind::symbol ? part : range_from_operands(*atom, inner));
   }
   return total;
 }

@@ -12,6 +12,7 @@ namespace {
 
 /// The parts of a larger expression are still simplified, each by itself.
 constexpr uint32_t kLargestTidied = 150;
+constexpr uint32_t kLargestFolded = 24;
 constexpr int64_t kAlwaysTidied = 20;
 
 /// Simpler things that `atom` may turn out to be.
@@ -39,6 +40,27 @@ std::vector<Expr> proposals(const Atom& atom) {
   }
   std::ranges::stable_sort(found, {}, &Expr::size);
   return found;
+}
+
+/// Moves the rest of a sum into one of its cases where that cancels: `n - max(n - 7, 0)` is `min(n, 7)`.
+Expr fold_into_cases(Expr e) {
+  constexpr size_t kMostTerms = 3;  // each level of cases tries them all again
+  if (e.terms().size() < 2 || e.terms().size() > kMostTerms || e.size() > kLargestFolded) return e;
+  Expr best = e;
+  for (const auto [coefficient, atom] : e.terms()) {
+    if (atom->kind < AtomKind::min || atom->kind > AtomKind::select) continue;
+    const Expr rest = e - coefficient * Expr(*atom);
+    std::vector<Expr> operands = atom->operands;
+    for (Expr& operand : std::span(operands).subspan(atom->kind == AtomKind::select ? 1 : 0))
+      operand = fold_into_cases(rest + coefficient * operand);
+    const bool flips = coefficient < 0 && atom->kind != AtomKind::select;
+    const Expr folded = rebuild(!flips                        ? atom->kind
+                                : atom->kind == AtomKind::min ? AtomKind::max
+                                                              : AtomKind::min,
+                                operands);
+    if (folded.size() <= best.size()) best = folded;
+  }
+  return best;
 }
 
 }  // namespace
@@ -74,6 +96,7 @@ Expr Scope::simplify_parts(Expr e) {
 
 /// Uses `h == 4 * (h // 4)` and the like wherever that makes `e` smaller.
 Expr Scope::apply_equations(Expr e) const {
+  if (e.is_condition()) return e;  // it must stay one
   for (const Expr equation : equations_) {
     const Term largest =
         *std::ranges::max_element(equation.terms(), {}, [](Term t) { return Expr(*t.atom).size(); });
@@ -131,6 +154,7 @@ Expr Scope::simplify(Expr e) {
     result = apply_equations(shorten_periodic_sums(simplify_parts(e)));
     if (const auto value = samples_.common_value(result); value && proves_quickly(eq(result, *value)))
       result = *value;
+    result = fold_into_cases(result);
     // Entered before the recursion below, which may come back to `e`.
     simplified_.insert_or_assign(e, Simplified{result, facts().size()});
     if ((result.has_cases() || !equations_.empty()) &&

@@ -42,6 +42,7 @@ TEST_CASE("sizes come out as a person would write them") {
       {"h + (4 - h % 4) % 4", "4 * ((h + 3) // 4)"},
       {"(h - 3) // 2 + 1", "(h - 1) // 2"},
       {"h // 2 - (h + 2) // 4", "h // 4"},
+      {"h if h % 4 == 0 else h + 4 - h % 4", "4 * ((h + 3) // 4)"},
       {"(h + 1) // 2 - h // 2", "h % 2"},
       {"max(n, 1) - 1", "max(n - 1, 0)"},
       {"seq + past", "past + seq"},

@@ -119,6 +119,11 @@ TEST_CASE_METHOD(Sizes, "a division by a size teaches a bound, if that is all th
   CHECK((scope.simplify(floor_div(min(4 * n, 402), n)) == 4));
 }
 
+TEST_CASE_METHOD(Sizes, "the length of a tail is a minimum") {
+  CHECK(to_string(scope.simplify(n - max(n - 7, 0))) == "min(n, 7)");
+  CHECK(to_string(scope.simplify(n - min(n, 1))) == "max(n - 1, 0)");
+}
+
 TEST_CASE_METHOD(Sizes, "what a nested scope learns stays in it") {
   Scope inner = scope.nested();
   REQUIRE(inner.assume(gt(n, 4)));

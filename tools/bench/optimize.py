@@ -57,10 +57,12 @@ def run_onnxscript(source: Path, target: Path) -> None:
 PEERS = {"onnxslim": run_onnxslim, "onnxsim": run_onnxsim, "onnxscript": run_onnxscript}
 
 
-def median_milliseconds(work: Callable[[], object], repeats: int) -> float:
+def median_milliseconds(work: Callable[[], object], repeats: int, target: Path | None = None) -> float:
     work()  # imports, and fills the caches
     times = []
     for _ in range(repeats):
+        if target:  # replacing a file makes some file systems wait for the disk
+            target.unlink()
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -79,9 +81,9 @@ def nodes_in(path: Path) -> int:
     return count_nodes(onnx.load(path, load_external_data=False).graph.node)
 
 
-def time_command(command: list[str | Path], repeats: int) -> float:
+def time_command(command: list[str | Path], repeats: int, target: Path | None = None) -> float:
     return median_milliseconds(
-        lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True), repeats
+        lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True), repeats, target
     )
 
 
@@ -90,7 +92,7 @@ def time_peer(peer: str, source: Path, target: Path, repeats: int) -> float:
     silence = os.open(os.devnull, os.O_WRONLY)
     os.dup2(silence, sys.stdout.fileno())
     os.dup2(silence, sys.stderr.fileno())
-    return median_milliseconds(lambda: PEERS[peer](source, target), repeats)
+    return median_milliseconds(lambda: PEERS[peer](source, target), repeats, target)
 
 
 def measure(tool: str, source: Path, shapewright: Path, repeats: int) -> Timing | None:
@@ -98,7 +100,7 @@ def measure(tool: str, source: Path, shapewright: Path, repeats: int) -> Timing 
         target = Path(folder) / "out.onnx"
         try:
             if tool == OURS:
-                milliseconds = time_command([shapewright, "optimize", source, "-o", target], repeats)
+                milliseconds = time_command([shapewright, "optimize", source, "-o", target], repeats, target)
             else:
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                     milliseconds = process.submit(time_peer, tool, source, target, repeats).result()
@@ -109,11 +111,15 @@ def measure(tool: str, source: Path, shapewright: Path, repeats: int) -> Timing 
             return None
 
 
-def speed_up(row: Row) -> float | None:
-    """Against the fastest peer on that model."""
+def speed_up(row: Row, start_up: float = 0) -> float | None:
+    """Against the fastest peer on that model, with `start_up` taken off our time."""
     ours = row[OURS]
     peers = [timing.milliseconds for tool, timing in row.items() if tool != OURS and timing]
-    return min(peers) / ours.milliseconds if ours and peers else None
+    return (
+        min(peers) / (ours.milliseconds - start_up)
+        if ours and peers and ours.milliseconds > start_up
+        else None
+    )
 
 
 def print_row(*cells: object) -> None:
@@ -157,11 +163,13 @@ def main() -> int:
         ]
         ratio = speed_up(row)
         print_row(source.stem, nodes_in(source), *cells, f"{ratio:.1f}x" if ratio else "")
-    if ratios := [ratio for row in rows.values() if (ratio := speed_up(row))]:
-        print(
-            f"\nAgainst the fastest peer on each of {len(ratios)} models: geometric mean "
-            f"{statistics.geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x, most {max(ratios):.1f}x."
-        )
+    print("\nAgainst the fastest peer on each model:")
+    for label, taken_off in (("with our start-up", 0.0), ("without it", start_up)):
+        if ratios := [ratio for row in rows.values() if (ratio := speed_up(row, taken_off))]:
+            print(
+                f"{label}, on {len(ratios)} models: geometric mean {statistics.geometric_mean(ratios):.1f}x, "
+                f"least {min(ratios):.1f}x, most {max(ratios):.1f}x"
+            )
     if arguments.json:
         arguments.json.write_text(
             json.dumps({"start_up": start_up, "models": rows}, indent=2, default=asdict)
