@@ -167,8 +167,17 @@ Value* ShapeBuilder::arithmetic(Expr size) {
                               : emit("Add", {one(size - term), one(term)});
 }
 
+/// Sums and products come out right even if they wrap on the way. Divisions and comparisons do not.
+bool ShapeBuilder::fits_in_int64(Expr e) const {
+  const Interval range = editor_.analysis().scope(*before_->region)->range(e);
+  return (range.has_low() && range.has_high()) || e.is_symbol() || longest_run({&e, 1}).second == 1;
+}
+
 Value* ShapeBuilder::operation(const Atom& atom) {
   const auto& operands = atom.operands;
+  const auto fits = [&](Expr operand) { return fits_in_int64(operand); };
+  if (atom.kind >= AtomKind::floor_div && atom.kind <= AtomKind::max && !std::ranges::all_of(operands, fits))
+    return nullptr;
   std::vector<Value*> inputs;
   switch (atom.kind) {
     case AtomKind::symbol: return nullptr;
@@ -206,6 +215,7 @@ Value* ShapeBuilder::condition(Expr test) {
   if (const auto* found = find(&Level::conditions, test)) return *found;
   const Atom& atom = *test.atom();
   const Expr subject = atom.operands[0];
+  if (!fits_in_int64(without_offset(subject)) && !fits_in_int64(-without_offset(subject))) return nullptr;
   Value* result = nullptr;
   if (atom.kind == AtomKind::all || atom.kind == AtomKind::any) {
     result = condition(subject);

@@ -47,6 +47,8 @@ class ShapeBuilder {
   /// The tensor that has the longest run of `sizes`, from their start, as consecutive dimensions.
   std::pair<Source, size_t> longest_run(std::span<const Expr> sizes) const;
 
+  bool fits_in_int64(Expr e) const;
+
   Value* emit(const char* op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {});
   Value* list(std::span<const Expr> sizes);
   Value* one(Expr size) { return list({&size, 1}); }

@@ -7,8 +7,6 @@
 namespace shapewright {
 namespace {
 
-constexpr int kMostParts = 1000;
-
 /// The range of `e` while its one symbol lies in `part`.
 Interval range_within(Expr e, Interval part) {
   Interval total = Interval::point(e.offset());
@@ -22,7 +20,7 @@ Interval range_within(Expr e, Interval part) {
 
 }  // namespace
 
-Outcome search_range(Expr goal, const FactSet& facts, const Assignment& base) {
+Outcome search_range(Expr goal, const FactSet& facts, const Assignment& base, int most_steps) {
   if (goal.symbols().size() != 1) return {};
   const Atom& symbol = *goal.symbols()[0];
   const Interval whole = facts.range(Expr(symbol));
@@ -33,7 +31,7 @@ Outcome search_range(Expr goal, const FactSet& facts, const Assignment& base) {
   Outcome found{Outcome::possible, base};
   std::vector<Interval> pending{whole};
   for (int parts = 0; !pending.empty(); ++parts) {
-    if (parts == kMostParts) return {};
+    if (parts == most_steps) return {};
     const Interval part = pending.back();
     pending.pop_back();
     const auto fails_throughout = [&](Expr condition) {

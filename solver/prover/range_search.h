@@ -8,6 +8,6 @@
 namespace shapewright {
 
 /// As `search_cases`. The answer is unknown if `goal` has more than one symbol.
-Outcome search_range(Expr goal, const FactSet& facts, const Assignment& base);
+Outcome search_range(Expr goal, const FactSet& facts, const Assignment& base, int most_steps);
 
 }  // namespace shapewright

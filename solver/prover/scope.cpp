@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kQuickSteps = 80;
 constexpr int kFullSteps = 400;
+constexpr int kPartsPerStep = 2;  // halving a range is cheaper than a step of the case search
 
 }  // namespace
 
@@ -52,11 +53,13 @@ std::vector<Fact> Scope::own_facts() const {
 Outcome Scope::solve(Expr goal, Effort effort, Rung& rung) {
   samples_.cover(goal);
   rung = Rung::cases;
+  const int steps = effort == Effort::quick ? kQuickSteps : kFullSteps;
   const bool range_first = goal.symbols().size() == 1 && !computed_divisors(goal).empty();
-  Outcome outcome = range_first ? search_range(goal, facts_, samples_.base()) : Outcome{};
-  if (outcome.kind == Outcome::unknown)
-    outcome = search_cases(goal, facts_, samples_.base(), effort == Effort::quick ? kQuickSteps : kFullSteps);
-  if (outcome.kind == Outcome::unknown && !range_first) outcome = search_range(goal, facts_, samples_.base());
+  Outcome outcome =
+      range_first ? search_range(goal, facts_, samples_.base(), kPartsPerStep * steps) : Outcome{};
+  if (outcome.kind == Outcome::unknown) outcome = search_cases(goal, facts_, samples_.base(), steps);
+  if (outcome.kind == Outcome::unknown && !range_first)
+    outcome = search_range(goal, facts_, samples_.base(), kPartsPerStep * steps);
   if (outcome.kind == Outcome::unknown && effort == Effort::full && prover_->z3_patience > 0) {
     rung = Rung::z3;
     std::vector<Expr> conditions{goal};

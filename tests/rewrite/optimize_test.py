@@ -147,6 +147,13 @@ def test_a_size_that_must_stay_is_computed_once(optimize):
     assert [node.split("(")[0] for node in nodes] == ["Shape", "ConstantOfShape", "ConstantOfShape", "Add"]
 
 
+def test_a_size_is_not_rebuilt_through_numbers_that_leave_int64(optimize):
+    # As an exact fraction, min(37 * n, 0.1) has a numerator of 37 * n * 2^55.
+    body = """n = Shape(x); m = Mul(n, [37]); f = Cast(m, to=11); a = Min(f, float64[1]{0.1}); b = Ceil(a)
+        c = Identity(b); d = Identity(c); e = Cast(d, to=7); y = ConstantOfShape(e)"""
+    assert not any(node.startswith("Div") for node in optimize(VECTOR, body)[0])
+
+
 def test_keep_checks_keeps_a_node_whose_success_was_used(optimize):
     body = "check = Reshape(x, [2, 2]); s = Shape(check); rows = Gather(s, [0]); y = Slice(x, [0], rows)"
     assert not any(node.startswith("Reshape") for node in optimize(VECTOR, body)[0])
