@@ -14,6 +14,8 @@ namespace {
 
 /// An expression larger than this becomes a fresh symbol, so that nothing blows up.
 constexpr uint32_t kLargestSize = 300;
+/// A size over a greater denominator, as in `min(n, 0.1)`, would have a numerator that leaves int64.
+constexpr int64_t kFinestFraction = int64_t{1} << 31;
 /// Run-time elements get symbols in tensors that could be a shape, pads or bounds.
 constexpr int64_t kMostNamedElements = 32;
 constexpr size_t kLargestRank = 64;
@@ -123,7 +125,8 @@ void Analysis::store(Value& value, OpContext::Result result, const Frame& frame)
     value.contents = std::move(result.contents);
     for (Element& element : *value.contents) {
       element.numerator = frame.scope->simplify(element.numerator);
-      if (element.numerator.size() > kLargestSize) element = {};
+      const bool is_too_fine = element.denominator > kFinestFraction && !element.numerator.is_constant();
+      if (is_too_fine || element.numerator.size() > kLargestSize) element = {};
     }
   }
   if (!value.contents || !std::ranges::all_of(*value.contents, &Element::known)) {

@@ -30,7 +30,8 @@ class RuleParser {
   std::vector<Rule> parse(std::string_view text) {
     if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
     for (size_t start = 0; start < text.size(); start += line_.size() + 1) {
-      line_ = text.substr(start, text.find('\n', start) - start);
+      line_ = text.substr(start, text.find_first_of("\r\n", start) - start);
+      if (text.substr(start + line_.size()).starts_with("\r\n")) ++start;
       ++number_;
       const auto [keyword, rest] = first_word(trimmed(line_.substr(0, line_.find('#'))));
       if (keyword.empty()) continue;

@@ -77,6 +77,7 @@ def test_a_syntax_error_gives_its_place(rules, right, wrong, message):
     assert (result.returncode, result.stderr.strip()) == (1, message)
 
 
-def test_a_file_as_windows_saves_it_reads_the_same(rules):
-    text = "\ufeff" + SOURCE.replace("\n", "\r\n").replace("  ", "\t").rstrip()
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_file_as_other_systems_save_it_reads_the_same(rules, line_end):
+    text = "\ufeff" + SOURCE.replace("\n", line_end).replace("  ", "\t").rstrip()
     assert rules("test", text).stdout == rules("test", SOURCE).stdout != ""
