@@ -16,6 +16,23 @@ struct Cost {
   auto rank() const { return std::tuple(slices, computed, dynamic, axes); }
 };
 
+Operation static_slice(Value& tensor, std::span<const AxisCut<Window>> windows) {
+  std::vector<int64_t> axes;
+  std::vector<Expr> starts;
+  std::vector<Expr> counts;
+  std::vector<Expr> steps;
+  for (const auto& [axis, window] : windows) {
+    axes.push_back(static_cast<int64_t>(axis));
+    starts.push_back(window.start);
+    counts.push_back(window.count);
+    steps.push_back(window.step);
+  }
+  return {std::string(kStaticSlice),
+          {&tensor},
+          {{"axes", axes}, {"starts", starts}, {"counts", counts}, {"steps", steps}},
+          std::string(kOwnDomain)};
+}
+
 class Driver {
  public:
   Driver(Editor& editor, SliceForms& forms, std::span<const Rule> rules)
@@ -74,23 +91,6 @@ class Driver {
 };
 
 }  // namespace
-
-Operation static_slice(Value& tensor, std::span<const AxisCut<Window>> windows) {
-  std::vector<int64_t> axes;
-  std::vector<Expr> starts;
-  std::vector<Expr> counts;
-  std::vector<Expr> steps;
-  for (const auto& [axis, window] : windows) {
-    axes.push_back(static_cast<int64_t>(axis));
-    starts.push_back(window.start);
-    counts.push_back(window.count);
-    steps.push_back(window.step);
-  }
-  return {std::string(kStaticSlice),
-          {&tensor},
-          {{"axes", axes}, {"starts", starts}, {"counts", counts}, {"steps", steps}},
-          std::string(kOwnDomain)};
-}
 
 void apply_rules(Editor& editor, SliceForms& forms, std::span<const Rule> rules) {
   Driver(editor, forms, rules).run();

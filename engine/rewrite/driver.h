@@ -10,7 +10,4 @@ namespace shapewright {
 /// A rule fires only where it lowers the cost of the graph as it will be written, so this ends.
 void apply_rules(Editor& editor, SliceForms& forms, std::span<const Rule> rules);
 
-/// The operation of a static slice.
-Operation static_slice(Value& tensor, std::span<const AxisCut<Window>> windows);
-
 }  // namespace shapewright

@@ -38,13 +38,11 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   editor.remove_dead_code();
 
   SliceForms forms(*result.analysis);
-  apply_rules(editor, forms, options.rules);
-  bool shrank = rebuild_shapes(editor, write_slices(editor, forms, options.keep_static_slices));
-  // A slice whose inner result was used only for its shape can be fused now.
-  for (int round = 1; shrank && round < kMostRebuilds; ++round) {
-    forms.forget_operands();
+  // Once shapes are rebuilt, a slice whose inner result was used only for its shape can be fused.
+  for (int round = 0; round < kMostRebuilds; ++round) {
     apply_rules(editor, forms, options.rules);
-    shrank = rebuild_shapes(editor, write_slices(editor, forms, options.keep_static_slices));
+    if (!rebuild_shapes(editor, write_slices(editor, forms, options.keep_static_slices))) break;
+    forms.forget_operands();
   }
   update_own_opset(model);
 

@@ -11,8 +11,6 @@
 namespace shapewright {
 namespace {
 
-bool is_static_slice(const Node& node) { return node.op == kStaticSlice && node.domain == kOwnDomain; }
-
 bool is_fixed(const Model& model, const Value* value) {
   if (!value || value->producer) return !value || value->producer->is("Constant");
   return value->initializer &&

@@ -134,10 +134,10 @@ size_t SliceForms::KeyHash::operator()(const Key& key) const {
 }
 
 void SliceForms::remember(const Node& slice) {
-  if (windows(slice)) originals_[&slice] = {{slice.inputs.begin() + 1, slice.inputs.end()}};
+  if (windows(slice)) originals_[&slice] = Operands(slice.inputs.begin() + 1, slice.inputs.end());
 }
 
-const SliceForms::Original* SliceForms::original(const Node& node) const {
+const SliceForms::Operands* SliceForms::original(const Node& node) const {
   const auto found = originals_.find(&node);
   return found == originals_.end() ? nullptr : &found->second;
 }

@@ -10,20 +10,19 @@
 namespace shapewright {
 
 bool is_constant(const Bounds& bounds);
+inline bool is_static_slice(const Node& node) { return node.op == kStaticSlice && node.domain == kOwnDomain; }
 
 class SliceForms {
  public:
-  /// A dynamic slice as it stood before any rewrite.
-  struct Original {
-    std::vector<Value*> operands;  // starts, ends, axes, steps
-  };
+  /// A dynamic slice's starts, ends, axes and steps, as they stood before any rewrite.
+  using Operands = std::vector<Value*>;
 
   explicit SliceForms(Analysis& analysis) : analysis_(analysis) {}
 
   /// Notes the bounds and operands of a `Slice`, which are what it falls back to.
   void remember(const Node& slice);
   /// Null unless `node` was a dynamic slice of the tensor that it reads now.
-  const Original* original(const Node& node) const;
+  const Operands* original(const Node& node) const;
   void forget(const Node& node) { originals_.erase(&node); }
   /// For when dead code has been removed.
   void forget_operands() { originals_.clear(); }
@@ -49,7 +48,7 @@ class SliceForms {
   };
 
   Analysis& analysis_;
-  std::unordered_map<const Node*, Original> originals_;
+  std::unordered_map<const Node*, Operands> originals_;
   std::unordered_map<Key, Form, KeyHash> forms_;
 };
 

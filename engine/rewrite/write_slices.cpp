@@ -30,7 +30,7 @@ SliceWish best_operands(SliceForms& forms, Scope& scope, const Shape& shape,
 
 /// Nothing unless all of `wish` is constant.
 std::optional<Operation> constant_slice(Editor& editor, const Node& node, const SliceWish& wish,
-                                        const SliceForms::Original* original) {
+                                        const SliceForms::Operands* original) {
   const std::array lists{constants_of(wish.starts), constants_of(wish.ends), constants_of(wish.axes),
                          constants_of(wish.steps)};
   if (!std::ranges::all_of(lists, [](const auto& list) { return list.has_value(); })) return std::nullopt;
@@ -44,7 +44,7 @@ std::optional<Operation> constant_slice(Editor& editor, const Node& node, const 
   }
   for (size_t index = 0; index < lists.size(); ++index) {
     // An operand that says the same already stays, so that a second run changes nothing.
-    Value* old = original && index < original->operands.size() ? original->operands[index] : nullptr;
+    Value* old = original && index < original->size() ? (*original)[index] : nullptr;
     const bool same = old && old->constant && old->contents && old->type.element == ElementType::int64 &&
                       constants_of(integers_of(*old->contents).value()) == lists[index];
     operation.inputs.push_back(same ? old : &editor.integers(*lists[index]));
@@ -57,7 +57,7 @@ std::optional<Operation> constant_slice(Editor& editor, const Node& node, const 
 SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static) {
   SliceWishes wishes;
   for (Node* node : editor.nodes()) {
-    const bool is_static = node->op == kStaticSlice && node->domain == kOwnDomain;
+    const bool is_static = is_static_slice(*node);
     if (!is_static && (!node->is("Slice") || editor.is_kept(*node))) continue;
     const auto windows = forms.windows(*node);
     if (!windows || (is_static && keep_static && is_of_input_sizes(editor.analysis().symbols(), *windows)))
@@ -69,12 +69,12 @@ SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static) {
       editor.bypass(*node, tensor);
       continue;
     }
-    const SliceForms::Original* original = forms.original(*node);
+    const SliceForms::Operands* original = forms.original(*node);
     if (auto operation = constant_slice(editor, *node, wish, original);
         operation && editor.replace(*node, std::move(*operation)))
       continue;
     if (is_static && original) {
-      Operation operation{"Slice", original->operands};
+      Operation operation{"Slice", *original};
       operation.inputs.insert(operation.inputs.begin(), &tensor);
       Editor::restore(*node, std::move(operation));
     }
