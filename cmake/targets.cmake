@@ -6,7 +6,8 @@ function(shapewright_configure target)
   # GCC 12 reports overlaps and overruns that cannot happen in inlined std::string and std::vector code.
   target_compile_options(${target} PRIVATE
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
-  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
+                        CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
 # A layer is a static library of all sources in the calling folder. The arguments are what it may use.

@@ -85,10 +85,4 @@ bool is_output(const Value& value) {
   return std::ranges::any_of(value.uses, [](Use use) { return use.node == use.node->region->exit; });
 }
 
-Node* ancestor_in(const Region& region, Node& node) {
-  Node* current = &node;
-  while (current && current->region != &region) current = current->region->parent;
-  return current;
-}
-
 }  // namespace shapewright

@@ -116,8 +116,6 @@ void erase_node(Node& node);
 
 /// Whether `value` is an output of some region.
 bool is_output(const Value& value);
-/// The node of `region` that is `node` or holds it in a nested region; null if there is none.
-Node* ancestor_in(const Region& region, Node& node);
 
 /// Calls `visit` on the nodes of `region` and of all regions in it, each node before those that it holds.
 template <class Visit>

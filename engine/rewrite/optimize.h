@@ -1,6 +1,7 @@
 // The main job: infer, rewrite, and bring the graph back into the form in which it is written.
 #pragma once
 
+#include "engine/rewrite/history.h"
 #include "engine/rewrite/rule.h"
 #include "engine/rewrite/slice_census.h"
 
@@ -13,6 +14,20 @@ struct OptimizeOptions {
   bool keep_checks = false;
   /// The result is not for ONNX, so a static slice of the inputs' sizes stays one.
   bool keep_static_slices = false;
+  /// Tensors that stay, under their names, as if they were outputs.
+  std::vector<std::string> keep = {};
+  /// The names of rules and native passes that are not to run.
+  std::vector<std::string> disabled = {};
+  /// The most steps to take.
+  std::optional<size_t> stop_after = {};
+  /// Whether to fill `Optimization::history`.
+  bool record = false;
+};
+
+/// "With `assumption`, `slices` more slices become constant."
+struct Offer {
+  Expr assumption;
+  size_t slices = 0;
 };
 
 struct Optimization {
@@ -21,6 +36,8 @@ struct Optimization {
   Census after;
   std::map<std::string, size_t, std::less<>> steps;  // by rule or pass
   std::vector<DynamicSlice> dynamic_slices;
+  std::vector<Offer> offers;  // the best first
+  History history;
 };
 
 /// Throws Error as `Analysis` does.
