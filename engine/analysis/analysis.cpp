@@ -40,7 +40,8 @@ std::string describe(const FactOwner& owner) {
   return (owner.kind == FactOwner::limit ? "float precision at " : "") + describe(*owner.node);
 }
 
-Analysis::Analysis(Model& model, const AnalysisOptions& options) : model_(model), symbols_(model.pool) {
+Analysis::Analysis(Model& model, const AnalysisOptions& options)
+    : model_(model), progress_(options.progress), symbols_(model.pool) {
   region_scopes_[model.graph] = &scopes_.emplace_back(prover_);
   InputDeclarations(*this, options).declare();
   mark_dead_nodes(*model.graph);
@@ -74,7 +75,10 @@ void Analysis::absorb_facts(const Region& branch) {
   for (const Fact& fact : scope(branch)->own_facts()) outer.assume(fact.condition, fact.owner);
 }
 
-void Analysis::infer_graph() { infer_region(*model_.graph, {scope(*model_.graph), model_.opsets, true, 0}); }
+void Analysis::infer_graph() {
+  top_nodes_done_ = 0;
+  infer_region(*model_.graph, {scope(*model_.graph), model_.opsets, true, 0});
+}
 
 void Analysis::note_gap() {
   if (!facts_at_first_gap_) facts_at_first_gap_ = scope(*model_.graph)->facts().size();

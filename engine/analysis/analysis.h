@@ -2,6 +2,7 @@
 // gathers the facts that hold in each region.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "engine/analysis/symbols.h"
@@ -14,10 +15,14 @@ namespace shapewright {
 /// The metadata key under which a model carries its facts, as one Python condition.
 inline constexpr std::string_view kRequiresKey = "shapewright.requires";
 
+/// Is told often how far a stage of long work has come. It cancels the work by throwing.
+using ProgressHook = std::function<void(const char* stage, size_t done, size_t total)>;
+
 struct AnalysisOptions {
   std::vector<std::string> assumptions;  // "seq >= 4"
   std::vector<std::string> shapes;       // "ids=1,seq"
   bool freeze_initializers = false;
+  ProgressHook progress = {};
 };
 
 /// Who vouches for a fact.
@@ -68,6 +73,23 @@ class Analysis {
   /// Gives a new initializer its type and contents.
   static void adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor);
 
+  /// Calls the hook, if there is one.
+  void report_progress(const char* stage, size_t done, size_t total) const {
+    if (progress_) progress_(stage, done, total);
+  }
+  void drop_progress_hook() { progress_ = nullptr; }
+
+  // growth.cpp: for a graph that is still being built. Each throws Error, and then has added no fact.
+  /// Gives a new input of the main graph the type that its annotation states.
+  void declare_input(Value& input);
+  void declare_fact(const std::string& text, const std::string& source);
+  /// Lets nodes be added to a region that a later node of `outer` will hold.
+  void open_region(const Region& region, const Region& outer);
+  /// Believes the annotation of an input of such a region, until its node is inferred.
+  void declare_region_input(Value& input);
+  /// Infers a node that was appended to its region. It is taken to run, so it teaches facts.
+  void extend(Node& node);
+
   /// Where the walk is.
   struct Frame {
     Scope* scope;
@@ -97,6 +119,9 @@ class Analysis {
   std::optional<std::string> assume(Scope& scope, Expr condition, FactOwner owner);
   Scope& nest(const Scope& outer);
 
+  // growth.cpp
+  void all_or_nothing(Scope& facts, const std::function<void()>& step);
+
   // infer.cpp
   void infer_region(Region& region, const Frame& frame);
   void infer_node(Node& node, const Frame& frame);
@@ -111,6 +136,8 @@ class Analysis {
   Expr abbreviation(Expr size, SymbolKind kind, const Value& value);
 
   Model& model_;
+  ProgressHook progress_;
+  size_t top_nodes_done_ = 0;
   SymbolTable symbols_;
   Prover prover_;
   std::deque<Scope> scopes_;

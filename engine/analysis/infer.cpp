@@ -7,7 +7,7 @@
 #include "engine/analysis/inputs.h"
 #include "engine/ir/inline.h"
 #include "engine/ops/contents.h"
-#include "engine/ops/registry.h"
+#include "engine/ops/custom_op.h"
 
 namespace shapewright {
 namespace {
@@ -43,6 +43,8 @@ void Analysis::infer_region(Region& region, const Frame& frame) {
       adopt_constant(*value, value->initializer);
   }
   for (Node* node : region.nodes) {
+    report_progress("infer", top_nodes_done_, model_.graph->nodes.size());
+    if (&region == model_.graph) ++top_nodes_done_;
     Frame own = frame;
     own.teaches = frame.teaches && !dead_[node->id];
     try {
@@ -65,7 +67,7 @@ void Analysis::infer_node(Node& node, const Frame& frame) {
     lost_.erase(output);
   }
   if (node.domain == kOwnDomain) bind_expressions(node);
-  if (const OpDefinition definition = builtin_ops().find(node.domain, node.op)) {
+  if (const OpDefinition definition = definition_of(node)) {
     infer_op(node, frame, definition);
   } else if (ControlFlow::handles(node)) {
     ControlFlow(*this, node, frame).infer();

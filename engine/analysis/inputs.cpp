@@ -149,6 +149,17 @@ void InputDeclarations::declare() {
   for (Value* input : graph_.inputs) pin_constants(input->type);
 }
 
+void InputDeclarations::declare_later(Value& input) {
+  collect_names(input.annotation, input);
+  input.type = declared_type(input);
+  analysis_.name_elements(input);
+  if (!input.annotation.dims || !input.type.shape) return;
+  for (size_t axis = 0; AnnotatedDim & dim : *input.annotation.dims) {
+    const Expr size = (*input.type.shape)[axis++];
+    if (dim.value < 0 && is_placeholder(dim.name)) dim = {std::nullopt, size.atom()->name, {}};
+  }
+}
+
 void InputDeclarations::freeze_initializers() {
   if (!options_.freeze_initializers || analysis_.model().ir_version < 4) return;
   std::erase_if(graph_.inputs, [](const Value* input) { return input->initializer != nullptr; });
@@ -228,8 +239,8 @@ Expr InputDeclarations::resolve(const std::string& name) {
     }
   } else if (!is_plain_name(name)) {
     size = parse_relation(name, [&](const std::string& other) {
-      return first_use_.contains(other) && !resolving_.contains(other) ? std::optional(resolve(other))
-                                                                       : std::nullopt;
+      const bool is_name = first_use_.contains(other) || known.contains(other);
+      return is_name && !resolving_.contains(other) ? std::optional(resolve(other)) : std::nullopt;
     });
   }
   resolving_.erase(name);

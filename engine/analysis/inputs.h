@@ -24,6 +24,10 @@ class InputDeclarations {
 
   /// Gives each input of the main graph its type, and the main graph's scope its first facts.
   void declare();
+  /// The same for one input that was added since. Its unnamed dimensions get names in its annotation.
+  void declare_later(Value& input);
+  /// `source` says who declares the fact.
+  void assume_text(const std::string& text, const std::string& source);
 
  private:
   /// Two descriptions of one dimension.
@@ -40,7 +44,6 @@ class InputDeclarations {
   Expr resolve(const std::string& name);
   Type declared_type(const Value& input);
   void assume(Expr condition, FactOwner owner);
-  void assume_text(const std::string& text, const std::string& source);
   void pin_constants(Type& type);
 
   Analysis& analysis_;

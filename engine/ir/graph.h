@@ -14,6 +14,7 @@
 
 namespace shapewright {
 
+struct CustomOp;
 struct Node;
 struct Region;
 
@@ -72,6 +73,8 @@ struct Node {
   Region* region = nullptr;  // null once erased
   std::list<Node*>::iterator position;
   std::vector<uint32_t> use_slots;  // where each input's use list has this node
+  /// What the embedding program says that the op means. It counts only for an op that is not built in.
+  const CustomOp* custom = nullptr;
 
   /// Whether this is the op of that name in the default domain.
   bool is(std::string_view name_of_op) const { return op == name_of_op && domain.empty(); }

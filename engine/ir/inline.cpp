@@ -59,6 +59,7 @@ class Instantiation {
     Node& result = model_.new_node(region, nullptr, node.op, node.domain);
     result.name = node.name.empty() ? "" : (call_.name.empty() ? call_.op : call_.name) + "/" + node.name;
     result.overload = node.overload;
+    result.custom = node.custom;
     result.unparsed = node.unparsed;
     for (Value* input : node.inputs) add_input(result, copy_of(input));
     for (const Attribute& attribute : node.attributes) {

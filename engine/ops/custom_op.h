@@ -1,0 +1,26 @@
+// An op that the embedding program defines. A node reaches it through `Node::custom`.
+#pragma once
+
+#include <functional>
+
+#include "engine/ops/registry.h"
+
+namespace shapewright {
+
+struct CustomOp {
+  /// Gives the memory of an output, to be filled. `dims` must be given where the definition left a size open.
+  using Output = std::function<Tensor(size_t index, const std::vector<int64_t>* dims)>;
+
+  std::function<void(OpContext&)> define;
+  /// Empty if the op cannot run. An input that is left out has no element type. Throws CannotRun.
+  std::function<void(const Node&, std::span<const Tensor> inputs, const Output&)> run;
+};
+
+/// The built-in definition of the node's op, or else its custom one, or else null.
+inline OpDefinition definition_of(const Node& node) {
+  const OpDefinition builtin = builtin_ops().find(node.domain, node.op);
+  if (builtin || !node.custom) return builtin;
+  return [](OpContext& op) { op.node().custom->define(op); };
+}
+
+}  // namespace shapewright
