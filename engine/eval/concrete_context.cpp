@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/ops/registry.h"
+#include "engine/ops/custom_op.h"
 
 namespace shapewright {
 
@@ -24,7 +24,7 @@ void ConcreteContext::set_input(size_t index, ElementType element, std::span<con
 }
 
 void ConcreteContext::define() {
-  const OpDefinition definition = builtin_ops().find(node().domain, node().op);
+  const OpDefinition definition = definition_of(node());
   if (!definition) throw CannotRun{"the op is not known"};
   try {
     definition(*this);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/eval/custom_kernel.h"
 #include "engine/eval/kernel_table.h"
 #include "engine/ops/registry.h"
 
@@ -32,6 +33,7 @@ bool has_kernel(std::string_view domain, std::string_view op, std::span<const El
 
 Kernel prepare_kernel(ConcreteContext& op) {
   const eval::KernelEntry* entry = eval::plain_kernels().find(op.node().domain, op.node().op);
+  if (!entry && has_custom_kernel(op.node())) return prepare_custom_kernel(op);
   if (!entry || !entry->prepare) throw CannotRun{"the op has no kernel"};
   const auto require_accepted = [&](ElementType element) {
     if (element == ElementType::unknown || !accepts(entry->accepts, element)) {

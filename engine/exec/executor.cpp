@@ -24,6 +24,7 @@ void make_room(std::vector<Segment>& segments, size_t bytes) {
 
 Executor::Executor(const Plan& plan, ExecutorOptions options)
     : plan_(plan),
+      poll_(std::move(options.poll)),
       threads_(options.threads),
       frame_(plan),
       binder_(frame_),
@@ -54,7 +55,9 @@ std::span<const NamedDatum> Executor::run(std::span<const NamedDatum> inputs) {
 }
 
 void Executor::run_region(const Region& region) {
+  if (poll_ && plan_.tasks(region).empty()) poll_();
   for (std::span<const Task> tasks = plan_.tasks(region); !tasks.empty();) {
+    if (poll_) poll_();
     Segment* segment = is_control_flow(*tasks[0].node) ? nullptr : segment_for(tasks);
     if (segment) {
       segment->run(frame_, arena_, profile_.times.empty() ? nullptr : &profile_.times);

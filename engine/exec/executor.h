@@ -13,6 +13,8 @@ struct ExecutorOptions {
   /// The most threads that one run uses; 0 for one for each core.
   int threads = 0;
   bool profile = false;
+  /// Is called before each segment and each trip of a loop, and cancels the run by throwing.
+  std::function<void()> poll = {};
 };
 
 /// What the last run did.
@@ -48,6 +50,7 @@ class Executor {
   void run_alone(const Task& task);
 
   const Plan& plan_;
+  std::function<void()> poll_;
   Threads threads_;
   Frame frame_;
   InputBinder binder_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/eval/kernel.h"
+#include "engine/eval/custom_kernel.h"
 #include "engine/ir/error.h"
 #include "engine/ir/inline.h"
 
@@ -33,7 +33,7 @@ std::string missing_kernel(const Task& task) {
   const Node& node = *task.node;
   if (is_control_flow(node)) return node.is("Scan") && task.opset < 9 ? "Scan before opset 9" : "";
   std::string name = printable(node.domain.empty() ? node.op : node.domain + "." + node.op);
-  if (!has_kernel(node.domain, node.op)) return name;
+  if (!has_kernel(node.domain, node.op)) return has_custom_kernel(node) ? "" : name;
   std::vector<ElementType> elements;
   for (const auto* values : {&node.inputs, &node.outputs}) {
     for (const Value* value : *values) {
