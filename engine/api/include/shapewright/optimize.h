@@ -1,0 +1,57 @@
+// The main job: hand a graph over, and take back one with static slices and fewer nodes.
+#pragma once
+
+#include "shapewright/graph.h"
+
+namespace sw {
+
+struct OptimizeOptions {
+  /// No node whose success taught a fact is changed or removed.
+  bool keep_checks = false;
+  /// A slice whose bounds follow from the inputs' sizes becomes a "shapewright.StaticSlice", with no nodes
+  /// to compute them. For a back end of your own: other runtimes do not know that op.
+  bool static_slices = false;
+  /// The names of tensors that stay, as if they were outputs.
+  std::vector<std::string> keep = {};
+  /// The names of rules and native passes that are not to run.
+  std::vector<std::string> disable = {};
+  /// The most steps to take.
+  std::optional<size_t> stop_after = {};
+  Progress progress = {};
+};
+
+struct Report {
+  /// Nodes other than `Constant`, those of subgraphs included.
+  struct Census {
+    size_t nodes = 0;
+    size_t slices = 0;
+    size_t dynamic_slices = 0;
+  };
+  struct StillDynamic {
+    std::string node;
+    std::string reason;
+  };
+  /// With `assumption`, `slices` more slices would become constant.
+  struct Offer {
+    std::string assumption;
+    size_t slices = 0;
+  };
+
+  Census before = {};
+  Census after = {};
+  /// How often each rule or pass changed something.
+  std::map<std::string, size_t> steps = {};
+  std::vector<StillDynamic> still_dynamic = {};
+  std::vector<Offer> offers = {};
+};
+
+struct Optimized {
+  Graph graph;
+  Report report;
+};
+
+/// Leaves `graph` as it is; the two share their weights. The result gives the same outputs wherever `graph`
+/// runs, and relies on its `requirements()`.
+SW_API Optimized optimize(const Graph& graph, const OptimizeOptions& options = {});
+
+}  // namespace sw
