@@ -19,8 +19,6 @@ constexpr int64_t kFinestFraction = int64_t{1} << 31;
 /// Run-time elements get symbols in tensors that could be a shape, pads or bounds.
 constexpr int64_t kMostNamedElements = 32;
 constexpr size_t kLargestRank = 64;
-/// Functions that each call the next twice would otherwise never finish.
-constexpr size_t kMostInstantiatedNodes = 4'000'000;
 
 bool has_no_rank(const Value* value) { return value && lacks_rank(value->type); }
 

@@ -12,20 +12,12 @@
 namespace shapewright::exec {
 namespace {
 
-void inline_calls(Model& model) {
-  constexpr size_t kMostNodes = size_t{1} << 21;  // a function that calls itself twice must not fill memory
-  for (int depth = 0; !model.functions.empty(); ++depth) {
-    std::vector<Node*> calls;
-    for_each_node(*model.graph, [&](Node& node) {
-      if (model.callee(node)) calls.push_back(&node);
-    });
-    if (calls.empty()) return;
-    for (Node* call : calls) {
-      if (depth == kDeepestNesting || model.node_ids() > kMostNodes)
-        throw Error(describe(*call) + ": function calls nest too deeply to inline");
-      if (call->region) inline_call(model, *call);
-    }
-  }
+void inline_every_call(Model& model) {
+  if (model.functions.empty()) return;
+  inline_calls(model, [](const Function&) { return true; });
+  for_each_node(*model.graph, [&](const Node& node) {
+    if (model.callee(node)) throw Error(describe(node) + ": function calls nest too deeply to inline");
+  });
 }
 
 /// The op, with its element types if those are what lacks a kernel. Empty if it can run.
@@ -55,7 +47,7 @@ bool is_control_flow(const Node& node) {
 }
 
 Plan::Plan(Model& model) : model_(model) {
-  inline_calls(model);
+  inline_every_call(model);
   values_.resize(model.value_ids());
   tasks_.resize(model.region_ids());
   for (const Value* input : model.graph->inputs) {

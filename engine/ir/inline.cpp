@@ -164,4 +164,24 @@ void inline_call(Model& model, Node& call) {
   dissolve(model, call, instantiate(model, call));
 }
 
+size_t inline_calls(Model& model, const std::function<bool(const Function&)>& wanted) {
+  // Inference has made instances of its own, which must not count twice.
+  const size_t most_nodes = model.node_ids() + kMostInstantiatedNodes;
+  size_t count = 0;
+  for (int depth = 0; depth < kDeepestNesting && !model.functions.empty(); ++depth) {
+    std::vector<Node*> calls;
+    for_each_node(*model.graph, [&](Node& node) {
+      if (const Function* callee = model.callee(node); callee && wanted(*callee)) calls.push_back(&node);
+    });
+    if (calls.empty()) break;
+    for (Node* call : calls) {
+      if (model.node_ids() > most_nodes) return count;
+      if (!call->region) continue;
+      inline_call(model, *call);
+      ++count;
+    }
+  }
+  return count;
+}
+
 }  // namespace shapewright

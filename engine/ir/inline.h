@@ -1,12 +1,16 @@
 // Copying a function's body to a call, and dissolving a region into the one around it.
 #pragma once
 
+#include <functional>
+
 #include "engine/ir/model.h"
 
 namespace shapewright {
 
 /// Calls and regions may nest this deep. It also stops a function that calls itself.
 inline constexpr int kDeepestNesting = 64;
+/// Calls may expand to this many nodes. A function that calls itself twice must not fill memory.
+inline constexpr size_t kMostInstantiatedNodes = 4'000'000;
 
 /// A copy of the body of the function that `call` calls, with the call's attributes filled in. It has no
 /// inputs, because it uses the call's own, and its parent is `call`, though `call` does not list it.
@@ -21,5 +25,9 @@ void dissolve(Model& model, Node& node, Region& region);
 
 /// Replaces `call` by the body of its function, and imports the domains that the body needs.
 void inline_call(Model& model, Node& call);
+
+/// Inlines the calls of the `wanted` functions, then those that this uncovers, and returns how many. Calls
+/// past either limit above stay calls.
+size_t inline_calls(Model& model, const std::function<bool(const Function&)>& wanted);
 
 }  // namespace shapewright

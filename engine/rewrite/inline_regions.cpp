@@ -7,9 +7,6 @@
 namespace shapewright {
 namespace {
 
-/// Past this, the calls stay calls, and inference names the limit.
-constexpr size_t kMostNodes = 4'000'000;
-
 bool is_computed(const Value* value) {
   return value && !value->initializer && !(value->producer && value->producer->is("Constant"));
 }
@@ -19,19 +16,7 @@ class CallInliner {
   explicit CallInliner(Model& model) : model_(model) {}
 
   size_t run() {
-    size_t count = 0;
-    for (int depth = 0; depth < kDeepestNesting; ++depth) {
-      std::vector<Node*> calls;
-      for_each_node(*model_.graph, [&](Node& node) {
-        if (unlocks(model_.callee(node), 0)) calls.push_back(&node);
-      });
-      if (calls.empty()) break;
-      for (Node* call : calls) {
-        if (!call->region || model_.node_ids() > kMostNodes) continue;
-        inline_call(model_, *call);
-        ++count;
-      }
-    }
+    const size_t count = inline_calls(model_, [&](const Function& callee) { return unlocks(&callee, 0); });
     if (count > 0) remove_inlined_functions();
     return count;
   }
