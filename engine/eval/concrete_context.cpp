@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/eval/exact_size.h"
 #include "engine/ops/custom_op.h"
 
 namespace shapewright {
@@ -75,7 +76,7 @@ Expr ConcreteContext::fresh_size(Freshness /*why*/, Expr /*low*/, std::optional<
 
 Expr ConcreteContext::simplify(Expr e) {
   if (e.is_constant()) return e;
-  const auto value = sizes_ ? evaluate(e, *sizes_) : std::nullopt;
+  const auto value = sizes_ ? exact_size(e, *sizes_) : std::nullopt;
   if (!value) throw CannotRun{fmt::format("the size {} has no value", to_string(e))};
   return *value;
 }

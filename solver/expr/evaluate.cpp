@@ -2,68 +2,12 @@
 
 #include <algorithm>
 
+#include "solver/expr/evaluator.h"
+
 namespace shapewright {
 namespace {
 
 uint32_t symbol_id(const std::pair<const Atom*, int64_t>& entry) { return entry.first->id; }
-
-struct Evaluator {
-  const Assignment& sizes;
-  const Atom* replaced = nullptr;
-  Expr stand_in = 0;
-  bool failed = false;
-
-  std::optional<int64_t> run(Expr e) {
-    const int64_t total = value(e);
-    return failed ? std::nullopt : std::optional(total);
-  }
-
-  int64_t times(int64_t a, int64_t b) {
-    int64_t result = 0;
-    failed |= __builtin_mul_overflow(a, b, &result);
-    return result;
-  }
-
-  int64_t value(Expr e) {
-    int64_t total = e.offset();
-    for (const Term& term : e.terms()) {
-      const int64_t part = times(term.coefficient, value(*term.atom));
-      failed |= __builtin_add_overflow(total, part, &total);
-    }
-    return total;
-  }
-
-  int64_t value(const Atom& atom) {
-    if (&atom == replaced) return value(stand_in);
-    if (atom.kind == AtomKind::symbol) {
-      const auto found = sizes.get(atom);
-      failed |= !found;
-      return found.value_or(0);
-    }
-    int64_t result = value(atom.operands[0]);
-    switch (atom.kind) {
-      case AtomKind::floor_div: {
-        const int64_t divisor = value(atom.operands[1]);
-        return divisor == -1 ? times(result, -1) : floor_quotient(result, divisor);
-      }
-      case AtomKind::select: return value(atom.operands[result != 0 ? 1 : 2]);
-      case AtomKind::nonnegative: return result >= 0 ? 1 : 0;
-      case AtomKind::zero: return result == 0 ? 1 : 0;
-      case AtomKind::nonzero: return result != 0 ? 1 : 0;
-      default: break;
-    }
-    for (const Expr operand : std::span(atom.operands).subspan(1)) {
-      switch (atom.kind) {
-        case AtomKind::product: result = times(result, value(operand)); break;
-        case AtomKind::min: result = std::min(result, value(operand)); break;
-        case AtomKind::max: result = std::max(result, value(operand)); break;
-        case AtomKind::all: result = result == 0 ? 0 : value(operand); break;
-        default: result = result == 0 ? value(operand) : 1; break;
-      }
-    }
-    return result;
-  }
-};
 
 void collect_atoms(Expr e, std::vector<const Atom*>& atoms) {
   for (const Term& term : e.terms()) {
@@ -97,10 +41,10 @@ std::string to_string(const Assignment& sizes) {
   return text;
 }
 
-std::optional<int64_t> evaluate(Expr e, const Assignment& sizes) { return Evaluator{sizes}.run(e); }
+std::optional<int64_t> evaluate(Expr e, const Assignment& sizes) { return Evaluator<int64_t>{sizes}.run(e); }
 
 std::optional<int64_t> evaluate(Expr e, const Assignment& sizes, const Atom& atom, Expr stand_in) {
-  return Evaluator{sizes, &atom, stand_in}.run(e);
+  return Evaluator<int64_t>{sizes, &atom, stand_in}.run(e);
 }
 
 Expr rebuild(AtomKind kind, std::span<const Expr> operands) {
