@@ -56,9 +56,13 @@ std::byte* allocate_bytes(Tensor& tensor) {
   return bytes;
 }
 
-Tensor aligned(Tensor tensor) {
+bool is_aligned(const Tensor& tensor) {
   const auto width = static_cast<uintptr_t>(std::clamp(bit_width(tensor.element) / 8, 1, 8));
-  if (reinterpret_cast<uintptr_t>(tensor.bytes.data()) % width == 0) return tensor;
+  return reinterpret_cast<uintptr_t>(tensor.bytes.data()) % width == 0;
+}
+
+Tensor aligned(Tensor tensor) {
+  if (is_aligned(tensor)) return tensor;
   return make_tensor(tensor.element, tensor.dims, tensor.bytes);
 }
 

@@ -13,6 +13,8 @@ struct Datum {
   Tensor tensor;
   /// The members of a sequence, or the value of an optional that has one.
   std::vector<Datum> inner;
+  /// For the executor: `tensor.bytes` is the memory of its device. Never set inside a sequence or optional.
+  bool is_on_device = false;
 
   static Datum of(Tensor tensor) { return {TypeKind::tensor, std::move(tensor), {}}; }
   /// `kind` is `sequence` or `optional`.
@@ -29,7 +31,9 @@ size_t byte_size(ElementType element, std::span<const int64_t> dims);
 /// Gives `tensor` new, aligned memory for its `element` and `dims`, and returns it to be filled.
 std::byte* allocate_bytes(Tensor& tensor);
 
-/// `tensor` itself if a kernel may read its bytes in place, and otherwise an aligned copy.
+/// Whether a kernel may read the bytes in place.
+bool is_aligned(const Tensor& tensor);
+/// `tensor` itself if it is aligned, and otherwise an aligned copy.
 Tensor aligned(Tensor tensor);
 
 }  // namespace shapewright

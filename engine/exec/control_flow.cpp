@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "engine/eval/exact_size.h"
+
 namespace shapewright::exec {
 namespace {
 
@@ -86,7 +88,8 @@ void ControlFlow::run_if(const Node& node) {
 ControlFlow::State& ControlFlow::begin(const Node& node, size_t first, size_t carried, size_t stacks) {
   State& state = states_[&node];
   state.carried.resize(carried);
-  for (size_t index = 0; index < carried; ++index) state.carried[index] = input(node, first + index);
+  for (size_t index = 0; index < carried; ++index)
+    frame_.pool.assign(state.carried[index], input(node, first + index));
   state.stacks.resize(stacks);
   for (Stack& stack : state.stacks) {
     stack.count = 0;
@@ -99,7 +102,7 @@ void ControlFlow::iterate(const Region& body, size_t first, State& state) {
   for (const Datum& carried : state.carried) frame_.set(*body.inputs[first++], carried);
   run_region_(body);
   size_t next = body.outputs().size() - state.carried.size() - state.stacks.size();
-  for (Datum& carried : state.carried) carried = frame_.read(*body.outputs()[next++]);
+  for (Datum& carried : state.carried) frame_.pool.assign(carried, frame_.read(*body.outputs()[next++]));
   for (Stack& stack : state.stacks) stack.push(frame_.read(*body.outputs()[next++]));
 }
 
@@ -107,8 +110,7 @@ void ControlFlow::set_carried_outputs(const Node& node, State& state) {
   for (size_t index = 0; index < state.carried.size(); ++index) {
     if (index < node.outputs.size() && node.outputs[index])
       frame_.set(*node.outputs[index], state.carried[index]);
-    state.carried[index].tensor.owner.reset();
-    state.carried[index].inner.clear();
+    frame_.pool.release(state.carried[index]);
   }
 }
 
@@ -118,7 +120,7 @@ void ControlFlow::set_stacked_output(const Value& output, const Value& item, Sta
     // No iteration has shown the shape, so it is the inferred one, with 0 for what only a run could tell.
     dims_.assign(output.type.shape ? output.type.shape->size() : 1, 0);
     for (size_t index = 0; output.type.shape && index < dims_.size(); ++index)
-      dims_[index] = evaluate((*output.type.shape)[index], frame_.sizes).value_or(0);
+      dims_[index] = exact_size((*output.type.shape)[index], frame_.sizes).value_or(0);
     dims_[OpContext::axis(axis, dims_.size())] = 0;
     frame_.allocate(output, item.type.element, dims_);
     return;
@@ -209,9 +211,14 @@ void ControlFlow::run_scan(const Node& node) {
 void ControlFlow::run_sequence_map(const Node& node) {
   const Region& body = region_of(node, "body");
   require_fit(body.inputs.size() == node.inputs.size() && body.outputs().size() == node.outputs.size());
-  std::vector<Datum> results;
-  for (const Value* output : body.outputs())
-    results.push_back(Datum::holding(TypeKind::sequence, output->type.element, {}));
+  State& state = states_[&node];
+  std::vector<Datum>& results = state.carried;
+  results.resize(node.outputs.size());
+  for (size_t index = 0; Datum & result : results) {
+    frame_.pool.release(result);
+    result.kind = TypeKind::sequence;
+    result.tensor.element = body.outputs()[index++]->type.element;
+  }
   const size_t length = input(node, 0).inner.size();
   for (size_t member = 0; member < length; ++member) {
     for (size_t index = 0; index < node.inputs.size(); ++index) {
@@ -223,13 +230,11 @@ void ControlFlow::run_sequence_map(const Node& node) {
     }
     run_region_(body);
     for (size_t index = 0; Datum & result : results) {
-      result.inner.push_back(frame_.read_owned(*body.outputs()[index++]));
+      frame_.pool.append(result, frame_.read_owned(*body.outputs()[index++]));
       result.tensor.element = result.inner.back().tensor.element;
     }
   }
-  for (size_t index = 0; index < results.size(); ++index) {
-    if (node.outputs[index]) frame_.set(*node.outputs[index], results[index]);
-  }
+  set_carried_outputs(node, state);
 }
 
 }  // namespace shapewright::exec

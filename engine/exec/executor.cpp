@@ -1,6 +1,7 @@
 #include "engine/exec/executor.h"
 
 #include "engine/eval/evaluate_node.h"
+#include "engine/exec/containers.h"
 #include "engine/exec/prepare.h"
 #include "engine/ir/error.h"
 
@@ -18,6 +19,18 @@ void make_room(std::vector<Segment>& segments, size_t bytes) {
     if (bytes > kMostVariantBytes) break;
   }
   segments.erase(segments.begin(), segments.end() - kept);
+}
+
+void run_plainly(const Task& task, Frame& frame) {
+  const Node& node = *task.node;
+  std::vector<const Datum*> inputs;
+  for (const Value* input : node.inputs) inputs.push_back(input ? &frame.read_owned(*input) : nullptr);
+  std::vector<Datum> outputs = evaluate_node(node, task.opset, inputs, &frame.sizes);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    Datum& output = outputs[index];
+    if (output.kind == TypeKind::tensor) output.tensor = aligned(std::move(output.tensor));
+    if (node.outputs[index]) frame.set(*node.outputs[index], output);
+  }
 }
 
 }  // namespace
@@ -41,13 +54,10 @@ std::span<const NamedDatum> Executor::run(std::span<const NamedDatum> inputs) {
     frame_.reset();
     binder_.bind(inputs);
     // Only now, because the inputs may be the last run's outputs.
-    for (NamedDatum& output : outputs_) {
-      output.datum.tensor.owner.reset();
-      output.datum.inner.clear();
-    }
+    for (NamedDatum& output : outputs_) frame_.pool.release(output.datum);
     run_region(graph);
     for (size_t index = 0; NamedDatum & output : outputs_)
-      output.datum = frame_.read_owned(*graph.outputs()[index++]);
+      frame_.pool.assign(output.datum, frame_.read_owned(*graph.outputs()[index++]));
   } catch (const CannotRun& failure) {
     throw Error(failure.reason);
   }
@@ -58,7 +68,9 @@ void Executor::run_region(const Region& region) {
   if (poll_ && plan_.tasks(region).empty()) poll_();
   for (std::span<const Task> tasks = plan_.tasks(region); !tasks.empty();) {
     if (poll_) poll_();
-    Segment* segment = is_control_flow(*tasks[0].node) ? nullptr : segment_for(tasks);
+    const Node& node = *tasks[0].node;
+    Segment* segment =
+        is_control_flow(node) || handles_containers(node, frame_) ? nullptr : segment_for(tasks);
     if (segment) {
       segment->run(frame_, arena_, profile_.times.empty() ? nullptr : &profile_.times);
       ++profile_.segments;
@@ -91,14 +103,7 @@ void Executor::run_alone(const Task& task) try {
   const Node& node = *task.node;
   if (is_control_flow(node)) return control_flow_.run(node);
   const auto start = std::chrono::steady_clock::now();
-  std::vector<const Datum*> inputs;
-  for (const Value* input : node.inputs) inputs.push_back(input ? &frame_.read_owned(*input) : nullptr);
-  std::vector<Datum> outputs = evaluate_node(node, task.opset, inputs, &frame_.sizes);
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    Datum& output = outputs[index];
-    if (output.kind == TypeKind::tensor) output.tensor = aligned(std::move(output.tensor));
-    if (node.outputs[index]) frame_.set(*node.outputs[index], output);
-  }
+  if (!run_container_op(node, frame_)) run_plainly(task, frame_);
   ++profile_.steps;
   if (!profile_.times.empty()) profile_.times[node.id] += std::chrono::steady_clock::now() - start;
 } catch (const CannotRun& failure) {

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "engine/eval/exact_size.h"
 #include "engine/ir/error.h"
 #include "engine/ops/context.h"
 
@@ -11,11 +12,11 @@ namespace shapewright::exec {
 
 void Frame::reset() {
   for (Slot* slot : set_) {
-    slot->datum.tensor.owner.reset();
-    slot->datum.inner.clear();
+    pool.release(slot->datum);
     slot->is_set = false;
   }
   set_.clear();
+  ++run_;
 }
 
 Datum& Frame::touch(const Value& value) {
@@ -40,27 +41,46 @@ const Datum& Frame::read_owned(const Value& value) {
   return at(value);
 }
 
-void Frame::set(const Value& value, const Datum& datum) { touch(value) = datum; }
+void Frame::set(const Value& value, const Datum& datum) { pool.assign(touch(value), datum); }
+
+Datum& Frame::start_container(const Value& value, TypeKind kind, ElementType element) {
+  share(value, element, {}, {}, nullptr);
+  Datum& container = touch(value);
+  container.kind = kind;
+  return container;
+}
 
 void Frame::share(const Value& value, ElementType element, std::span<const int64_t> dims,
                   std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner) {
   Datum& datum = touch(value);
   datum.kind = TypeKind::tensor;
-  datum.inner.clear();
+  if (!datum.inner.empty()) pool.release(datum);
   datum.tensor.element = element;
   datum.tensor.dims.assign(dims.begin(), dims.end());
   datum.tensor.bytes = bytes;
   datum.tensor.owner = owner;
 }
 
+Buffer& Frame::free_buffer(const Value& value) {
+  // A loop writes one while it reads another, and the caller may hold a third. Only a sequence needs more.
+  constexpr size_t kUsualBuffers = 3;
+  std::vector<KeptBuffer>& buffers = slots_[value.id].buffers;
+  auto found = std::ranges::find_if(buffers, [](const KeptBuffer& kept) { return !kept.buffer.in_use(); });
+  if (found == buffers.end() && buffers.size() >= kUsualBuffers) {
+    found = std::ranges::find_if(buffers, [&](const KeptBuffer& kept) { return kept.run != run_; });
+    if (found != buffers.end()) found->buffer = {};  // it is the caller's for good
+  }
+  KeptBuffer& kept = found == buffers.end() ? buffers.emplace_back() : *found;
+  kept.run = run_;
+  return kept.buffer;
+}
+
 std::byte* Frame::allocate(const Value& value, ElementType element, std::span<const int64_t> dims) {
-  Slot& slot = slots_[value.id];
-  slot.datum.tensor.owner.reset();
-  auto* buffer = std::ranges::find_if_not(slot.buffers, &Buffer::in_use);
-  if (buffer == slot.buffers.end()) *--buffer = {};
+  pool.release(slots_[value.id].datum);
+  Buffer& buffer = free_buffer(value);
   const size_t size = byte_size(element, dims);
-  std::byte* bytes = buffer->reserve(size);
-  share(value, element, dims, {bytes, size}, buffer->owner());
+  std::byte* bytes = buffer.reserve(size);
+  share(value, element, dims, {bytes, size}, buffer.owner());
   return bytes;
 }
 
@@ -71,7 +91,7 @@ void Frame::evaluate_contents(const Value& value) {
   std::byte* bytes = allocate(value, value.type.element, dims_);
   const auto width = static_cast<size_t>(bit_width(value.type.element) / 8);
   for (const Element& element : *value.contents) {
-    const auto number = evaluate(element.numerator, sizes);
+    const auto number = exact_size(element.numerator, sizes);
     if (!number) {
       throw Error(fmt::format("'{}': {} leaves the range of int64 at {}", printable(value.name),
                               to_string(element.numerator), to_string(sizes)));

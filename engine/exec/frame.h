@@ -1,8 +1,7 @@
 // The values of one run that outlive a segment: inputs, outputs, and what crosses control flow.
 #pragma once
 
-#include <array>
-
+#include "engine/exec/datum_pool.h"
 #include "engine/exec/memory.h"
 #include "engine/exec/plan.h"
 #include "solver/expr/evaluate.h"
@@ -31,16 +30,24 @@ class Frame {
              std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner);
   /// Makes `value` a tensor over memory that nothing else refers to, and returns that to be filled.
   std::byte* allocate(const Value& value, ElementType element, std::span<const int64_t> dims);
+  /// Makes `value` an empty sequence or optional, to be filled through `pool`.
+  Datum& start_container(const Value& value, TypeKind kind, ElementType element);
+  /// One of `value`'s buffers to which nothing refers.
+  Buffer& free_buffer(const Value& value);
 
   /// The dimensions of this run's inputs.
   Assignment sizes;
+  DatumPool pool;
 
  private:
+  struct KeptBuffer {
+    Buffer buffer;
+    uint64_t run = 0;  // the last one that wrote it
+  };
   struct Slot {
     Datum datum;
     bool is_set = false;
-    /// A loop writes one while it reads another, and the caller may hold a third.
-    std::array<Buffer, 3> buffers;
+    std::vector<KeptBuffer> buffers;
   };
 
   Datum& touch(const Value& value);
@@ -50,6 +57,7 @@ class Frame {
   std::vector<Slot> slots_;  // by value id
   std::vector<Slot*> set_;
   std::vector<int64_t> dims_;
+  uint64_t run_ = 0;
 };
 
 }  // namespace shapewright::exec

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/eval/exact_size.h"
 #include "engine/ir/error.h"
 
 namespace shapewright::exec {
@@ -90,10 +91,7 @@ void InputBinder::take(const Value& input, const Datum* given) {
                     printable(input.name)));
   frame_.set(input, datum);
   if (datum.kind != TypeKind::tensor) return;
-  if (reinterpret_cast<uintptr_t>(datum.tensor.bytes.data()) %
-          std::clamp(bit_width(datum.tensor.element) / 8, 1, 8) !=
-      0)
-    frame_.set(input, Datum::of(aligned(datum.tensor)));
+  if (!is_aligned(datum.tensor)) frame_.set(input, Datum::of(aligned(datum.tensor)));
   if (!input.type.shape) return;
   for (size_t axis = 0; const Expr dim : *input.type.shape) {
     if (dim.is_symbol() && !frame_.sizes.get(*dim.atom()))
@@ -106,7 +104,7 @@ void InputBinder::check_dims(const Value& input) const {
   if (input.type.kind != TypeKind::tensor || !input.type.shape || frame_.plan().constant(input)) return;
   const Datum& datum = frame_.at(input);
   for (size_t axis = 0; const Expr dim : *input.type.shape) {
-    if (evaluate(dim, frame_.sizes) != datum.tensor.dims[axis++])
+    if (exact_size(dim, frame_.sizes) != datum.tensor.dims[axis++])
       reject(input, datum, dim.is_constant() ? "" : ", and the inputs have " + values_in(dim, frame_.sizes));
   }
 }
@@ -124,7 +122,7 @@ void InputBinder::check_requirements() {
     }
   }
   for (const auto& [condition, origin] : model_.requirements) {
-    if (evaluate(condition, symbols_) != 0) continue;
+    if (exact_size(condition, symbols_) != 0) continue;
     throw Error(fmt::format("the model requires {}, from {}, but the inputs have {}", to_string(condition),
                             origin, values_in(condition, symbols_)));
   }

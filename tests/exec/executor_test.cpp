@@ -3,10 +3,12 @@
 #include <catch2/catch.hpp>
 #include <cmath>
 #include <future>
+#include <map>
 
 #include "engine/analysis/analysis.h"
 #include "engine/eval/evaluate_node.h"
 #include "engine/io/text.h"
+#include "engine/ir/error.h"
 #include "tests/exec/allocation_count.h"
 #include "tests/exec/portable_target.h"
 
@@ -88,6 +90,19 @@ TEST_CASE("a repeated run allocates nothing") {
        {floats("x", {2, 2, 5, 8})}},
       {"(x: float32[n]) { found = NonZero(x); y = Gather(x, found); return y }", {floats("x", {9})}},
       {kWindowedLoop, {floats("x", {9}), integers("trips", {}, {5})}},
+      {R"((x: float32[n, 3], trips: int64[]) {
+         none = SequenceEmpty()
+         grown = Loop(trips, _, none, body=graph (i: int64[], go: bool[], before: sequence<float32[n, 3]>) {
+           step = Cast(i, to=1); member = Add(x, step); after = SequenceInsert(before, member, 0)
+           return go, after
+         })
+         shorter = SequenceErase(grown, -2); joined = ConcatFromSequence(shorter, axis=1)
+         pieces = SplitToSequence(joined, 4, axis=1); count = SequenceLength(pieces)
+         negated = SequenceMap(pieces, body=graph (piece: float32[?, ?]) { minus = Neg(piece); return minus })
+         held = Optional(negated); has = OptionalHasElement(held); back = OptionalGetElement(held)
+         last = SequenceAt(back, -1); pair = SequenceConstruct(last, x)
+         return pair, count, has, held })",
+       {floats("x", {2, 3}), integers("trips", {}, {7})}},
   }));
   Compiled graph(text);
   const size_t at_start = allocation_count();
@@ -97,6 +112,15 @@ TEST_CASE("a repeated run allocates nothing") {
   const size_t after_second = allocation_count();
   CHECK(after_first > at_start);
   CHECK(after_second == after_first);
+}
+
+TEST_CASE("a size is right even if the terms of its expression leave int64") {
+  Compiled graph(R"((a: float32[n, 0], b: float32[m, 0]) {
+    rows = Shape(a, end=1); others = Shape(b, end=1); gap = Sub(rows, others)
+    square = Mul(gap, gap); fourth = Mul(square, square); fifth = Mul(fourth, gap); y = Div(fifth, [2])
+    return y })");
+  CHECK(first_output(graph.executor, {floats("a", {2'000'000'003, 0}), floats("b", {2'000'000'000, 0})}) ==
+        Numbers{121});
 }
 
 TEST_CASE("a prepared segment serves only the data that decided its shapes") {
@@ -178,6 +202,40 @@ TEST_CASE("function calls, branches and sequences run") {
   function local.Twice(a) { b = Add(a, a); return b })");
   CHECK(first_output(graph.executor, {floats("x", {4})}) == Numbers{3});
   CHECK(first_output(graph.executor, {floats("x", {2})}) == Numbers{0, 2});
+}
+
+TEST_CASE("the ops on sequences agree with their plain kernels") {
+  const std::string split = GENERATE("x", "x, axis=1, keepdims=0", "x, 2, axis=-1", "x, [0, 3, 2], axis=2",
+                                     "x, [1, 1]", "x, 1, keepdims=0");
+  const std::string next = GENERATE(
+      "ConcatFromSequence(s, axis=-1)", "ConcatFromSequence(s, axis=1, new_axis=1)", "SequenceAt(s, -2)",
+      "SequenceAt(s, 7)", "SequenceErase(s, 1)", "SequenceInsert(s, x, -1)", "SequenceInsert(s, x)");
+  CAPTURE(split, next);
+  const Inputs inputs{floats("x", {2, 3, 5})};
+  const auto flat = [](const Datum& datum) {
+    Numbers all = datum.kind == TypeKind::tensor ? numbers(datum.tensor) : Numbers{};
+    for (const Datum& member : datum.inner)
+      std::ranges::copy(numbers(member.tensor), std::back_inserter(all));
+    return std::pair(to_string(type_of(datum)), all);
+  };
+  const std::string text =
+      "(x: float32[a, b, c]) { s = SplitToSequence(" + split + "); y = " + next + " return y }";
+  std::map<std::string, Datum> plain{{"x", inputs[0].datum}};
+  try {
+    const auto model = parse_text("shapewright graph 1 opset 20 graph " + text);
+    for (const Node* node : model->graph->nodes) {
+      std::vector<const Datum*> operands;
+      for (const Value* input : node->inputs) {
+        if (input->initializer) plain[input->name] = Datum::of(*input->initializer);
+        operands.push_back(&plain[input->name]);
+      }
+      plain[node->outputs[0]->name] = evaluate_node(*node, 20, operands)[0];
+    }
+  } catch (const CannotRun&) {
+    CHECK_THROWS_AS(Compiled(text).executor.run(inputs), Error);
+    return;
+  }
+  CHECK(flat(Compiled(text).executor.run(inputs)[0].datum) == flat(plain["y"]));
 }
 
 // kernels_test.py holds the kernels of this CPU to ONNX Runtime; this reaches the portable ones too.
