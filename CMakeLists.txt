@@ -10,7 +10,7 @@ find_package(Boost REQUIRED)
 include(cmake/targets.cmake)
 
 foreach(layer solver/expr solver/prover engine/ir engine/ops engine/eval engine/analysis engine/io
-              engine/rewrite engine/exec tools)
+              engine/rewrite engine/exec engine/api tools)
   add_subdirectory(${layer})
 endforeach()
 

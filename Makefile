@@ -1,7 +1,7 @@
 # The front door to the CMake build. docs/development.md describes the targets.
 
-BUILD_PACKAGES := g++ cmake ninja-build pkg-config catch2 libboost-graph-dev libcli11-dev libfmt-dev \
-  libhwy-dev libopenblas-dev libprotozero-dev libtbb-dev libz3-dev libzip-dev nlohmann-json3-dev
+BUILD_PACKAGES := g++ cmake ninja-build pkg-config catch2 libboost-graph-dev libcli11-dev libdlpack-dev \
+  libfmt-dev libhwy-dev libopenblas-dev libprotozero-dev libtbb-dev libz3-dev libzip-dev nlohmann-json3-dev
 PYTHON_PACKAGES := python3 python3-venv
 LINT_PACKAGES := clang-format clang-tidy
 

@@ -24,6 +24,7 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
 }  // namespace
 
 MappedFile DataReader::open(const std::string& location) {
+  if (model_file_.empty()) throw Error("a model in memory has no folder for it; load the model by its path");
   const fs::path relative = fs::path(location).lexically_normal();
   if (location.empty() || location.find('\0') != std::string::npos) throw Error("this is no file name");
   if (relative.is_absolute() || *relative.begin() == "..") throw Error("it lies outside the model's folder");

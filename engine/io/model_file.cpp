@@ -52,8 +52,8 @@ std::string explain(const WireError& error, std::string_view bytes) {
                      error.field - bytes.data());
 }
 
-std::unique_ptr<Model> read_file(const fs::path& path) {
-  TensorSource source{map_file(path), DataReader(path)};
+std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path) {
+  TensorSource source{std::move(file), DataReader(path)};
   const std::string_view bytes = source.model_file.bytes;
   if (bytes.empty()) throw Error("the file is empty");
   refuse_lfs_pointer(bytes);
@@ -123,9 +123,21 @@ void save_onnx(const Model& model, const fs::path& path) {
 bool is_text_path(const fs::path& path) { return path.extension() == ".swg"; }
 
 std::unique_ptr<Model> load_model(const fs::path& path) try {
-  return read_file(path);
+  return read_model(map_file(path), path);
 } catch (const Error& error) {
   fail(path, error.what());
+}
+
+std::unique_ptr<Model> model_from_bytes(std::string bytes) {
+  const auto owner = std::make_shared<const std::string>(std::move(bytes));
+  return read_model({*owner, owner}, {});
+}
+
+std::string model_to_bytes(const Model& model) {
+  const MessageWriter message = write_onnx(model, nullptr);
+  if (message.size() > kLargestMessage)
+    throw Error("a model over 2 GiB needs a data file, so save it to a file");
+  return message.joined();
 }
 
 void save_model(const Model& model, const fs::path& path) {

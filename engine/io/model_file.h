@@ -1,4 +1,4 @@
-// Models in files: ONNX, or the text form. Both functions throw Error, with the file's name in the message.
+// Models in files: ONNX, or the text form. All functions throw Error, with any file's name in it.
 #pragma once
 
 #include <filesystem>
@@ -9,6 +9,11 @@ namespace shapewright {
 
 /// Tells the two formats apart by content. The nodes come out sorted, and the weights stay in the file.
 std::unique_ptr<Model> load_model(const std::filesystem::path& path);
+
+/// The same from memory, where there can be no external data.
+std::unique_ptr<Model> model_from_bytes(std::string bytes);
+/// ONNX, with all weights in it.
+std::string model_to_bytes(const Model& model);
 
 /// Whether the extension is `.swg`.
 bool is_text_path(const std::filesystem::path& path);

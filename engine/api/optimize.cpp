@@ -1,0 +1,71 @@
+#include "shapewright/optimize.h"
+
+#include "engine/analysis/annotate.h"
+#include "engine/api/state.h"
+#include "engine/rewrite/optimize.h"
+#include "engine/rewrite/rule_prover.h"
+
+namespace sw {
+
+using namespace detail;
+
+namespace {
+
+Report report_of(const ir::Optimization& result) {
+  const auto census = [](const ir::Census& counts) {
+    return Report::Census{counts.nodes, counts.slices, counts.dynamic_slices};
+  };
+  Report report{census(result.before), census(result.after), {result.steps.begin(), result.steps.end()}};
+  for (const ir::DynamicSlice& slice : result.dynamic_slices)
+    report.still_dynamic.push_back({slice.node, slice.reason});
+  for (const ir::Offer& offer : result.offers)
+    report.offers.push_back({to_string(offer.assumption), offer.slices});
+  return report;
+}
+
+}  // namespace
+
+Optimized optimize(const Graph& graph, const OptimizeOptions& options) try {
+  const auto state = with(graph, [](State& source, const ir::Region& region) {
+    if (&region != source.model->graph) throw Error("a subgraph cannot be optimized on its own");
+    auto twin = source.copy();
+    twin->source = source.shared_from_this();
+    return twin;
+  });
+  ir::OptimizeOptions chosen{.analysis = state->options,
+                             .keep_checks = options.keep_checks,
+                             .keep_static_slices = options.static_slices,
+                             .keep = options.keep,
+                             .disabled = options.disable,
+                             .stop_after = options.stop_after};
+  chosen.analysis.progress = hook_of(options.progress);
+  if (state->extensions && state->extensions->rules) chosen.rules = *state->extensions->rules;
+  ir::Optimization result = ir::optimize(*state->model, chosen);
+  state->analysis = std::move(result.analysis);
+  state->analysis->drop_progress_hook();
+  // The nodes that taught the facts may be gone, so the facts must now be declared.
+  ir::annotate(*state->analysis);
+  state->keep_as_declared();
+  return {Access::handle(*state, state->model->graph), report_of(result)};
+} catch (...) {
+  rethrow_as_public();
+}
+
+void Context::add_rules(std::string_view text, const std::string& source) try {
+  Extensions next = extensions_ ? *extensions_ : Extensions{};
+  std::vector<ir::Rule> rules = next.rules ? *next.rules : ir::builtin_rules();
+  for (ir::Rule& rule : ir::parse_rules(text, source)) {
+    for (const ir::Obligation& obligation : prove_rule(rule)) {
+      if (obligation.verdict.kind != ir::Verdict::proved)
+        throw Error(rule.place + ": it is not proved that " + obligation.statement + " " +
+                    obligation.counterexample);
+    }
+    rules.push_back(std::move(rule));
+  }
+  next.rules = std::make_shared<const std::vector<ir::Rule>>(std::move(rules));
+  extensions_ = std::make_shared<const Extensions>(std::move(next));
+} catch (...) {
+  rethrow_as_public();
+}
+
+}  // namespace sw

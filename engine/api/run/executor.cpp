@@ -1,0 +1,92 @@
+#include "engine/exec/executor.h"
+
+#include <atomic>
+
+#include "engine/api/model_bridge.h"
+#include "engine/api/tensor_bridge.h"
+#include "shapewright/run.h"
+
+namespace sw {
+
+using namespace detail;
+
+namespace {
+
+struct Compiled {
+  Compiled(const Graph& graph, RunOptions given)
+      : options(std::move(given)), model(inferred_copy(graph, options.progress)), plan(*model) {}
+
+  RunOptions options;
+  std::shared_ptr<ir::Model> model;
+  ir::exec::Plan plan;
+};
+
+ir::exec::ExecutorOptions engine_options(const RunOptions& options) {
+  if (options.threads < 0) throw Error("the number of threads cannot be negative");
+  if (options.device != Device::cpu) throw Error("this library is not built for that device; use the CPU");
+  ir::exec::ExecutorOptions chosen;
+  chosen.threads = options.threads;
+  if (options.progress) {
+    chosen.poll = [&options] {
+      if (!options.progress("run", 0, 0)) throw Cancelled();
+    };
+  }
+  return chosen;
+}
+
+Tensor output_tensor(const ir::exec::NamedDatum& output) {
+  if (output.datum.kind != ir::TypeKind::tensor)
+    throw Error("output '" + ir::printable(output.name) +
+                "' is not a tensor, and only tensors can be returned");
+  return to_public(output.datum.tensor);
+}
+
+}  // namespace
+
+struct Executor::Parts {
+  explicit Parts(std::shared_ptr<const Compiled> shared)
+      : compiled(std::move(shared)), executor(compiled->plan, engine_options(compiled->options)) {}
+
+  std::shared_ptr<const Compiled> compiled;
+  ir::exec::Executor executor;
+  std::atomic_flag is_running;
+};
+
+Executor::Executor(const Graph& graph, const RunOptions& options) try
+    : parts_(std::make_unique<Parts>(std::make_shared<const Compiled>(graph, options))) {
+} catch (...) {
+  rethrow_as_public();
+}
+
+Executor::Executor(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+Executor::Executor(Executor&& other) noexcept = default;
+Executor& Executor::operator=(Executor&& other) noexcept = default;
+Executor::~Executor() = default;
+
+Executor Executor::fork() const {
+  if (!parts_) throw Error("the executor was moved from");
+  return Executor(std::make_unique<Parts>(parts_->compiled));
+}
+
+NamedTensors Executor::run(const NamedTensors& inputs) try {
+  if (!parts_) throw Error("the executor was moved from");
+  if (parts_->is_running.test_and_set())
+    throw Error("the executor is running already; give each thread a fork");
+  const std::unique_ptr<Parts, void (*)(Parts*)> running(parts_.get(),
+                                                         [](Parts* parts) { parts->is_running.clear(); });
+  std::vector<ir::exec::NamedDatum> given;
+  given.reserve(inputs.size());
+  for (const auto& [name, tensor] : inputs) {
+    if (tensor.device != Device::cpu)
+      throw Error("input '" + ir::printable(name) + "' is on a device, but the executor is on the CPU");
+    given.push_back({name, ir::Datum::of(to_engine(tensor))});
+  }
+  NamedTensors outputs;
+  for (const ir::exec::NamedDatum& output : parts_->executor.run(given))
+    outputs.emplace_back(output.name, output_tensor(output));
+  return outputs;
+} catch (...) {
+  rethrow_as_public();
+}
+
+}  // namespace sw

@@ -1,0 +1,129 @@
+// What stands behind the public handles, and the way between the two.
+#pragma once
+
+#include <mutex>
+
+#include "engine/analysis/analysis.h"
+#include "engine/api/tensor_bridge.h"
+#include "engine/ops/custom_op.h"
+#include "shapewright/graph.h"
+
+namespace shapewright {
+struct Rule;
+}
+
+namespace sw::detail {
+
+using ir::Expr;
+
+/// What a Context holds. It never changes once it is shared.
+struct Extensions {
+  struct Op {
+    ShapeFunction shape;
+    KernelFunction kernel;
+  };
+  std::map<std::string, Op> ops;
+  /// The built-in rules and the added ones. Null if none was added.
+  std::shared_ptr<const std::vector<ir::Rule>> rules;
+};
+
+struct State : std::enable_shared_from_this<State> {
+  /// Not yet inferred.
+  static std::shared_ptr<State> make(std::unique_ptr<ir::Model> model, ir::AnalysisOptions options,
+                                     std::shared_ptr<const Extensions> extensions);
+  /// As the graph was declared, without what inference found or wrote into it. Not yet inferred.
+  std::shared_ptr<State> copy();
+  void infer(const Progress& progress);
+  /// This state, or a copy if it has grown, with all that is proved written into the annotations.
+  std::shared_ptr<State> annotated();
+  /// From now on the annotations and the metadata, as they stand, are what is declared.
+  void keep_as_declared();
+  /// Points `node` at the context's op of that name, if there is one. In context.cpp.
+  void bind_custom_op(ir::Node& node);
+  /// Throws Error if the region never runs.
+  ir::Scope& scope(const ir::Region& region) const;
+
+  std::unique_ptr<ir::Model> model;
+  std::unique_ptr<ir::Analysis> analysis;
+  std::shared_ptr<const Extensions> extensions;
+  std::map<std::string, ir::CustomOp> custom_ops;
+
+  // What was declared. Inference and annotation overwrite the model's own record of it.
+  ir::AnalysisOptions options;
+  std::unordered_map<const ir::Value*, ir::Annotation> declared_inputs;
+  std::vector<std::pair<std::string, std::string>> declared_metadata;
+
+  /// The graph that this one was optimized from, and for each value id here its value there.
+  std::shared_ptr<State> source;
+  std::vector<ir::Value*> originals;
+
+  /// A node that was appended taught its facts at once, and may have turned out dead since.
+  bool has_grown = false;
+  /// Subgraphs that no node holds yet, each with the region that made it.
+  std::unordered_map<const ir::Region*, ir::Region*> open_regions;
+  /// The inputs and outputs of the main graph, filled at the first change.
+  std::unordered_map<std::string, ir::Value*> interface;
+  /// Filled at the first `find`. An entry may be stale.
+  std::unordered_multimap<std::string, ir::Value*> names;
+
+  std::recursive_mutex mutex;
+  bool is_changing = false;
+};
+
+/// Holds the graph for one call. It does not wait, as the holder may itself be waiting for the caller, in a
+/// callback that needs Python's lock.
+std::unique_lock<std::recursive_mutex> hold(State& state);
+
+ir::ProgressHook hook_of(const Progress& progress);
+
+struct Access {
+  static State& state(const Handle& handle);
+  static ir::Value& target(const Value& handle) { return *static_cast<ir::Value*>(handle.target_); }
+  static ir::Node& target(const Node& handle) { return *static_cast<ir::Node*>(handle.target_); }
+  static ir::Region& target(const Graph& handle) { return *static_cast<ir::Region*>(handle.target_); }
+
+  /// A null target gives a null handle.
+  static Value handle(State& state, ir::Value* value) { return point(Value(), state, value); }
+  static Node handle(State& state, ir::Node* node) { return point(Node(), state, node); }
+  static Graph handle(State& state, ir::Region* region) { return point(Graph(nullptr), state, region); }
+
+  /// Null for a constant.
+  static State* state(const Dim& dim) { return dim.state_.get(); }
+  /// Throws Error if `dim` is of another graph.
+  static Expr expr(const State* state, const Dim& dim);
+  static Dim dim(State* state, Expr e);
+  static std::vector<Dim> dims(State* state, std::span<const Expr> list);
+
+  template <class ContextType>
+  static auto& extensions(ContextType& context) {
+    return context.extensions_;
+  }
+
+ private:
+  template <class Kind>
+  static Kind point(Kind handle, State& state, void* target) {
+    if (target) handle.state_ = state.shared_from_this();
+    handle.target_ = target;
+    return handle;
+  }
+};
+
+/// Calls `work(state, target)` for a handle, with the graph held and the engine's errors translated.
+template <class Kind, class Work>
+decltype(auto) with(const Kind& handle, const Work& work) try {
+  State& state = Access::state(handle);
+  const auto held = hold(state);
+  return work(state, Access::target(handle));
+} catch (...) {
+  rethrow_as_public();
+}
+
+/// "Slice", "com.microsoft.Gelu"
+std::string qualified_op(const ir::Node& node);
+/// The domain and the op.
+std::pair<std::string_view, std::string_view> split_op(std::string_view qualified);
+
+/// Reads the node and nothing else, so kernels on any thread may call it.
+std::vector<Attribute> attributes_of(State& state, const ir::Node& node);
+
+}  // namespace sw::detail
