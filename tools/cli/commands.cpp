@@ -1,7 +1,6 @@
 #include "tools/cli/commands.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/analysis/annotate.h"
@@ -9,6 +8,7 @@
 #include "engine/io/output_file.h"
 #include "engine/io/text.h"
 #include "tools/cli/report.h"
+#include "tools/cli/terminal.h"
 
 namespace shapewright {
 namespace {
@@ -17,22 +17,18 @@ void annotate_and_warn(const Analysis& analysis, const std::string& path) {
   constexpr size_t kMostWarnings = 3;
   const std::vector<StaleAnnotation> stale = annotate(analysis);
   for (const auto& [value, stated, proved] : std::span(stale).first(std::min(stale.size(), kMostWarnings))) {
-    fmt::print(stderr, "{}: warning: '{}' has the stale annotation {}; it is {}\n", path, printable(value),
-               stated, proved);
+    print_to(stderr, fmt::format("{}: warning: '{}' has the stale annotation {}; it is {}\n", path,
+                                 printable(value), stated, proved));
   }
   if (stale.size() > kMostWarnings) {
-    fmt::print(stderr, "{}: warning: {} more annotations are stale\n", path, stale.size() - kMostWarnings);
+    print_to(stderr,
+             fmt::format("{}: warning: {} more annotations are stale\n", path, stale.size() - kMostWarnings));
   }
 }
 
-/// If the model went to standard output, the report must not follow it there.
 void print_report(const Report& report, bool json, const std::string& output) {
-  struct stat written {};
-  struct stat standard {};
-  const bool shared = stat(output.c_str(), &written) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
-                      written.st_dev == standard.st_dev && written.st_ino == standard.st_ino &&
-                      !S_ISCHR(written.st_mode);
-  fmt::print(shared ? stderr : stdout, "{}", json ? to_json(report) : to_text(report));
+  print_to(report_stream(output), json ? to_json(report) : to_text(report),
+           json ? Highlight::none : Highlight::report);
 }
 
 }  // namespace
@@ -81,7 +77,7 @@ void dump_command(const DumpFlags& flags) {
   const bool brief = flags.brief || (flags.output.empty() && isatty(STDOUT_FILENO) != 0);
   const std::string text =
       print_text(*open.model, {.elide_weights = brief, .show_contents = true, .inline_constants = brief});
-  if (flags.output.empty()) return fmt::print("{}", text);
+  if (flags.output.empty()) return print_to(stdout, text, Highlight::graph);
   for (const std::string& source : open.model->source_files) {
     std::error_code missing;
     if (std::filesystem::equivalent(source, flags.output, missing))

@@ -2,6 +2,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/report.h"
+#include "tools/cli/terminal.h"
 
 namespace shapewright {
 namespace {
@@ -13,23 +14,25 @@ std::string shell_quoted(std::string_view text) {
   return word + "'";
 }
 
-void print_dimension(size_t axis, const DimensionStory& story) {
-  fmt::print("  axis {}: {}{}\n", axis, to_string(story.size), story.size.is_constant() ? ", static" : "");
+std::string dimension_text(size_t axis, const DimensionStory& story) {
+  std::string text = fmt::format("  axis {}: {}{}\n", axis, to_string(story.size),
+                                 story.size.is_constant() ? ", static" : "");
   for (const auto& [size, source] : story.steps) {
-    fmt::print("    {} {} {}\n", to_string(size), size.is_symbol() ? "is" : "comes from", source);
+    text += fmt::format("    {} {} {}\n", to_string(size), size.is_symbol() ? "is" : "comes from", source);
   }
-  if (story.size.is_constant()) return;
+  if (story.size.is_constant()) return text;
   if (story.examples.size() == 2) {
-    fmt::print("    not static: it is {} at {}, and {} at {}\n", story.examples[0].value,
-               to_string(story.examples[0].sizes), story.examples[1].value,
-               to_string(story.examples[1].sizes));
+    text += fmt::format("    not static: it is {} at {}, and {} at {}\n", story.examples[0].value,
+                        to_string(story.examples[0].sizes), story.examples[1].value,
+                        to_string(story.examples[1].sizes));
   }
   if (story.offer) {
-    fmt::print("    with --assume {} it is {}\n", shell_quoted(to_string(story.offer->condition)),
-               story.offer->value);
+    text += fmt::format("    with --assume {} it is {}\n", shell_quoted(to_string(story.offer->condition)),
+                        story.offer->value);
   } else {
-    fmt::print("    no simple assumption about the inputs' sizes makes it static\n");
+    text += "    no simple assumption about the inputs' sizes makes it static\n";
   }
+  return text;
 }
 
 }  // namespace
@@ -38,14 +41,16 @@ void explain_command(const ExplainFlags& flags) {
   const OpenModel open(flags);
   std::vector<Explanation> explanations;
   in_file(flags.input, [&] { explanations = explain(*open.analysis, flags.tensor); });
-  if (flags.json) return fmt::print("{}", to_json(explanations));
+  if (flags.json) return print_to(stdout, to_json(explanations), Highlight::none);
+  std::string text;
   for (const auto& [value, dimensions, why_no_rank] : explanations) {
     const Node* parent = value->region->parent;
-    fmt::print("{}: {}{}\n", printable(value->name), to_string(value->type),
-               parent ? ", inside " + describe(*parent) : "");
-    if (!why_no_rank.empty()) fmt::print("  its rank is not known: {}\n", why_no_rank);
-    for (size_t axis = 0; axis < dimensions.size(); ++axis) print_dimension(axis, dimensions[axis]);
+    text += fmt::format("{}: {}{}\n", printable(value->name), to_string(value->type),
+                        parent ? ", inside " + describe(*parent) : "");
+    if (!why_no_rank.empty()) text += fmt::format("  its rank is not known: {}\n", why_no_rank);
+    for (size_t axis = 0; axis < dimensions.size(); ++axis) text += dimension_text(axis, dimensions[axis]);
   }
+  print_to(stdout, text);
 }
 
 }  // namespace shapewright

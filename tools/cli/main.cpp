@@ -5,6 +5,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/run.h"
+#include "tools/cli/terminal.h"
 
 namespace shapewright {
 namespace {
@@ -121,7 +122,7 @@ int run_command_line(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+  print_to(stdout, "");  // flushes
   return 0;
 }
 
@@ -129,6 +130,7 @@ int run_command_line(int argc, char** argv) {
 }  // namespace shapewright
 
 int main(int argc, char** argv) {
+  shapewright::outlive_closed_pipes();
   try {
     return shapewright::run_command_line(argc, argv);
   } catch (const std::bad_alloc&) {

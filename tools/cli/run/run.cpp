@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
 #include <map>
 
 #include "engine/exec/executor.h"
 #include "engine/exec/kernels/blas.h"
 #include "tools/cli/run/array_files.h"
 #include "tools/cli/run/random_inputs.h"
+#include "tools/cli/terminal.h"
 
 namespace shapewright {
 namespace {
@@ -17,7 +17,7 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 
 void print_types(std::FILE* stream, const char* role, std::span<const exec::NamedDatum> values) {
   for (const auto& [name, datum] : values)
-    fmt::print(stream, "{} {}: {}\n", role, printable(name), to_string(type_of(datum)));
+    print_to(stream, fmt::format("{} {}: {}\n", role, printable(name), to_string(type_of(datum))));
 }
 
 void print_slowest(std::FILE* stream, const char* title, const std::map<std::string, Milliseconds>& times,
@@ -25,17 +25,17 @@ void print_slowest(std::FILE* stream, const char* title, const std::map<std::str
   constexpr size_t kMostShown = 12;
   std::vector<std::pair<std::string, Milliseconds>> sorted(times.begin(), times.end());
   std::ranges::stable_sort(sorted, std::greater{}, [](const auto& entry) { return entry.second; });
-  fmt::print(stream, "\n{:>10} {:>6}  {}\n", "ms", "share", title);
+  print_to(stream, fmt::format("\n{:>10} {:>6}  {}\n", "ms", "share", title));
   for (const auto& [name, time] : std::span(sorted).first(std::min(sorted.size(), kMostShown)))
-    fmt::print(stream, "{:10.4f} {:5.1f}%  {}\n", time.count(), 100 * time / whole, name);
+    print_to(stream, fmt::format("{:10.4f} {:5.1f}%  {}\n", time.count(), 100 * time / whole, name));
 }
 
 void print_profile(std::FILE* stream, const Model& model, const exec::Profile& profile, Milliseconds first,
                    Milliseconds second) {
-  fmt::print(stream, "\nfirst run {:.3f} ms, with its preparation; second run {:.3f} ms\n", first.count(),
-             second.count());
-  fmt::print(stream, "{} steps in {} segments; arena of {} bytes\n", profile.steps, profile.segments,
-             profile.arena_bytes);
+  print_to(stream, fmt::format("\nfirst run {:.3f} ms, with its preparation; second run {:.3f} ms\n",
+                               first.count(), second.count()));
+  print_to(stream, fmt::format("{} steps in {} segments; arena of {} bytes\n", profile.steps,
+                               profile.segments, profile.arena_bytes));
   std::map<std::string, Milliseconds> by_op;
   std::map<std::string, Milliseconds> by_node;
   for_each_node(*model.graph, [&](const Node& node) {
@@ -61,11 +61,7 @@ void run_command(const RunFlags& flags) {
     plan.emplace(*open.model);
     if (flags.inputs.empty()) inputs = random_inputs(*open.analysis);
   });
-  std::error_code ignored;
-  std::FILE* report =
-      flags.outputs == "/dev/stdout" || std::filesystem::equivalent(flags.outputs, "/dev/stdout", ignored)
-          ? stderr
-          : stdout;
+  std::FILE* report = report_stream(flags.outputs);
   if (flags.inputs.empty()) print_types(report, "random input", inputs);
 
   exec::Executor executor(plan.value(), {flags.threads, flags.profile});
