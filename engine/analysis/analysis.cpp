@@ -45,23 +45,33 @@ Analysis::Analysis(Model& model, const AnalysisOptions& options)
   region_scopes_[model.graph] = &scopes_.emplace_back(prover_);
   InputDeclarations(*this, options).declare();
   mark_dead_nodes(*model.graph);
-  const size_t mark = symbols_.mark();
+  after_inputs_ = symbols_.mark();
   infer_graph();
-  if (would_gain_from_second_pass()) {
-    const Scope& first = *scope(*model.graph);
-    Scope& second = scopes_.emplace_back(prover_);
-    for (const Fact& fact : first.facts()) {
-      if (!symbols_.mentions_since(fact.condition, mark)) second.assume(fact.condition, fact.owner);
-    }
-    region_scopes_ = {{model.graph, &second}};
-    symbols_.release_names_since(mark);
-    stops_.clear();
-    believed_names_.clear();
-    abbreviations_.clear();
-    instantiated_nodes_ = 0;
-    infer_graph();
-  }
+  if (would_gain_from_second_pass()) start_over();
   restate();
+}
+
+void Analysis::infer_again() {
+  dead_.clear();
+  mark_dead_nodes(*model_.graph);
+  start_over();
+  restate();
+}
+
+/// Facts about the inputs stay. All other symbols are made anew, and what is known of them is learned anew.
+void Analysis::start_over() {
+  const Scope& first = *scope(*model_.graph);
+  Scope& second = scopes_.emplace_back(prover_);
+  for (const Fact& fact : first.facts()) {
+    if (!symbols_.mentions_since(fact.condition, after_inputs_)) second.assume(fact.condition, fact.owner);
+  }
+  region_scopes_ = {{model_.graph, &second}};
+  symbols_.release_names_since(after_inputs_);
+  stops_.clear();
+  believed_names_.clear();
+  abbreviations_.clear();
+  instantiated_nodes_ = 0;
+  infer_graph();
 }
 
 void Analysis::restate() {

@@ -70,6 +70,8 @@ class Analysis {
   void absorb_facts(const Region& branch);
   /// Restates all types, and the requirements, under the facts as they are now.
   void restate();
+  /// Infers the whole graph as it is now. No attribute may hold a size other than of the inputs.
+  void infer_again();
   /// Gives a new initializer its type and contents.
   static void adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor);
 
@@ -110,6 +112,7 @@ class Analysis {
 
   // analysis.cpp
   void infer_graph();
+  void start_over();
   bool would_gain_from_second_pass();
   void mark_dead_nodes(const Region& region);
   void note_gap();
@@ -139,6 +142,7 @@ class Analysis {
   ProgressHook progress_;
   size_t top_nodes_done_ = 0;
   SymbolTable symbols_;
+  size_t after_inputs_ = 0;  // a mark in `symbols_`
   Prover prover_;
   std::deque<Scope> scopes_;
   std::unordered_map<const Region*, Scope*> region_scopes_;

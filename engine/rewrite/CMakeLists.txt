@@ -9,5 +9,5 @@ foreach(path IN LISTS rule_files)
 endforeach()
 file(CONFIGURE OUTPUT rule_files.inc CONTENT "@entries@" @ONLY)
 
-shapewright_layer(rewrite shapewright_analysis)
+shapewright_layer(rewrite shapewright_analysis shapewright_eval)
 target_include_directories(shapewright_rewrite PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/ir/order.h"
+#include "engine/ops/slice.h"
 
 namespace shapewright {
 namespace {
@@ -50,19 +51,65 @@ std::string name_of(const Tensor& tensor) {
 
 }  // namespace
 
-Editor::Editor(Analysis& analysis, bool keep_checks) : analysis_(analysis) {
-  if (!keep_checks) return;
+Editor::Editor(Analysis& analysis, Journal& journal, bool keep_checks, std::span<const std::string> keep)
+    : analysis_(analysis), journal_(journal) {
+  if (keep_checks) keep_facts();
+  if (!keep.empty()) protect(keep);
+}
+
+void Editor::protect(std::span<const std::string> names) {
+  std::unordered_multimap<std::string_view, const Value*> by_name;
+  const auto add = [&](std::span<Value* const> values) {
+    for (const Value* value : values) {
+      if (value) by_name.emplace(value->name, value);
+    }
+  };
+  const auto add_region = [&](const Region* region) {
+    add(region->inputs);
+    add(region->initializers);
+  };
+  add_region(model().graph);
+  for_each_node(*model().graph, [&](const Node& node) {
+    add(node.outputs);
+    std::ranges::for_each(node.regions(), add_region);
+  });
+  for (const std::string& name : names) {
+    const auto [begin, end] = by_name.equal_range(name);
+    if (begin == end) throw Error("there is no tensor named '" + printable(name) + "' to keep");
+    std::for_each(begin, end, [&](const auto& entry) {
+      const Value& value = **protected_.insert(entry.second).first;
+      for (const Node* node = value.producer ? value.producer : value.region->parent; node;
+           node = node->region->parent)
+        kept_.insert(node);
+    });
+  }
+}
+
+void Editor::keep_facts() {
   std::unordered_set<const Scope*> seen;
   for (const Node* node : nodes()) {
-    const Scope* scope = analysis.scope(*node->region);
+    const Scope* scope = analysis_.scope(*node->region);
     for (const Fact& fact : seen.insert(scope).second ? scope->facts() : std::span<const Fact>{}) {
-      const Node* owner = analysis.owner(fact).node;
-      if (analysis.owner(fact).kind != FactOwner::success) continue;
+      const Node* owner = analysis_.owner(fact).node;
+      if (analysis_.owner(fact).kind != FactOwner::success) continue;
       // A node of a function's instance is gone by now, and its call stands for it.
       for (; owner; owner = home_of(*owner).parent) kept_.insert(owner);
     }
   }
   std::erase_if(kept_, [](const Node* node) { return !node->region; });
+}
+
+const char* Editor::why_match_is_protected(std::span<Node* const> nodes) const {
+  const auto makes_protected = [&](const Node* node) {
+    return std::ranges::any_of(node->outputs,
+                               [&](const Value* output) { return protected_.contains(output); });
+  };
+  return std::ranges::any_of(nodes, makes_protected) ? "a tensor in it is to be kept" : nullptr;
+}
+
+void Editor::note_miss(const Rule& rule, const Node& node, Mismatch why) {
+  if (journal_.is_recording())
+    journal_.near_miss(analysis_, node, {rule.name, node.id, std::move(why.reason), why.condition});
 }
 
 std::vector<Node*> Editor::nodes() const {
@@ -81,14 +128,15 @@ bool Editor::replace(Node& node, Operation operation) {
   analysis_.update(node);
   Scope& scope = *analysis_.scope(*node.region);
   const bool keeps_static_dims =
-      !type.shape ||
-      (output.type.shape && std::ranges::equal(*type.shape, *output.type.shape, [&](Expr was, Expr is) {
-         return !was.is_constant() || scope.proves(eq(was, is));
-       }));
+      !type.shape || (output.type.shape && output.type.element == type.element &&
+                      std::ranges::equal(*type.shape, *output.type.shape, [&](Expr was, Expr is) {
+                        return !was.is_constant() || scope.proves(eq(was, is));
+                      }));
   if (!keeps_static_dims) exchange(node, std::move(old));
   // It is the same tensor as before, and later values speak of it in these symbols.
   output.type = std::move(type);
   output.contents = std::move(contents);
+  if (keeps_static_dims) journal_.made(node);
   return keeps_static_dims;
 }
 
@@ -100,31 +148,92 @@ void Editor::bypass(Node& node, Value& value) {
   for (const Use use : std::vector(node.outputs[0]->uses)) {
     if (use.node != use.node->region->exit) set_input(*use.node, use.index, &value);
   }
+  journal_.made(node);
+}
+
+void Editor::substitute(Value& value, Value& other) {
+  const uint32_t id = value.producer ? value.producer->id : UINT32_MAX;
+  if (journal_.is_recording()) journal_.made({id, "Identity", "", "", {sketch(other)}, {sketch(value)}, {}});
+  replace_uses(value, other);
 }
 
 void Editor::fold(Value& value, Tensor tensor) {
-  if (!is_output(value)) return replace_uses(value, constant(std::move(tensor)));
-  Node& producer = *value.producer;
-  Node& node = model().new_node(*producer.region, &producer, "");
-  *std::ranges::find(producer.outputs, &value) = nullptr;
-  if (producer.outputs.size() > 1) {  // the others may still be needed, and they cannot be left out
-    Value& unused = model().new_value(*producer.region, model().unique_name(value.name));
-    unused.producer = &producer;
-    unused.type = value.type;
-    *std::ranges::find(producer.outputs, nullptr) = &unused;
-  }
+  if (is_output(value)) return become_constant(value, std::move(tensor));
+  substitute(value, constant(std::move(tensor)));
+}
+
+/// The producer's other outputs may still be needed, and this one cannot be left out, so it gets a stand-in.
+void Editor::detach(Value& value) {
+  Node& producer = *std::exchange(value.producer, nullptr);
+  Value*& slot = *std::ranges::find(producer.outputs, &value);
+  slot = nullptr;
+  if (producer.outputs.size() == 1) return;
+  slot = &model().new_value(*producer.region, model().unique_name(value.name));
+  slot->producer = &producer;
+  slot->type = value.type;
+}
+
+void Editor::become_constant(Value& value, Tensor tensor) {
+  Node& node = model().new_node(*value.region, value.producer, "");
+  detach(value);
   node.outputs = {&value};
   value.producer = &node;
   exchange(node, constant_operation(std::move(tensor)));
   analysis_.update(node);
+  journal_.made(node);
 }
 
-Value& Editor::insert(Node& before, Operation operation) {
+void Editor::store(Value& value, Tensor tensor) {
+  if (is_output(value) || model().ir_version < 4) return become_constant(value, std::move(tensor));
+  const uint32_t id = value.producer->id;
+  detach(value);
+  value.initializer = std::make_shared<const Tensor>(std::move(tensor));
+  value.region->initializers.push_back(&value);
+  Analysis::adopt_constant(value, value.initializer);
+  if (journal_.is_recording()) journal_.made({id, "Constant", "", "", {}, {sketch(value)}, {}});
+}
+
+void Editor::merge(Node& before, Operation operation, std::span<Value* const> results) {
   Node& node = model().new_node(*before.region, &before, "");
-  Value& output = model().new_output(node, model().unique_name("shape_" + operation.op));
+  node.name = before.name;
+  exchange(node, std::move(operation));
+  for (size_t index = 0; index < results.size(); ++index)
+    model().new_output(node, model().unique_name("unused_" + node.op));
+  analysis_.update(node);
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (!results[index]) continue;
+    erase_node(*std::exchange(results[index]->producer, &node));
+    node.outputs[index] = results[index];
+  }
+  journal_.made(node);
+}
+
+void Editor::rename_as_output(Node& identity) {
+  Value& input = *identity.inputs[0];
+  Value& output = *identity.outputs[0];
+  erase_node(identity);
+  *std::ranges::find(input.producer->outputs, &input) = &output;
+  output.producer = input.producer;
+  output.constant = input.constant;
+  replace_uses(input, output);
+  journal_.made(*output.producer);
+}
+
+Value& Editor::insert(Node& before, Operation operation, const std::string& prefix) {
+  Node& node = model().new_node(*before.region, &before, "");
+  Value& output = model().new_output(
+      node, model().unique_name(prefix + (operation.op == kStaticSlice ? "Slice" : operation.op)));
   exchange(node, std::move(operation));
   analysis_.update(node);
+  journal_.made(node);
   return output;
+}
+
+Operation Editor::operation_of(const Recipe& recipe, std::vector<Value*> tensors) {
+  for (const Recipe::List& list : recipe.lists)
+    tensors.push_back(&integers(constants_of(list.entries.value()).value()));
+  tensors.insert(tensors.end(), recipe.values.begin(), recipe.values.end());
+  return {recipe.op, std::move(tensors), recipe.attributes, recipe.domain};
 }
 
 Value& Editor::constant(Tensor tensor) {
@@ -163,15 +272,19 @@ void Editor::remove_dead_code() {
 
 void Editor::remove_unused_initializers(Region& region) {
   const std::unordered_set<const Value*> inputs(region.inputs.begin(), region.inputs.end());
-  std::erase_if(region.initializers,
-                [&](const Value* value) { return value->uses.empty() && !inputs.contains(value); });
+  std::erase_if(region.initializers, [&](const Value* value) {
+    return value->uses.empty() && !inputs.contains(value) && !is_protected(*value);
+  });
   for (const Node* node : region.nodes) {
     for (Region* inner : node->regions()) remove_unused_initializers(*inner);
   }
 }
 
-void Editor::count_step(std::string_view name, size_t times) {
-  if (times > 0) steps_[std::string(name)] += times;
+void Editor::erase_if_unused(Node& node) {
+  const auto is_needed = [](const Value* output) {
+    return output && (!output->uses.empty() || output->contents);
+  };
+  if (node.region && !is_kept(node) && std::ranges::none_of(node.outputs, is_needed)) erase_node(node);
 }
 
 }  // namespace shapewright

@@ -1,4 +1,5 @@
-// The one way in which rewrites change a graph. It keeps uses, order and types current, and counts the steps.
+// The one way in which rewrites change a graph. It keeps uses, order and types current, and tells the
+// journal.
 //
 // A replaced node keeps its output value, and a bypassed one stays behind until `remove_dead_code`. So a
 // value that was an operand once can be used again until then.
@@ -6,7 +7,9 @@
 
 #include <unordered_set>
 
-#include "engine/analysis/analysis.h"
+#include "engine/rewrite/journal.h"
+#include "engine/rewrite/matcher.h"
+#include "engine/rewrite/native_passes.h"
 
 namespace shapewright {
 
@@ -20,14 +23,22 @@ struct Operation {
 
 class Editor {
  public:
-  /// With `keep_checks`, a node whose success taught a fact is neither changed nor removed.
-  Editor(Analysis& analysis, bool keep_checks);
+  /// With `keep_checks`, a node whose success taught a fact is neither changed nor removed. Nor is one that
+  /// makes a tensor named in `keep`. Throws Error if there is no such tensor.
+  Editor(Analysis& analysis, Journal& journal, bool keep_checks = false,
+         std::span<const std::string> keep = {});
 
+  Journal& journal() const { return journal_; }
   Analysis& analysis() const { return analysis_; }
   Model& model() const { return analysis_.model(); }
   /// The nodes of all regions that run, in order, each before those that it holds.
   std::vector<Node*> nodes() const;
   bool is_kept(const Node& node) const { return kept_.contains(&node); }
+  bool is_protected(const Value& value) const { return protected_.contains(&value); }
+  void keep(std::span<Node* const> nodes) { kept_.insert(nodes.begin(), nodes.end()); }
+  /// Null unless a rewrite of the last of `nodes` would go around a protected tensor.
+  const char* why_match_is_protected(std::span<Node* const> nodes) const;
+  void note_miss(const Rule& rule, const Node& node, Mismatch why);
 
   /// Makes `node` compute the same tensor in another way. Refused, with no change, unless the op's own
   /// shape function is proved to give each static dimension again.
@@ -38,8 +49,19 @@ class Editor {
   void bypass(Node& node, Value& value);
   /// Turns the output of a node, whose contents are known to be `tensor`, into a constant.
   void fold(Value& value, Tensor tensor);
-  /// A new node before `before`, and its inferred output.
-  Value& insert(Node& before, Operation operation);
+  /// The same for any tensor, which keeps its name.
+  void store(Value& value, Tensor tensor);
+  /// Makes all that use `value`, which is no output of a region, use the equal `other` instead.
+  void substitute(Value& value, Value& other);
+  /// Makes one node, before `before`, compute `results` in place of the nodes that do now, each of which has
+  /// no other output. A null result gets a tensor that nothing uses.
+  void merge(Node& before, Operation operation, std::span<Value* const> results);
+  /// Removes an `Identity`, and lets the node before it make its output.
+  void rename_as_output(Node& identity);
+  /// A new node before `before`, and its inferred output, which is named `prefix` and the op.
+  Value& insert(Node& before, Operation operation, const std::string& prefix = "shape_");
+  /// `recipe` has constant lists.
+  Operation operation_of(const Recipe& recipe, std::vector<Value*> tensors);
   /// A constant of the main graph. Equal ones are shared.
   Value& constant(Tensor tensor);
   Value& integers(std::span<const int64_t> values, ElementType element = ElementType::int64);
@@ -47,18 +69,21 @@ class Editor {
   /// The nodes that nothing needs.
   std::vector<Node*> dead_code() const;
   void remove_dead_code();
-
-  void count_step(std::string_view name, size_t times = 1);
-  /// How often each rule or pass changed something.
-  const std::map<std::string, size_t, std::less<>>& steps() const { return steps_; }
+  /// For the inner nodes of a match. Small tensors stay, since a slice may go back to one as its operand.
+  void erase_if_unused(Node& node);
 
  private:
+  void keep_facts();
+  void protect(std::span<const std::string> names);
+  void detach(Value& value);
+  void become_constant(Value& value, Tensor tensor);
   void remove_unused_initializers(Region& region);
 
   Analysis& analysis_;
+  Journal& journal_;
   std::unordered_set<const Node*> kept_;
+  std::unordered_set<const Value*> protected_;
   std::unordered_map<std::string, Value*> constants_;  // by type, shape and bytes
-  std::map<std::string, size_t, std::less<>> steps_;
 };
 
 }  // namespace shapewright

@@ -5,14 +5,15 @@ namespace {
 
 std::vector<ValueSketch> sketches(std::span<Value* const> values) {
   std::vector<ValueSketch> all;
-  for (const Value* value : values) {
-    all.push_back(value ? ValueSketch{value->name, value->type, value->contents, value->constant != nullptr}
-                        : ValueSketch{});
-  }
+  for (const Value* value : values) all.push_back(value ? sketch(*value) : ValueSketch{});
   return all;
 }
 
 }  // namespace
+
+ValueSketch sketch(const Value& value) {
+  return {value.name, value.type, value.contents, value.constant != nullptr, value.id, value.constant};
+}
 
 NodeSketch sketch(const Node& node) {
   NodeSketch result{

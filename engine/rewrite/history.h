@@ -12,6 +12,8 @@ struct ValueSketch {
   Type type = {};
   std::optional<Contents> contents = {};
   bool is_constant = false;
+  uint32_t id = 0;
+  std::shared_ptr<const Tensor> constant = {};
 };
 
 struct NodeSketch {
@@ -24,6 +26,7 @@ struct NodeSketch {
   std::vector<Attribute> attributes;  // without regions
 };
 
+ValueSketch sketch(const Value& value);
 NodeSketch sketch(const Node& node);
 
 struct GivenFact {
@@ -36,6 +39,7 @@ struct Claim {
   Expr condition;
   Rung rung = Rung::none;
   std::vector<GivenFact> facts = {};  // enough to prove it
+  std::string about = {};             // "'step == 1' on axis 0"
 };
 
 struct Step {
@@ -46,6 +50,8 @@ struct Step {
   /// that is stored as a `Constant`.
   std::vector<NodeSketch> after = {};
   std::vector<Claim> claims = {};
+  /// Stopping after this many steps makes it the last. 0 if it only writes a slice in ONNX's form.
+  size_t number = 0;
 };
 
 /// A rule whose ops matched at a node of the final graph, and which did not fire there.

@@ -13,12 +13,16 @@ bool is_computed(const Value* value) {
 
 class CallInliner {
  public:
-  explicit CallInliner(Model& model) : model_(model) {}
+  CallInliner(Model& model, Journal& journal) : model_(model), journal_(journal) {}
 
-  size_t run() {
-    const size_t count = inline_calls(model_, [&](const Function& callee) { return unlocks(&callee, 0); });
-    if (count > 0) remove_inlined_functions();
-    return count;
+  void run() {
+    const auto take_step = [&](const Function& callee) {
+      if (!unlocks(&callee, 0) || !journal_.allows(kInlineCall.name)) return false;
+      journal_.begin({});
+      journal_.finish(kInlineCall.name);
+      return true;
+    };
+    if (inline_calls(model_, take_step) > 0) remove_inlined_functions();
   }
 
  private:
@@ -26,15 +30,15 @@ class CallInliner {
     if (!function || depth > kDeepestNesting) return false;
     if (const auto found = unlocks_.find(function); found != unlocks_.end()) return found->second;
     unlocks_[function] = false;
-    bool slices = false;
+    bool sizes = false;
     for_each_node(*function->body, [&](const Node& node) {
-      slices = slices || unlocks(model_.callee(node), depth + 1) ||
-               (node.is("Slice") && !node.inputs.empty() &&
-                std::any_of(node.inputs.begin() + 1, node.inputs.end(), is_computed));
+      sizes = sizes || unlocks(model_.callee(node), depth + 1) || node.is("Shape") || node.is("Size") ||
+              (node.is("Slice") && !node.inputs.empty() &&
+               std::any_of(node.inputs.begin() + 1, node.inputs.end(), is_computed));
     });
     // An op means what its version says, so a body moves only to where the versions are the same.
     return unlocks_[function] =
-               slices && std::ranges::all_of(function->opsets, [&](const Opset& opset) {
+               sizes && std::ranges::all_of(function->opsets, [&](const Opset& opset) {
                  return model_.opset(opset.domain) == 0 || model_.opset(opset.domain) == opset.version;
                });
   }
@@ -61,15 +65,19 @@ class CallInliner {
   }
 
   Model& model_;
+  Journal& journal_;
   std::unordered_map<const Function*, bool> unlocks_;
 };
 
 }  // namespace
 
-size_t inline_slicing_calls(Model& model) { return model.functions.empty() ? 0 : CallInliner(model).run(); }
+void inline_sizing_calls(Model& model, Journal& journal) {
+  if (!model.functions.empty()) CallInliner(model, journal).run();
+}
 
 void take_decided_branches(Editor& editor) {
-  size_t taken = 0;
+  Journal& journal = editor.journal();
+  const size_t steps = journal.size();
   for (Node* node : editor.nodes()) {
     if (!node->is("If") || !node->region || editor.is_kept(*node)) continue;
     const auto known = scalar_of(node->input(0));
@@ -77,13 +85,19 @@ void take_decided_branches(Editor& editor) {
     const Expr condition = editor.analysis().scope(*node->region)->simplify(*known);
     if (!condition.is_constant()) continue;
     Region& branch = **node->attribute<Region*>(condition == 0 ? "else_branch" : "then_branch");
-    if (!editor.analysis().scope(branch)) continue;
+    if (!editor.analysis().scope(branch) || !journal.allows(kTakeDecidedBranch.name)) continue;
+    journal.begin(*node);
+    journal.claim(editor.analysis(), *node->region, eq(*known, condition), "that the condition is decided");
     editor.analysis().absorb_facts(branch);
+    Region& region = *node->region;
+    const Node* before = node == region.nodes.front() ? nullptr : *std::prev(node->position);
+    const auto end = std::next(node->position);
     dissolve(editor.model(), *node, branch);
-    ++taken;
+    std::for_each(before ? std::next(before->position) : region.nodes.begin(), end,
+                  [&](const Node* moved) { journal.made(*moved); });
+    journal.finish(kTakeDecidedBranch.name);
   }
-  editor.count_step("take-decided-branch", taken);
-  if (taken > 0) editor.analysis().restate();
+  if (journal.size() > steps) editor.analysis().restate();
 }
 
 }  // namespace shapewright

@@ -9,8 +9,47 @@
 namespace shapewright {
 namespace {
 
-/// The choices are greedy, so a further round may find more; one that finds nothing ends it.
-constexpr int kMostRebuilds = 4;
+/// One pass opens chances for another, so they go round until a round takes no step.
+constexpr int kMostRounds = 12;
+
+void check_names(const OptimizeOptions& options) {
+  for (const std::string& name : options.disabled) {
+    if (std::ranges::count(options.rules, name, &Rule::name) +
+            std::ranges::count(kNativePasses, name, &NativePass::name) ==
+        0)
+      throw Error("there is no rule or pass named '" + printable(name) +
+                  "' to disable; 'shapewright rules list' names them");
+  }
+}
+
+/// This comes first, because a dead branch has no facts to give.
+void remove_unused_nodes(Editor& editor) {
+  const std::vector<Node*> dead = editor.dead_code();
+  if (dead.empty()) return;
+  if (!editor.journal().allows(kRemoveDeadCode.name)) return editor.keep(dead);
+  editor.journal().begin(dead);
+  editor.remove_dead_code();
+  editor.journal().finish(kRemoveDeadCode.name);
+}
+
+void run_round(Editor& editor, SliceForms& forms, const OptimizeOptions& options) {
+  const size_t steps = editor.journal().size();
+  take_decided_branches(editor);
+  drop_identities(editor);
+  fold_known_contents(editor);
+  bool has_learned = fold_constants(editor);
+  if (!has_learned) fix_reshape_targets(editor);
+  if (editor.journal().size() > steps) editor.remove_dead_code();
+  merge_constants(editor);
+  has_learned = merge_duplicates(editor) || has_learned;
+  if (has_learned) {
+    editor.remove_dead_code();
+    return editor.analysis().infer_again();
+  }
+  apply_rules(editor, forms, options.rules);
+  rebuild_shapes(editor, write_slices(editor, forms, options.keep_static_slices));
+  forms.forget_operands();
+}
 
 void update_own_opset(Model& model) {
   bool is_used = false;
@@ -24,30 +63,27 @@ void update_own_opset(Model& model) {
 }  // namespace
 
 Optimization optimize(Model& model, const OptimizeOptions& options) {
+  check_names(options);
   Optimization result;
   result.before = take_census(model);
-  const size_t inlined = inline_slicing_calls(model);
+  Journal journal(options.disabled, options.stop_after, options.record);
+  inline_sizing_calls(model, journal);
   result.analysis = std::make_unique<Analysis>(model, options.analysis);
+  if (options.see_original) options.see_original(*result.analysis);
 
-  Editor editor(*result.analysis, options.keep_checks);
-  editor.count_step("inline-call", inlined);
-  editor.remove_dead_code();  // first, because a dead branch has no facts to give
-  take_decided_branches(editor);
-  fold_known_contents(editor);
-  fix_reshape_targets(editor);
-  editor.remove_dead_code();
-
+  Editor editor(*result.analysis, journal, options.keep_checks, options.keep);
+  remove_unused_nodes(editor);
   SliceForms forms(*result.analysis);
-  // Once shapes are rebuilt, a slice whose inner result was used only for its shape can be fused.
-  for (int round = 0; round < kMostRebuilds; ++round) {
-    apply_rules(editor, forms, options.rules);
-    if (!rebuild_shapes(editor, write_slices(editor, forms, options.keep_static_slices))) break;
-    forms.forget_operands();
-  }
+  size_t steps = SIZE_MAX;
+  for (int round = 0; round < kMostRounds && std::exchange(steps, journal.size()) != journal.size(); ++round)
+    run_round(editor, forms, options);
+  drop_output_identities(editor);
   update_own_opset(model);
 
   result.after = take_census(model);
-  result.steps = editor.steps();
+  result.steps = journal.counts();
+  result.history = std::move(journal.history());
+  result.offers = find_offers(*result.analysis);
   result.dynamic_slices = explain_dynamic_slices(*result.analysis);
   return result;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/rewrite/history.h"
+#include "engine/rewrite/offers.h"
 #include "engine/rewrite/rule.h"
 #include "engine/rewrite/slice_census.h"
 
@@ -22,12 +23,8 @@ struct OptimizeOptions {
   std::optional<size_t> stop_after = {};
   /// Whether to fill `Optimization::history`.
   bool record = false;
-};
-
-/// "With `assumption`, `slices` more slices become constant."
-struct Offer {
-  Expr assumption;
-  size_t slices = 0;
+  /// Is shown the graph as it was given, but for inlined calls, once it is inferred.
+  std::function<void(const Analysis&)> see_original = {};
 };
 
 struct Optimization {
@@ -40,7 +37,7 @@ struct Optimization {
   History history;
 };
 
-/// Throws Error as `Analysis` does.
+/// Throws Error as `Analysis` does, and for a name in the options that names nothing.
 Optimization optimize(Model& model, const OptimizeOptions& options = {});
 
 }  // namespace shapewright

@@ -5,9 +5,9 @@
 
 namespace shapewright {
 
-/// Inlines the calls of functions that hold a slice with computed operands, since each call has its own
-/// sizes. This comes before inference. Returns the number of calls.
-size_t inline_slicing_calls(Model& model);
+/// Inlines the calls of functions that read a shape or hold a slice with computed operands, since each call
+/// has its own sizes. This comes before inference.
+void inline_sizing_calls(Model& model, Journal& journal);
 
 /// Replaces each `If` that the facts decide by its branch.
 void take_decided_branches(Editor& editor);
@@ -15,7 +15,22 @@ void take_decided_branches(Editor& editor);
 /// Makes a constant of each small value whose contents are the same in every run.
 void fold_known_contents(Editor& editor);
 
+/// Runs the nodes whose inputs are all constant. Returns whether inference could now know more.
+bool fold_constants(Editor& editor);
+
 /// Gives a `Reshape` a constant target wherever `0` and `-1` are proved to stand for its sizes.
 void fix_reshape_targets(Editor& editor);
+
+/// Lets the users of an `Identity` read its input.
+void drop_identities(Editor& editor);
+/// Where an `Identity` only names an output, gives that name to the tensor before it.
+void drop_output_identities(Editor& editor);
+
+void merge_constants(Editor& editor);
+/// Computes once what two nodes compute from the same inputs. Returns whether inference could now know more.
+bool merge_duplicates(Editor& editor);
+
+/// Whether a node gives the same outputs for the same inputs, and no back end needs to see it as it is.
+bool may_fold_or_merge(const Node& node);
 
 }  // namespace shapewright

@@ -10,11 +10,6 @@ namespace {
 /// Past this many nodes a chain is simply long, which keeps the pass linear.
 constexpr size_t kLongestChain = 200;
 
-bool has_size_contents(const Value& value) {
-  return value.type.element == ElementType::int64 && value.contents && value.type.shape &&
-         value.type.shape->size() <= 1 && std::ranges::all_of(*value.contents, &Element::is_integer);
-}
-
 size_t count_live_nodes(const Editor& editor) {
   const auto counts = [](const Node* node) { return !node->is("Constant"); };
   size_t count = 0;
@@ -26,24 +21,25 @@ class Rebuilder {
  public:
   Rebuilder(Editor& editor, const SliceWishes& wishes) : editor_(editor), wishes_(wishes), builder_(editor) {}
 
-  bool run() {
+  void run() {
+    const size_t steps = editor_.journal().size();
     const size_t before = count_live_nodes(editor_);
     mark_data_nodes(*editor_.model().graph);
     walk(*editor_.model().graph);
-    const size_t after = journal_.empty() ? before : count_live_nodes(editor_);
+    const size_t after = changes_.empty() ? before : count_live_nodes(editor_);
     // Each choice was the cheaper one by itself, but a chain that many shared may have been cheaper in all.
     const bool undo = after > before || (after == before && !granted_a_wish_);
-    for (; undo && !journal_.empty(); journal_.pop_back())
-      set_inputs(*journal_.back().first, journal_.back().second);
+    for (; undo && !changes_.empty(); changes_.pop_back())
+      set_inputs(*changes_.back().first, changes_.back().second);
+    if (undo) editor_.journal().take_back(steps);
     editor_.remove_dead_code();
-    if (after < before) editor_.count_step("rebuild-shapes", before - after);
-    return after < before;
   }
 
  private:
   /// Whether the value could be computed from sizes and from run-time values that exist without it.
   bool is_rebuildable(const Value& value) const {
-    if (!value.producer || value.constant || !has_size_contents(value) || value.contents->empty())
+    if (!value.producer || value.constant || editor_.is_protected(value) || !is_list_of_sizes(value) ||
+        value.contents->empty())
       return false;
     return std::ranges::none_of(*value.contents, [&](const Element& element) {
       return element.numerator.is_symbol() &&
@@ -93,7 +89,7 @@ class Rebuilder {
   void offer(Value* value) {
     if (!value || value->constant) return;
     builder_.offer_dimensions(*value);
-    if (has_size_contents(*value) && !value->contents->empty()) builder_.offer_contents(*value);
+    if (is_list_of_sizes(*value) && !value->contents->empty()) builder_.offer_contents(*value);
   }
 
   void walk(Region& region) {
@@ -110,7 +106,7 @@ class Rebuilder {
       for (Value* output : node->outputs) {
         // A run-time value has no other source, whatever it costs.
         const bool is_source = output && output->contents && !is_rebuildable(*output);
-        if (is_data_node || (is_source && has_size_contents(*output))) offer(output);
+        if (is_data_node || (is_source && is_list_of_sizes(*output))) offer(output);
       }
     }
     builder_.leave_region();
@@ -122,22 +118,51 @@ class Rebuilder {
       inputs.push_back(cheapest(*list, slice));
     const bool is_complete = std::ranges::count(inputs, nullptr) == 0;
     if (!slice.is("Slice")) {
-      if (is_complete && editor_.model().opset("") >= 10)
-        return Editor::restore(slice, {"Slice", std::move(inputs)});
-      throw Error(describe(slice) + ": its bounds cannot be computed with the ops of this opset");
+      if (!is_complete || editor_.model().opset("") < 10)
+        throw Error(describe(slice) + ": its bounds cannot be computed with the ops of this opset");
+      editor_.journal().begin(slice);
+      Editor::restore(slice, {"Slice", std::move(inputs)});
+      show_operands(slice, slice.inputs);
+      return editor_.journal().finish_uncounted(kWriteSlice.name);
     }
-    if (!is_complete || inputs == slice.inputs ||
+    if (!is_complete || inputs == slice.inputs || !may_step() ||
         extra_nodes(inputs).size() > extra_nodes(slice.inputs).size())
       return;
-    journal_.emplace_back(&slice, slice.inputs);
-    set_inputs(slice, inputs);
+    change_inputs(slice, inputs);
     granted_a_wish_ = true;
+  }
+
+  bool may_step() const { return editor_.journal().allows(kRebuildShapes.name); }
+
+  /// The nodes that `node` alone needs for these of its operands, in order, and then `node`.
+  std::vector<Node*> with_operands(Node& node, std::span<Value* const> operands) {
+    std::vector<Node*> nodes = extra_nodes(operands);
+    std::ranges::sort(nodes, {}, &Node::id);
+    nodes.push_back(&node);
+    return nodes;
+  }
+
+  void show_operands(Node& node, std::span<Value* const> operands) {
+    if (!editor_.journal().is_recording()) return;
+    for (const Node* made : with_operands(node, operands)) editor_.journal().made(*made);
+  }
+
+  void change_inputs(Node& node, const std::vector<Value*>& inputs) {
+    const auto not_in = [](std::vector<Value*> values, const std::vector<Value*>& others) {
+      std::erase_if(values, [&](const Value* value) { return std::ranges::count(others, value) > 0; });
+      return values;
+    };
+    const std::vector<Value*>& old = changes_.emplace_back(&node, node.inputs).second;
+    if (editor_.journal().is_recording()) editor_.journal().begin(with_operands(node, not_in(old, inputs)));
+    set_inputs(node, inputs);
+    show_operands(node, not_in(inputs, old));
+    editor_.journal().finish(kRebuildShapes.name);
   }
 
   /// One of the node's own operands if it has these sizes, and otherwise a new value.
   Value* cheapest(const std::vector<Expr>& sizes, Node& node) {
     for (Value* input : node.inputs) {
-      const bool fits = input && has_size_contents(*input) && input->type.shape->size() == 1 &&
+      const bool fits = input && is_list_of_sizes(*input) && input->type.shape->size() == 1 &&
                         integers_of(*input->contents) == sizes;
       if (fits && (input->constant || !constants_of(sizes))) return input;
     }
@@ -153,14 +178,15 @@ class Rebuilder {
       Value* built = sizes.empty()              ? nullptr
                      : old->type.shape->empty() ? builder_.scalar(sizes[0], node)
                                                 : builder_.vector(sizes, node);
-      if (built && extra_nodes({&built, 1}).size() < extra_nodes({&old, 1}).size()) {
-        journal_.emplace_back(&node, node.inputs);
-        set_input(node, index, built);
+      if (built && extra_nodes({&built, 1}).size() < extra_nodes({&old, 1}).size() && may_step()) {
+        std::vector<Value*> inputs = node.inputs;
+        inputs[index] = built;
+        change_inputs(node, inputs);
       }
       for (Node* extra : extra_nodes({&node.inputs[index], 1}, SIZE_MAX)) {
         needed_.insert(extra);
         for (Value* output : extra->outputs) {
-          if (output && has_size_contents(*output)) offer(output);
+          if (output && is_list_of_sizes(*output)) offer(output);
         }
       }
     }
@@ -171,12 +197,12 @@ class Rebuilder {
   ShapeBuilder builder_;
   std::unordered_set<const Node*> needed_;
   std::vector<bool> visited_;                                   // by node id; all false between calls
-  std::vector<std::pair<Node*, std::vector<Value*>>> journal_;  // nodes, and the inputs that they had
+  std::vector<std::pair<Node*, std::vector<Value*>>> changes_;  // nodes, and the inputs that they had
   bool granted_a_wish_ = false;
 };
 
 }  // namespace
 
-bool rebuild_shapes(Editor& editor, const SliceWishes& wishes) { return Rebuilder(editor, wishes).run(); }
+void rebuild_shapes(Editor& editor, const SliceWishes& wishes) { Rebuilder(editor, wishes).run(); }
 
 }  // namespace shapewright

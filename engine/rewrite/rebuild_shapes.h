@@ -6,7 +6,7 @@
 namespace shapewright {
 
 /// Never adds to the number of nodes, except to write a static slice that came without operands.
-/// Removes dead code, and returns whether the graph shrank by what it rebuilt.
-bool rebuild_shapes(Editor& editor, const SliceWishes& wishes);
+/// Removes dead code.
+void rebuild_shapes(Editor& editor, const SliceWishes& wishes);
 
 }  // namespace shapewright

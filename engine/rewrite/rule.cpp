@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/ir/error.h"
+#include "engine/rewrite/native_passes.h"
+
 namespace shapewright {
 namespace {
 
@@ -26,50 +29,22 @@ const std::vector<Rule>& builtin_rules() {
   return rules;
 }
 
-AxisBinding::AxisBinding(const Rule& rule, Expr extent, FormTest form_test)
-    : rule_(rule), extent_(extent), form_test_(std::move(form_test)) {}
-
-void AxisBinding::bind(const RuleStep& step, const AxisParameters& parameters) {
-  for (size_t index = 0; index < parameters.size(); ++index)
-    names_.emplace_back(step.parameters[index].text, parameters[index]);
+std::vector<Rule> with_builtin_rules(std::vector<Rule> rules) {
+  for (const Rule& rule : rules) {
+    if (&*std::ranges::find(rules, rule.name, &Rule::name) != &rule ||
+        std::ranges::count(kNativePasses, rule.name, &NativePass::name) > 0)
+      throw Error(rule.place + ": another rule or pass is named '" + rule.name + "' too");
+  }
+  for (const Rule& rule : builtin_rules()) {
+    if (std::ranges::count(rules, rule.name, &Rule::name) == 0) rules.push_back(rule);
+  }
+  return rules;
 }
 
-Expr AxisBinding::value(const Syntax& formula) const {
-  return to_expr(formula, [this](const Syntax& syntax) { return resolve(syntax); });
-}
-
-AxisParameters AxisBinding::values(const RuleStep& step) const {
-  return {value(step.parameters[0]), value(step.parameters[1]), value(step.parameters[2])};
-}
-
-Expr AxisBinding::resolve(const Syntax& syntax) const {
-  const std::string& name = syntax.text;
-  const auto& arguments = syntax.operands;
-  if (syntax.kind == Syntax::Kind::name) {
-    const auto found = std::ranges::find_if(names_, [&](const auto& entry) { return entry.first == name; });
-    if (found == names_.end())
-      throw SyntaxError("the pattern has no parameter named '" + name + "'", syntax.position);
-    return found->second;
-  }
-  if (name == "extent") {
-    if (arguments.size() != 1 || arguments[0].kind != Syntax::Kind::name ||
-        arguments[0].text != rule_.tensor) {
-      throw SyntaxError("write extent(" + rule_.tensor + ")", syntax.position);
-    }
-    return extent_;
-  }
-  if (name == "first" || name == "count") {
-    if (arguments.size() != 4)
-      throw SyntaxError("write " + name + "(extent, start, end, step)", syntax.position);
-    const Window window =
-        clamp_bounds(value(arguments[0]), {value(arguments[1]), value(arguments[2]), value(arguments[3])});
-    return name == "first" ? window.start : window.count;
-  }
-  if (name != "constant" && name != "sized")
-    throw SyntaxError("unknown function '" + name + "'", syntax.position);
-  Expr all = 1;
-  for (const Syntax& argument : arguments) all = all && form_test_(syntax, value(argument));
-  return all;
+size_t RuleTerm::count(RuleOp::Kind kind) const {
+  size_t found = is(kind) ? 1 : 0;
+  for (const RuleTerm& operand : operands) found += operand.count(kind);
+  return found;
 }
 
 }  // namespace shapewright

@@ -2,66 +2,67 @@
 // docs/rules.md describes the language.
 #pragma once
 
-#include <array>
-
-#include "engine/rewrite/axis_ops.h"
+#include "engine/rewrite/rule_ops.h"
 #include "solver/expr/syntax.h"
 
 namespace shapewright {
 
 inline constexpr int64_t kRulesVersion = 1;
 
-/// One op of a pattern or a replacement. In a pattern the parameters are names.
-struct RuleStep {
-  const AxisOp* op;
-  std::array<Syntax, 3> parameters;
+/// A pattern or a replacement, or a part of one.
+struct RuleTerm {
+  const RuleOp* op = nullptr;  // null for a tensor
+  size_t tensor = 0;           // in `Rule::tensors`
+  bool is_many = false;        // it stands for any number of a Concat's operands, joined
+  std::vector<RuleTerm> operands;
+  std::vector<Syntax> parameters;  // in a pattern they are names
+  Syntax along;                    // if the op has an axis: 1 on it, and 0 on the others
+  std::string fill;                // the name of a Pad's constant; empty for a Pad of any mode
+  size_t position = 0;             // in its clause
+
+  bool is(RuleOp::Kind kind) const { return op && op->kind == kind; }
+  /// How many ops of this kind it holds, itself included.
+  size_t count(RuleOp::Kind kind) const;
+  /// What is left inside the outer reshapes. A rule's axes are the axes of this.
+  const RuleTerm& core() const { return is(RuleOp::reshape) ? operands[0].core() : *this; }
+};
+
+struct RuleCondition {
+  Syntax formula;
+  std::string text;
+  bool is_of_pairs = false;  // it uses `other`
 };
 
 struct RuleExample {
   bool fires;
   std::string inputs;                   // "(x: float32[n, 6])"
-  std::vector<std::string> statements;  // in the text form; the last one's result is the graph's
+  std::vector<std::string> statements;  // in the text form; without a `return`, the last one's result is it
   size_t line;
 };
 
 struct Rule {
   std::string name;
-  std::string place;                    // "rules/slice.rules:5"
-  std::string tensor;                   // the name of what the innermost op reads
-  std::vector<RuleStep> pattern;        // innermost first
-  std::optional<Syntax> when;           // must hold on every axis
-  std::optional<Syntax> where;          // picks the axes that change
-  std::optional<RuleStep> replacement;  // absent if it is the tensor itself
+  std::string place;   // "rules/slice.rules:5"
+  std::string source;  // its clauses as they are written, without the examples
+  std::vector<std::string> tensors;
+  std::vector<std::string> parameters;
+  RuleTerm pattern;
+  std::vector<std::pair<std::string, Syntax>> definitions;
+  std::vector<RuleCondition> conditions;  // each must hold on every axis
+  std::optional<RuleCondition> where;     // picks the axes that change
+  RuleTerm replacement;
+  /// Set if the rule does not treat each axis by itself. It is proved, and applied, only up to this rank.
+  std::optional<size_t> most_axes;
   std::vector<RuleExample> examples;
 };
 
-/// Throws Error with the file, line and column.
+/// Throws Error with the file, line and column. The rules are not proved yet; see `load_rules`.
 std::vector<Rule> parse_rules(std::string_view text, const std::string& file);
 
-/// The rules of the `rules/` folder.
+/// The rules of the `rules/` folder. The test suite proves them.
 const std::vector<Rule>& builtin_rules();
-
-/// The values of a rule's names on one axis, and so of its formulas.
-class AxisBinding {
- public:
-  /// Answers `constant(...)` and `sized(...)`, which ask about the form of an expression and not its value.
-  using FormTest = std::function<Expr(const Syntax& call, Expr argument)>;
-
-  AxisBinding(const Rule& rule, Expr extent, FormTest form_test);
-
-  /// Binds the names of the pattern's next op, going outwards.
-  void bind(const RuleStep& step, const AxisParameters& parameters);
-  /// Throws SyntaxError for an unknown name or function.
-  Expr value(const Syntax& formula) const;
-  AxisParameters values(const RuleStep& step) const;
-
- private:
-  Expr resolve(const Syntax& syntax) const;
-
-  const Rule& rule_;
-  Expr extent_;
-  FormTest form_test_;
-  std::vector<std::pair<std::string_view, Expr>> names_;
-};
+/// `rules`, and then the built-in ones, but for those whose names they take. Throws Error if two share a
+/// name.
+std::vector<Rule> with_builtin_rules(std::vector<Rule> rules);
 
 }  // namespace shapewright

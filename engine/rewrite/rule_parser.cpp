@@ -4,13 +4,30 @@
 #include <set>
 
 #include "engine/ir/error.h"
-#include "engine/rewrite/rule.h"
-#include "solver/expr/pool.h"
+#include "engine/rewrite/rule_terms.h"
 
 namespace shapewright {
 namespace {
 
 constexpr std::string_view kSpace = " \t\r";
+constexpr std::array<std::string_view, 5> kClauses{"match", "let", "when", "where", "replace"};
+constexpr size_t kMostDefinitions = 16;
+/// Definitions that each use the last one twice would otherwise take for ever to evaluate.
+constexpr size_t kLargestFormula = 1000;
+
+bool calls(const Syntax& syntax, std::string_view function) {
+  return (syntax.kind == Syntax::Kind::call && syntax.text == function) ||
+         std::ranges::any_of(syntax.operands, [&](const Syntax& inner) { return calls(inner, function); });
+}
+
+size_t written_out_size(const Syntax& syntax, const Rule& rule) {
+  size_t size = 1;
+  for (const Syntax& inner : syntax.operands) size += written_out_size(inner, rule);
+  for (const auto& [name, formula] : rule.definitions) {
+    if (syntax.kind == Syntax::Kind::name && syntax.text == name) size += written_out_size(formula, rule);
+  }
+  return size;
+}
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
@@ -58,16 +75,35 @@ class RuleParser {
     if (rules_.empty()) fail(keyword, "expected 'rule NAME'");
     Rule& rule = rules_.back();
     if (keyword == "fires" || keyword == "stays") return example(keyword == "fires", rest);
-    if (keyword != "match" && keyword != "when" && keyword != "where" && keyword != "replace") {
-      fail(keyword, "expected 'match', 'when', 'where', 'replace', 'fires', 'stays' or 'rule'");
-    }
-    if (!clauses_.emplace(keyword).second) fail(keyword, fmt::format("the rule has a second '{}'", keyword));
-    if (keyword != "match" && rule.pattern.empty()) fail(keyword, "'match' comes first");
+    if (std::ranges::count(kClauses, keyword) == 0)
+      fail(keyword, "expected 'match', 'let', 'when', 'where', 'replace', 'fires', 'stays' or 'rule'");
+    if (!clauses_.emplace(keyword).second && keyword != "when" && keyword != "let")
+      fail(keyword, fmt::format("the rule has a second '{}'", keyword));
+    if (!clauses_.contains("match")) fail(keyword, "'match' comes first");
+    rule.source += fmt::format("{:<9}{}\n", keyword, rest);
+    if (keyword == "let") return definition(rest);
     Syntax syntax = parse_syntax(rest);
-    if (keyword == "match") return pattern(syntax);
-    if (keyword == "replace") return replacement(syntax);
-    check(syntax);
-    (keyword == "when" ? rule.when : rule.where) = std::move(syntax);
+    if (keyword == "match") return read_pattern(rule, syntax);
+    if (keyword == "replace") return read_replacement(rule, syntax);
+    check_formula(rule, syntax, keyword == "when");
+    const bool is_of_pairs = calls(syntax, "other");
+    (keyword == "when" ? rule.conditions.emplace_back() : rule.where.emplace()) = {
+        std::move(syntax), std::string(rest), is_of_pairs};
+  }
+
+  void definition(std::string_view text) {
+    Rule& rule = rules_.back();
+    const size_t sign = text.find('=');
+    if (sign == std::string_view::npos) fail(text, "write 'let name = formula'");
+    if (rule.definitions.size() == kMostDefinitions)
+      fail(text, fmt::format("a rule has at most {} 'let' clauses", kMostDefinitions));
+    const Syntax name = parse_syntax(text.substr(0, sign));
+    check_new_name(rule, name);
+    // Spaces stand in for the name, so that columns stay right.
+    Syntax formula = parse_syntax(std::string(sign + 1, ' ').append(text.substr(sign + 1)));
+    check_formula(rule, formula);
+    if (written_out_size(formula, rule) > kLargestFormula) fail(text, "the formula is too large");
+    rule.definitions.emplace_back(name.text, std::move(formula));
   }
 
   void header(std::string_view keyword, std::string_view rest) {
@@ -106,60 +142,11 @@ class RuleParser {
       if (std::ranges::count(rule.examples, fires, &RuleExample::fires) == 0)
         refuse("needs a 'fires' and a 'stays' example");
     }
-    if (rule.where &&
-        (rule.pattern.size() != 1 || !rule.replacement || rule.replacement->op != rule.pattern[0].op)) {
-      refuse("changes only some axes, so it must match one op and keep it");
+    const RuleTerm& pattern = rule.pattern;
+    if (rule.where && (pattern.op->kind > RuleOp::tile || rule.replacement.op != pattern.op ||
+                       pattern.operands[0].op || rule.replacement.operands[0].op)) {
+      refuse("changes only some axes, so it must match one StaticSlice, Pad, Expand or Tile, and keep it");
     }
-  }
-
-  static RuleStep step(const Syntax& call) {
-    const AxisOp* op = call.kind == Syntax::Kind::call ? find_axis_op(call.text) : nullptr;
-    if (!op) throw SyntaxError("expected Slice(...) or StaticSlice(...)", call.position);
-    if (call.operands.size() != 4)
-      throw SyntaxError(call.text + " takes a tensor and three parameters", call.position);
-    return {op, {call.operands[1], call.operands[2], call.operands[3]}};
-  }
-
-  void pattern(const Syntax& outermost) {
-    Rule& rule = rules_.back();
-    std::set<std::string> names;
-    const auto declare = [&](const Syntax& name) {
-      if (name.kind != Syntax::Kind::name)
-        throw SyntaxError("expected a name; put conditions under 'when'", name.position);
-      if (!names.insert(name.text).second)
-        throw SyntaxError("'" + name.text + "' is bound twice", name.position);
-    };
-    const Syntax* current = &outermost;
-    do {
-      rule.pattern.insert(rule.pattern.begin(), step(*current));
-      std::ranges::for_each(rule.pattern.front().parameters, declare);
-      current = current->operands.data();
-    } while (current->kind == Syntax::Kind::call);
-    declare(*current);
-    rule.tensor = current->text;
-  }
-
-  void replacement(const Syntax& syntax) {
-    Rule& rule = rules_.back();
-    const Syntax* tensor = &syntax;
-    if (syntax.kind == Syntax::Kind::call) {
-      rule.replacement = step(syntax);
-      if (rule.replacement->op->name != kStaticSlice)
-        throw SyntaxError("a replacement can only make a StaticSlice", syntax.position);
-      for (const Syntax& parameter : rule.replacement->parameters) check(parameter);
-      tensor = syntax.operands.data();
-    }
-    if (tensor->kind != Syntax::Kind::name || tensor->text != rule.tensor) {
-      throw SyntaxError("expected the pattern's tensor, '" + rule.tensor + "'", tensor->position);
-    }
-  }
-
-  /// Evaluates a formula once, so that an unknown name is reported here and not at the first match.
-  void check(const Syntax& formula) {
-    const auto anything = [&] { return scratch_.new_symbol("any", Interval{}); };
-    AxisBinding binding(rules_.back(), anything(), [](const Syntax&, Expr) { return Expr(1); });
-    for (const RuleStep& bound : rules_.back().pattern) binding.bind(bound, {anything(), anything(), 1});
-    binding.value(formula);
   }
 
   void example(bool fires, std::string_view text) {
@@ -169,7 +156,8 @@ class RuleParser {
     RuleExample result{fires, std::string(text.substr(0, end + 1)), {}, number_};
     for (size_t start = end + 1; start <= text.size();) {
       const std::string_view part = text.substr(start, text.find(';', start) - start);
-      if (part.find('=') == std::string_view::npos) fail(part, "expected 'name = Op(...)'");
+      if (part.find('=') == std::string_view::npos && first_word(trimmed(part)).first != "return")
+        fail(part, "expected 'name = Op(...)'");
       result.statements.emplace_back(trimmed(part));
       start += part.size() + 1;
     }
@@ -182,7 +170,6 @@ class RuleParser {
   bool has_header_ = false;
   std::vector<Rule> rules_;
   std::set<std::string_view> clauses_;  // of the last rule
-  ExprPool scratch_;
 };
 
 }  // namespace

@@ -89,7 +89,7 @@ void explain_bounds(Analysis& analysis, const Node& node, const std::vector<Axis
 }
 
 DynamicSlice explain(Analysis& analysis, SliceForms& forms, const Node& node) {
-  DynamicSlice slice{describe(node), "", false, ""};
+  DynamicSlice slice{describe(node), "", false, "", node.id};
   const auto windows = analysis.scope(*node.region) ? forms.windows(node) : std::nullopt;
   if (!analysis.scope(*node.region)) {
     slice.reason = "it is in a region that never runs, or that belongs to an op that is not known";
@@ -132,7 +132,8 @@ std::vector<DynamicSlice> explain_dynamic_slices(Analysis& analysis) {
       if (!is_dynamic_slice(model, node)) return;
       slices.push_back({describe(node), "", false,
                         "its function, '" + printable(function.name) +
-                            "', has other opsets than the model, or is never called"});
+                            "', has other opsets than the model, or is never called",
+                        node.id});
     });
   }
   return slices;

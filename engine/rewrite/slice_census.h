@@ -18,6 +18,7 @@ struct DynamicSlice {
   std::string notation;  // `x[:, :seq]`; empty if the bounds are not known
   bool run_time;         // it depends on data, and not only on the inputs' sizes
   std::string reason;
+  uint32_t id = 0;  // of the node
 };
 std::vector<DynamicSlice> explain_dynamic_slices(Analysis& analysis);
 

@@ -128,6 +128,10 @@ bool is_constant(const Bounds& bounds) {
   return bounds.start.is_constant() && bounds.end.is_constant() && bounds.step.is_constant();
 }
 
+bool has_constant_form(Scope& scope, Expr extent, const Bounds& bounds) {
+  return is_constant(ConstantSearch(scope, extent, clamp_bounds(extent, bounds), bounds).run());
+}
+
 size_t SliceForms::KeyHash::operator()(const Key& key) const {
   const ExprHash hash;
   return hash(key.extent) + 31 * hash(key.window.start) + 961 * hash(key.window.count);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "engine/analysis/analysis.h"
 #include "engine/ops/slice.h"
@@ -10,6 +11,8 @@
 namespace shapewright {
 
 bool is_constant(const Bounds& bounds);
+/// Whether constants are proved to pick what `bounds`, whose step is constant, pick.
+bool has_constant_form(Scope& scope, Expr extent, const Bounds& bounds);
 inline bool is_static_slice(const Node& node) { return node.op == kStaticSlice && node.domain == kOwnDomain; }
 
 class SliceForms {
@@ -23,7 +26,13 @@ class SliceForms {
   void remember(const Node& slice);
   /// Null unless `node` was a dynamic slice of the tensor that it reads now.
   const Operands* original(const Node& node) const;
-  void forget(const Node& node) { originals_.erase(&node); }
+  void forget(const Node& node) {
+    originals_.erase(&node);
+    written_.erase(&node);
+  }
+  /// Notes that a slice, once static, has been written in ONNX's form.
+  void mark_written(const Node& node) { written_.insert(&node); }
+  bool was_written(const Node& node) const { return written_.contains(&node); }
   /// For when dead code has been removed.
   void forget_operands() { originals_.clear(); }
 
@@ -49,6 +58,7 @@ class SliceForms {
 
   Analysis& analysis_;
   std::unordered_map<const Node*, Operands> originals_;
+  std::unordered_set<const Node*> written_;
   std::unordered_map<Key, Form, KeyHash> forms_;
 };
 

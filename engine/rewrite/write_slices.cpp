@@ -14,12 +14,25 @@ bool is_of_input_sizes(const SymbolTable& symbols, const std::vector<AxisCut<Win
   });
 }
 
-SliceWish best_operands(SliceForms& forms, Scope& scope, const Shape& shape,
+SliceWish best_operands(Editor& editor, SliceForms& forms, const Node& node,
                         const std::vector<AxisCut<Window>>& windows) {
+  Scope& scope = *editor.analysis().scope(*node.region);
+  const Shape& shape = *node.inputs[0]->type.shape;
+  const auto claim = [&](Expr condition, std::string about) {
+    editor.journal().claim(editor.analysis(), *node.region, condition, std::move(about));
+  };
   SliceWish wish;
   for (const auto& [axis, window] : windows) {
-    if (scope.proves(same_indices(window, {0, shape[axis], 1}))) continue;
+    const Expr is_whole = same_indices(window, {0, shape[axis], 1});
+    if (scope.proves(is_whole)) {
+      claim(is_whole, "that axis " + std::to_string(axis) + " is not cut");
+      continue;
+    }
     const Bounds bounds = forms.written(scope, shape[axis], window);
+    if (editor.journal().is_recording() && is_constant(bounds)) {
+      claim(same_indices(clamp_bounds(shape[axis], bounds), window),
+            "that the constant bounds on axis " + std::to_string(axis) + " pick the same elements");
+    }
     wish.starts.push_back(bounds.start);
     wish.ends.push_back(bounds.end);
     wish.axes.emplace_back(static_cast<int64_t>(axis));
@@ -52,33 +65,52 @@ std::optional<Operation> constant_slice(Editor& editor, const Node& node, const 
   return operation;
 }
 
+/// A slice that no rule made static is changed only as a step of its own. Returns whether there is no more to
+/// wish.
+bool write_as_constant(Editor& editor, Node& node, const SliceWish& wish,
+                       const SliceForms::Operands* original) {
+  if (node.is("Slice") && !editor.journal().allows(kConstantSliceBounds.name)) return false;
+  if (wish.axes.empty()) {
+    editor.bypass(node, *node.inputs[0]);
+    return true;
+  }
+  auto operation = constant_slice(editor, node, wish, original);
+  return operation && editor.replace(node, std::move(*operation));
+}
+
+bool has_constant_operands(const Node& slice) {
+  return std::all_of(slice.inputs.begin() + 1, slice.inputs.end(),
+                     [](const Value* input) { return !input || input->constant; });
+}
+
 }  // namespace
 
 SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static) {
+  Journal& journal = editor.journal();
   SliceWishes wishes;
   for (Node* node : editor.nodes()) {
     const bool is_static = is_static_slice(*node);
-    if (!is_static && (!node->is("Slice") || editor.is_kept(*node))) continue;
+    if (!is_static && (!node->is("Slice") || editor.is_kept(*node) || has_constant_operands(*node))) continue;
     const auto windows = forms.windows(*node);
     if (!windows || (is_static && keep_static && is_of_input_sizes(editor.analysis().symbols(), *windows)))
       continue;
-    Value& tensor = *node->inputs[0];
-    SliceWish wish =
-        best_operands(forms, *editor.analysis().scope(*node->region), *tensor.type.shape, *windows);
-    if (wish.axes.empty()) {
-      editor.bypass(*node, tensor);
-      continue;
-    }
+    if (!is_static || !forms.was_written(*node)) journal.begin(*node);
+    SliceWish wish = best_operands(editor, forms, *node, *windows);
     const SliceForms::Operands* original = forms.original(*node);
-    if (auto operation = constant_slice(editor, *node, wish, original);
-        operation && editor.replace(*node, std::move(*operation)))
-      continue;
-    if (is_static && original) {
+    const bool is_done = write_as_constant(editor, *node, wish, original);
+    if (!is_done) wishes.emplace(node, std::move(wish));
+    if (!is_done && is_static && original) {
       Operation operation{"Slice", *original};
-      operation.inputs.insert(operation.inputs.begin(), &tensor);
+      operation.inputs.insert(operation.inputs.begin(), node->inputs[0]);
       Editor::restore(*node, std::move(operation));
+      journal.made(*node);
     }
-    wishes.emplace(node, std::move(wish));
+    if (is_done && !is_static) journal.finish(kConstantSliceBounds.name);
+    if (is_static && !is_static_slice(*node)) {
+      journal.finish_uncounted(kWriteSlice.name);
+      forms.mark_written(*node);
+    }
+    journal.abandon();
   }
   return wishes;
 }

@@ -144,7 +144,7 @@ def test_a_size_that_must_stay_is_computed_once(optimize):
         "s{0} = Shape(x); g{0} = Gather(s{0}, 0); u{0} = Unsqueeze(g{0}, [0]); c{0} = ConstantOfShape(u{0}); "
     )
     nodes, _ = optimize("x: float32[n, 2]", chain.format(1) + chain.format(2) + "y = Add(c1, c2)")
-    assert [node.split("(")[0] for node in nodes] == ["Shape", "ConstantOfShape", "ConstantOfShape", "Add"]
+    assert [node.split("(")[0] for node in nodes] == ["Shape", "ConstantOfShape", "Add"]
 
 
 def test_a_size_is_not_rebuilt_through_numbers_that_leave_int64(optimize):

@@ -7,6 +7,7 @@
 #include "engine/io/model_file.h"
 #include "engine/io/output_file.h"
 #include "engine/io/text.h"
+#include "tools/cli/proof_files.h"
 #include "tools/cli/report.h"
 #include "tools/cli/terminal.h"
 
@@ -48,17 +49,22 @@ OpenModel::OpenModel(const GraphFlags& flags) : model(load_model(flags.input)) {
 }
 
 void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
+  const std::vector<Rule> own_rules = load_rule_files(flags.rewrite);
   const std::unique_ptr<Model> model = load_model(flags.input);
+  OptimizeOptions options = optimize_options(flags.rewrite, own_rules);
+  options.analysis = flags.analysis;
+  options.keep_static_slices = is_text_path(flags.output);
+  options.record = !flags.proofs.empty();
   Optimization result;
   in_file(flags.input, [&] {
-    result = optimize(*model, {.analysis = flags.analysis,
-                               .keep_checks = flags.keep_checks,
-                               .keep_static_slices = is_text_path(flags.output)});
+    result = optimize(*model, options);
+    if (flags.require_static) require_static(result);
   });
   annotate_and_warn(*result.analysis, flags.input);
   Report report = make_report(*result.analysis);
   report.optimization = &result;
   if (check) in_file(flags.input, [&] { report.checked = check(*model); });
+  if (!flags.proofs.empty()) write_proofs(flags.proofs, result.history, options.rules);
   save_model(*model, flags.output);
   print_report(report, flags.json, flags.output);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/analysis/analysis.h"
+#include "tools/cli/rewrite_flags.h"
 
 namespace shapewright {
 
@@ -25,8 +26,10 @@ void in_file(const std::string& path, const std::function<void()>& work);
 struct OptimizeFlags : GraphFlags {
   std::string output;
   bool json = false;
-  bool keep_checks = false;
+  RewriteFlags rewrite;
   bool check = false;
+  bool require_static = false;
+  std::string proofs;  // a folder
 };
 /// Sees the result before it is written. Gives the inputs on which it was compared, or throws Error.
 using ResultCheck = std::function<std::vector<std::string>(const Model&)>;

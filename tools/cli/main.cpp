@@ -28,6 +28,21 @@ CLI::App* add_graph_command(CLI::App& app, const char* name, const char* summary
   return command;
 }
 
+void add_rewrite_flags(CLI::App& command, RewriteFlags& flags) {
+  const auto add_list = [&](const char* name, std::vector<std::string>& values, const char* kind,
+                            const char* help) {
+    command.add_option(name, values, help)->type_name(kind)->allow_extra_args(false);
+  };
+  add_list("--rules", flags.rule_files, "FILE",
+           "More rules, which are proved as they are loaded; repeatable");
+  add_list("--disable", flags.disabled, "RULE", "A rule or pass that is not to run; repeatable");
+  add_list("--keep", flags.keep, "TENSOR", "A tensor that is to stay, with its name; repeatable");
+  command.add_option("--stop-after", flags.stop_after, "Take at most this many steps")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
+  command.add_flag("--keep-checks", flags.keep_checks, "Keep every node whose success taught a fact");
+}
+
 void add_optimize(CLI::App& app, OptimizeFlags& flags, char** arguments) {
   CLI::App* command =
       add_graph_command(app, "optimize", "Infer shapes, make slices static, and write the result",
@@ -37,7 +52,11 @@ void add_optimize(CLI::App& app, OptimizeFlags& flags, char** arguments) {
                    "Where to write it: ONNX, or the text form if it ends in .swg")
       ->required()
       ->type_name("FILE");
-  command->add_flag("--keep-checks", flags.keep_checks, "Keep every node whose success taught a fact");
+  add_rewrite_flags(*command, flags.rewrite);
+  command->add_flag("--require-static", flags.require_static,
+                    "Write nothing, and name what is left, if a size or a slice bound is still computed");
+  command->add_option("--emit-proofs", flags.proofs, "Write what the rewrites rest on as SMT-LIB 2 files")
+      ->type_name("DIR");
   command->add_flag("--json", flags.json, "Report as JSON");
   command->add_flag("--check", flags.check,
                     "Run both graphs at sizes on the edges, and write nothing if they differ");

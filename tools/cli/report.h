@@ -49,6 +49,8 @@ struct Report {
 Report make_report(const Analysis& analysis);
 std::string to_text(const Report& report);
 std::string to_json(const Report& report);
+/// Throws Error, with all that is left, if a size or a slice bound is still computed.
+void require_static(const Optimization& result);
 std::string to_json(const std::vector<Explanation>& explanations);
 
 }  // namespace shapewright

@@ -41,6 +41,10 @@ Json json_of(const DynamicSlice& slice) {
           {"reason", slice.reason}};
 }
 
+Json json_of(const Offer& offer) {
+  return {{"assume", to_string(offer.assumption)}, {"slices", offer.slices}, {"reshapes", offer.reshapes}};
+}
+
 Json json_of(const DimensionStory& story) {
   Json json{{"size", json_of(story.size)},
             {"sources", Json::array()},
@@ -92,6 +96,7 @@ std::string to_json(const Report& report) {
     for (const auto& [name, count] : result->steps) json["steps"][name] = count;
     json["checked"] = report.checked;
     json["dynamic_slices"] = list_of(result->dynamic_slices);
+    json["offers"] = list_of(result->offers);
   }
   json["dimensions"] = {{"constant", report.dimensions.constant},
                         {"symbolic", report.dimensions.symbolic},

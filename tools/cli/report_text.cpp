@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "engine/rewrite/computed_sizes.h"
 #include "tools/cli/report.h"
 
 namespace shapewright {
@@ -65,13 +66,31 @@ std::string changes(const Optimization& result) {
                      result.before.dynamic_slices, result.after.dynamic_slices);
 }
 
-std::string remaining_slices(const Optimization& result) {
+std::vector<std::string> remaining_slices(const Optimization& result) {
   std::vector<std::string> lines;
-  for (const auto& [node, notation, run_time, reason] : result.dynamic_slices) {
-    lines.push_back(fmt::format("{}{}{}\n    {}: {}", node, notation.empty() ? "" : ": ", notation,
-                                run_time ? "run-time" : "symbolic", reason));
+  for (const DynamicSlice& slice : result.dynamic_slices) {
+    lines.push_back(fmt::format("{}{}{}\n    {}: {}", slice.node, slice.notation.empty() ? "" : ": ",
+                                slice.notation, slice.run_time ? "run-time" : "symbolic", slice.reason));
   }
-  return section("still dynamic", lines);
+  return lines;
+}
+
+std::string offers(const Optimization& result) {
+  std::vector<std::string> lines;
+  for (const auto& [assumption, slices, reshapes] : result.offers) {
+    std::string gain;
+    if (slices > 0) gain = fmt::format("{} more slice{}", slices, slices == 1 ? "" : "s");
+    if (reshapes > 0)
+      gain += fmt::format("{}{} more Reshape target{}", slices > 0 ? " and " : "", reshapes,
+                          reshapes == 1 ? "" : "s");
+    // A line to paste into a shell, whatever a dimension is called.
+    std::string quoted;
+    for (const char c : printable(to_string(assumption)))
+      quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    lines.push_back(fmt::format("with --assume '{}', {} become{} constant", quoted, gain,
+                                slices + reshapes == 1 ? "s" : ""));
+  }
+  return section("assumptions that would buy more", lines);
 }
 
 }  // namespace
@@ -83,7 +102,15 @@ std::string to_text(const Report& report) {
                              : fmt::format("checked         the outputs are the same at {} sets of sizes\n",
                                            report.checked.size());
   return changes(*report.optimization) + dimensions(report.dimensions) + checked + findings(report) +
-         remaining_slices(*report.optimization);
+         section("still dynamic", remaining_slices(*report.optimization)) + offers(*report.optimization);
+}
+
+void require_static(const Optimization& result) {
+  const std::string left = section("slices with computed bounds", remaining_slices(result), SIZE_MAX) +
+                           section("computed sizes", list_computed_sizes(*result.analysis), SIZE_MAX);
+  if (left.empty()) return;
+  const std::string advice = offers(result) + "--shape fixes the sizes of an input. Nothing was written.";
+  throw Error("the graph is not static\n" + left + advice);
 }
 
 }  // namespace shapewright

@@ -2,33 +2,24 @@
 
 #include <algorithm>
 
-#include "engine/io/mapped_file.h"
+#include "engine/rewrite/native_passes.h"
 #include "engine/rewrite/rule_prover.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/rule_examples.h"
+#include "tools/cli/rule_tests.h"
 
 namespace shapewright {
 namespace {
 
 bool prove(const Rule& rule) {
   const std::vector<Obligation> obligations = prove_rule(rule);
-  // A refutation says more than a proof that was not found.
-  const auto weight = [](const Obligation& obligation) {
-    return obligation.verdict.kind == Verdict::refuted   ? 2
-           : obligation.verdict.kind == Verdict::unknown ? 1
-                                                         : 0;
-  };
-  const Obligation& worst = *std::ranges::max_element(obligations, {}, weight);
-  if (worst.verdict.kind == Verdict::proved) {
-    fmt::print("{}: proved for all sizes and any rank\n", rule.name);
-    for (const Obligation& obligation : obligations)
-      fmt::print("  {}, by {}\n", obligation.statement, to_string(obligation.verdict.rung));
-    return true;
+  if (const auto failure = describe_failure(rule, obligations)) {
+    fmt::print("{}\n", *failure);
+    return false;
   }
-  fmt::print("{}: rule '{}': it is {} that {}\n", rule.place, rule.name,
-             worst.verdict.kind == Verdict::refuted ? "false" : "not proved", worst.statement);
-  if (!worst.counterexample.empty()) fmt::print("  at {}\n", worst.counterexample);
-  return false;
+  fmt::print("{}: proved {}\n", rule.name, reach_of_proof(rule));
+  for (const Obligation& obligation : obligations)
+    fmt::print("  {}, by {}\n", obligation.statement, to_string(obligation.verdict.rung));
+  return true;
 }
 
 bool test(const Rule& rule) {
@@ -39,27 +30,41 @@ bool test(const Rule& rule) {
       fmt::print("{}: rule '{}', example on line {}: {}\n", rule.place, rule.name, example.line, *fault);
     passed = passed && !fault;
   }
-  if (passed) fmt::print("{}: {} examples pass\n", rule.name, rule.examples.size());
-  return passed;
+  const InstanceTests instances = check_instances(rule);
+  if (instances.fault) fmt::print("{}: rule '{}': {}\n", rule.place, rule.name, *instances.fault);
+  if (!passed || instances.fault) return false;
+  fmt::print("{}: {} examples pass, and {} random instances, of which the optimizer rewrote {}\n", rule.name,
+             rule.examples.size(), instances.run, instances.rewritten);
+  return true;
 }
 
-bool list(const Rule& rule) {
-  fmt::print("{:<24}{}\n", rule.name, rule.place);
+void print_row(std::string_view name, std::string_view standing, std::string_view more) {
+  fmt::print("{:<25} {:<35} {}\n", name, standing, more);
+}
+
+/// The built-in rules are proved before a release. Any others are proved now.
+bool list(const Rule& rule, bool is_built_in) {
+  const bool is_proved = is_built_in || !describe_failure(rule, prove_rule(rule));
+  print_row(rule.name, is_proved ? "proved " + reach_of_proof(rule) : "not proved; see 'rules prove'",
+            rule.place);
   return true;
 }
 
 }  // namespace
 
 void rules_command(const RulesFlags& flags) {
-  std::vector<Rule> rules = flags.files.empty() ? builtin_rules() : std::vector<Rule>{};
-  for (const std::string& path : flags.files) {
-    MappedFile file;
-    in_file(path, [&] { file = map_file(path); });
-    std::ranges::move(parse_rules(file.bytes, path), std::back_inserter(rules));
-  }
-  const auto action = flags.action == "prove" ? prove : flags.action == "test" ? test : list;
-  const auto failed = std::ranges::count_if(rules, [&](const Rule& rule) { return !action(rule); });
+  const bool are_built_in = flags.files.empty();
+  std::vector<Rule> rules = are_built_in ? builtin_rules() : std::vector<Rule>{};
+  for (const std::string& path : flags.files)
+    std::ranges::move(parse_rules(read_rule_file(path), path), std::back_inserter(rules));
+  const auto failed = std::ranges::count_if(rules, [&](const Rule& rule) {
+    return !(flags.action == "prove"  ? prove(rule)
+             : flags.action == "test" ? test(rule)
+                                      : list(rule, are_built_in));
+  });
   if (failed > 0) throw Error(fmt::format("{} of {} rules failed", failed, rules.size()));
+  if (flags.action != "list" || !are_built_in) return;
+  for (const auto& [name, summary] : kNativePasses) print_row(name, "tested; a native pass", summary);
 }
 
 }  // namespace shapewright

@@ -2,6 +2,7 @@
 
 #include "engine/ops/contents.h"
 #include "engine/rewrite/passes.h"
+#include "engine/rewrite/reshape_forms.h"
 
 namespace shapewright {
 namespace {
@@ -34,51 +35,42 @@ std::optional<Tensor> known_tensor(const Value& value) {
                              constants_of(integers_of(*value.contents).value()).value());
 }
 
-/// The target in which 0 copies a dimension and -1 takes the rest, if there is one for `to`.
-std::optional<std::vector<int64_t>> constant_target(Scope& scope, const Shape& from, const Shape& to) {
-  std::vector<int64_t> target;
-  Expr others_nonzero = 1;
-  for (size_t axis = 0; axis < to.size(); ++axis) {
-    if (to[axis].is_constant() && to[axis] != 0) {
-      target.push_back(to[axis].offset());
-    } else if (axis < from.size() && scope.proves(eq(to[axis], from[axis]))) {
-      target.push_back(0);
-      others_nonzero = others_nonzero && ne(to[axis], 0);
-    } else {
-      target.push_back(-1);
-    }
-  }
-  const auto inferred = std::ranges::count(target, -1);
-  if (inferred > 1 || (inferred == 1 && !scope.proves(others_nonzero))) return std::nullopt;
-  return target;
-}
-
 }  // namespace
 
 void fold_known_contents(Editor& editor) {
+  Journal& journal = editor.journal();
   for (Node* node : editor.nodes()) {
     for (Value* output : std::vector(node->outputs)) {
       if (!output || output->uses.empty() || (editor.is_kept(*node) && is_output(*output))) continue;
-      if (auto tensor = known_tensor(*output)) {
-        editor.fold(*output, std::move(*tensor));
-        editor.count_step("fold-known-contents");
-      }
+      auto tensor = known_tensor(*output);
+      if (!tensor || editor.is_protected(*output) || !journal.allows(kFoldKnownContents.name)) continue;
+      journal.begin(*node);
+      editor.fold(*output, std::move(*tensor));
+      journal.finish(kFoldKnownContents.name);
     }
   }
 }
 
 void fix_reshape_targets(Editor& editor) {
+  Journal& journal = editor.journal();
   for (Node* node : editor.nodes()) {
     if (!node->is("Reshape") || node->inputs.size() != 2 || node->inputs[1]->constant ||
         editor.is_kept(*node))
       continue;
-    const auto& from = node->inputs[0]->type.shape;
+    Value& tensor = *node->inputs[0];
     const Value* output = node->outputs.empty() ? nullptr : node->outputs[0];
-    if (!from || !output || !output->type.shape || output->uses.empty()) continue;
-    const auto target = constant_target(*editor.analysis().scope(*node->region), *from, *output->type.shape);
-    if (target && editor.replace(*node, {"Reshape", {node->inputs[0], &editor.integers(*target)}})) {
-      editor.count_step("constant-reshape-target");
-    }
+    if (!tensor.type.shape || !output || !output->type.shape || output->uses.empty() ||
+        !journal.allows(kConstantReshapeTarget.name))
+      continue;
+    const auto form =
+        reshape_form(*editor.analysis().scope(*node->region), tensor, *node, editor.model().opset(""));
+    if (!form || !form->recipe.values.empty()) continue;
+    journal.begin(*node);
+    journal.claim(editor.analysis(), *node->region, form->condition,
+                  "that the new target gives the same shape");
+    if (editor.replace(*node, editor.operation_of(form->recipe, {&tensor})))
+      journal.finish(kConstantReshapeTarget.name);
+    journal.abandon();
   }
 }
 

@@ -1,0 +1,162 @@
+#include "engine/rewrite/offers.h"
+
+#include <algorithm>
+
+#include "engine/analysis/inference_context.h"
+#include "engine/rewrite/reshape_forms.h"
+#include "engine/rewrite/slice_forms.h"
+
+namespace shapewright {
+namespace {
+
+constexpr size_t kMostCandidates = 12;
+constexpr size_t kMostOffers = 4;
+/// Conditions on larger expressions are no help to a person, and cost the most to try.
+constexpr uint32_t kLargestCondition = 9;
+
+struct Cut {
+  Expr extent;
+  Bounds bounds;
+  bool operator==(const Cut&) const = default;
+};
+
+/// Nodes that are alike, as those of a model's layers are, and how many there are of each.
+template <class Kind>
+void tally(std::vector<std::pair<Kind, size_t>>& kinds, Kind kind) {
+  constexpr size_t kMostKinds = 64;
+  const auto found = std::ranges::find(kinds, kind, &std::pair<Kind, size_t>::first);
+  if (found != kinds.end()) {
+    ++found->second;
+  } else if (kinds.size() < kMostKinds) {
+    kinds.emplace_back(std::move(kind), 1);
+  }
+}
+
+class OfferSearch {
+ public:
+  explicit OfferSearch(Analysis& analysis)
+      : analysis_(analysis), scope_(*analysis.scope(*analysis.model().graph)) {}
+
+  std::vector<Offer> run() {
+    for_each_node(*analysis_.model().graph, [&](const Node& node) {
+      const auto is_computed = [](const Value* input) { return input && !input->constant; };
+      if (!(node.is("Slice") || node.is("Reshape")) || !analysis_.scope(*node.region) ||
+          node.inputs.size() < 2 || std::none_of(node.inputs.begin() + 1, node.inputs.end(), is_computed) ||
+          !node.inputs[0]->type.shape || node.outputs.empty() || !node.outputs[0] ||
+          !node.outputs[0]->type.shape)
+        return;
+      node.is("Slice") ? add_slice(node) : add_reshape(node);
+    });
+    std::vector<Offer> offers;
+    for (const Expr candidate : candidates_) {
+      if (const Offer offer = appraise(candidate); offer.slices + offer.reshapes > 0) offers.push_back(offer);
+    }
+    std::ranges::stable_sort(offers, std::greater(),
+                             [](const Offer& offer) { return std::pair(offer.slices, offer.reshapes); });
+    // An offer is left out if one that asks for less buys as much.
+    const std::vector<Offer> all = offers;
+    std::erase_if(offers, [&](const Offer& offer) {
+      return std::ranges::any_of(all, [&](const Offer& other) {
+        return other.slices >= offer.slices && other.reshapes >= offer.reshapes &&
+               asks_for_less(other, offer);
+      });
+    });
+    offers.resize(std::min(offers.size(), kMostOffers));
+    return offers;
+  }
+
+ private:
+  bool asks_for_less(const Offer& a, const Offer& b) {
+    return scope_.proves_quickly(implies(b.assumption, a.assumption)) &&
+           !scope_.proves_quickly(implies(a.assumption, b.assumption));
+  }
+
+  void consider(Expr condition) {
+    if (!condition.is_constant() && condition.size() <= kLargestCondition &&
+        candidates_.size() < kMostCandidates && analysis_.symbols().only_inputs(condition) &&
+        std::ranges::count(candidates_, condition) == 0 && !scope_.proves_quickly(condition))
+      candidates_.push_back(condition);
+  }
+
+  /// A bound is constant from one end or the other once it stays on one side of each clamp.
+  void consider_bound(Expr bound, Expr extent) {
+    if (bound.is_constant()) return;
+    for (const Expr condition : {ge(bound, 0), lt(bound, 0), ge(bound, extent)}) consider(condition);
+    for_each_atom(bound, [&](const Atom& atom) {
+      const auto& operands = atom.operands;
+      if (atom.kind == AtomKind::floor_div && operands[1].is_constant())
+        consider(eq(floor_mod(operands[0] - operands[0].offset(), operands[1]), 0));
+      if (atom.kind != AtomKind::min && atom.kind != AtomKind::max && atom.kind != AtomKind::select) return;
+      const Expr choice = atom.kind == AtomKind::select ? operands[0] : ge(operands[0], operands[1]);
+      consider(choice);
+      consider(atom.kind == AtomKind::select ? !choice : le(operands[0], operands[1]));
+    });
+  }
+
+  void add_slice(const Node& node) try {
+    std::vector<Cut> cuts;
+    for (const auto& [axis, bounds] :
+         slice_bounds(InferenceContext(analysis_, node)).value_or(std::vector<AxisCut<Bounds>>{})) {
+      if (!bounds.step.is_constant() || !analysis_.symbols().only_inputs(bounds.start) ||
+          !analysis_.symbols().only_inputs(bounds.end))
+        return;
+      if (!is_constant(bounds)) cuts.push_back({(*node.inputs[0]->type.shape)[axis], bounds});
+    }
+    for (const auto& [extent, bounds] : cuts) {
+      consider_bound(bounds.start, extent);
+      consider_bound(bounds.end, extent);
+    }
+    if (!cuts.empty()) tally(slices_, std::move(cuts));
+  } catch (const ExprOverflow&) {  // no offer is made for it
+  }
+
+  void add_reshape(const Node& node) {
+    const auto target = constant_target(scope_, *node.inputs[0]->type.shape, *node.outputs[0]->type.shape);
+    if (!target || target->second.is_constant() || scope_.proves_quickly(target->second)) return;
+    Expr positive = 1;
+    for (const Atom* symbol : target->second.symbols()) positive = positive && ge(Expr(*symbol), 1);
+    consider(scope_.simplify(positive));
+    tally(reshapes_, target->second);
+  }
+
+  Offer appraise(Expr assumption) try {
+    Offer offer{assumption};
+    // To pin a size to one value is to give its shape, which the user can do without our advice.
+    const auto is_pinned = [](const Scope& scope, const Atom* symbol) {
+      return scope.range(Expr(*symbol)).is_point();
+    };
+    Scope assumed = scope_.nested();
+    if (!assumed.assume(assumption) || std::ranges::any_of(assumption.symbols(), [&](const Atom* symbol) {
+          return is_pinned(assumed, symbol);
+        }))
+      return offer;
+    const auto bears_on = [&](Expr e) {
+      return std::ranges::find_first_of(e.symbols(), assumption.symbols()) != e.symbols().end();
+    };
+    for (const auto& [cuts, count] : slices_) {
+      const auto becomes_constant = [&](const Cut& cut) {
+        return (bears_on(cut.extent) || bears_on(cut.bounds.start) || bears_on(cut.bounds.end)) &&
+               has_constant_form(assumed, cut.extent, cut.bounds);
+      };
+      if (std::ranges::all_of(cuts, becomes_constant)) offer.slices += count;
+    }
+    for (const auto& [condition, count] : reshapes_) {
+      if (bears_on(condition) && assumed.proves_quickly(condition)) offer.reshapes += count;
+    }
+    return offer;
+  } catch (const ExprOverflow&) {
+    return {assumption};
+  }
+
+  Analysis& analysis_;
+  Scope& scope_;
+  std::vector<Expr> candidates_;
+  std::vector<std::pair<std::vector<Cut>, size_t>> slices_;
+  std::vector<std::pair<Expr, size_t>> reshapes_;  // by the condition under which the target is constant
+};
+
+}  // namespace
+
+std::vector<Offer> find_offers(Analysis& analysis) { return OfferSearch(analysis).run(); }
+
+}  // namespace shapewright
