@@ -3,6 +3,9 @@
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config catch2 libboost-graph-dev libcli11-dev libdlpack-dev \
   libfmt-dev libhwy-dev libopenblas-dev libprotozero-dev libtbb-dev libz3-dev libzip-dev nlohmann-json3-dev
 PYTHON_PACKAGES := python3 python3-venv
+TEST_PACKAGES := graphviz
+# Ubuntu has no such package. Without it the tests of the HTML report are skipped.
+BROWSER_PACKAGES := chromium-headless-shell
 LINT_PACKAGES := clang-format clang-tidy
 
 PRESET ?= release
@@ -53,6 +56,8 @@ run: command
 	@$(SHAPEWRIGHT) run $(BUILD)/run/optimized.onnx
 
 test: everything .venv/test.installed
+	@$(INSTALL) $(TEST_PACKAGES)
+	-@$(INSTALL) $(BROWSER_PACKAGES)
 	SHAPEWRIGHT_SHARED="$$(cd "$$SHARED" 2>/dev/null && pwd)" \
 	  ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
 	.venv/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) --shared="$$SHARED"

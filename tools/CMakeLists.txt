@@ -1,7 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+include(dump/page.cmake)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp dump/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/run_launcher\\.cpp$")
 add_library(shapewright_cli OBJECT ${sources})
 shapewright_configure(shapewright_cli)

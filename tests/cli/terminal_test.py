@@ -74,6 +74,11 @@ def test_files_are_written_although_nobody_reads_the_report(shapewright, source,
     assert (tmp_path / "out.npz").exists()
 
 
+def test_the_status_is_true_although_nobody_reads(shapewright, tmp_path):
+    assert into_a_closed_pipe(shapewright, "rules", "list") == (0, "")
+    assert into_a_closed_pipe(shapewright, "dump", tmp_path / "missing.onnx")[0] == 1
+
+
 def test_a_full_disk_is_an_error(shapewright, source):
     with Path("/dev/full").open("w") as full:
         result = shapewright(

@@ -1,18 +1,23 @@
 #include "tools/cli/commands.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "engine/analysis/annotate.h"
 #include "engine/io/model_file.h"
-#include "engine/io/output_file.h"
-#include "engine/io/text.h"
 #include "tools/cli/proof_files.h"
 #include "tools/cli/report.h"
+#include "tools/cli/report_page.h"
 #include "tools/cli/terminal.h"
 
 namespace shapewright {
 namespace {
+
+void print_report(const Report& report, bool json, const std::string& output) {
+  print_to(report_stream(output), json ? to_json(report) : to_text(report),
+           json ? Highlight::none : Highlight::report);
+}
+
+}  // namespace
 
 void annotate_and_warn(const Analysis& analysis, const std::string& path) {
   constexpr size_t kMostWarnings = 3;
@@ -27,12 +32,13 @@ void annotate_and_warn(const Analysis& analysis, const std::string& path) {
   }
 }
 
-void print_report(const Report& report, bool json, const std::string& output) {
-  print_to(report_stream(output), json ? to_json(report) : to_text(report),
-           json ? Highlight::none : Highlight::report);
+void refuse_to_overwrite(const Model& model, const std::string& path) {
+  for (const std::string& source : model.source_files) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(source, path, missing))
+      throw Error(path + ": this file is part of the input; write to another");
+  }
 }
-
-}  // namespace
 
 void in_file(const std::string& path, const std::function<void()>& work) {
   try {
@@ -55,6 +61,8 @@ void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
   options.analysis = flags.analysis;
   options.keep_static_slices = is_text_path(flags.output);
   options.record = !flags.proofs.empty();
+  std::optional<ReportPage> page;
+  if (!flags.report.empty()) page.emplace(flags, *model, options);
   Optimization result;
   in_file(flags.input, [&] {
     result = optimize(*model, options);
@@ -65,8 +73,10 @@ void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
   report.optimization = &result;
   if (check) in_file(flags.input, [&] { report.checked = check(*model); });
   if (!flags.proofs.empty()) write_proofs(flags.proofs, result.history, options.rules);
+  if (page) page->write(result);
   save_model(*model, flags.output);
-  print_report(report, flags.json, flags.output);
+  if (page) page->commit();
+  print_report(report, flags.json, is_standard_output(flags.report) ? flags.report : flags.output);
 }
 
 void infer_command(const InferFlags& flags) {
@@ -75,21 +85,6 @@ void infer_command(const InferFlags& flags) {
   if (!flags.output.empty()) save_model(*open.model, flags.output);
   const Report report = make_report(*open.analysis);
   print_report(report, flags.json, flags.output);
-}
-
-void dump_command(const DumpFlags& flags) {
-  const OpenModel open(flags);
-  annotate_and_warn(*open.analysis, flags.input);
-  const bool brief = flags.brief || (flags.output.empty() && isatty(STDOUT_FILENO) != 0);
-  const std::string text =
-      print_text(*open.model, {.elide_weights = brief, .show_contents = true, .inline_constants = brief});
-  if (flags.output.empty()) return print_to(stdout, text, Highlight::graph);
-  for (const std::string& source : open.model->source_files) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(source, flags.output, missing))
-      throw Error(flags.output + ": this file is part of the input; write the dump to another");
-  }
-  write_file(flags.output, text);
 }
 
 }  // namespace shapewright

@@ -20,6 +20,12 @@ struct OpenModel {
   std::unique_ptr<Analysis> analysis;
 };
 
+/// Replaces the annotations by what was proved, and warns of those that were stale.
+void annotate_and_warn(const Analysis& analysis, const std::string& path);
+
+/// Throws Error if `path` is a file that `model` was read from.
+void refuse_to_overwrite(const Model& model, const std::string& path);
+
 /// Calls `work`, and puts the file's name before the message of an Error from it.
 void in_file(const std::string& path, const std::function<void()>& work);
 
@@ -30,6 +36,7 @@ struct OptimizeFlags : GraphFlags {
   bool check = false;
   bool require_static = false;
   std::string proofs;  // a folder
+  std::string report;  // an HTML file
 };
 /// Sees the result before it is written. Gives the inputs on which it was compared, or throws Error.
 using ResultCheck = std::function<std::vector<std::string>(const Model&)>;
@@ -52,12 +59,5 @@ struct RulesFlags {
   std::vector<std::string> files;
 };
 void rules_command(const RulesFlags& flags);
-
-struct DumpFlags : GraphFlags {
-  std::string output;
-  std::string format = "text";
-  bool brief = false;
-};
-void dump_command(const DumpFlags& flags);
 
 }  // namespace shapewright

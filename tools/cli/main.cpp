@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/dump_command.h"
 #include "tools/cli/run.h"
 #include "tools/cli/terminal.h"
 
@@ -57,6 +58,8 @@ void add_optimize(CLI::App& app, OptimizeFlags& flags, char** arguments) {
                     "Write nothing, and name what is left, if a size or a slice bound is still computed");
   command->add_option("--emit-proofs", flags.proofs, "Write what the rewrites rest on as SMT-LIB 2 files")
       ->type_name("DIR");
+  command->add_option("--report", flags.report, "Write an HTML page that shows each step and its proof")
+      ->type_name("FILE");
   command->add_flag("--json", flags.json, "Report as JSON");
   command->add_flag("--check", flags.check,
                     "Run both graphs at sizes on the edges, and write nothing if they differ");
@@ -92,16 +95,55 @@ void add_rules(CLI::App& app, RulesFlags& flags) {
   command->callback([&flags] { rules_command(flags); });
 }
 
+/// Refuses flags that the chosen view would ignore.
+void check_dump(const CLI::App& command, const DumpFlags& flags) {
+  const std::string format = dump_format(flags);
+  if (flags.why_not && (format == "dot" || format == "svg"))
+    throw CLI::ValidationError("--why-not", "its answer is text, json or html");
+  for (const char* name : {"--rules", "--disable", "--keep", "--stop-after", "--keep-checks"}) {
+    if (command.count(name) > 0 && !shows_rewrites(flags))
+      throw CLI::ValidationError(name,
+                                 "it needs --rewrites, --why-not or --format html, which run the optimizer");
+  }
+}
+
 void add_dump(CLI::App& app, DumpFlags& flags) {
   CLI::App* command =
-      add_graph_command(app, "dump", "Print the graph with its shapes and the contents of shape tensors",
-                        "model.onnx --brief", flags);
-  command->add_option("--format", flags.format, "The view")->check(CLI::IsMember({"text"}, CLI::ignore_case));
+      add_graph_command(app, "dump", "Show the graph with its shapes, or what optimize does to it",
+                        "model.onnx -o report.html\n"
+                        "  shapewright dump model.onnx --around logits --depth 3 --format svg\n"
+                        "  shapewright dump model.onnx --rewrites --rule fuse-slices\n"
+                        "  shapewright dump model.onnx --why-not /attn/Slice_3",
+                        flags);
   command->add_option("-o,--output", flags.output, "Where to write it, instead of standard output")
       ->type_name("FILE");
+  auto* format = command->add_option("--format", flags.format, "By default the output's extension, or text")
+                     ->check(CLI::IsMember({"text", "json", "dot", "svg", "html"}, CLI::ignore_case));
+  command->add_flag("--json", flags.json, "The same as --format json")->excludes(format);
   command->add_flag("--brief", flags.brief,
                     "Leave out weights and write constants in place, as on a terminal");
-  command->callback([&flags] { dump_command(flags); });
+  auto* around = command->add_option("--around", flags.around, "Only what lies near this tensor or node")
+                     ->type_name("TENSOR");
+  command->add_option("--depth", flags.depth, "How many nodes before and after it; 2 by default")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1 << 30).description(""))
+      ->needs(around);
+  auto* rewrites =
+      command->add_flag("--rewrites", flags.rewrites, "Each step of the optimizer, with its proof");
+  auto* rule =
+      command->add_option("--rule", flags.only_rules, "Only the steps of this rule or pass; repeatable")
+          ->type_name("NAME")
+          ->allow_extra_args(false);
+  auto* step = command->add_option("--step", flags.step, "Only this step")->type_name("N");
+  command->add_option("--why-not", flags.why_not, "Why the rules that nearly match this node do not fire")
+      ->type_name("NODE")
+      ->excludes(rewrites, rule, step, around);
+  add_rewrite_flags(*command, flags.rewrite);
+  command->callback([&flags, command] {
+    flags.rewrites = flags.rewrites || !flags.only_rules.empty() || flags.step;
+    check_dump(*command, flags);
+    dump_command(flags);
+  });
 }
 
 void add_run(CLI::App& app, RunFlags& flags) {

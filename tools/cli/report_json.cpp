@@ -69,9 +69,9 @@ Json list_of(const std::vector<T>& entries) {
   return list;
 }
 
-/// A name that is not UTF-8 has its stray bytes replaced.
+/// In ASCII, so that no name can speak to a terminal. A name that is not UTF-8 has its stray bytes replaced.
 std::string printed(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace

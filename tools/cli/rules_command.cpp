@@ -6,6 +6,7 @@
 #include "engine/rewrite/rule_prover.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/rule_tests.h"
+#include "tools/cli/terminal.h"
 
 namespace shapewright {
 namespace {
@@ -13,12 +14,12 @@ namespace {
 bool prove(const Rule& rule) {
   const std::vector<Obligation> obligations = prove_rule(rule);
   if (const auto failure = describe_failure(rule, obligations)) {
-    fmt::print("{}\n", *failure);
+    print_to(stdout, fmt::format("{}\n", *failure));
     return false;
   }
-  fmt::print("{}: proved {}\n", rule.name, reach_of_proof(rule));
+  print_to(stdout, fmt::format("{}: proved {}\n", rule.name, reach_of_proof(rule)));
   for (const Obligation& obligation : obligations)
-    fmt::print("  {}, by {}\n", obligation.statement, to_string(obligation.verdict.rung));
+    print_to(stdout, fmt::format("  {}, by {}\n", obligation.statement, to_string(obligation.verdict.rung)));
   return true;
 }
 
@@ -27,19 +28,22 @@ bool test(const Rule& rule) {
   for (const RuleExample& example : rule.examples) {
     const auto fault = check_example(rule, example);
     if (fault)
-      fmt::print("{}: rule '{}', example on line {}: {}\n", rule.place, rule.name, example.line, *fault);
+      print_to(stdout, fmt::format("{}: rule '{}', example on line {}: {}\n", rule.place, rule.name,
+                                   example.line, *fault));
     passed = passed && !fault;
   }
   const InstanceTests instances = check_instances(rule);
-  if (instances.fault) fmt::print("{}: rule '{}': {}\n", rule.place, rule.name, *instances.fault);
+  if (instances.fault)
+    print_to(stdout, fmt::format("{}: rule '{}': {}\n", rule.place, rule.name, *instances.fault));
   if (!passed || instances.fault) return false;
-  fmt::print("{}: {} examples pass, and {} random instances, of which the optimizer rewrote {}\n", rule.name,
-             rule.examples.size(), instances.run, instances.rewritten);
+  print_to(stdout,
+           fmt::format("{}: {} examples pass, and {} random instances, of which the optimizer rewrote {}\n",
+                       rule.name, rule.examples.size(), instances.run, instances.rewritten));
   return true;
 }
 
 void print_row(std::string_view name, std::string_view standing, std::string_view more) {
-  fmt::print("{:<25} {:<35} {}\n", name, standing, more);
+  print_to(stdout, fmt::format("{:<25} {:<35} {}\n", name, standing, more));
 }
 
 /// The built-in rules are proved before a release. Any others are proved now.

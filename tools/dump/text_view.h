@@ -1,0 +1,15 @@
+// The views as lines of text. A node's line is the one of the text form, with constants in place.
+#pragma once
+
+#include "tools/dump/why_not.h"
+
+namespace shapewright::dump {
+
+std::string graph_text(const RegionView& graph);
+std::string steps_text(std::span<const StepView* const> steps);
+std::string why_not_text(std::span<const WhyNot> answers);
+
+/// `'length >= 1' on axis 1: seq >= 1, by intervals`
+std::string claim_text(const Claim& claim);
+
+}  // namespace shapewright::dump
