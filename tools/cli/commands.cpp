@@ -4,6 +4,7 @@
 
 #include "engine/analysis/annotate.h"
 #include "engine/io/model_file.h"
+#include "tools/cli/progress_bar.h"
 #include "tools/cli/proof_files.h"
 #include "tools/cli/report.h"
 #include "tools/cli/report_page.h"
@@ -51,7 +52,8 @@ void in_file(const std::string& path, const std::function<void()>& work) {
 }
 
 OpenModel::OpenModel(const GraphFlags& flags) : model(load_model(flags.input)) {
-  in_file(flags.input, [&] { analysis = std::make_unique<Analysis>(*model, flags.analysis); });
+  const ProgressBar bar;
+  in_file(flags.input, [&] { analysis = std::make_unique<Analysis>(*model, bar.watching(flags.analysis)); });
 }
 
 void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
@@ -65,6 +67,8 @@ void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
   if (!flags.report.empty()) page.emplace(flags, *model, options);
   Optimization result;
   in_file(flags.input, [&] {
+    const ProgressBar bar;
+    options.analysis = bar.watching(options.analysis);
     result = optimize(*model, options);
     if (flags.require_static) require_static(result);
   });
