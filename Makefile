@@ -2,10 +2,11 @@
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config catch2 libboost-graph-dev libcli11-dev libdlpack-dev \
   libfmt-dev libhwy-dev libopenblas-dev libprotozero-dev libtbb-dev libz3-dev libzip-dev nlohmann-json3-dev
-PYTHON_PACKAGES := python3 python3-venv
 TEST_PACKAGES := graphviz
 # Ubuntu has no such package. Without it the tests of the HTML report are skipped.
 BROWSER_PACKAGES := chromium-headless-shell
+PYTHON_PACKAGES := python3 python3-dev python3-venv
+DEB_PACKAGES := dpkg-dev file
 LINT_PACKAGES := clang-format clang-tidy
 
 PRESET ?= release
@@ -20,7 +21,7 @@ export SHARED MODEL MODELS
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 SHAPEWRIGHT := $(BUILD)/bin/shapewright
 INSTALL := sh tools/setup/install-packages
-SOURCES = $(shell find solver engine tools tests -name '*.h' -o -name '*.cpp')
+SOURCES = $(shell find solver engine tools tests examples -name '*.[hc]' -o -name '*.cpp')
 # Prints the start of a file, and where to find the rest.
 SHOW := awk 'NR <= 40; END { if (NR > 40) print "... all " NR " lines are in " FILENAME }'
 
@@ -29,18 +30,24 @@ ifneq ($(shell command -v ccache),)
   export CCACHE_BASEDIR ?= $(CURDIR)
 endif
 
-.PHONY: command everything configure run test lint format bench clean
+.PHONY: command everything configure configure-python run test test-install test-current deb wheel \
+  lint format bench clean
 .NOTPARALLEL:
 
 command: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target shapewright
 
-everything: configure
+everything: configure-python
 	cmake --build $(BUILD) --parallel $(JOBS)
 
 configure:
 	@$(INSTALL) $(BUILD_PACKAGES)
 	@test -f $(BUILD)/build.ninja || cmake --preset $(PRESET)
+
+# Python cannot load a module that is built with sanitizers.
+WITH_PYTHON := $(if $(filter sanitize,$(PRESET)),OFF,ON)
+configure-python: configure .venv/test.installed
+	@cmake $(BUILD) -DSHAPEWRIGHT_PYTHON=$(WITH_PYTHON) -DPython_EXECUTABLE="$$PWD/.venv/bin/python" >/dev/null
 
 run: command
 	@mkdir -p $(BUILD)/run
@@ -60,9 +67,29 @@ test: everything .venv/test.installed
 	-@$(INSTALL) $(BROWSER_PACKAGES)
 	SHAPEWRIGHT_SHARED="$$(cd "$$SHARED" 2>/dev/null && pwd)" \
 	  ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
-	.venv/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) --shared="$$SHARED"
+	.venv/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) --shared="$$SHARED" \
+	  $(if $(filter OFF,$(WITH_PYTHON)),--ignore=tests/python)
 
-lint: configure .venv/test.installed
+deb: everything
+	@$(INSTALL) $(DEB_PACKAGES)
+	rm -f $(BUILD)/packages/*.deb
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/packages
+
+wheel: configure .venv/wheel.installed
+	rm -f $(BUILD)/packages/*.whl build-wheel/*.whl
+	CXX="$${CXX:-c++}" SHAPEWRIGHT_WERROR=ON CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	  .venv/bin/python -m pip wheel --quiet --no-build-isolation --no-deps --wheel-dir build-wheel .
+	PATH="$$PWD/.venv/bin:$$PATH" auditwheel repair --wheel-dir $(BUILD)/packages build-wheel/*.whl
+
+test-install: deb wheel
+	@$(INSTALL) git
+	JOBS=$(JOBS) .venv/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) tests/install
+
+test-current: configure .venv/test.installed
+	@$(INSTALL) clang
+	JOBS=$(JOBS) sh tools/setup/test-current
+
+lint: configure-python
 	@$(INSTALL) $(LINT_PACKAGES)
 	@echo clang-format; clang-format --dry-run --Werror $(SOURCES)
 	.venv/bin/ruff check .
@@ -77,11 +104,12 @@ format: .venv/test.installed
 	.venv/bin/ruff format .
 
 bench: everything .venv/bench.installed
+	$(BUILD)/bin/builder-bench
 	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) "$$MODELS"
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
 
 clean:
-	rm -rf build build-debug build-sanitize .venv
+	rm -rf build build-debug build-sanitize build-wheel build-current .venv
 
 .venv/%.installed: requirements/%.txt requirements/test.txt
 	@$(INSTALL) $(PYTHON_PACKAGES)

@@ -26,3 +26,6 @@ target_compile_definitions(eval_test PRIVATE SHAPEWRIGHT_SHARED="${SHAPEWRIGHT_S
 shapewright_test(exec shapewright_exec shapewright_analysis shapewright_io PkgConfig::HIGHWAY)
 shapewright_test(ops shapewright_eval)
 target_compile_definitions(ops_test PRIVATE SHAPEWRIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+shapewright_test(api shapewright::run)
+target_include_directories(api_test SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})

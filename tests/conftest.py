@@ -21,6 +21,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    """The Python package under test is the one that was built with the command."""
+    sys.path.insert(0, str(config.getoption("--shapewright").resolve().parents[1] / "python"))
+
+
 def pytest_generate_tests(metafunc):
     """A test that takes `shared_model` runs once for each ONNX file of the corpus and of the cases."""
     if "shared_model" in metafunc.fixturenames:

@@ -22,6 +22,10 @@ target_link_libraries(shapewright-run PRIVATE shapewright_cli shapewright_exec s
 add_dependencies(shapewright shapewright-run)
 
 if(SHAPEWRIGHT_TESTS)
+  add_executable(builder-bench bench/builder.cpp)
+  shapewright_configure(builder-bench)
+  target_link_libraries(builder-bench PRIVATE shapewright::core)
+
   add_executable(executor-driver bench/executor_driver.cpp)
   shapewright_configure(executor-driver)
   target_link_libraries(executor-driver PRIVATE shapewright_analysis shapewright_exec shapewright_numpy)

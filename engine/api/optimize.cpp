@@ -19,7 +19,7 @@ Report report_of(const ir::Optimization& result) {
   for (const ir::DynamicSlice& slice : result.dynamic_slices)
     report.still_dynamic.push_back({slice.node, slice.reason});
   for (const ir::Offer& offer : result.offers)
-    report.offers.push_back({to_string(offer.assumption), offer.slices});
+    report.offers.push_back({to_string(offer.assumption), offer.slices, offer.reshapes});
   return report;
 }
 
@@ -39,7 +39,9 @@ Optimized optimize(const Graph& graph, const OptimizeOptions& options) try {
                              .disabled = options.disable,
                              .stop_after = options.stop_after};
   chosen.analysis.progress = hook_of(options.progress);
-  if (state->extensions && state->extensions->rules) chosen.rules = *state->extensions->rules;
+  std::vector<ir::Rule> rules;
+  if (state->extensions && state->extensions->rules)
+    chosen.rules = rules = ir::with_builtin_rules(*state->extensions->rules);
   ir::Optimization result = ir::optimize(*state->model, chosen);
   state->analysis = std::move(result.analysis);
   state->analysis->drop_progress_hook();
@@ -53,15 +55,9 @@ Optimized optimize(const Graph& graph, const OptimizeOptions& options) try {
 
 void Context::add_rules(std::string_view text, const std::string& source) try {
   Extensions next = extensions_ ? *extensions_ : Extensions{};
-  std::vector<ir::Rule> rules = next.rules ? *next.rules : ir::builtin_rules();
-  for (ir::Rule& rule : ir::parse_rules(text, source)) {
-    for (const ir::Obligation& obligation : prove_rule(rule)) {
-      if (obligation.verdict.kind != ir::Verdict::proved)
-        throw Error(rule.place + ": it is not proved that " + obligation.statement + " " +
-                    obligation.counterexample);
-    }
-    rules.push_back(std::move(rule));
-  }
+  std::vector<ir::Rule> rules = next.rules ? *next.rules : std::vector<ir::Rule>();
+  for (ir::Rule& rule : ir::load_rules(text, source)) rules.push_back(std::move(rule));
+  ir::with_builtin_rules(rules);  // refuses a name that is taken
   next.rules = std::make_shared<const std::vector<ir::Rule>>(std::move(rules));
   extensions_ = std::make_shared<const Extensions>(std::move(next));
 } catch (...) {

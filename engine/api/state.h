@@ -23,7 +23,7 @@ struct Extensions {
     KernelFunction kernel;
   };
   std::map<std::string, Op> ops;
-  /// The built-in rules and the added ones. Null if none was added.
+  /// The added rules, or null.
   std::shared_ptr<const std::vector<ir::Rule>> rules;
 };
 

@@ -22,6 +22,7 @@ class Handle {
   /// False for a null handle, which stands for an operand that is left out.
   explicit operator bool() const { return state_ != nullptr; }
   bool operator==(const Handle& other) const { return state_ == other.state_ && target_ == other.target_; }
+  size_t hash() const { return std::hash<void*>()(target_); }
 
  private:
   friend struct Access;

@@ -31,10 +31,11 @@ struct Report {
     std::string node;
     std::string reason;
   };
-  /// With `assumption`, `slices` more slices would become constant.
+  /// With `assumption`, this many more slices and `Reshape` targets would become constant.
   struct Offer {
     std::string assumption;
     size_t slices = 0;
+    size_t reshapes = 0;
   };
 
   Census before = {};

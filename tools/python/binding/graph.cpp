@@ -1,0 +1,249 @@
+// The module `_core`: graphs, their values and their nodes. `_core.pyi` has the types.
+#include <nanobind/stl/filesystem.h>
+
+#include "shapewright/optimize.h"
+#include "tools/python/binding/casts.h"
+
+namespace sw::python {
+namespace {
+
+using namespace nb::literals;
+using Texts = std::vector<std::string>;
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+template <class Handle>
+std::optional<Handle> or_none(Handle handle) {
+  return handle ? std::optional(std::move(handle)) : std::nullopt;
+}
+
+std::vector<std::optional<Value>> or_none_each(const std::vector<Value>& values) {
+  std::vector<std::optional<Value>> list;
+  list.reserve(values.size());
+  for (const Value& value : values) list.push_back(or_none(value));
+  return list;
+}
+
+/// None is left out, and data becomes a constant.
+std::vector<Value> operands_of(Graph& graph, nb::handle inputs) {
+  std::vector<Value> values;
+  for (const nb::handle input : inputs) {
+    if (nb::isinstance<nb::str>(input))
+      throw nb::type_error("an operand is a Value, not a name; see Graph.find");
+    values.push_back(input.is_none()                ? Value()
+                     : nb::isinstance<Value>(input) ? nb::cast<Value>(input)
+                                                    : graph.constant(tensor_of(input)));
+  }
+  return values;
+}
+
+Dim condition_of(const Graph& graph, nb::handle condition) {
+  if (nb::isinstance<nb::str>(condition)) return graph.dim(nb::cast<std::string_view>(condition));
+  if (Dim dim; nb::try_cast(condition, dim)) return dim;
+  throw nb::type_error("a size or a condition is a Dim, an int or a string");
+}
+
+Node add_node(Graph& graph, std::string op, nb::handle inputs, const std::optional<nb::dict>& attributes,
+              nb::handle outputs, std::string name) {
+  NodeSpec spec{std::move(op),
+                operands_of(graph, inputs),
+                attributes_of(attributes.value_or(nb::dict())),
+                {},
+                std::move(name)};
+  if (size_t count = 0; nb::try_cast(outputs, count)) {
+    spec.outputs.resize(count);
+  } else if (Texts names; nb::try_cast(outputs, names)) {
+    for (std::string& output : names) spec.outputs.push_back({std::move(output)});
+  } else {
+    throw nb::type_error("outputs is a number or a list of names");
+  }
+  return graph.add(spec);
+}
+
+Graph load(nb::handle source, Texts assume, Texts shapes, bool freeze, const Context& context,
+           nb::handle progress) {
+  const LoadOptions options{std::move(assume), std::move(shapes), freeze, context, progress_of(progress)};
+  const bool is_bytes = nb::isinstance<nb::bytes>(source);
+  const auto bytes = is_bytes ? nb::borrow<nb::bytes>(source) : nb::bytes("");
+  const std::string_view data(bytes.c_str(), bytes.size());
+  std::filesystem::path path;
+  if (!is_bytes && !nb::try_cast(source, path))
+    throw nb::type_error("a model is an onnx.ModelProto, bytes or a path");
+  const nb::gil_scoped_release unlock;
+  return is_bytes ? Graph::from_bytes(std::string(data), options) : Graph::load(path, options);
+}
+
+nb::dict dict_of(const Report& report) {
+  const auto census = [](const Report::Census& counts) {
+    return nb::cast(std::map<std::string, size_t>{
+        {"nodes", counts.nodes}, {"slices", counts.slices}, {"dynamic_slices", counts.dynamic_slices}});
+  };
+  nb::list still_dynamic;
+  for (const auto& [node, reason] : report.still_dynamic) still_dynamic.append(nb::make_tuple(node, reason));
+  nb::list offers;
+  for (const auto& [assumption, slices, reshapes] : report.offers)
+    offers.append(nb::make_tuple(assumption, slices, reshapes));
+  nb::dict result;
+  result["before"] = census(report.before);
+  result["after"] = census(report.after);
+  result["steps"] = report.steps;
+  result["still_dynamic"] = still_dynamic;
+  result["offers"] = offers;
+  return result;
+}
+
+nb::tuple optimize_graph(const Graph& graph, bool keep_checks, bool static_slices, Texts keep, Texts disable,
+                         std::optional<size_t> stop_after, nb::handle progress) {
+  const OptimizeOptions options{keep_checks,        static_slices, std::move(keep),
+                                std::move(disable), stop_after,    progress_of(progress)};
+  Optimized result = [&] {
+    const nb::gil_scoped_release unlock;
+    return optimize(graph, options);
+  }();
+  return nb::make_tuple(std::move(result.graph), dict_of(result.report));
+}
+
+nb::bytes bytes_of(const Graph& graph) {
+  const std::string bytes = [&] {
+    const nb::gil_scoped_release unlock;
+    return graph.to_bytes();
+  }();
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+template <class Handle>
+nb::class_<Handle> bind_handle(nb::module_& module, const char* name, const char* summary) {
+  return nb::class_<Handle>(module, name, summary)
+      .def(
+          "__eq__", [](const Handle& a, const Handle& b) { return a == b; }, nb::is_operator())
+      .def("__hash__", [](const Handle& own) { return own.hash() >> 1; });
+}
+
+void bind_parts(nb::module_& module) {
+  bind_handle<Value>(module, "Value", "A tensor of a graph, with all that is proved of it.")
+      .def_prop_rw("name", &Value::name, &Value::set_name)
+      .def_prop_ro("dtype",
+                   [](const Value& value) {
+                     return value.element() == ElementType::unknown
+                                ? std::nullopt
+                                : std::optional(to_string(value.element()));
+                   })
+      .def_prop_ro("shape",
+                   [](const Value& value) {
+                     return value.has_shape() ? nb::object(nb::tuple(nb::cast(value.shape()))) : nb::none();
+                   })
+      .def_prop_ro("type", &Value::type)
+      .def_prop_ro("contents", &Value::contents)
+      .def_prop_ro("constant",
+                   [](const Value& value) {
+                     const auto tensor = value.constant();
+                     return tensor ? array_of(*tensor) : nb::none();
+                   })
+      .def_prop_ro("producer", [](const Value& value) { return or_none(value.producer()); })
+      .def_prop_ro("users", &Value::users)
+      .def_prop_ro("origin", [](const Value& value) { return or_none(value.origin()); })
+      .def("__repr__", [](const Value& value) { return value.name() + ": " + value.type(); });
+
+  bind_handle<Node>(module, "Node", "An op of a graph.")
+      .def_prop_ro("op", &Node::op)
+      .def_prop_ro("name", &Node::name)
+      .def_prop_ro("inputs", [](const Node& node) { return or_none_each(node.inputs()); })
+      .def_prop_ro("outputs", [](const Node& node) { return or_none_each(node.outputs()); })
+      .def_prop_ro("attributes", [](const Node& node) { return python::dict_of(node.attributes()); })
+      .def_prop_ro("slice", &Node::slice)
+      .def("__repr__", [](const Node& node) { return "Node(" + node.op() + ", '" + node.name() + "')"; });
+}
+
+void bind_building(nb::class_<Graph>& type) {
+  type.def(
+          "__init__",
+          [](Graph* graph, int64_t opset, const std::optional<Sizes>& domains, std::string name,
+             const std::optional<Context>& context) {
+            new (graph)
+                Graph({opset, domains.value_or(Sizes()), std::move(name), context.value_or(Context())});
+          },
+          nb::kw_only(), "opset"_a = GraphOptions().opset, "domains"_a = nb::none(), "name"_a = "graph",
+          "context"_a = nb::none())
+      .def(
+          "input",
+          [](Graph& graph, const std::string& name, nb::handle dtype, nb::handle shape) {
+            return shape.is_none() ? graph.input(name, element_of(dtype))
+                                   : graph.input(name, element_of(dtype), specs_of(shape));
+          },
+          "name"_a, "dtype"_a, "shape"_a.none())
+      .def(
+          "constant",
+          [](Graph& graph, nb::handle data, const std::string& name) {
+            return graph.constant(tensor_of(data), name);
+          },
+          "data"_a, "name"_a = "")
+      .def("op",
+           [](Graph& graph, std::string_view op, const nb::args& inputs, const nb::kwargs& attributes) {
+             return graph.op(op, operands_of(graph, inputs), attributes_of(attributes));
+           })
+      .def("add", add_node, "op"_a, "inputs"_a, "attributes"_a = nb::none(), nb::kw_only(), "outputs"_a = 1,
+           "name"_a = "")
+      .def("output", &Graph::output, "value"_a, "name"_a = "")
+      .def("subgraph", &Graph::subgraph);
+}
+
+void bind_graph(nb::module_& module) {
+  auto type = bind_handle<Graph>(module, "Graph", "A graph in which each value's shape is known at once.");
+  bind_building(type);
+  type.def("dim", &Graph::dim, "text"_a)
+      .def(
+          "assume", [](Graph& graph, nb::handle condition) { graph.assume(condition_of(graph, condition)); },
+          "condition"_a)
+      .def(
+          "prove",
+          [](const Graph& graph, nb::handle claim) {
+            const Dim condition = condition_of(graph, claim);
+            const nb::gil_scoped_release unlock;
+            return graph.prove(condition);
+          },
+          "claim"_a)
+      .def(
+          "simplify",
+          [](const Graph& graph, nb::handle size) { return graph.simplify(condition_of(graph, size)); },
+          "size"_a)
+      .def_prop_ro("requirements",
+                   [](const Graph& graph) {
+                     nb::list list;
+                     for (const auto& [condition, origin] : graph.requirements())
+                       list.append(nb::make_tuple(condition, origin));
+                     return list;
+                   })
+      .def_prop_ro("inputs", &Graph::inputs)
+      .def_prop_ro("outputs", &Graph::outputs)
+      .def_prop_ro("nodes", &Graph::nodes)
+      .def(
+          "find", [](const Graph& graph, const std::string& name) { return or_none(graph.find(name)); },
+          "name"_a)
+      .def("opset", &Graph::opset, "domain"_a = "")
+      .def("optimize", optimize_graph, nb::kw_only(), "keep_checks"_a = false, "static_slices"_a = false,
+           "keep"_a = nb::tuple(), "disable"_a = nb::tuple(), "stop_after"_a = nb::none(),
+           "progress"_a = nb::none())
+      .def("save", &Graph::save, "path"_a, Unlocked())
+      .def("to_bytes", bytes_of)
+      .def("to_text", &Graph::to_text, Unlocked())
+      .def("to_onnx", [](const Graph& graph) {
+        return nb::module_::import_("onnx").attr("ModelProto").attr("FromString")(bytes_of(graph));
+      });
+}
+
+}  // namespace
+}  // namespace sw::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace sw::python;
+  // A custom op's function often refers to its own context, through its module. The library must not print.
+  nb::set_leak_warnings(false);
+  const nb::exception<sw::Error> error(module, "Error");
+  const nb::exception<sw::Cancelled> cancelled(module, "Cancelled", error);
+  module.attr("__version__") = sw::version();
+  bind_tensors(module);
+  bind_sizes(module);
+  bind_context(module);
+  bind_parts(module);
+  bind_graph(module);
+  module.def("_load", load, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+}
