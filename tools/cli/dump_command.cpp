@@ -9,6 +9,7 @@
 #include "engine/io/model_file.h"
 #include "engine/io/output_file.h"
 #include "engine/io/text.h"
+#include "tools/cli/progress_bar.h"
 #include "tools/cli/terminal.h"
 #include "tools/dump/dot_view.h"
 #include "tools/dump/html_view.h"
@@ -143,6 +144,8 @@ void dump_command(const DumpFlags& flags) {
   Story story;
   story.listen(options);
   in_file(flags.input, [&] {
+    const ProgressBar bar;
+    options.analysis = bar.watching(options.analysis);
     const Optimization run = optimize(*model, options);
     story.finish(run);
     bytes = story_view(flags, story);
