@@ -142,11 +142,12 @@ void InputDeclarations::declare() {
     };
     assume(eq(size(declared), size(given)), {FactOwner::declared, nullptr, option});
   }
+  for (const std::string& text : options_.assumptions) assume_text(text, "--assume");
+  for (Value* input : graph_.inputs) pin_constants(input->type);
+  // Last, so that a size which an earlier run learned leaves the input types as that run left them.
   for (const auto& [key, value] : analysis_.model().metadata) {
     if (key == kRequiresKey && !trimmed(value).empty()) assume_text(value, "the model's metadata");
   }
-  for (const std::string& text : options_.assumptions) assume_text(text, "--assume");
-  for (Value* input : graph_.inputs) pin_constants(input->type);
 }
 
 void InputDeclarations::declare_later(Value& input) {

@@ -100,6 +100,7 @@ class Rebuilder {
       const auto wish = wishes_.find(node);
       if (wish != wishes_.end() && (is_data_node || !node->is("Slice"))) grant(*node, wish->second);
       if (is_data_node && may_change(*node)) rebuild_operands(*node);
+      builder_.discard_unused();
       for (Region* inner : node->regions()) {
         if (editor_.analysis().scope(*inner)) walk(*inner);
       }
@@ -166,7 +167,16 @@ class Rebuilder {
                         integers_of(*input->contents) == sizes;
       if (fits && (input->constant || !constants_of(sizes))) return input;
     }
-    return builder_.vector(sizes, node);
+    return build(sizes, node);
+  }
+
+  Value* build(const std::vector<Expr>& sizes, Node& node) {
+    constexpr size_t kFewestInLanes = 2;
+    const auto cost = [&](Value* value) { return value ? extra_nodes({&value, 1}).size() : SIZE_MAX; };
+    Value* best = builder_.vector(sizes, node);
+    if (cost(best) <= kFewestInLanes || !node.inputs[0] || !is_needed(node.inputs[0]->producer)) return best;
+    Value* other = builder_.in_lanes(sizes, *node.inputs[0], node);
+    return cost(other) < cost(best) ? other : best;
   }
 
   void rebuild_operands(Node& node) {
@@ -177,12 +187,13 @@ class Rebuilder {
           is_rebuildable(*old) ? integers_of(*old->contents).value() : std::vector<Expr>{};
       Value* built = sizes.empty()              ? nullptr
                      : old->type.shape->empty() ? builder_.scalar(sizes[0], node)
-                                                : builder_.vector(sizes, node);
+                                                : build(sizes, node);
       if (built && extra_nodes({&built, 1}).size() < extra_nodes({&old, 1}).size() && may_step()) {
         std::vector<Value*> inputs = node.inputs;
         inputs[index] = built;
         change_inputs(node, inputs);
       }
+      builder_.discard_unused();
       for (Node* extra : extra_nodes({&node.inputs[index], 1}, SIZE_MAX)) {
         needed_.insert(extra);
         for (Value* output : extra->outputs) {

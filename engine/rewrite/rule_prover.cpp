@@ -72,7 +72,7 @@ class RuleProof {
 
   void prove(const RuleInstance& instance, bool can_replay) {
     std::vector<Expr> premises = instance.premises();
-    if (!is_possible(instance)) return;
+    if (!is_possible(instance, can_replay)) return;
     for (const Stage stage : {is_defined, same_shape, same_elements}) {
       if (stage == same_elements) {
         for (size_t axis = 0; axis < instance.index().size(); ++axis)
@@ -89,16 +89,16 @@ class RuleProof {
   }
 
   /// False only if it is proved that the rule never fires in this instance.
-  bool is_possible(const RuleInstance& instance) {
+  bool is_possible(const RuleInstance& instance, bool is_real) {
     const Expr premise = all_of(instance.premises());
     if (premise == 0) return false;
     Verdict verdict{Verdict::refuted, Rung::samples};
     if (!small_solution(instance.symbols(), instance.premises(), 4, kSearchEffort, random_))
       verdict = Scope(prover_).decide(!premise);
     Verdict& held = obligations_[can_hold].verdict;
-    if (verdict.kind == Verdict::refuted && held.kind != Verdict::proved)
+    if (verdict.kind == Verdict::refuted && is_real && held.kind != Verdict::proved)
       held = {Verdict::proved, verdict.rung};
-    if (verdict.kind == Verdict::unknown && held.kind == Verdict::refuted) held = verdict;
+    if (verdict.kind != Verdict::proved && held.kind == Verdict::refuted) held = {};
     return verdict.kind != Verdict::proved;
   }
 
@@ -122,11 +122,11 @@ class RuleProof {
       return;
     }
     // After a claim that is only unproved, a later one may still show the fault.
-    obligation.verdict = values ? verdict : Verdict{};
-    if (!values) return;
+    // Places that are symbols may have values that no Transpose has, so those refute nothing.
+    obligation.verdict = values && can_replay ? verdict : Verdict{};
+    if (!values || !can_replay) return;
     refuted_ = stage;
     obligation.counterexample = {"at " + instance.describe(*values)};
-    if (!can_replay) return;
     for (std::string& line : replay(instance, *values)) obligation.counterexample.push_back(std::move(line));
   }
 

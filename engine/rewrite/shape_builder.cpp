@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "engine/rewrite/lanes.h"
+
 namespace shapewright {
 namespace {
 
 constexpr size_t kMostSources = 8;
 // The opsets from which these ops do what is asked of them here, on int64.
+constexpr int64_t kSinceBroadcast = 7;
 constexpr int64_t kSinceWhere = 9;
 constexpr int64_t kSinceMod = 10;
 constexpr int64_t kSinceMinMax = 12;
@@ -21,11 +24,33 @@ bool ShapeBuilder::Order::operator()(const std::vector<Expr>& a, const std::vect
 }
 
 template <class Table, class Key>
-const typename Table::mapped_type* ShapeBuilder::find(Table Level::*table, const Key& key) const {
+Value* ShapeBuilder::find(Table Level::*table, const Key& key) const {
   for (const Level& level : levels_) {
-    if (const auto found = (level.*table).find(key); found != (level.*table).end()) return &found->second;
+    const auto found = (level.*table).find(key);
+    if (found != (level.*table).end() && (!found->second->producer || found->second->producer->region))
+      return found->second;
   }
   return nullptr;
+}
+
+std::pair<Value*, std::vector<int64_t>> ShapeBuilder::vector_with(std::span<const Expr> sizes) const {
+  for (const Level& level : levels_) {
+    const auto found = level.elements.find(*std::ranges::find_if(sizes, &Expr::sum));
+    if (found == level.elements.end()) continue;
+    for (const Source source : found->second) {
+      const Contents& held = *source.value->contents;
+      std::vector<int64_t> places;
+      for (const Expr size : sizes) places.push_back(std::ranges::find(held, size, &Element::numerator) - held.begin());
+      if (std::ranges::count(places, std::ssize(held)) == 0) return {source.value, std::move(places)};
+    }
+  }
+  return {};
+}
+
+void ShapeBuilder::discard_unused() {
+  for (; !made_.empty(); made_.pop_back()) {
+    if (made_.back()->outputs[0]->uses.empty()) erase_node(*made_.back());
+  }
 }
 
 void ShapeBuilder::offer_dimensions(Value& value) {
@@ -45,11 +70,14 @@ void ShapeBuilder::offer_contents(Value& value) {
   const std::vector<Expr> sizes = integers_of(*value.contents).value();
   Level& level = levels_.back();
   if (value.type.shape->empty()) {
-    level.scalars.emplace(sizes[0], &value);
+    if (!find(&Level::scalars, sizes[0])) level.scalars[sizes[0]] = &value;
     return;
   }
-  for (int64_t index = 0; const Expr size : sizes) level.elements.emplace(size, Source{&value, index++});
-  level.vectors.emplace(sizes, &value);
+  for (int64_t index = 0; const Expr size : sizes) {
+    if (!size.is_constant() && level.elements[size].size() < kMostSources) level.elements[size].push_back({&value, index});
+    ++index;
+  }
+  if (!find(&Level::vectors, sizes)) level.vectors[sizes] = &value;
 }
 
 std::vector<ShapeBuilder::Source> ShapeBuilder::dimensions_like(Expr size) const {
@@ -73,7 +101,9 @@ std::pair<ShapeBuilder::Source, size_t> ShapeBuilder::longest_run(std::span<cons
 
 Value* ShapeBuilder::emit(const char* op, std::vector<Value*> inputs, std::vector<Attribute> attributes) {
   if (std::ranges::count(inputs, nullptr) > 0) return nullptr;
-  return &editor_.insert(*before_, {op, std::move(inputs), std::move(attributes)});
+  Value& result = editor_.insert(*before_, {op, std::move(inputs), std::move(attributes)});
+  made_.push_back(result.producer);
+  return &result;
 }
 
 Value* ShapeBuilder::vector(std::span<const Expr> sizes, Node& before) {
@@ -83,29 +113,30 @@ Value* ShapeBuilder::vector(std::span<const Expr> sizes, Node& before) {
 
 Value* ShapeBuilder::scalar(Expr size, Node& before) {
   before_ = &before;
-  if (const auto* found = find(&Level::scalars, size)) return *found;
+  if (Value* found = find(&Level::scalars, size)) return found;
+  const auto pick = [&](Value* from, int64_t index) {
+    return emit("Gather", {from, &editor_.constant(make_integer_tensor(ElementType::int64, {}, {&index, 1}))});
+  };
+  if (size.is_constant()) return nullptr;
   const auto [source, length] = longest_run({&size, 1});
-  Value* result = nullptr;
-  if (length == 1 && !find(&Level::vectors, std::vector{size})) {
-    Value& index = editor_.constant(make_integer_tensor(ElementType::int64, {}, {&source.index, 1}));
-    result = emit("Gather", {shape_of(*source.value), &index});
-  } else {
-    result = emit("Squeeze", {one(size)});
-  }
+  const auto [held, places] = vector_with({&size, 1});
+  Value* result = held ? pick(held, places[0]) : length == 1 ? pick(shape_of(*source.value), source.index) : emit("Squeeze", {one(size)});
   return result ? levels_.back().scalars[size] = result : nullptr;
 }
 
 Value* ShapeBuilder::list(std::span<const Expr> sizes) {
   if (const auto numbers = constants_of(sizes)) return &editor_.integers(*numbers);
   std::vector<Expr> key(sizes.begin(), sizes.end());
-  if (const auto* found = find(&Level::vectors, key)) return *found;
-  Value* result = from_one_tensor(sizes);
+  if (Value* found = find(&Level::vectors, key)) return found;
+  const auto [held, places] = vector_with(sizes);
+  const bool is_a_shape = longest_run(sizes).second == sizes.size() && longest_run(sizes).first.value->type.shape->size() == sizes.size();
+  Value* result = held && !is_a_shape ? emit("Gather", {held, &editor_.integers(places)}) : from_one_tensor(sizes);
   if (!result) result = sizes.size() == 1 ? arithmetic(sizes[0]) : in_pieces(sizes);
   return result ? levels_.back().vectors[std::move(key)] = result : nullptr;
 }
 
 Value* ShapeBuilder::shape_of(Value& tensor) {
-  if (const auto* found = find(&Level::vectors, *tensor.type.shape)) return *found;
+  if (Value* found = find(&Level::vectors, *tensor.type.shape)) return found;
   return levels_.back().vectors[*tensor.type.shape] = emit("Shape", {&tensor});
 }
 
@@ -150,21 +181,57 @@ Value* ShapeBuilder::in_pieces(std::span<const Expr> sizes) {
 }
 
 Value* ShapeBuilder::arithmetic(Expr size) {
-  if (const auto* found = find(&Level::scalars, size)) return emit("Reshape", {*found, one(1)});
-  if (const Source* found = find(&Level::elements, size))
-    return emit("Gather", {found->value, one(found->index)});
+  if (Value* found = find(&Level::scalars, size)) return emit("Reshape", {found, one(1)});
   if (const auto sources = dimensions_like(size); !sources.empty()) {
     const Expr dim = (*sources[0].value->type.shape)[static_cast<size_t>(sources[0].index)];
     return emit("Add", {one(dim), one(size - dim)});
   }
   if (const Atom* atom = size.atom()) return operation(*atom);
+  if (Value* result = remainder(size)) return result;
+  Expr added = 0;
+  for (const auto& [coefficient, atom] : size.terms()) added += std::max<int64_t>(coefficient, 0) * Expr(*atom);
+  const Expr taken = added - without_offset(size);
+  if (added == 0) return emit("Sub", {one(size.offset()), one(taken)});
+  if (size.offset() != 0) return emit("Add", {one(without_offset(size)), one(size.offset())});
+  if (taken != 0) return emit("Sub", {one(added), one(taken)});
   const Term last = size.terms().back();
   const Expr term = last.coefficient * Expr(*last.atom);
-  if (size == term) return emit("Mul", {one(Expr(*last.atom)), one(last.coefficient)});
-  if (size.offset() != 0 && size.terms().size() > 1)
-    return emit("Add", {one(without_offset(size)), one(size.offset())});
-  return last.coefficient < 0 ? emit("Sub", {one(size - term), one(-term)})
-                              : emit("Add", {one(size - term), one(term)});
+  return size == term ? emit("Mul", {one(Expr(*last.atom)), one(last.coefficient)}) : emit("Add", {one(size - term), one(term)});
+}
+
+/// The normal form has no remainders: `n % 4` is `n - 4 * (n // 4)`.
+Value* ShapeBuilder::remainder(Expr size) {
+  for (const auto& [coefficient, atom] : opset_ >= kSinceMod ? size.terms() : std::span<const Term>{}) {
+    if (atom->kind != AtomKind::floor_div || atom->operands[1] != -coefficient || coefficient > 0) continue;
+    const Expr dividend = size - coefficient * Expr(*atom);
+    if (floor_mod(dividend, -coefficient) == size && fits_in_int64(dividend)) return emit("Mod", {one(dividend), one(-coefficient)});
+  }
+  return nullptr;
+}
+
+Value* ShapeBuilder::in_lanes(std::span<const Expr> sizes, Value& tensor, Node& before) {
+  before_ = &before;
+  if (tensor.type.kind != TypeKind::tensor || !tensor.type.shape || constants_of(*tensor.type.shape)) return nullptr;
+  Scope& scope = *editor_.analysis().scope(*before.region);
+  auto lanes = opset_ >= kSinceBroadcast ? fit_lanes(scope, *tensor.type.shape, sizes, false) : std::nullopt;
+  if (!lanes && opset_ >= kSinceMod) lanes = fit_lanes(scope, *tensor.type.shape, sizes, true);
+  if (!lanes) return nullptr;
+  Shape picked;
+  for (const int64_t axis : lanes->axes) picked.push_back((*tensor.type.shape)[static_cast<size_t>(axis)]);
+  Value* result = list(picked);
+  const auto then = [&](const char* op, const std::vector<int64_t>& operand, int64_t neutral) {
+    if (std::ranges::count(operand, neutral) < std::ssize(operand)) result = emit(op, {result, &editor_.integers(operand)});
+  };
+  then("Add", lanes->shifts, 0);
+  then(lanes->is_remainder ? "Mod" : "Div", lanes->divisors, lanes->is_remainder ? 0 : 1);
+  then("Mul", lanes->factors, 1);
+  then("Add", lanes->offsets, 0);
+  // It must be seen to hold the sizes, or what follows would be inferred otherwise on a second reading.
+  const auto built = result && result->contents ? integers_of(*result->contents) : std::nullopt;
+  const auto are_equal = [&](Expr a, Expr b) { return scope.proves_quickly(eq(a, b)); };
+  if (!built || !std::ranges::equal(*built, sizes, are_equal)) return nullptr;
+  for (size_t index = 0; index < sizes.size(); ++index) (*result->contents)[index].numerator = sizes[index];
+  return result;
 }
 
 /// Sums and products come out right even if they wrap on the way. Divisions and comparisons do not.
@@ -212,7 +279,7 @@ Value* ShapeBuilder::quotient(Expr dividend, Expr divisor) {
 
 Value* ShapeBuilder::condition(Expr test) {
   if (opset_ < kSinceWhere || test.is_constant()) return nullptr;
-  if (const auto* found = find(&Level::conditions, test)) return *found;
+  if (Value* found = find(&Level::conditions, test)) return found;
   const Atom& atom = *test.atom();
   const Expr subject = atom.operands[0];
   if (!fits_in_int64(without_offset(subject)) && !fits_in_int64(-without_offset(subject))) return nullptr;

@@ -5,7 +5,8 @@
 
 namespace shapewright {
 
-/// Follows a walk over the graph in order. What it builds is shared, and is dead code until it is used.
+/// Follows a walk over the graph in order. What it builds is shared, and is dead code until it is used or
+/// discarded.
 class ShapeBuilder {
  public:
   explicit ShapeBuilder(Editor& editor) : editor_(editor), opset_(editor.model().opset("")) {}
@@ -22,6 +23,10 @@ class ShapeBuilder {
   /// An int64 vector of `sizes`, available before `before`. Null if there is no way at this opset.
   Value* vector(std::span<const Expr> sizes, Node& before);
   Value* scalar(Expr size, Node& before);
+  /// The same by one formula for all entries, of the shape of `tensor`. Null if none is found.
+  Value* in_lanes(std::span<const Expr> sizes, Value& tensor, Node& before);
+  /// Erases what was built since the last call and is not used.
+  void discard_unused();
 
  private:
   /// An axis of a tensor, or an element of a vector.
@@ -38,11 +43,14 @@ class ShapeBuilder {
     std::unordered_map<Expr, Value*, ExprHash> conditions;
     /// Keyed without the offset: `n + 1` is one addition away from `n`.
     std::unordered_map<Expr, std::vector<Source>, ExprHash> dimensions;
-    std::unordered_map<Expr, Source, ExprHash> elements;
+    std::unordered_map<Expr, std::vector<Source>, ExprHash> elements;
   };
 
+  /// Null if there is none, or it has been discarded.
   template <class Table, class Key>
-  const typename Table::mapped_type* find(Table Level::*table, const Key& key) const;
+  Value* find(Table Level::*table, const Key& key) const;
+  /// A vector that holds all of `sizes`, and where.
+  std::pair<Value*, std::vector<int64_t>> vector_with(std::span<const Expr> sizes) const;
   std::vector<Source> dimensions_like(Expr size) const;
   /// The tensor that has the longest run of `sizes`, from their start, as consecutive dimensions.
   std::pair<Source, size_t> longest_run(std::span<const Expr> sizes) const;
@@ -56,6 +64,7 @@ class ShapeBuilder {
   Value* from_one_tensor(std::span<const Expr> sizes);
   Value* in_pieces(std::span<const Expr> sizes);
   Value* arithmetic(Expr size);
+  Value* remainder(Expr size);
   Value* operation(const Atom& atom);
   Value* quotient(Expr dividend, Expr divisor);
   Value* condition(Expr test);
@@ -64,6 +73,7 @@ class ShapeBuilder {
   int64_t opset_;
   std::vector<Level> levels_;
   Node* before_ = nullptr;
+  std::vector<Node*> made_;
 };
 
 }  // namespace shapewright

@@ -11,10 +11,9 @@ from tools.fuzz.judge import annotated_dims, evaluate, input_sizes, requirements
 from tools.fuzz.runtime import run_each, with_every_output
 
 
-def write_graph(folder, inputs, body, opset=21):
-    """The graph's output is `y`."""
+def write_graph(folder, inputs, body, opset=21, outputs="y"):
     path = folder / "graph.txt"
-    path.write_text(f"shapewright graph 1\nopset {opset}\ngraph ({inputs}) {{\n{body}\nreturn y\n}}\n")
+    path.write_text(f"shapewright graph 1\nopset {opset}\ngraph ({inputs}) {{\n{body}\nreturn {outputs}\n}}\n")
     return path
 
 

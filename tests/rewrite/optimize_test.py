@@ -2,59 +2,16 @@
 
 import itertools
 import json
-import re
 
-import numpy as np
 import onnx
 import pytest
 
-from tests.ops.text_graph import feeds, write_graph
-from tools.fuzz.judge import evaluate, input_sizes
-from tools.fuzz.runtime import run_each
+from tests.ops.text_graph import write_graph
+from tests.rewrite.same_results import assert_same_results
 
 END = 2**63 - 1
 VECTOR = "x: float32[n]"
 LENGTH = "n = Shape(x, end=1); "
-
-
-@pytest.fixture
-def optimize(shapewright, tmp_path):
-    """Gives the nodes of the result, as text without annotations, and the report."""
-
-    def run(inputs, body, assume=(), flags=(), opset=18, suffix=".onnx"):
-        source = write_graph(tmp_path, inputs, body, opset)
-        before, after, result = (
-            tmp_path / "before.onnx",
-            tmp_path / "after.onnx",
-            tmp_path / f"result{suffix}",
-        )
-        flags = [*flags, *(word for fact in assume for word in ("--assume", fact))]
-        shapewright("infer", source, "-o", before)
-        report = json.loads(shapewright("optimize", source, "-o", result, "--json", *flags).stdout)
-        shapewright("optimize", result, "-o", after, *flags)
-        assert_same_results(onnx.load(before), onnx.load(after), assume)
-        lines = shapewright("dump", result, "--brief").stdout.splitlines()
-        return [
-            re.sub(r"^.*? = |\s+#.*| as \S+", "", line) for line in lines if re.match(r"  \w.* = ", line)
-        ], report
-
-    return run
-
-
-def assert_same_results(before, after, assume):
-    runs = [
-        {name: a + np.arange(a.size, dtype=a.dtype).reshape(a.shape) for name, a in arrays.items()}
-        for arrays in feeds(before, range(9))
-        if all(evaluate(fact, input_sizes(before, arrays)) for fact in assume)
-    ]
-    pairs = [
-        pair
-        for pair in zip(run_each(before, runs), run_each(after, runs), strict=True)
-        if not isinstance(pair[0], str)
-    ]
-    assert pairs
-    for wanted, got in pairs:
-        np.testing.assert_array_equal(got["y"], wanted["y"], strict=True)
 
 
 @pytest.mark.parametrize(

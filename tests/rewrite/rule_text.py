@@ -34,8 +34,12 @@ def weakened(condition):
             side = sides[0] if index == 0 else sides[index + 1]
             more, less = off_by_one(side)
             is_lesser = isinstance(sign, ast.Lt | ast.LtE) == (index == 0)
-            moves = [more, less] if isinstance(sign, ast.Eq | ast.NotEq) else [less if is_lesser else more]
-            yield from (changed(condition, side, move) for move in moves)
+            if isinstance(sign, ast.Eq):
+                yield changed(condition, node, ast.Compare(less, [ast.LtE(), ast.LtE()], [sides[1], more]))
+            elif isinstance(sign, ast.NotEq):
+                yield changed(condition, side, more)
+            else:
+                yield changed(condition, side, less if is_lesser else more)
 
 
 def miscomputed(replacement):

@@ -2,7 +2,7 @@
 
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -158,6 +158,23 @@ def execution_faults(shapewright: Path, source: Path, runs: list[Arrays]) -> Ite
             yield in_run(fault, model, run)
 
 
+def count_nodes(nodes: Iterable[onnx.NodeProto]) -> int:
+    """Those other than Constant, in regions too."""
+    return sum((n.op_type != "Constant") + sum(count_nodes(a.g.node) for a in n.attribute) for n in nodes)
+
+
+def form_faults(shapewright: Path, source: Path, result: Path) -> Iterator[Fault]:
+    """What `optimize` promises of its output, whatever the inputs."""
+    before, after = (count_nodes(onnx.load(path).graph.node) for path in (source, result))
+    if after > before:
+        yield Fault("more nodes", f"{before} became {after}")
+    again = result.with_name("again.onnx")
+    if failure := invoke(shapewright, "optimize", result, "-o", again):
+        yield failure
+    elif onnx.load(again).graph.node != onnx.load(result).graph.node:
+        yield Fault("a second run changes the nodes", f"{after} became {count_nodes(onnx.load(again).graph.node)}")
+
+
 def judge(
     shapewright: Path, model: onnx.ModelProto, feeds: Sequence[Arrays], commands: Sequence[str]
 ) -> Verdict:
@@ -176,6 +193,8 @@ def judge(
                 found = [failure]
             else:
                 found = list(faults_of(model, onnx.load(target), runs, rewritten=command != "infer"))
+            if command == "optimize" and not found:
+                found = list(form_faults(shapewright, source, target))
             if command == "infer" and not found:
                 verdict.count_dims(onnx.load(target), input_sizes(model, runs[0]))
             verdict.faults += [Fault(f"{command}: {f.kind}", f.detail, f.run or runs[0]) for f in found]

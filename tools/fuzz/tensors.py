@@ -1,5 +1,7 @@
 """Recipes for data movement. Each returns a float32 tensor made from the tensor `x`."""
 
+import itertools
+
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
@@ -156,7 +158,48 @@ def filtered(b: Builder, x: str) -> str:
     return b.emit("Cast", found, to=TensorProto.FLOAT)
 
 
+def spaced(b: Builder, x: str) -> str:
+    """A Gather that may be a slice."""
+    first, step = b.random.randint(-4, 4), b.pick(1, 1, 2, -1, -2, 0)
+    return b.emit("Gather", x, b.constant([first + step * i for i in range(b.pick(1, 2, 3))]), axis=b.axis(x))
+
+
+def best_few(b: Builder, x: str) -> str:
+    axis = b.axis(x)
+    values, indices = b.emit_many("TopK", [x, size(b)], 2, axis=axis, largest=b.pick(0, 1))
+    bounds = [b.constant([bound]) for bound in (b.pick(0, 0, 0, 1), b.pick(0, 1, 2, -1), axis)]
+    places = b.emit("Cast", b.emit("Slice", indices, *bounds), to=TensorProto.FLOAT)
+    return b.pick(places, b.emit("Add", places, b.emit("Slice", values, *bounds)))
+
+
+def cut_up(b: Builder, x: str) -> str:
+    """Slices that meet end to end, and are joined again, in their order or not."""
+    axis = b.axis(x)
+    cuts = [b.pick(0, 0, 1), *sorted(b.random.sample((1, 2, 3, 4), b.pick(1, 2))), b.pick(6, -1, sizes.INT64_MAX)]
+    parts = [b.emit("Slice", x, *(b.constant([n]) for n in (*bounds, axis))) for bounds in itertools.pairwise(cuts)]
+    if b.chance(0.4) or b.depth > 0:
+        b.tensors += parts
+        return parts[0]
+    return b.emit("Concat", *(b.random.sample(parts, len(parts)) if b.chance(0.3) else parts), axis=axis)
+
+
+def moved_and_cut(b: Builder, x: str) -> str:
+    """The pairs of ops that rules speak of."""
+    first = b.pick(padded, joined, parted, rearranged, rearranged, spread, constant_slice)
+    return b.pick(constant_slice, constant_slice, sliced, rearranged, joined)(b, first(b, x))
+
+
+def spread(b: Builder, x: str) -> str:
+    wide = b.emit_with_list("Unsqueeze", x, "axes", [-1], 13) if b.chance(0.5) else x
+    target = [b.pick(2, 3) if dim == 1 else 1 for dim in (1, *b.values[wide].shape)]
+    return b.emit("Expand", wide, b.constant(target[b.pick(0, 1) :]))
+
+
 RECIPES: Recipes = {
+    moved_and_cut: 8,
+    cut_up: 1.5,
+    spaced: 1,
+    best_few: 1,
     sliced: 10,
     constant_slice: 5,
     reshaped: 5,
