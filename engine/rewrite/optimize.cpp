@@ -51,6 +51,27 @@ void run_round(Editor& editor, SliceForms& forms, const OptimizeOptions& options
   forms.forget_operands();
 }
 
+/// Fresh symbols are named after tensors and tied to nodes, so with any of them a graph that has changed must
+/// be inferred again to be seen as a later run would see it.
+void run_rounds(Editor& editor, const OptimizeOptions& options) {
+  Analysis& analysis = editor.analysis();
+  SliceForms forms(analysis);
+  size_t inferred_at = editor.journal().size();
+  for (int round = 0; round < kMostRounds; ++round) {
+    const size_t steps = editor.journal().size();
+    run_round(editor, forms, options);
+    if (editor.journal().size() > steps) continue;
+    drop_output_identities(editor);
+    const auto is_fresh = [](const SymbolOrigin& origin) { return origin.node != nullptr; };
+    if (editor.journal().size() > inferred_at && std::ranges::any_of(analysis.symbols().all(), is_fresh)) {
+      analysis.infer_again();
+      inferred_at = editor.journal().size();
+    } else if (editor.journal().size() == steps) {
+      return;
+    }
+  }
+}
+
 void update_own_opset(Model& model) {
   bool is_used = false;
   const auto look = [&](const Node& node) { is_used = is_used || node.domain == kOwnDomain; };
@@ -73,11 +94,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
 
   Editor editor(*result.analysis, journal, options.keep_checks, options.keep);
   remove_unused_nodes(editor);
-  SliceForms forms(*result.analysis);
-  size_t steps = SIZE_MAX;
-  for (int round = 0; round < kMostRounds && std::exchange(steps, journal.size()) != journal.size(); ++round)
-    run_round(editor, forms, options);
-  drop_output_identities(editor);
+  run_rounds(editor, options);
   update_own_opset(model);
 
   result.after = take_census(model);
