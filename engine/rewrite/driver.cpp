@@ -38,8 +38,7 @@ class Driver {
  private:
   bool try_rules(Node& node) {
     const RuleOp* op = node.region && node.outputs.size() == 1 ? find_rule_op(node) : nullptr;
-    if (!op || !node.outputs[0] || node.outputs[0]->uses.empty() || editor_.is_kept(node) || fuel_ == 0)
-      return false;
+    if (!op || !is_used(node) || editor_.is_kept(node) || fuel_ == 0) return false;
     if (node.is("Slice")) forms_.remember(node);
     std::vector<NearMiss>& misses = journal_.history().near_misses;
     const size_t known_misses = misses.size();

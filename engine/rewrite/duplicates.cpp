@@ -131,9 +131,8 @@ bool merge_duplicates(Editor& editor) {
   std::unordered_multimap<size_t, Node*> seen;
   for (Node* node : editor.nodes()) {
     const auto is_shared = [](const Value* input) { return !input || input->uses.size() > 1; };
-    const auto is_used = [](const Value* output) { return output && !output->uses.empty(); };
     if (node->inputs.empty() || !std::ranges::all_of(node->inputs, is_shared) || node->is("Identity") ||
-        std::ranges::none_of(node->outputs, is_used) || !may_fold_or_merge(*node))
+        !is_used(*node) || !may_fold_or_merge(*node))
       continue;
     const size_t hash = hash_of(*node);
     const auto [begin, end] = seen.equal_range(hash);

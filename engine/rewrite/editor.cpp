@@ -51,6 +51,11 @@ std::string name_of(const Tensor& tensor) {
 
 }  // namespace
 
+bool is_used(const Node& node) {
+  return std::ranges::any_of(node.outputs,
+                             [](const Value* output) { return output && !output->uses.empty(); });
+}
+
 Editor::Editor(Analysis& analysis, Journal& journal, bool keep_checks, std::span<const std::string> keep)
     : analysis_(analysis), journal_(journal) {
   if (keep_checks) keep_facts();

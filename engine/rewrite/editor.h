@@ -21,6 +21,9 @@ struct Operation {
   std::string domain = {};
 };
 
+/// Whether anything reads one of its outputs.
+bool is_used(const Node& node);
+
 class Editor {
  public:
   /// With `keep_checks`, a node whose success taught a fact is neither changed nor removed. Nor is one that

@@ -52,7 +52,9 @@ class Folder {
     for (const Node* node : evaluated) guard_sizes(*node);
     for (Node* node : evaluated) {
       const auto is_stored = [](const Value* input) { return !input || input->constant; };
-      if (!held_back_.contains(node) && std::ranges::all_of(node->inputs, is_stored)) commit(*node);
+      if (!held_back_.contains(node) && std::ranges::all_of(node->inputs, is_stored) &&
+          editor_.journal().allows(kFoldConstants.name))
+        commit(*node);
     }
     return has_learned_;
   }
@@ -70,8 +72,8 @@ class Folder {
     const auto is_tensor = [](const Value* output) {
       return !output || output->type.kind == TypeKind::tensor;
     };
-    return !node.inputs.empty() && std::ranges::all_of(node.inputs, is_known) && node.domain.empty() &&
-           std::ranges::all_of(node.outputs, is_tensor) && !editor_.is_kept(node) &&
+    return !node.inputs.empty() && std::ranges::all_of(node.inputs, is_known) && is_used(node) &&
+           node.domain.empty() && std::ranges::all_of(node.outputs, is_tensor) && !editor_.is_kept(node) &&
            may_fold_or_merge(node) && std::ranges::none_of(node.inputs, [&](const Value* input) {
              return input && editor_.is_protected(*input);
            });
@@ -152,7 +154,6 @@ class Folder {
   }
 
   void commit(Node& node) {
-    if (!editor_.journal().allows(kFoldConstants.name)) return;
     editor_.journal().begin(node);
     for (Value* output : std::vector(node.outputs)) {
       if (!output || output->uses.empty()) continue;

@@ -250,7 +250,13 @@ class Matcher {
       }
     }
     Parameters values = parameters_of(*source, *binding_, axis);
-    for (Expr& value : values) value = scope().simplify(value);
+    for (size_t index = 0; index < source->parameters.size(); ++index) {
+      const Expr written = std::exchange(values[index], scope().simplify(values[index]));
+      if (!listener_.on_mismatch || written == values[index]) continue;
+      match_.proofs.push_back(
+          {eq(written, values[index]), fmt::format("that parameter {} of the {} is {} on axis {}", index + 1,
+                                                   term.op->name, to_string(values[index]), axis)});
+    }
     return values;
   }
 

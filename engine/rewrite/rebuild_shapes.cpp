@@ -126,8 +126,9 @@ class Rebuilder {
       show_operands(slice, slice.inputs);
       return editor_.journal().finish_uncounted(kWriteSlice.name);
     }
-    if (!is_complete || inputs == slice.inputs || !may_step() ||
-        extra_nodes(inputs).size() > extra_nodes(slice.inputs).size())
+    // Operands that only spell out the defaults are no gain.
+    if (!is_complete || std::ranges::mismatch(slice.inputs, inputs).in1 == slice.inputs.end() ||
+        !may_step() || extra_nodes(inputs).size() > extra_nodes(slice.inputs).size())
       return;
     change_inputs(slice, inputs);
     granted_a_wish_ = true;

@@ -57,9 +57,7 @@ class Siblings {
 
   bool may_have_siblings(const Node& node) const {
     const Value* tensor = node.input(0);
-    if (!tensor || is_list_of_sizes(*tensor) || node.outputs.size() != 1 || !node.outputs[0] ||
-        node.outputs[0]->uses.empty())
-      return false;
+    if (!tensor || is_list_of_sizes(*tensor) || node.outputs.size() != 1 || !is_used(node)) return false;
     return rule_.pattern.operands[0].op || tensor->uses.size() > 1;
   }
 
