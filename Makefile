@@ -106,6 +106,7 @@ format: .venv/test.installed
 bench: everything .venv/bench.installed
 	$(BUILD)/bin/builder-bench
 	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) "$$MODELS"
+	.venv/bin/python tools/bench/shape_nodes.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
 
 clean:

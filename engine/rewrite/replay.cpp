@@ -148,12 +148,12 @@ class GraphMaker {
     for (const Draft& operand : draft.operands) operands.push_back(&make(operand));
     Recipe recipe = concrete_recipe(draft);
     if (term.is(RuleOp::pad)) {
-      const auto fill =
-          fills_
-              .emplace(term.fill.empty() ? std::to_string(term.position) : term.fill, -1 - std::ssize(fills_))
-              .first->second;
-      recipe.values = {
-          constant(cast(make_integer_tensor(ElementType::int64, {}, {&fill, 1}), number(draft.layout.type)))};
+      Value*& fill = fills_[term.fill.empty() ? std::to_string(term.position) : term.fill];
+      const int64_t value = -std::ssize(fills_);
+      if (!fill)
+        fill = constant(
+            cast(make_integer_tensor(ElementType::int64, {}, {&value, 1}), number(draft.layout.type)));
+      recipe.values = {fill};
     }
     return add(recipe, std::move(operands));
   }
@@ -164,7 +164,7 @@ class GraphMaker {
   InstanceGraph& graph_;
   Model& model_;
   std::vector<Value*> tensors_;
-  std::unordered_map<std::string, int64_t> fills_;
+  std::unordered_map<std::string, Value*> fills_;
   int64_t last_element_ = 0;
 };
 

@@ -13,7 +13,9 @@ from tools.fuzz.runtime import run_each, with_every_output
 
 def write_graph(folder, inputs, body, opset=21, outputs="y"):
     path = folder / "graph.txt"
-    path.write_text(f"shapewright graph 1\nopset {opset}\ngraph ({inputs}) {{\n{body}\nreturn {outputs}\n}}\n")
+    path.write_text(
+        f"shapewright graph 1\nopset {opset}\ngraph ({inputs}) {{\n{body}\nreturn {outputs}\n}}\n"
+    )
     return path
 
 

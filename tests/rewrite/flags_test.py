@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +50,18 @@ def test_a_wrong_rule_is_refused_with_its_counterexample(attempt, tmp_path):
     assert "the replacement gives" in result.stderr
 
 
+def test_the_manual_s_first_rule_goes_as_it_says(shapewright, tmp_path):
+    page = (Path(__file__).resolve().parents[2] / "docs/writing-a-rule.md").read_text()
+    rule, refuted, condition, proved, tested = re.findall(
+        r"^```\n(.*?)^```$", page, re.DOTALL | re.MULTILINE
+    )[:5]
+    mended = rule.replace("  replace", condition + "  replace")
+    for text, transcript in ((rule, refuted), (mended, proved), (mended, tested)):
+        (tmp_path / "my.rules").write_text(text)
+        command, output = transcript.split("\n", 1)
+        assert shapewright(*command.split()[2:], cwd=tmp_path, check=False).stdout.startswith(output)
+
+
 def test_a_rule_from_a_file_takes_the_place_of_a_built_in_one_of_its_name(optimize, tmp_path):
     narrower = RULES["fuse-slices"].replace("  replace", "  when step1 != 1\n  replace")
     (tmp_path / "my.rules").write_text(HEADER + narrower)
@@ -77,8 +90,10 @@ def test_a_flag_that_names_nothing_is_an_error(attempt, flags, status, message):
 
 
 def test_the_graph_is_right_after_any_number_of_steps(optimize):
-    body = """unused = Abs(x); i = Identity(x); n = Shape(i); m = Shape(x); g = Gather(m, 0); u = Unsqueeze(g, [0])
-        a = Slice(i, [1], n); c = Add([1], [1]); b = Slice(a, c, u); z = ConstantOfShape(u); y = Concat(b, z, axis=0)"""
+    body = """unused = Abs(x); i = Identity(x); n = Shape(i); m = Shape(x); g = Gather(m, 0)
+        u = Unsqueeze(g, [0])
+        a = Slice(i, [1], n); c = Add([1], [1]); b = Slice(a, c, u); z = ConstantOfShape(u)
+        y = Concat(b, z, axis=0)"""
     final, report = optimize(VECTOR, body)
     steps = sum(report["steps"].values())
     assert steps > 6
@@ -110,7 +125,8 @@ def test_a_tensor_that_is_to_be_kept_stays(optimize, body, nodes):
     [
         (ALL_BUT_THREE, "with --assume 'n >= 3', 1 more slice becomes constant"),
         (
-            "n = Shape(x); s = Sub(n, [3]); a = Slice(x, s, n); b = Slice(x, [0], s); y = Concat(a, b, axis=0)",
+            "n = Shape(x); s = Sub(n, [3]); a = Slice(x, s, n); b = Slice(x, [0], s)"
+            "; y = Concat(a, b, axis=0)",
             "with --assume 'n >= 3', 2 more slices become constant",
         ),
     ],
@@ -123,7 +139,9 @@ def test_an_offer_buys_what_it_says(attempt, body, offer):
 
 def test_the_offers_for_real_models_buy_what_they_say(shapewright, shared_model, tmp_path):
     def report(*flags):
-        return json.loads(shapewright("optimize", shared_model, "-o", tmp_path / "out.onnx", "--json", *flags).stdout)
+        return json.loads(
+            shapewright("optimize", shared_model, "-o", tmp_path / "out.onnx", "--json", *flags).stdout
+        )
 
     plain = report()
     for offer in plain["offers"]:
@@ -134,7 +152,11 @@ def test_the_offers_for_real_models_buy_what_they_say(shapewright, shared_model,
 @pytest.mark.parametrize(
     ("inputs", "body", "left"),
     [
-        (VECTOR, ALL_BUT_THREE, ["node 'cut' (Slice): x[:n - 3]", "reads the shape of 'x'", "--assume 'n >= 3'"]),
+        (
+            VECTOR,
+            ALL_BUT_THREE,
+            ["node 'cut' (Slice): x[:n - 3]", "reads the shape of 'x'", "--assume 'n >= 3'"],
+        ),
         ("x: float32[4]", "y = NonZero(x)", ["'y' is int64[1, ", "depends on the data"]),
         ("x: float32[4], k: int64[1]", "y, i = TopK(x, k)", ["element 0 of 'k'"]),
     ],
@@ -151,12 +173,16 @@ def test_require_static_passes_once_nothing_is_computed(attempt, flag):
 
 
 def cvc5(script):
-    return subprocess.run(["cvc5", "--lang=smt2"], input=script, capture_output=True, text=True, check=True, timeout=300).stdout.strip()
+    return subprocess.run(
+        ["cvc5", "--lang=smt2"], input=script, capture_output=True, text=True, check=True, timeout=300
+    ).stdout.strip()
 
 
 def test_another_solver_confirms_the_proofs_of_a_run(attempt, tmp_path):
     odd = '"n\\x0a(assert false)|"'
-    body = """n = Shape(x); e = Sub(n, [3]); a = Slice(x, [0], e); p = Pad(a, [2, 2]); y = Slice(p, [1], [-1])"""
+    body = (
+        """n = Shape(x); e = Sub(n, [3]); a = Slice(x, [0], e); p = Pad(a, [2, 2]); y = Slice(p, [1], [-1])"""
+    )
     flags = ["--emit-proofs", "proofs/new", "--assume", f"dim({odd}) >= 3"]
     assert attempt(f"x: float32[{odd}]", body, *flags).returncode == 0
     folder = tmp_path / "proofs/new"

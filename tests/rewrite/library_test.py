@@ -22,7 +22,11 @@ MATRIX = "x: float32[n, 6]"
             [f"Slice(x, [1, 2], [{END}, 4], [0, 1], [1, 1])", "Transpose(y_Slice, perm=[1, 0])"],
         ),
         ("x: float32[n, 1]", "e = Expand(x, [1, 8]); y = Slice(e, [3], [4], [1])", ["Identity(x)"]),
-        (MATRIX, "a, b = Split(x, [2, 4], axis=1); y = Slice(b, [1], [3], [1])", ["Slice(x, [3], [5], [1], [1])"]),
+        (
+            MATRIX,
+            "a, b = Split(x, [2, 4], axis=1); y = Slice(b, [1], [3], [1])",
+            ["Slice(x, [3], [5], [1], [1])"],
+        ),
         (MATRIX, "y = Gather(x, [5, 3, 1], axis=1)", ["Slice(x, [5], [-6], [1], [-2])"]),
         (MATRIX, "y = Gather(x, [-2, -1])", [f"Slice(x, [-2], [{END}], [0], [1])"]),
         (
@@ -38,7 +42,8 @@ MATRIX = "x: float32[n, 6]"
         ),
         (
             MATRIX,
-            "c = Slice(x, [4], [9], [1]); a = Slice(x, [0], [2], [1]); b = Slice(x, [2], [-2], [1]); y = Max(a, b, c)",
+            "c = Slice(x, [4], [9], [1]); a = Slice(x, [0], [2], [1])"
+            "; b = Slice(x, [2], [-2], [1]); y = Max(a, b, c)",
             ["Split(x, [2, 2, 2], axis=1)", "Max(a, b, c)"],
         ),
         (
@@ -47,10 +52,22 @@ MATRIX = "x: float32[n, 6]"
             ["TopK(x, [2], axis=1, largest=0)"],
         ),
         (MATRIX, "k = Shape(x, start=1); y, i = TopK(x, k)", ["TopK(x, [6])"]),
-        (MATRIX, "w = Shape(x, start=1); p = Concat([0], w, [0, 0], axis=0); y = Pad(x, p)", ["Pad(x, [0, 6, 0, 0])"]),
+        (
+            MATRIX,
+            "w = Shape(x, start=1); p = Concat([0], w, [0, 0], axis=0); y = Pad(x, p)",
+            ["Pad(x, [0, 6, 0, 0])"],
+        ),
         (MATRIX, "s = Shape(x); r = Shape(s); a = Sub(r, [1]); y = ReduceMax(x, a)", ["ReduceMax(x, [1])"]),
-        (MATRIX, "a = Unsqueeze(x, [0]); b = Flatten(a, axis=2); y = Reshape(b, [0, 2, 3])", ["Reshape(x, [0, 2, 3])"]),
-        (MATRIX, "a = Unsqueeze(x, [1]); t = Transpose(a, perm=[1, 0, 2]); y = Squeeze(t, [0])", ["Identity(x)"]),
+        (
+            MATRIX,
+            "a = Unsqueeze(x, [0]); b = Flatten(a, axis=2); y = Reshape(b, [0, 2, 3])",
+            ["Reshape(x, [0, 2, 3])"],
+        ),
+        (
+            MATRIX,
+            "a = Unsqueeze(x, [1]); t = Transpose(a, perm=[1, 0, 2]); y = Squeeze(t, [0])",
+            ["Identity(x)"],
+        ),
         (
             "x: float32[n, m, 2]",
             "n = Shape(x, end=1); m = Shape(x, start=1, end=2); k = Mul(m, [2]); t = Concat(n, k, axis=0)"
@@ -91,7 +108,9 @@ def test_a_graph_that_only_looks_simpler_stays(optimize, inputs, body):
     ]
 
 
-@pytest.mark.parametrize(("opset", "node"), [(9, "Split(x, axis=1, split=[2, 4])"), (13, "Split(x, [2, 4], axis=1)")])
+@pytest.mark.parametrize(
+    ("opset", "node"), [(9, "Split(x, axis=1, split=[2, 4])"), (13, "Split(x, [2, 4], axis=1)")]
+)
 def test_a_new_node_has_the_form_of_the_opset(optimize, opset, node):
     bounds = "starts=[{}], ends=[{}], axes=[1]" if opset < 10 else "[{}], [{}], [1]"
     body = f"y = Slice(x, {bounds.format(0, 2)}); z = Slice(x, {bounds.format(2, 6)})"
@@ -112,13 +131,17 @@ def test_the_new_ops_take_every_type_that_the_old_ones_did(optimize, to, opset):
 
 def test_rules_apply_inside_regions(optimize):
     branch = "graph {{ t{0} = Transpose(x); u{0} = Transpose(t{0}); r{0} = {1}(u{0}); return r{0} }}"
-    body = f"c = Cast(k, to=9); y = If(c, then_branch={branch.format(1, 'Neg')}, else_branch={branch.format(2, 'Abs')})"
+    body = (
+        f"c = Cast(k, to=9)"
+        f"; y = If(c, then_branch={branch.format(1, 'Neg')}, else_branch={branch.format(2, 'Abs')})"
+    )
     assert optimize(MATRIX + ", k: int64[1]", body)[1]["steps"]["cancel-transposes"] == 2
 
 
 def test_pads_of_the_same_form_are_computed_together(optimize):
     body = "".join(
-        f"{size} = Shape(x, start={axis}, end={axis + 1}); {size}1 = Add({size}, [3]); {size}2 = Div({size}1, [4])"
+        f"{size} = Shape(x, start={axis}, end={axis + 1}); {size}1 = Add({size}, [3])"
+        f"; {size}2 = Div({size}1, [4])"
         f"; {size}3 = Mul({size}2, [4]); {size}4 = Sub({size}3, {size}); "
         for axis, size in enumerate("hw")
     )

@@ -17,7 +17,9 @@ def test_constants_are_folded_and_keep_their_names(optimize):
     assert optimize(VECTOR, body)[0][-1] in ("Mul(u, w)", "Mul(u, float32[1, 2]{3.0, 6.0})")
 
 
-@pytest.mark.parametrize(("size", "nodes"), [(1000, ["float32[1000]{0.0}", "Concat"]), (100_000, ["ConstantOfShape", "Concat"])])
+@pytest.mark.parametrize(
+    ("size", "nodes"), [(1000, ["float32[1000]{0.0}", "Concat"]), (100_000, ["ConstantOfShape", "Concat"])]
+)
 def test_a_fold_may_grow_the_model_only_so_far(optimize, size, nodes):
     assert ops(optimize(VECTOR, f"z = ConstantOfShape([{size}]); y = Concat(x, z, axis=0)")[0]) == nodes
 
@@ -29,12 +31,16 @@ def test_what_a_fold_reveals_is_used(optimize):
 
 @pytest.mark.parametrize(("value", "stays"), [(8.0, True), (9.0, False)])
 def test_a_rounded_result_is_cut_to_an_integer_only_if_every_rounding_agrees(optimize, value, stays):
-    body = f"a = Log(float32[1]{{{value}}}); b = Log(float32[1]{{2}}); c = Div(a, b); k = Cast(c, to=7); y = Slice(x, [0], k)"
+    body = (
+        f"a = Log(float32[1]{{{value}}}); b = Log(float32[1]{{2}}); c = Div(a, b)"
+        f"; k = Cast(c, to=7); y = Slice(x, [0], k)"
+    )
     assert ("Log" in ops(optimize(VECTOR, body)[0])) == stays
 
 
 def test_a_rounded_result_that_scales_a_size_stays(optimize):
-    body = """e = Exp(float32[1]{0.6931472}); n = Shape(x); f = Cast(n, to=1); m = Mul(f, e); k = Cast(m, to=7)
+    body = """e = Exp(float32[1]{0.6931472}); n = Shape(x); f = Cast(n, to=1); m = Mul(f, e)
+        k = Cast(m, to=7)
         y = ConstantOfShape(k)"""
     assert "Exp" in ops(optimize(VECTOR, body)[0])
 
@@ -70,8 +76,16 @@ def test_what_is_random_or_quantised_or_not_quite_equal_is_neither_folded_nor_me
 
 
 def test_a_slice_does_not_move_across_quantisation(optimize):
-    body = f"t = Transpose(x); q = QuantizeLinear(t, {SCALE}); d = DequantizeLinear(q, {SCALE}); y = Slice(d, [1], [2])"
-    assert ops(optimize("x: float32[n, 3]", body)[0]) == ["Transpose", "QuantizeLinear", "DequantizeLinear", "Slice"]
+    body = (
+        f"t = Transpose(x); q = QuantizeLinear(t, {SCALE})"
+        f"; d = DequantizeLinear(q, {SCALE}); y = Slice(d, [1], [2])"
+    )
+    assert ops(optimize("x: float32[n, 3]", body)[0]) == [
+        "Transpose",
+        "QuantizeLinear",
+        "DequantizeLinear",
+        "Slice",
+    ]
 
 
 def test_nodes_in_sibling_branches_are_not_merged(optimize):

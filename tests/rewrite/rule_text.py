@@ -7,7 +7,9 @@ from pathlib import Path
 
 HEADER = "shapewright rules 1\n"
 FILES = sorted((Path(__file__).resolve().parents[2] / "rules").glob("*.rules"))
-RULES = {block.split()[0]: "rule " + block for path in FILES for block in path.read_text().split("\nrule ")[1:]}
+RULES = {
+    block.split()[0]: "rule " + block for path in FILES for block in path.read_text().split("\nrule ")[1:]
+}
 # The parameters of a new op that must be names from the pattern, by their position from the end.
 NAMES_ONLY = {"Transpose": (1, 2), "Concat": (1,), "Pad": (1,), "TopK": (1,), "Split": (1,)}
 
@@ -66,7 +68,9 @@ def mutants(rule):
         tree = ast.parse(text, mode="eval").body
         if keyword == "let":
             is_test = "proved(" in text
-            versions = [f"{name} = {v}" for v in (weakened(tree) if is_test else map(ast.unparse, off_by_one(tree)))]
+            versions = [
+                f"{name} = {v}" for v in (weakened(tree) if is_test else map(ast.unparse, off_by_one(tree)))
+            ]
         else:
             versions = miscomputed(tree) if keyword == "replace" else weakened(tree)
         for version in dict.fromkeys(versions):
@@ -78,6 +82,8 @@ def mutants(rule):
             looser = re.sub(rf"\b{name}\b", "another", pattern, count=1)
             yield " ".join(looser.split()), rule.replace(pattern, looser)
     # A rule that only takes an op away must not do so for a pattern with more in it.
-    if not re.search(r"^  (when|where) ", rule, re.MULTILINE) and re.search(r"^  replace +x$", rule, re.MULTILINE):
+    if not re.search(r"^  (when|where) ", rule, re.MULTILINE) and re.search(
+        r"^  replace +x$", rule, re.MULTILINE
+    ):
         wider = pattern.replace("(x,", "(x, another,")
         yield " ".join(wider.split()), rule.replace(pattern, wider)

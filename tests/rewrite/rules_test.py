@@ -106,10 +106,12 @@ def test_a_subtly_wrong_rule_is_refuted(rules, clauses):
 @pytest.mark.parametrize(
     "clauses",
     [
-        "match Pad(Pad(x, a, b, fill), c, d, fill); when a >= 0 and b >= 0; replace Pad(x, a + c, b + d, fill)",
+        "match Pad(Pad(x, a, b, fill), c, d, fill); when a >= 0 and b >= 0"
+        "; replace Pad(x, a + c, b + d, fill)",
         "match Tile(x, repeats); when extent(x) == 1 and repeats >= 0; replace Expand(x, repeats)",
         "match StaticSlice(Cast(x, to), s, n, t); replace Cast(StaticSlice(x, s, n, t), to)",
-        "match Concat(Transpose(x, a, b), Transpose(y, a, b), along); replace Transpose(Concat(x, y, along), a, b)",
+        "match Concat(Transpose(x, a, b), Transpose(y, a, b), along)"
+        "; replace Transpose(Concat(x, y, along), a, b)",
     ],
 )
 def test_a_right_rule_that_is_not_built_in_is_proved(rules, clauses):
@@ -129,7 +131,11 @@ def test_a_wrong_rule_fails_its_examples(rules):
     ("right", "wrong", "message"),
     [
         ("rules 1", "rules 2", "my.rules:1:19: this release reads rule files of version 1, not '2'"),
-        ("match    StaticSlice", "match    Relu", "my.rules:3:12: expected a tensor's name, or one of Slice,"),
+        (
+            "match    StaticSlice",
+            "match    Relu",
+            "my.rules:3:12: expected a tensor's name, or one of Slice,",
+        ),
         (", step)", ")", "my.rules:3:12: write StaticSlice(tensor, start, length, step)"),
         ("start, length", "x, length", "my.rules:3:27: 'x' has another meaning already"),
         ("  when ", "  let a = b + 1\n  when ", "my.rules:4:11: the pattern has no parameter named 'b'"),

@@ -15,7 +15,9 @@ def shape_flags(model, arrays):
     ]
 
 
-def test_a_model_of_fixed_sizes_computes_only_those_that_depend_on_data(shapewright, score, shared_model, tmp_path):
+def test_a_model_of_fixed_sizes_computes_only_those_that_depend_on_data(
+    shapewright, score, shared_model, tmp_path
+):
     if shared_model.parent.name == "cases":
         pytest.skip("the cases keep sizes open on purpose")
     spec = json.loads(shared_model.with_suffix(".json").read_text())
@@ -23,7 +25,9 @@ def test_a_model_of_fixed_sizes_computes_only_those_that_depend_on_data(shapewri
     for binding in (spec["bindings"][0], spec["bindings"][-1]):
         arrays = score.feeds(source, spec, binding)
         flags = [*shape_flags(source, arrays), *(f"--assume={fact}" for fact in spec.get("assume", []))]
-        report = json.loads(shapewright("optimize", shared_model, "-o", tmp_path / "out.onnx", "--json", *flags).stdout)
+        report = json.loads(
+            shapewright("optimize", shared_model, "-o", tmp_path / "out.onnx", "--json", *flags).stdout
+        )
         ours = onnx.load(tmp_path / "out.onnx")
         assert score.same(score.session(source).run(None, arrays), score.session(ours).run(None, arrays))
 

@@ -50,7 +50,9 @@ def main() -> int:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 work = process.submit(count, tool, source, arguments.shapewright.resolve(), arguments.shared)
                 row[tool] = None if work.exception() else work.result()
-        cells = ["failed" if not cell else cell[0] if cell[1] else f"{cell[0]}, wrong" for cell in row.values()]
+        cells = [
+            "failed" if not cell else cell[0] if cell[1] else f"{cell[0]}, wrong" for cell in row.values()
+        ]
         print_row(source.stem, *cells)
         ours = row.pop(OURS)
         best = min(cell[0] for cell in row.values() if cell and cell[1])

@@ -172,7 +172,9 @@ def form_faults(shapewright: Path, source: Path, result: Path) -> Iterator[Fault
     if failure := invoke(shapewright, "optimize", result, "-o", again):
         yield failure
     elif onnx.load(again).graph.node != onnx.load(result).graph.node:
-        yield Fault("a second run changes the nodes", f"{after} became {count_nodes(onnx.load(again).graph.node)}")
+        yield Fault(
+            "a second run changes the nodes", f"{after} became {count_nodes(onnx.load(again).graph.node)}"
+        )
 
 
 def judge(

@@ -175,8 +175,14 @@ def best_few(b: Builder, x: str) -> str:
 def cut_up(b: Builder, x: str) -> str:
     """Slices that meet end to end, and are joined again, in their order or not."""
     axis = b.axis(x)
-    cuts = [b.pick(0, 0, 1), *sorted(b.random.sample((1, 2, 3, 4), b.pick(1, 2))), b.pick(6, -1, sizes.INT64_MAX)]
-    parts = [b.emit("Slice", x, *(b.constant([n]) for n in (*bounds, axis))) for bounds in itertools.pairwise(cuts)]
+    cuts = [
+        b.pick(0, 0, 1),
+        *sorted(b.random.sample((1, 2, 3, 4), b.pick(1, 2))),
+        b.pick(6, -1, sizes.INT64_MAX),
+    ]
+    parts = [
+        b.emit("Slice", x, *(b.constant([n]) for n in (*bounds, axis))) for bounds in itertools.pairwise(cuts)
+    ]
     if b.chance(0.4) or b.depth > 0:
         b.tensors += parts
         return parts[0]
