@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/ops/contents.h"
 #include "engine/ops/families.h"
 #include "engine/ops/integer_lists.h"
 
@@ -36,27 +37,6 @@ void sized_slice(OpContext& op) {
   apply_windows(op, 0, windows);
 }
 
-enum class Entry : uint8_t { range, ellipsis, new_axis, shrink };
-
-bool has_bit(const OpContext& op, std::string_view mask, size_t entry) {
-  return entry < 64 && ((static_cast<uint64_t>(op.int_attribute(mask, 0)) >> entry) & 1) != 0;
-}
-
-/// The entries of the index, with the ellipsis that is implied at the end if there is none.
-std::vector<Entry> entries_of(const OpContext& op, size_t count) {
-  if (std::popcount(static_cast<uint64_t>(op.int_attribute("ellipsis_mask", 0))) > 1)
-    throw CannotRun{"it has more than one ellipsis"};
-  std::vector<Entry> entries;
-  for (size_t entry = 0; entry < count; ++entry) {
-    entries.push_back(has_bit(op, "ellipsis_mask", entry)      ? Entry::ellipsis
-                      : has_bit(op, "new_axis_mask", entry)    ? Entry::new_axis
-                      : has_bit(op, "shrink_axis_mask", entry) ? Entry::shrink
-                                                               : Entry::range);
-  }
-  if (std::ranges::count(entries, Entry::ellipsis) == 0) entries.push_back(Entry::ellipsis);
-  return entries;
-}
-
 Window single_index(OpContext& op, Expr extent, const Bounds& bounds) {
   op.require(gt(bounds.step, 0), "a shrunk axis needs a positive stride");
   op.require(ge(bounds.start, -extent) && lt(bounds.start, extent), [&] {
@@ -68,8 +48,8 @@ Window single_index(OpContext& op, Expr extent, const Bounds& bounds) {
 
 Window masked_range(OpContext& op, Expr extent, Bounds bounds, size_t entry) {
   op.require(ne(bounds.step, 0), "a stride is 0");
-  const bool open_start = has_bit(op, "begin_mask", entry);
-  const bool open_end = has_bit(op, "end_mask", entry);
+  const bool open_start = has_mask_bit(op, "begin_mask", entry);
+  const bool open_end = has_mask_bit(op, "end_mask", entry);
   // Not the ends of int64, which overflow once they are under a condition.
   const Expr forward = gt(bounds.step, 0);
   if (open_start) bounds.start = select(forward, 0, -1);
@@ -87,7 +67,11 @@ void strided_slice(OpContext& op) {
   apply_windows(op, 0, cuts->windows);
   OpContext::Result& result = op.results()[0];
   const Shape cut = result.type.shape.value_or(Shape{});
-  const auto cut_maps = result.movement.value_or(Movement{}).axes.value_or(std::vector<AxisMap>{});
+  auto cut_maps = result.movement.value_or(Movement{}).axes.value_or(std::vector<AxisMap>{});
+  if (const Contents* contents = op.contents(0)) {
+    for (AxisMap& map : cut_maps) map.start = op.simplify(map.start);
+    result.contents = move_contents(*contents, op.shape(0), {0, cut_maps}, cut);
+  }
   Shape shape;
   std::vector<AxisMap> maps;
   for (const int source : cuts->sources) {
@@ -102,6 +86,24 @@ void strided_slice(OpContext& op) {
 
 }  // namespace
 
+bool has_mask_bit(const OpContext& op, std::string_view mask, size_t entry) {
+  return entry < 64 && ((static_cast<uint64_t>(op.int_attribute(mask, 0)) >> entry) & 1) != 0;
+}
+
+std::vector<IndexEntry> index_entries(const OpContext& op, size_t count) {
+  if (std::popcount(static_cast<uint64_t>(op.int_attribute("ellipsis_mask", 0))) > 1)
+    throw CannotRun{"it has more than one ellipsis"};
+  std::vector<IndexEntry> entries;
+  for (size_t entry = 0; entry < count; ++entry) {
+    entries.push_back(has_mask_bit(op, "ellipsis_mask", entry)      ? IndexEntry::ellipsis
+                      : has_mask_bit(op, "new_axis_mask", entry)    ? IndexEntry::new_axis
+                      : has_mask_bit(op, "shrink_axis_mask", entry) ? IndexEntry::shrink
+                                                               : IndexEntry::range);
+  }
+  if (std::ranges::count(entries, IndexEntry::ellipsis) == 0) entries.push_back(IndexEntry::ellipsis);
+  return entries;
+}
+
 std::optional<StridedSliceCuts> strided_slice_cuts(OpContext& op) {
   const Shape& shape = op.shape(0);
   const auto begins = op.integers(1);
@@ -112,22 +114,22 @@ std::optional<StridedSliceCuts> strided_slice_cuts(OpContext& op) {
     throw CannotRun{fmt::format("it has {} begins, {} ends and {} strides", begins->size(), ends->size(),
                                 strides->size())};
   }
-  const std::vector<Entry> entries = entries_of(op, begins->size());
-  const auto indexed = static_cast<size_t>(std::ranges::count(entries, Entry::range) +
-                                           std::ranges::count(entries, Entry::shrink));
+  const std::vector<IndexEntry> entries = index_entries(op, begins->size());
+  const auto indexed = static_cast<size_t>(std::ranges::count(entries, IndexEntry::range) +
+                                           std::ranges::count(entries, IndexEntry::shrink));
   if (indexed > shape.size())
     throw CannotRun{fmt::format("it indexes {} axes of {}", indexed, to_string(shape))};
 
   StridedSliceCuts cuts;
   for (size_t entry = 0, axis = 0; entry < entries.size(); ++entry) {
-    if (entries[entry] == Entry::new_axis) {
+    if (entries[entry] == IndexEntry::new_axis) {
       cuts.sources.push_back(-1);
-    } else if (entries[entry] == Entry::ellipsis) {
+    } else if (entries[entry] == IndexEntry::ellipsis) {
       for (size_t left = shape.size() - indexed; left > 0; --left)
         cuts.sources.push_back(static_cast<int>(axis++));
     } else {
       const Bounds bounds{(*begins)[entry], (*ends)[entry], (*strides)[entry]};
-      const bool shrinks = entries[entry] == Entry::shrink;
+      const bool shrinks = entries[entry] == IndexEntry::shrink;
       cuts.windows.push_back({axis, shrinks ? single_index(op, shape[axis], bounds)
                                             : masked_range(op, shape[axis], bounds, entry)});
       if (!shrinks) cuts.sources.push_back(static_cast<int>(axis));

@@ -13,6 +13,13 @@ inline constexpr std::string_view kSizedSlice = "SizedSlice";
 /// and `shrink_axis_mask` speaks of entry `i`.
 inline constexpr std::string_view kStridedSlice = "StridedSlice";
 
+/// What an entry of a `StridedSlice`'s index is.
+enum class IndexEntry : uint8_t { range, ellipsis, new_axis, shrink };
+
+bool has_mask_bit(const OpContext& op, std::string_view mask, size_t entry);
+/// The `count` entries of the index, and the ellipsis that is implied at the end if there is none.
+std::vector<IndexEntry> index_entries(const OpContext& op, size_t count);
+
 struct StridedSliceCuts {
   /// A shrunk axis has a window of one element.
   std::vector<AxisCut<Window>> windows;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/rewrite/driver.h"
+#include "engine/rewrite/onnx_forms.h"
 #include "engine/rewrite/passes.h"
 #include "engine/rewrite/rebuild_shapes.h"
 
@@ -94,6 +95,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
 
   Editor editor(*result.analysis, journal, options.keep_checks, options.keep);
   remove_unused_nodes(editor);
+  expand_own_ops(editor, options.keep_static_slices);
   run_rounds(editor, options);
   update_own_opset(model);
 

@@ -5,6 +5,7 @@
 #include "engine/analysis/annotate.h"
 #include "engine/io/model_file.h"
 #include "tools/cli/progress_bar.h"
+#include "engine/rewrite/onnx_forms.h"
 #include "tools/cli/proof_files.h"
 #include "tools/cli/report.h"
 #include "tools/cli/report_page.h"
@@ -85,6 +86,8 @@ void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
 
 void infer_command(const InferFlags& flags) {
   const OpenModel open(flags);
+  if (!flags.output.empty() && !is_text_path(flags.output))
+    in_file(flags.input, [&] { expand_own_ops(*open.analysis); });
   annotate_and_warn(*open.analysis, flags.input);
   if (!flags.output.empty()) save_model(*open.model, flags.output);
   const Report report = make_report(*open.analysis);
