@@ -31,6 +31,7 @@ endif()
 add_subdirectory(engine/api)
 
 if(SHAPEWRIGHT_COMMAND)
+  add_subdirectory(engine/convert)
   add_subdirectory(tools)
 endif()
 if(SHAPEWRIGHT_PYTHON)

@@ -7,7 +7,7 @@ list(FILTER sources EXCLUDE REGEX "/run_launcher\\.cpp$")
 add_library(shapewright_cli OBJECT ${sources})
 shapewright_configure(shapewright_cli)
 target_compile_definitions(shapewright_cli PRIVATE SHAPEWRIGHT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(shapewright_cli PUBLIC shapewright_rewrite shapewright_eval shapewright_io)
+target_link_libraries(shapewright_cli PUBLIC shapewright_convert)
 target_link_libraries(shapewright_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # Two programs with one command line. cli/run.h says why.

@@ -52,14 +52,14 @@ std::string explain(const WireError& error, std::string_view bytes) {
                      error.field - bytes.data());
 }
 
-std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path) {
+std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path, const OtherReader& other = nullptr) {
   TensorSource source{std::move(file), DataReader(path)};
   const std::string_view bytes = source.model_file.bytes;
   if (bytes.empty()) throw Error("the file is empty");
   refuse_lfs_pointer(bytes);
-  std::unique_ptr<Model> model;
+  std::unique_ptr<Model> model = other ? other(source.model_file) : nullptr;
   try {
-    model = is_text_form(bytes) ? parse_text(bytes) : read_onnx(source);
+    if (!model) model = is_text_form(bytes) ? parse_text(bytes) : read_onnx(source);
   } catch (const WireError& error) {
     // The text parser says what the first line should have been.
     if (is_text_path(path)) parse_text(bytes);
@@ -122,8 +122,8 @@ void save_onnx(const Model& model, const fs::path& path) {
 
 bool is_text_path(const fs::path& path) { return path.extension() == ".swg"; }
 
-std::unique_ptr<Model> load_model(const fs::path& path) try {
-  return read_model(map_file(path), path);
+std::unique_ptr<Model> load_model(const fs::path& path, const OtherReader& other) try {
+  return read_model(map_file(path), path, other);
 } catch (const Error& error) {
   fail(path, error.what());
 }

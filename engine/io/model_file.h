@@ -2,13 +2,18 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
+#include "engine/io/mapped_file.h"
 #include "engine/ir/model.h"
 
 namespace shapewright {
 
-/// Tells the two formats apart by content. The nodes come out sorted, and the weights stay in the file.
-std::unique_ptr<Model> load_model(const std::filesystem::path& path);
+/// Reads a format of the caller's own, or gives null. It is shown the bytes, as a pipe can be read only once.
+using OtherReader = std::function<std::unique_ptr<Model>(const MappedFile&)>;
+
+/// Tells the formats apart by content. The nodes come out sorted, and the weights stay in the file.
+std::unique_ptr<Model> load_model(const std::filesystem::path& path, const OtherReader& other = nullptr);
 
 /// The same from memory, where there can be no external data.
 std::unique_ptr<Model> model_from_bytes(std::string bytes);

@@ -98,7 +98,7 @@ std::vector<IndexEntry> index_entries(const OpContext& op, size_t count) {
     entries.push_back(has_mask_bit(op, "ellipsis_mask", entry)      ? IndexEntry::ellipsis
                       : has_mask_bit(op, "new_axis_mask", entry)    ? IndexEntry::new_axis
                       : has_mask_bit(op, "shrink_axis_mask", entry) ? IndexEntry::shrink
-                                                               : IndexEntry::range);
+                                                                    : IndexEntry::range);
   }
   if (std::ranges::count(entries, IndexEntry::ellipsis) == 0) entries.push_back(IndexEntry::ellipsis);
   return entries;

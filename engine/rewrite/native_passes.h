@@ -32,7 +32,8 @@ inline constexpr NativePass kConstantSliceBounds{
     "gives constant bounds to a Slice that no rule made static, where they are proved"};
 inline constexpr NativePass kRebuildShapes{
     "rebuild-shapes", "computes a list of sizes from its expressions, where that takes fewer nodes"};
-/// It cannot be turned off, and is not counted.
+/// These two cannot be turned off, and are not counted.
+inline constexpr NativePass kWriteOwnOp{"write-own-op", "writes an op of another framework as ONNX ops"};
 inline constexpr NativePass kWriteSlice{"write-slice", "writes a static slice as an ONNX Slice"};
 
 inline constexpr std::array kNativePasses{kInlineCall,          kRemoveDeadCode,    kTakeDecidedBranch,

@@ -43,8 +43,7 @@ class Expansion {
   Value* number(int64_t value) { return &editor_.integers({&value, 1}); }
   Value* emit(Operation operation) {
     const std::string suffix = "/" + operation.op;
-    Value& value = editor_.insert(node_, std::move(operation));
-    value.name = editor_.model().unique_name(node_.outputs[0]->name + suffix);
+    Value& value = editor_.insert(node_, std::move(operation), node_.outputs[0]->name + "/");
     if (!node_.name.empty()) value.producer->name = editor_.model().unique_name(node_.name + suffix);
     return &value;
   }
@@ -231,6 +230,15 @@ class Expansion {
       }
     }
     slice(cuts);
+    if (std::ranges::any_of(cuts, [&](const Cut& cut) { return has_run_time_place(cut); })) restate_shape();
+  }
+
+  /// Whether only the node's own check showed how many elements the cut has.
+  bool has_run_time_place(const Cut& cut) const {
+    const auto& shape = node_.outputs[0]->type.shape;
+    const auto start = scalar_of(cut.start);
+    return shape && (*shape)[cut.axis].is_constant() &&
+           (!start || !editor_.analysis().symbols().only_inputs(*start));
   }
 
   void unravel_index() {
@@ -249,15 +257,15 @@ class Expansion {
       last_ = Operation{"Cast", {result()}, {{"to", static_cast<int64_t>(element)}}};
   }
 
+  /// `Slice` clamps where the node would fail, so a `Reshape` states the static dimensions again.
+  void restate_shape() {
+    std::vector<int64_t> target;
+    for (const Expr dim : node_.outputs[0]->type.shape.value()) target.push_back(dim.constant().value_or(0));
+    last_ = Operation{"Reshape", {result(), &editor_.integers(target)}};
+  }
+
   void finish() {
-    if (last_ && editor_.replace(node_, *last_)) return;
-    if (last_) {
-      // `Slice` clamps where the node would fail, so a `Reshape` states the static dimensions again.
-      std::vector<int64_t> target;
-      for (const Expr dim : node_.outputs[0]->type.shape.value()) target.push_back(dim.constant().value_or(0));
-      if (editor_.replace(node_, {"Reshape", {result(), &editor_.integers(target)}})) return;
-    }
-    editor_.bypass(node_, *result());
+    if (!last_ || !editor_.replace(node_, *last_)) editor_.bypass(node_, *result());
   }
 
   Editor& editor_;
@@ -289,12 +297,24 @@ bool is_sized_slice(const SymbolTable& symbols, const Node& node) {
 
 }  // namespace
 
+void update_own_opset(Model& model) {
+  bool is_used = false;
+  const auto look = [&](const Node& node) { is_used = is_used || node.domain == kOwnDomain; };
+  for_each_node(*model.graph, look);
+  for (const Function& function : model.functions) for_each_node(*function.body, look);
+  if (!is_used) std::erase_if(model.opsets, [](const Opset& opset) { return opset.domain == kOwnDomain; });
+  if (is_used && model.opset(kOwnDomain) == 0) model.opsets.push_back({std::string(kOwnDomain), 1});
+}
+
 void expand_own_ops(Editor& editor, bool only_sized) {
   for (Node* node : editor.nodes()) {
     if (!is_expandable(*node)) continue;
-    if (only_sized && (editor.is_kept(*node) || !is_sized_slice(editor.analysis().symbols(), *node))) continue;
+    if (only_sized && (editor.is_kept(*node) || !is_sized_slice(editor.analysis().symbols(), *node)))
+      continue;
     try {
+      editor.journal().begin(*node);
       Expansion(editor, *node).run();
+      editor.journal().finish_uncounted(kWriteOwnOp.name);
     } catch (const CannotRun& failure) {
       throw Error(describe(*node) + ": " + failure.reason);
     }
@@ -305,8 +325,10 @@ void expand_own_ops(Analysis& analysis) {
   Model& model = analysis.model();
   const size_t first_node = model.node_ids();
   const size_t first_value = model.value_ids();
-  Editor editor(analysis, false);
+  Journal journal;
+  Editor editor(analysis, journal);
   expand_own_ops(editor, false);
+  update_own_opset(model);
   if (model.node_ids() == first_node && model.value_ids() == first_value) return;
   // Only what was made here and came to nothing goes: the model's own dead code is not ours to remove.
   const std::vector<Node*> nodes = editor.nodes();

@@ -12,4 +12,7 @@ void expand_own_ops(Editor& editor, bool only_sized);
 /// The same for a model that is to be written as ONNX with no other change.
 void expand_own_ops(Analysis& analysis);
 
+/// Imports the engine's own domain exactly if a node is of it.
+void update_own_opset(Model& model);
+
 }  // namespace shapewright

@@ -73,15 +73,6 @@ void run_rounds(Editor& editor, const OptimizeOptions& options) {
   }
 }
 
-void update_own_opset(Model& model) {
-  bool is_used = false;
-  const auto look = [&](const Node& node) { is_used = is_used || node.domain == kOwnDomain; };
-  for_each_node(*model.graph, look);
-  for (const Function& function : model.functions) for_each_node(*function.body, look);
-  if (!is_used) std::erase_if(model.opsets, [](const Opset& opset) { return opset.domain == kOwnDomain; });
-  if (is_used && model.opset(kOwnDomain) == 0) model.opsets.push_back({std::string(kOwnDomain), 1});
-}
-
 }  // namespace
 
 Optimization optimize(Model& model, const OptimizeOptions& options) {

@@ -4,8 +4,9 @@
 
 #include "engine/analysis/annotate.h"
 #include "engine/io/model_file.h"
-#include "tools/cli/progress_bar.h"
 #include "engine/rewrite/onnx_forms.h"
+#include "tools/cli/model_formats.h"
+#include "tools/cli/progress_bar.h"
 #include "tools/cli/proof_files.h"
 #include "tools/cli/report.h"
 #include "tools/cli/report_page.h"
@@ -52,14 +53,14 @@ void in_file(const std::string& path, const std::function<void()>& work) {
   }
 }
 
-OpenModel::OpenModel(const GraphFlags& flags) : model(load_model(flags.input)) {
+OpenModel::OpenModel(const GraphFlags& flags) : model(read_input(flags)) {
   const ProgressBar bar;
   in_file(flags.input, [&] { analysis = std::make_unique<Analysis>(*model, bar.watching(flags.analysis)); });
 }
 
 void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
   const std::vector<Rule> own_rules = load_rule_files(flags.rewrite);
-  const std::unique_ptr<Model> model = load_model(flags.input);
+  const std::unique_ptr<Model> model = read_input(flags);
   OptimizeOptions options = optimize_options(flags.rewrite, own_rules);
   options.analysis = flags.analysis;
   options.keep_static_slices = is_text_path(flags.output);

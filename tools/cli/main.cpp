@@ -5,6 +5,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/dump_command.h"
+#include "tools/cli/lower_command.h"
 #include "tools/cli/run.h"
 #include "tools/cli/terminal.h"
 
@@ -15,7 +16,9 @@ CLI::App* add_graph_command(CLI::App& app, const char* name, const char* summary
                             GraphFlags& flags) {
   CLI::App* command = app.add_subcommand(name, summary);
   command->footer(std::string("Example:\n  shapewright ") + name + " " + example);
-  command->add_option("model", flags.input, "An ONNX file or a text graph")->required()->type_name("FILE");
+  command->add_option("model", flags.input, "ONNX, TFLite, a GraphDef or text")
+      ->required()
+      ->type_name("FILE");
   command
       ->add_option("--assume", flags.analysis.assumptions,
                    "A fact about the inputs' sizes, such as 'seq >= 4'; repeatable")
@@ -146,6 +149,17 @@ void add_dump(CLI::App& app, DumpFlags& flags) {
   });
 }
 
+void add_lower(CLI::App& app, LowerFlags& flags) {
+  CLI::App* command = add_graph_command(app, "lower", "Write the model as a function of MLIR's TOSA dialect",
+                                        "model.tflite --to tosa -o model.mlir --assume 'n % 2 == 0'", flags);
+  command->add_option("--to", flags.target, "The target")
+      ->required()
+      ->check(CLI::IsMember({"tosa"}, CLI::ignore_case));
+  command->add_option("-o,--output", flags.output, "Where to write it, instead of standard output")
+      ->type_name("FILE");
+  command->callback([&flags] { lower_command(flags); });
+}
+
 void add_run(CLI::App& app, RunFlags& flags) {
   CLI::App* command = add_graph_command(app, "run", "Run the model, and print the type of each output",
                                         "model.onnx --inputs in.npz --outputs out.npz", flags);
@@ -178,6 +192,8 @@ int run_command_line(int argc, char** argv) {
   RunFlags run;
   run.arguments = argv;
   add_run(app, run);
+  LowerFlags lower;
+  add_lower(app, lower);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/convert/tosa/slice_rules.h"
 #include "engine/rewrite/native_passes.h"
 #include "engine/rewrite/rule_prover.h"
 #include "tools/cli/commands.h"
@@ -20,6 +21,19 @@ bool prove(const Rule& rule) {
   print_to(stdout, fmt::format("{}: proved {}\n", rule.name, reach_of_proof(rule)));
   for (const Obligation& obligation : obligations)
     print_to(stdout, fmt::format("  {}, by {}\n", obligation.statement, to_string(obligation.verdict.rung)));
+  return true;
+}
+
+constexpr const char* kReachOfLowering = "for all sizes and any rank";
+
+bool prove(const convert::SliceRule& rule) {
+  const std::vector<convert::SliceObligation> obligations = convert::prove_slice_rule(rule.apply);
+  if (const auto& [statement, proof] = obligations.back(); !proof) {
+    fmt::print("rule '{}': it is not proved that {}\n", rule.name, statement);
+    return false;
+  }
+  fmt::print("{}: proved {}\n", rule.name, kReachOfLowering);
+  for (const auto& [statement, proof] : obligations) fmt::print("  {}\n", statement);
   return true;
 }
 
@@ -61,13 +75,21 @@ void rules_command(const RulesFlags& flags) {
   std::vector<Rule> rules = are_built_in ? builtin_rules() : std::vector<Rule>{};
   for (const std::string& path : flags.files)
     std::ranges::move(parse_rules(read_rule_file(path), path), std::back_inserter(rules));
-  const auto failed = std::ranges::count_if(rules, [&](const Rule& rule) {
+  const auto lowering = are_built_in ? convert::slice_rules() : std::span<const convert::SliceRule>{};
+  auto failed = std::ranges::count_if(rules, [&](const Rule& rule) {
     return !(flags.action == "prove"  ? prove(rule)
              : flags.action == "test" ? test(rule)
                                       : list(rule, are_built_in));
   });
-  if (failed > 0) throw Error(fmt::format("{} of {} rules failed", failed, rules.size()));
+  size_t tried = rules.size();
+  if (flags.action == "prove") {
+    failed += std::ranges::count_if(lowering, [](const convert::SliceRule& rule) { return !prove(rule); });
+    tried += lowering.size();
+  }
+  if (failed > 0) throw Error(fmt::format("{} of {} rules failed", failed, tried));
   if (flags.action != "list" || !are_built_in) return;
+  for (const convert::SliceRule& rule : lowering)
+    print_row(rule.name, std::string("proved ") + kReachOfLowering, "a step of lower --to tosa");
   for (const auto& [name, summary] : kNativePasses) print_row(name, "tested; a native pass", summary);
 }
 

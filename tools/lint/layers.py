@@ -9,7 +9,8 @@ from pathlib import Path
 
 # What each layer may use. It may also use whatever those may.
 ARROWS = {
-    "tools": ["engine/api"],
+    "tools": ["engine/convert"],
+    "engine/convert": ["engine/api"],
     "engine/api": ["engine/exec", "engine/rewrite", "engine/io"],
     "engine/exec": ["engine/eval"],
     "engine/rewrite": ["engine/analysis", "engine/eval"],

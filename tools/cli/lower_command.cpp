@@ -1,0 +1,33 @@
+#include "tools/cli/lower_command.h"
+
+#include "engine/api/model_bridge.h"
+#include "engine/convert/tosa.h"
+#include "engine/io/output_file.h"
+#include "tools/cli/model_formats.h"
+#include "tools/cli/terminal.h"
+
+namespace shapewright {
+
+void lower_command(const LowerFlags& flags) {
+  std::unique_ptr<Model> model = read_input(flags);
+  for (const std::string& source : model->source_files) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(source, flags.output, missing))
+      throw Error(flags.output + ": this file is part of the input; write the function to another");
+  }
+  convert::Tosa tosa;
+  try {
+    tosa = convert::lower_to_tosa(to_graph(std::move(model), flags.analysis));
+  } catch (const sw::Error& error) {
+    throw Error(flags.input + ": " + error.what());
+  }
+  if (flags.output.empty()) return print_to(stdout, tosa.text, Highlight::none);
+  write_file(flags.output, tosa.text);
+  if (tosa.requirements.empty()) return;
+  std::string report = "requires\n";
+  for (const std::string& requirement : tosa.requirements) report += "  " + requirement + "\n";
+  print_to(report_stream(flags.output),
+           report + "  The function's types do not show these facts, and it does not check them.\n");
+}
+
+}  // namespace shapewright

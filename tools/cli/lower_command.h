@@ -1,0 +1,14 @@
+// `lower`: a model as TOSA.
+#pragma once
+
+#include "tools/cli/commands.h"
+
+namespace shapewright {
+
+struct LowerFlags : GraphFlags {
+  std::string target;
+  std::string output;
+};
+void lower_command(const LowerFlags& flags);
+
+}  // namespace shapewright
