@@ -29,3 +29,4 @@ target_compile_definitions(ops_test PRIVATE SHAPEWRIGHT_SOURCE_DIR="${PROJECT_SO
 
 shapewright_test(api shapewright::run)
 target_include_directories(api_test SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
+shapewright_test(convert shapewright_convert)

@@ -58,6 +58,7 @@ std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path, const O
   if (bytes.empty()) throw Error("the file is empty");
   refuse_lfs_pointer(bytes);
   std::unique_ptr<Model> model = other ? other(source.model_file) : nullptr;
+  const bool is_converted = model != nullptr;
   try {
     if (!model) model = is_text_form(bytes) ? parse_text(bytes) : read_onnx(source);
   } catch (const WireError& error) {
@@ -68,6 +69,8 @@ std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path, const O
   model->source_files = source.external.files();
   std::error_code ignored;
   model->source_files.insert(model->source_files.begin(), fs::absolute(path, ignored));
+  // We cannot write its format, so like a file of weights it must not be written over.
+  if (is_converted) model->source_files.push_back(model->source_files.front());
   return model;
 }
 
@@ -144,6 +147,7 @@ void save_model(const Model& model, const fs::path& path) {
   if (!model.source_files.empty() && is_among(path, std::span(model.source_files).subspan(1))) {
     fail(path, "this file holds the input's weights; write the model to another");
   }
+  if (path.extension() == ".tflite") fail(path, "a model is written as ONNX or as text, not as TFLite");
   if (is_text_path(path)) return write_file(path, print_text(model));
   save_onnx(model, path);
 }

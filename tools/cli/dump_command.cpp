@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 
-#include "engine/io/model_file.h"
 #include "engine/io/output_file.h"
 #include "engine/io/text.h"
+#include "tools/cli/model_formats.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/terminal.h"
 #include "tools/dump/dot_view.h"
@@ -137,7 +137,7 @@ void dump_command(const DumpFlags& flags) {
     in_file(flags.input, [&] { bytes = graph_view(flags, *open.model); });
     return deliver(flags, *open.model, bytes, Highlight::graph);
   }
-  const std::unique_ptr<Model> model = load_model(flags.input);
+  const std::unique_ptr<Model> model = read_input(flags);
   const std::vector<Rule> own_rules = load_rule_files(flags.rewrite);
   OptimizeOptions options = optimize_options(flags.rewrite, own_rules);
   options.analysis = flags.analysis;

@@ -10,11 +10,7 @@ namespace shapewright {
 
 void lower_command(const LowerFlags& flags) {
   std::unique_ptr<Model> model = read_input(flags);
-  for (const std::string& source : model->source_files) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(source, flags.output, missing))
-      throw Error(flags.output + ": this file is part of the input; write the function to another");
-  }
+  refuse_to_overwrite(*model, flags.output);
   convert::Tosa tosa;
   try {
     tosa = convert::lower_to_tosa(to_graph(std::move(model), flags.analysis));

@@ -33,7 +33,8 @@ std::vector<const SourceNode*> needed_nodes(const SourceGraph& source, const Sou
   for (const SourceNode& node : source.nodes) {
     for (const int tensor : node.outputs) {
       if (tensor == kNoTensor) continue;
-      if (producers[tensor]) throw sw::Error("two nodes give tensor " + in_quotes(source.tensors[tensor].name));
+      if (producers[tensor])
+        throw sw::Error("two nodes give tensor " + in_quotes(source.tensors[tensor].name));
       producers[tensor] = &node;
     }
   }
@@ -153,7 +154,8 @@ class Translation {
   Operand* hold(sw::Tensor data) { return &store_.emplace_back(Operand{{}, std::move(data)}); }
 
   Operand* operand(int tensor) const {
-    if (!operands_[tensor]) throw sw::Error("nothing gives tensor " + in_quotes(source_.tensors[tensor].name));
+    if (!operands_[tensor])
+      throw sw::Error("nothing gives tensor " + in_quotes(source_.tensors[tensor].name));
     return operands_[tensor];
   }
 

@@ -1,0 +1,370 @@
+"""Small functions, frozen and converted by TensorFlow itself, with its results as the oracle.
+
+This needs TensorFlow, so only `make test-tensorflow` runs it.
+"""
+
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+from tests.convert.three_ways import assert_gives
+
+layers = tf.keras.layers
+PADDINGS = ("SAME", "VALID")
+# An input is its declared shape, the shapes to try, and perhaps its type and range.
+IMAGE = (
+    [None, None, None, 4],
+    [(1, 12, 12, 4), (2, 9, 13, 4), (1, 10, 11, 4), (1, 11, 14, 4), (1, 13, 15, 4)],
+)
+FIXED_IMAGE = ([2, 9, 12, 4], [(2, 9, 12, 4)])
+EVEN_IMAGE = ([None, None, None, 4], [(1, 8, 8, 4), (2, 4, 12, 4)])
+CUBE = ([None, None, 6], [(2, 3, 6), (3, 5, 6)])
+MATRIX = ([None, 6], [(3, 6), (5, 6)])
+INTEGERS = ([None, 6], [(3, 6), (5, 6)], np.int32, -20, 20)
+INDICES = ([None, 2], [(2, 2), (3, 2)], np.int32, 0, 2)
+
+
+def weights(*shape):
+    return tf.constant(np.random.default_rng(shape).normal(0, 0.5, shape).astype(np.float32))
+
+
+def convolutions(x):
+    settings = itertools.product(
+        PADDINGS, [((3, 3), 1), ((3, 2), (2, 3)), ((1, 1), 4), ((4, 3), (2, 6)), ((2, 5), 5)]
+    )
+    return [
+        *(
+            tf.nn.conv2d(x, weights(*kernel, 4, 3), strides, padding)
+            for padding, (kernel, strides) in settings
+        ),
+        tf.nn.relu6(tf.nn.conv2d(x, weights(3, 3, 4, 5), 1, "SAME", dilations=(2, 3)) * 4 + weights(5)),
+        tf.nn.conv2d(x, weights(3, 3, 4, 2), 2, [[0, 0], [1, 2], [0, 3], [0, 0]]),
+        *(tf.nn.depthwise_conv2d(x, weights(3, 2, 4, 2), [1, 2, 2, 1], padding) for padding in PADDINGS),
+    ]
+
+
+def transposed_convolutions(x):
+    def spread(kernel, stride, padding, less):
+        shape = tf.shape(x)
+        sizes = [shape[axis] * stride + (kernel - 1) * (padding == "VALID") - less for axis in (1, 2)]
+        return tf.nn.conv2d_transpose(
+            x, weights(kernel, kernel, 3, 4), [shape[0], *sizes, 3], stride, padding
+        )
+
+    back = tf.nn.conv2d(x, weights(3, 3, 4, 2), 2, "SAME")
+    return [
+        *(spread(*case) for case in itertools.product((1, 2, 5), (2, 3), PADDINGS, (0, 1))),
+        tf.nn.relu(tf.nn.conv2d_transpose(back, weights(3, 3, 4, 2), tf.shape(x), 2, "SAME") + weights(4)),
+    ]
+
+
+def pools(x):
+    windows = [(2, 2), (3, 2), (3, 1), ((2, 3), (4, 3)), (1, 3)]
+    settings = itertools.product((tf.nn.max_pool2d, tf.nn.avg_pool2d), windows, PADDINGS)
+    return [
+        *(pool(x, *window, padding) for pool, window, padding in settings),
+        tf.nn.max_pool2d(x, 3, 5, "SAME"),
+    ]
+
+
+def resizes(x):
+    modes = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
+    ops = (tf.raw_ops.ResizeBilinear, tf.raw_ops.ResizeNearestNeighbor)
+    settings = itertools.product(ops, ([7, 18], tf.shape(x)[1:3] * 2), modes)
+    return [op(images=x, size=size, **mode) for op, size, mode in settings]
+
+
+def unary_math(x):
+    positive = tf.abs(x) + 0.5
+    plain = [
+        tf.negative,
+        tf.square,
+        tf.sign,
+        tf.floor,
+        tf.math.ceil,
+        tf.round,
+        tf.exp,
+        tf.sin,
+        tf.cos,
+        tf.tanh,
+    ]
+    activations = [tf.sigmoid, tf.nn.relu, tf.nn.relu6, tf.nn.elu, tf.nn.selu, tf.nn.softplus, tf.nn.softsign]
+    return [
+        *(op(x * 3) for op in [*plain, *activations, tf.nn.silu, tf.nn.softmax, tf.nn.log_softmax]),
+        *(op(positive) for op in (tf.sqrt, tf.math.rsqrt, tf.math.log, tf.math.log1p, tf.math.reciprocal)),
+        *(tf.nn.gelu(x, approximate) for approximate in (False, True)),
+        tf.nn.leaky_relu(x, 0.1),
+        x * tf.nn.relu6(x + 3) * (1 / 6),
+        tf.clip_by_value(x, -1, 1),
+        tf.clip_by_value(x, 0, 1),
+        tf.math.l2_normalize(x, -1),
+        tf.nn.relu(x) - weights(6) * tf.nn.relu(-x),
+    ]
+
+
+def binary_math(x, i):
+    y, j = x[::-1] + 0.1, tf.constant([3, -3, 7, -7, 1, -1])
+    arithmetic = [
+        tf.add,
+        tf.subtract,
+        tf.multiply,
+        tf.maximum,
+        tf.minimum,
+        tf.math.floordiv,
+        tf.math.floormod,
+    ]
+    comparisons = [tf.equal, tf.not_equal, tf.less, tf.less_equal, tf.greater, tf.greater_equal]
+    return [
+        *(op(*pair) for op in arithmetic + comparisons for pair in ((x, y), (i, j))),
+        *(tf.cast(source, dtype) for source in (x * 5, i) for dtype in (tf.int64, tf.bool)),
+        tf.cast(i, tf.float32) / y,
+        tf.pow(tf.abs(x), y),
+        tf.math.squared_difference(x, y),
+        tf.add_n([x, y, x]),
+        tf.where((x > 0) & ~(y > 1) | (i > 9), x, y),
+        tf.where(x > 0, y > 0, i > 0),
+        tf.compat.v1.where(x[:, 0] > 0, x, y),
+        tf.where(i > 0),
+    ]
+
+
+def reductions(x):
+    ops = (tf.reduce_sum, tf.reduce_mean, tf.reduce_max, tf.reduce_min, tf.reduce_prod)
+    return [
+        *(op(x, axes, keep) for op in ops for axes, keep in ((None, False), (-1, True), ([0, 2], False))),
+        *(op(x > 1, 1) for op in (tf.reduce_any, tf.reduce_all)),
+        tf.argmax(x, 1),
+        tf.argmin(x, -1, tf.int32),
+        tf.cumsum(x, 1, exclusive=True, reverse=True),
+        *tf.math.top_k(x, 3),
+    ]
+
+
+def products(x):
+    return [
+        tf.nn.relu(tf.matmul(x[0], weights(6, 5)) + weights(5)),
+        tf.matmul(x[0], x[1], transpose_a=True),
+        tf.matmul(x, x, adjoint_b=True),
+        tf.matmul(x, weights(6, 2)),
+        tf.tensordot(x, weights(6, 3), 1),
+        tf.einsum("bij,bkj->bik", x, x + 1),
+    ]
+
+
+def movements(x):
+    shape = tf.shape(x)
+    return [
+        *tf.split(x, 3, -1),
+        *tf.split(x, [1, -1, 1], 1),
+        *tf.unstack(x, axis=2)[::5],
+        tf.stack([x, -x], -2),
+        tf.concat([x, x[:, 1:]], 1),
+        tf.reshape(x, [-1, shape[1] * 2]),
+        tf.squeeze(tf.expand_dims(x, 1)[:1], [0, 1]),
+        tf.transpose(x, [2, 0, 1]),
+        tf.reverse(x, [0, -1]),
+        tf.tile(x, [2, shape[0], 1]),
+        tf.broadcast_to(x[:, :1], [2, shape[0], 4, 6]),
+        *(tf.pad(x, [[0, 0], [2, 1], [1, 3]], mode) for mode in ("CONSTANT", "REFLECT", "SYMMETRIC")),
+        tf.pad(x, [[0, 0], [0, -shape[1] % 4], [0, 0]], constant_values=2.5),
+        tf.slice(x, [0, shape[1] // 2, 1], [-1, -1, 3]),
+        x[..., None, shape[1] - 2 :: -2, -1],
+    ]
+
+
+def sizes(x):
+    shape = tf.shape(x)
+    return [
+        shape * 2,
+        tf.shape(x, tf.int64),
+        tf.size(x) + tf.rank(x),
+        tf.range(1, shape[1] * 2, 2),
+        tf.range(0.0, tf.cast(shape[0], tf.float32), 0.5),
+        tf.fill(shape[:2], 1.5),
+        tf.zeros_like(x),
+        tf.ones_like(x, tf.int32),
+        tf.broadcast_dynamic_shape(shape, [1, 1]),
+        x[:, : tf.cast(tf.cast(shape[1], tf.float32) * 0.5, tf.int32)],
+    ]
+
+
+def gathers(x, i):
+    return [
+        *(tf.gather(x, i, axis=axis) for axis in (0, 1, -1)),
+        *(tf.gather(x, i, axis=axis, batch_dims=1) for axis in (1, 2)),
+        tf.gather_nd(x, i),
+        tf.scatter_nd(i, x[:, 0, 0], [2, 2]),
+        *(tf.one_hot(i * 3 - 1, 4, 2.0, -1.0, axis) for axis in (-1, 0, 1)),
+    ]
+
+
+def blocks(x):
+    return [
+        tf.nn.space_to_depth(x, 2),
+        tf.nn.depth_to_space(x, 2),
+        tf.space_to_batch(x, [2, 4], [[1, 1], [0, 4]]),
+        tf.batch_to_space(tf.concat([x, -x], 0), [1, 2], [[1, 0], [2, 1]]),
+        tf.nn.atrous_conv2d(x, weights(3, 3, 4, 2), 3, "SAME"),
+        tf.nn.local_response_normalization(x, 1, 1.5, 0.3, 0.7),
+    ]
+
+
+def only_in_graphdef(x):
+    statistics = [weights(4), weights(4) + 1, weights(4) * 2, weights(4) ** 2]
+    small = tf.tanh(x) * 0.9
+    return [
+        *(tf.compat.v1.nn.fused_batch_norm(x, *statistics, is_training=mode)[0] for mode in (False, True)),
+        *(op(small) for op in (tf.tan, tf.asin, tf.acos, tf.atan, tf.sinh, tf.cosh, tf.asinh, tf.atanh)),
+        *(op(x) for op in (tf.math.erf, tf.math.erfc, tf.math.expm1, tf.math.rint, tf.stop_gradient)),
+        *(op(tf.math.log(tf.round(x))) for op in (tf.math.is_nan, tf.math.is_inf, tf.math.is_finite)),
+        tf.math.divide_no_nan(x, tf.round(x)),
+        tf.linalg.band_part(x, 1, 2),
+        tf.linalg.band_part(x, -1, 0),
+        tf.tensor_scatter_nd_update(x, [[0, 1]], x[:1, 0]),
+        tf.tensor_scatter_nd_add(x, [[0, 1], [0, 1]], x[0, :2]),
+        tf.unravel_index([0, 7], tf.shape(x)),
+        *(pool(x[:, None], 2, 2, "SAME") for pool in (tf.nn.max_pool3d, tf.nn.avg_pool3d)),
+        tf.nn.bias_add(x[:, :4], weights(4), "NCHW"),
+    ]
+
+
+def with_layers(make, use):
+    """The weights are made once, outside the traced function."""
+    made = make()
+    return lambda *inputs: [use(made, *inputs)]
+
+
+def chain(*kinds):
+    return with_layers(
+        lambda: tf.keras.Sequential([kind(*arguments) for kind, *arguments in kinds]),
+        lambda model, x: model(x),
+    )
+
+
+def mobile_block():
+    return chain(
+        (layers.Conv2D, 32, 3, 2, "same"), (layers.BatchNormalization,), (layers.ReLU, 6),
+        (layers.DepthwiseConv2D, 3, 1, "same"), (layers.ZeroPadding2D, 1), (layers.SeparableConv2D, 48, 3),
+        (layers.UpSampling2D,), (layers.Conv2DTranspose, 16, 3, 2, "same"), (layers.Cropping2D, 1),
+        (layers.GlobalAveragePooling2D,), (layers.Dense, 80, "tanh"), (layers.Dense, 5, "softmax"),
+    )  # fmt: skip
+
+
+def attention_block():
+    def use(parts, tokens):
+        embedding, attention, normalization = parts
+        x = embedding(tokens)
+        return normalization(x + attention(x, x, use_causal_mask=True))
+
+    return with_layers(
+        lambda: (layers.Embedding(200, 8), layers.MultiHeadAttention(2, 4), layers.LayerNormalization()), use
+    )
+
+
+CASES = {
+    **{
+        f.__name__: (f, IMAGE)
+        for f in (convolutions, transposed_convolutions, pools, resizes, only_in_graphdef)
+    },
+    **{
+        f"fixed_{f.__name__}": (f, FIXED_IMAGE)
+        for f in (convolutions, transposed_convolutions, pools, resizes)
+    },
+    **{f.__name__: (f, CUBE) for f in (unary_math, reductions, products, movements, sizes)},
+    "binary_math": (binary_math, MATRIX, INTEGERS),
+    "gathers": (gathers, CUBE, INDICES),
+    "blocks": (blocks, EVEN_IMAGE),
+    "volumes": (
+        lambda x: [tf.nn.conv3d(tf.stack([x, -x], 1), weights(2, 3, 1, 4, 2), [1, 1, 2, 3, 1], "SAME")],
+        IMAGE,
+    ),
+    "groups": (chain((layers.Conv1D, 6, 3, 1, "causal"), (layers.MaxPooling1D,), (layers.Flatten,)), CUBE),
+    "mobile": (mobile_block(), IMAGE),
+    "attention": (attention_block(), INDICES),
+}
+
+
+def traced(name):
+    """The function, and its inputs and outputs in each run."""
+    function, *inputs = CASES[name]
+    inputs = [(*entry, np.float32, -2, 2)[:5] for entry in inputs]
+    random = np.random.default_rng(7)
+    feeds = [
+        [random.uniform(low, high, shapes[run]).astype(dtype) for _, shapes, dtype, low, high in inputs]
+        for run in range(len(inputs[0][1]))
+    ]
+    runs = [(feed, [result.numpy() for result in function(*map(tf.constant, feed))]) for feed in feeds]
+    specs = [tf.TensorSpec(entry[0], entry[2], f"x{number}") for number, entry in enumerate(inputs)]
+    return convert_variables_to_constants_v2(
+        tf.function(function, autograph=False).get_concrete_function(*specs)
+    ), runs
+
+
+def named(runs, inputs, outputs):
+    return [
+        (dict(zip(inputs, feed, strict=True)), dict(zip(outputs, results, strict=True)))
+        for feed, results in runs
+    ]
+
+
+def write_tflite(function, folder, **settings):
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+    converter.optimizations = settings.get("optimizations", [])
+    converter.target_spec.supported_types = settings.get("types", [])
+    converter.representative_dataset = settings.get("samples")
+    (folder / "model.tflite").write_bytes(converter.convert())
+    return folder / "model.tflite"
+
+
+def node_names(tensors):
+    return [tensor.op.name for tensor in tensors]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_graphdef_gives_tensorflows_results(shapewright, name, tmp_path):
+    function, runs = traced(name)
+    graph = function.graph.as_graph_def()
+    inputs, outputs = node_names(function.inputs), node_names(function.outputs)
+    (tmp_path / "model.pb").write_bytes(graph.SerializeToString())
+    order = [node.name for node in graph.node if node.name in outputs]
+    runs = [(feed, {key: results[key] for key in order}) for feed, results in named(runs, inputs, outputs)]
+    assert_gives(shapewright, tmp_path / "model.pb", runs, tmp_path)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name != "only_in_graphdef"])
+def test_a_tflite_model_gives_tensorflows_results(shapewright, name, tmp_path):
+    function, runs = traced(name)
+    runs = named(runs, node_names(function.inputs), node_names(function.outputs))
+    assert_gives(shapewright, write_tflite(function, tmp_path), runs, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["mobile", "attention"])
+@pytest.mark.parametrize(("types", "tolerance"), [([tf.float16], 1e-5), ([], 1e-2)], ids=["float16", "int8"])
+def test_narrow_weights_give_the_interpreters_results(shapewright, name, types, tolerance, tmp_path):
+    """With int8 weights the interpreter also rounds the activations, which we do not."""
+    function, runs = traced(name)
+    model = write_tflite(function, tmp_path, optimizations=[tf.lite.Optimize.DEFAULT], types=types)
+    interpreter = tf.lite.Interpreter(str(model))
+    assert {np.float16 if types else np.int8} <= {
+        tensor["dtype"] for tensor in interpreter.get_tensor_details()
+    }
+    (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
+    pairs = []
+    for (feed,), _ in runs:
+        interpreter.resize_tensor_input(source["index"], feed.shape)
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(source["index"], feed)
+        interpreter.invoke()
+        pairs.append(({source["name"]: feed}, {result["name"]: interpreter.get_tensor(result["index"])}))
+    assert_gives(shapewright, model, pairs, tmp_path, tolerance=tolerance)
+
+
+def test_quantised_activations_are_refused_by_name(shapewright, tmp_path):
+    function, runs = traced("mobile")
+    model = write_tflite(
+        function, tmp_path, optimizations=[tf.lite.Optimize.DEFAULT], samples=lambda: [runs[0][0]]
+    )
+    assert "CONV_2D (quantised activations)" in shapewright("infer", model, check=False).stderr
