@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import shapewright as sw
@@ -71,3 +72,12 @@ def test_every_c_function_survives_null_arguments():
         if not name.endswith("_free") and not name.startswith(("sw_status", "sw_version")):
             assert library.sw_status_code(result) == 1, name
             library.sw_status_free(result)
+
+
+def test_the_manuals_examples_hold():
+    graph = sw.Graph()
+    graph.output(graph.input("x", "float32", [1]))
+    names = {"model": graph.to_onnx(), "numpy": np}
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    assert len(blocks) > 1
+    exec("\n".join(blocks), names)

@@ -127,7 +127,7 @@ nb::dict dict_of(const std::vector<Attribute>& attributes) {
     } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
       nb::list texts;
       for (const std::string& text : data) texts.append(text_or_bytes(text));
-      return std::move(texts);
+      return nb::borrow(texts);
     } else {
       return nb::cast(data, nb::rv_policy::copy);
     }
