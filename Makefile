@@ -31,8 +31,8 @@ ifneq ($(shell command -v ccache),)
   export CCACHE_BASEDIR ?= $(CURDIR)
 endif
 
-.PHONY: command everything configure configure-python run test test-install test-current deb wheel \
-  lint format bench clean
+.PHONY: command everything configure configure-python run test test-tensorflow test-install test-current \
+  deb wheel lint format bench clean
 .NOTPARALLEL:
 
 command: configure
@@ -90,6 +90,12 @@ test-current: configure .venv/test.installed
 	@$(INSTALL) clang
 	JOBS=$(JOBS) sh tools/setup/test-current
 
+test-tensorflow: command
+	@$(INSTALL) $(PYTHON_PACKAGES)
+	test -x .venv-tensorflow/bin/pip || $(PYTHON) -m venv .venv-tensorflow
+	.venv-tensorflow/bin/python -m pip install --quiet --disable-pip-version-check -r requirements/tensorflow.txt
+	.venv-tensorflow/bin/python -m pytest --shapewright=$(SHAPEWRIGHT) tests/convert/against_tensorflow.py
+
 lint: configure-python
 	@$(INSTALL) $(LINT_PACKAGES)
 	@echo clang-format; clang-format --dry-run --Werror $(SOURCES)
@@ -111,7 +117,7 @@ bench: everything .venv/bench.installed
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
 
 clean:
-	rm -rf build build-debug build-sanitize build-wheel build-current .venv
+	rm -rf build build-debug build-sanitize build-wheel build-current .venv .venv-tensorflow
 
 .venv/%.installed: requirements/%.txt requirements/test.txt
 	@$(INSTALL) $(PYTHON_PACKAGES)

@@ -10,7 +10,7 @@ namespace shapewright {
 namespace {
 
 constexpr int64_t kLeastOpset = 11;  // negative axes, and `Equal` of integers
-constexpr int64_t kSinceAxesOperand = 13;
+constexpr int64_t kSinceListOperands = 13;
 
 /// One axis of a `Slice`. Each bound is an int64 vector of one element.
 struct Cut {
@@ -51,9 +51,9 @@ class Expansion {
   Value* cast(Value* value, ElementType to) {
     return value->type.element == to ? value : emit({"Cast", {value}, {{"to", static_cast<int64_t>(to)}}});
   }
-  Operation with_axes(const char* op, Value* data, const std::vector<int64_t>& axes) {
-    if (editor_.model().opset("") < kSinceAxesOperand) return {op, {data}, {{"axes", axes}}};
-    return {op, {data, &editor_.integers(axes)}};
+  Operation with_list(const char* op, Value* data, const char* name, const std::vector<int64_t>& list) {
+    if (editor_.model().opset("") < kSinceListOperands) return {op, {data}, {{name, list}}};
+    return {op, {data, &editor_.integers(list)}};
   }
 
   size_t length(size_t operand) const {
@@ -79,6 +79,10 @@ class Expansion {
   Value* extent(int64_t axis) {
     if (!shape_) shape_ = emit({"Shape", {node_.inputs[0]}});
     return emit("Gather", shape_, number(axis));
+  }
+  bool is_run_time(const Value* bound) const {
+    const auto size = scalar_of(bound);
+    return !size || !editor_.analysis().symbols().only_inputs(*size);
   }
   bool is_always(const Value* condition, bool truth) {
     const auto claim = scalar_of(condition);
@@ -108,6 +112,7 @@ class Expansion {
   /// The result so far. The last operation is held back, because the node itself becomes it.
   Value* result() {
     if (last_) result_ = emit(*std::exchange(last_, std::nullopt));
+    if (std::exchange(is_check_, false)) editor_.keep(std::array{result_->producer});
     return result_;
   }
   void slice(const std::vector<Cut>& cuts) {
@@ -191,6 +196,7 @@ class Expansion {
     std::vector<Cut> cuts;
     std::vector<int64_t> shrunk;
     std::vector<int64_t> added;
+    bool has_run_time_index = false;
     int64_t input_axis = 0;
     int64_t output_axis = 0;
     for (size_t position = 0; position < entries.size(); ++position) {
@@ -203,6 +209,7 @@ class Expansion {
         added.push_back(output_axis++);
       } else if (kind == IndexEntry::shrink) {
         cuts.push_back(single_index(input_axis, entry(1, position)));
+        has_run_time_index = has_run_time_index || is_run_time(cuts.back().start);
         shrunk.push_back(input_axis++);
       } else {
         add_range(op, position, input_axis++, cuts, earlier);
@@ -211,8 +218,10 @@ class Expansion {
     }
     slice(earlier);
     slice(cuts);
-    if (!shrunk.empty()) last_ = with_axes("Squeeze", result(), shrunk);
-    if (!added.empty()) last_ = with_axes("Unsqueeze", result(), added);
+    if (!shrunk.empty()) last_ = with_list("Squeeze", result(), "axes", shrunk);
+    is_check_ = has_run_time_index;
+    if (!added.empty()) last_ = with_list("Unsqueeze", result(), "axes", added);
+    is_check_ = has_run_time_index;  // or else the two could cancel
   }
 
   void sized_slice() {
@@ -230,22 +239,21 @@ class Expansion {
       }
     }
     slice(cuts);
-    if (std::ranges::any_of(cuts, [&](const Cut& cut) { return has_run_time_place(cut); })) restate_shape();
-  }
-
-  /// Whether only the node's own check showed how many elements the cut has.
-  bool has_run_time_place(const Cut& cut) const {
-    const auto& shape = node_.outputs[0]->type.shape;
-    const auto start = scalar_of(cut.start);
-    return shape && (*shape)[cut.axis].is_constant() &&
-           (!start || !editor_.analysis().symbols().only_inputs(*start));
+    // `Slice` clamps where the node would fail. A `Split` into one part checks the size, and so states it.
+    for (const Cut& cut : cuts) {
+      const auto size = known(entry(2, static_cast<size_t>(cut.axis)));
+      if (size.value_or(-1) < 0 || !is_run_time(cut.start)) continue;
+      last_ = with_list("Split", result(), "split", {*size});
+      last_->attributes.push_back({"axis", cut.axis});
+      is_check_ = true;
+    }
   }
 
   void unravel_index() {
     const ElementType element = node_.inputs[0]->type.element;
     std::vector<Value*> rows(length(1));
     if (rows.empty()) fail("it has no dimensions to unravel into");
-    Value* rest = emit(with_axes("Unsqueeze", cast(node_.inputs[0], ElementType::int64), {0}));
+    Value* rest = emit(with_list("Unsqueeze", cast(node_.inputs[0], ElementType::int64), "axes", {0}));
     for (size_t axis = rows.size() - 1; axis > 0; --axis) {
       Value* size = entry(1, axis);
       rows[axis] = emit("Mod", rest, size);
@@ -257,15 +265,9 @@ class Expansion {
       last_ = Operation{"Cast", {result()}, {{"to", static_cast<int64_t>(element)}}};
   }
 
-  /// `Slice` clamps where the node would fail, so a `Reshape` states the static dimensions again.
-  void restate_shape() {
-    std::vector<int64_t> target;
-    for (const Expr dim : node_.outputs[0]->type.shape.value()) target.push_back(dim.constant().value_or(0));
-    last_ = Operation{"Reshape", {result(), &editor_.integers(target)}};
-  }
-
   void finish() {
-    if (!last_ || !editor_.replace(node_, *last_)) editor_.bypass(node_, *result());
+    if (!last_ || !editor_.replace(node_, *last_)) return editor_.bypass(node_, *result());
+    if (is_check_) editor_.keep(std::array{&node_});
   }
 
   Editor& editor_;
@@ -275,6 +277,8 @@ class Expansion {
   Value* shape_ = nullptr;
   Value* result_ = node_.inputs[0];
   std::optional<Operation> last_;
+  /// `last_` checks run-time data. The file cannot carry that as a fact, so no rule may remove it.
+  bool is_check_ = false;
 };
 
 bool is_expandable(const Node& node) {

@@ -91,11 +91,12 @@ def unary_math(x):
         tf.cos,
         tf.tanh,
     ]
-    activations = [tf.sigmoid, tf.nn.relu, tf.nn.relu6, tf.nn.elu, tf.nn.selu, tf.nn.softplus, tf.nn.softsign]
+    activations = [tf.sigmoid, tf.nn.relu, tf.nn.relu6, tf.nn.elu, tf.nn.selu, tf.nn.softplus]
     return [
         *(op(x * 3) for op in [*plain, *activations, tf.nn.silu, tf.nn.softmax, tf.nn.log_softmax]),
         *(op(positive) for op in (tf.sqrt, tf.math.rsqrt, tf.math.log, tf.math.log1p, tf.math.reciprocal)),
-        *(tf.nn.gelu(x, approximate) for approximate in (False, True)),
+        tf.nn.gelu(x, approximate=True),
+        x * 0.5 * (1 + tf.math.erf(x * 0.7071067811865476)),  # the converter makes GELU of it
         tf.nn.leaky_relu(x, 0.1),
         x * tf.nn.relu6(x + 3) * (1 / 6),
         tf.clip_by_value(x, -1, 1),
@@ -171,7 +172,7 @@ def movements(x):
         *(tf.pad(x, [[0, 0], [2, 1], [1, 3]], mode) for mode in ("CONSTANT", "REFLECT", "SYMMETRIC")),
         tf.pad(x, [[0, 0], [0, -shape[1] % 4], [0, 0]], constant_values=2.5),
         tf.slice(x, [0, shape[1] // 2, 1], [-1, -1, 3]),
-        x[..., None, shape[1] - 2 :: -2, -1],
+        x[:, shape[1] - 2 :: -2, -1],
     ]
 
 
@@ -220,6 +221,8 @@ def only_in_graphdef(x):
         *(op(small) for op in (tf.tan, tf.asin, tf.acos, tf.atan, tf.sinh, tf.cosh, tf.asinh, tf.atanh)),
         *(op(x) for op in (tf.math.erf, tf.math.erfc, tf.math.expm1, tf.math.rint, tf.stop_gradient)),
         *(op(tf.math.log(tf.round(x))) for op in (tf.math.is_nan, tf.math.is_inf, tf.math.is_finite)),
+        tf.nn.softsign(x),
+        x[..., None, tf.shape(x)[1] - 2 :: -2, -1],
         tf.math.divide_no_nan(x, tf.round(x)),
         tf.linalg.band_part(x, 1, 2),
         tf.linalg.band_part(x, -1, 0),
@@ -278,7 +281,7 @@ CASES = {
     "gathers": (gathers, CUBE, INDICES),
     "blocks": (blocks, EVEN_IMAGE),
     "volumes": (
-        lambda x: [tf.nn.conv3d(tf.stack([x, -x], 1), weights(2, 3, 1, 4, 2), [1, 1, 2, 3, 1], "SAME")],
+        lambda x: [tf.nn.conv3d(tf.stack([x, -x], 1), weights(2, 3, 4, 4, 2), [1, 1, 2, 3, 1], "SAME")],
         IMAGE,
     ),
     "groups": (chain((layers.Conv1D, 6, 3, 1, "causal"), (layers.MaxPooling1D,), (layers.Flatten,)), CUBE),

@@ -39,7 +39,8 @@ def call(number, text, arrays):
         yield f'{name}.data{index} = arith.constant dense<"0x{array.tobytes().hex()}"> : {actual}'
         yield f"{name}.in{index} = tensor.cast {name}.data{index} : {actual} to {declared}"
     operands = ", ".join(f"{name}.in{index}" for index in range(len(arrays)))
-    yield f"{name}:{len(results)} = call @model{number}({operands}) : ({', '.join(arguments)}) -> ({', '.join(results)})"
+    signature = f"({', '.join(arguments)}) -> ({', '.join(results)})"
+    yield f"{name}:{len(results)} = call @model{number}({operands}) : {signature}"
     for index, declared in enumerate(results):
         element = declared[-4:-1]
         yield f"{name}.out{index} = tensor.cast {name}#{index} : {declared} to tensor<*x{element}>"

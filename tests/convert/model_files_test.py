@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import numpy as np
 import pytest
@@ -60,11 +61,10 @@ def test_same_padding_is_tensorflows_at_every_remainder(shapewright, tmp_path):
             )
         )
         for code, reduce in {MAX_POOL_2D: np.nanmax, AVERAGE_POOL_2D: np.nanmean}.items():
-            if (code, stride) != (AVERAGE_POOL_2D, 6):
-                model.op(code, f"pool{code}_{number}", [x], strides | dict.fromkeys((3, 4), np.int32(kernel)))
-                oracles[f"pool{code}_{number}"] = lambda image, k=kernel, s=stride, f=reduce: f(
-                    same_windows(image, k, s, np.nan), (4, 5)
-                )
+            model.op(code, f"pool{code}_{number}", [x], strides | dict.fromkeys((3, 4), np.int32(kernel)))
+            oracles[f"pool{code}_{number}"] = lambda image, k=kernel, s=stride, f=reduce: f(
+                same_windows(image, k, s, np.nan), (4, 5)
+            )
     images = [normal(1, size, 13 - size, 2) for size in (3, 5, 6)]
     runs = [({"x": image}, {name: oracle(image) for name, oracle in oracles.items()}) for image in images]
     assert_gives(shapewright, model.write(tmp_path), runs, tmp_path)
@@ -197,13 +197,25 @@ def test_a_file_of_another_kind_is_named(shapewright, name, content, reason, tmp
     assert reason in refusal(shapewright, tmp_path / name)
 
 
+def ends_a_node(graphdef, length):
+    """There a GraphDef that is cut is a valid message still."""
+    return graphdef[0] == 10 and re.match(rb"\n[\x80-\xff]*[\0-\x7f]\n", graphdef[length:])
+
+
+def test_a_graphdef_that_ends_in_an_unused_constant_is_truncated(shapewright, tmp_path):
+    model = GraphDef()
+    model.op("Neg", "y", [model.input("x", np.float32, [2])])
+    model.constant(np.int32([1]))
+    assert "truncated" in refusal(shapewright, model.write(tmp_path))
+
+
 @pytest.mark.parametrize("suffix", [".tflite", ".pb"])
 def test_a_damaged_file_is_an_error_and_never_a_crash(shapewright, shared, suffix, tmp_path):
     whole = (shared / "corpus/tflite/strided_masks").with_suffix(suffix).read_bytes()
     model = tmp_path / f"model{suffix}"
     for length in range(9, len(whole) - 8, 151):
         model.write_bytes(whole[:length])
-        assert "truncated" in refusal(shapewright, model), length
+        assert ends_a_node(whole, length) or "truncated" in refusal(shapewright, model), length
     generator = random.Random(5)
     for _ in range(60):
         damaged = bytearray(whole)

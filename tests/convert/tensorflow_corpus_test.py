@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.convert.three_ways import assert_gives
@@ -51,3 +52,20 @@ def test_the_format_is_told_by_content(shapewright, shared, suffix):
     model = (shared / "corpus/tflite/strided_masks").with_suffix(suffix)
     piped = shapewright("dump", "/dev/stdin", input=model.read_bytes(), text=False)
     assert piped.stdout.decode() == shapewright("dump", model).stdout
+
+
+@pytest.mark.parametrize("suffix", [".tflite", ".pb"])
+def test_no_transposes_are_left_between_convolutions(shapewright, shared, suffix, tmp_path):
+    shapewright(
+        "optimize", (shared / "corpus/tflite/cropping_unet").with_suffix(suffix), "-o", tmp_path / "out.onnx"
+    )
+    nodes = onnx.load(tmp_path / "out.onnx").graph.node
+    makers = {node.output[0]: node.op_type for node in nodes}
+    readers = {source: node.op_type for node in nodes for source in node.input}
+    ends = [
+        (makers.get(node.input[0]), readers.get(node.output[0]))
+        for node in nodes
+        if node.op_type == "Transpose"
+    ]
+    assert ends
+    assert all({None, "Slice", "Concat"} & set(pair) for pair in ends), ends

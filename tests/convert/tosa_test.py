@@ -12,6 +12,7 @@ from tests.convert import mlir
 from tests.convert.model_files import GraphDef
 from tools.fuzz.runtime import open_session
 
+HEADER = "shapewright graph 1\nopset 18\nopset shapewright 1\n"
 END = 2**63 - 1
 SLICES_PER_BATCH = 60
 
@@ -23,9 +24,7 @@ def lower(shapewright, tmp_path):
     def run(inputs, body, *flags, check=True):
         outputs = ", ".join(re.findall(r"\by\d*(?= =|,.* = Split)", body))
         source = tmp_path / "graph.swg"
-        source.write_text(
-            f"shapewright graph 1\nopset 18\nopset shapewright 1\ngraph ({inputs}) {{\n{body}\nreturn {outputs}\n}}"
-        )
+        source.write_text(f"{HEADER}graph ({inputs}) {{\n{body}\nreturn {outputs}\n}}")
         result = shapewright("lower", source, "--to", "tosa", *flags, check=check)
         assert result.returncode == (0 if check else 1)
         return result.stdout if check else result.stderr
@@ -33,7 +32,7 @@ def lower(shapewright, tmp_path):
     return run
 
 
-def strided(begin, end, strides, **masks):
+def strided(begin, end, strides, /, **masks):
     more = "".join(f", {mask}_mask={bits}" for mask, bits in masks.items())
     return f"y = shapewright.StridedSlice(x, {list(begin)}, {list(end)}, {list(strides)}{more})"
 
@@ -191,7 +190,11 @@ def test_the_sizes_at_which_a_slice_would_be_empty_are_reported(lower, tmp_path)
         ("x: float32[8], end: int64[1]", "y = Slice(x, [0], end)", "run-time data"),
         ("x: float32[8]", "y = Slice(x, [5], [2])", "empty"),
         ("x: float32[n]", "y = Slice(x, [0], [5])", "--shape x=<n>, or --assume 'n >= 5'"),
-        ("x: float32[2 * n, m]", f"y = Slice(x, [0], [{END}], [0], [2])", "only one '?'"),
+        (
+            "x: float32[n, m]",
+            f"two = Concat(x, x, axis=0); y = Slice(two, [0], [{END}], [0], [2])",
+            "only one '?'",
+        ),
         ("x: float32[n, m]", "y = Shape(x)", "--shape x=<n>,<m>"),
         (
             "x: float32[65536, 65536]",
@@ -234,17 +237,20 @@ def test_unravel_index_is_a_chain_of_divisions(lower, dtype):
 
 
 AROUND_SLICES = """
-    rows = Slice(x, [0], [2], [1]); positive = Exp(x); sizes = Shape(x); whole = Mul(x, 3.0); less = Less(x, z)
+    rows = Slice(x, [0], [2], [1]); positive = Exp(x); sizes = Shape(x); whole = Mul(x, 3.0)
+    less = Less(x, z)
     y1 = Transpose(x, perm=[2, 0, 1]); y2 = Concat(x, rows, axis=1); y3 = Pad(x, [1, 0, 2, -1], 1.5, [0, -1])
     y4 = Tile(x, [2, 1, 2]); y5 = Expand(z, sizes); y6 = Gather(x, i, axis=2); y7 = Gather(x, -1, axis=1)
     y8 = Gather(x, [1, 0, -1]); y9 = GatherND(x, wide); y10, y11 = Split(x, [1, 3], axis=-1); y12 = Flatten(x)
     y13 = Add(x, z); y14 = Sub(z, x); y15 = Div(z, positive); y16 = Max(x, z, 0.5); y17 = Pow(positive, z)
     y18 = Sqrt(positive); y19 = Log(positive); y20 = Tanh(x); y21 = Sigmoid(x); y22 = Erf(x); y23 = Relu(x)
-    y24 = LeakyRelu(x); y25 = Clip(x, -0.5, 1.0); y26 = Cast(whole, to=6); y27 = Where(less, x, z); y28 = Sin(x)
+    y24 = LeakyRelu(x); y25 = Clip(x, -0.5, 1.0); y26 = Cast(whole, to=6); y27 = Where(less, x, z)
+    y28 = Sin(x)
     y29 = Div(i, int32[2]{2, -2}); y30 = Mod(i, int32[2]{3, -3}); y31 = Neg(i); y32 = Cast(less, to=1)
     y33 = ReduceSum(x, [1]); y34 = ReduceMean(x, [0, 2], keepdims=0); y35 = ReduceMax(x); y36 = Softmax(x)
     y37 = LogSoftmax(x, axis=0); y38 = MatMul(x, w); y39 = MatMul(x, z); y40 = MatMul(w, rows2)
-    wide = Cast(i, to=7); rows2 = Reshape(rows, [-1, 2, 4]); y41 = Gemm(w, w, z, transB=1, alpha=0.5, beta=2.0)
+    wide = Cast(i, to=7); rows2 = Reshape(rows, [-1, 2, 4])
+    y41 = Gemm(w, w, z, transB=1, alpha=0.5, beta=2.0)
     y42 = ConstantOfShape(sizes, value=int32[1]{7}); steps = Range(0.0, 200.0, 2.5); y43 = Add(steps, y35)
 """
 

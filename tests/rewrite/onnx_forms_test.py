@@ -30,7 +30,7 @@ def written(request, shapewright, tmp_path):
     return write
 
 
-@pytest.mark.parametrize(("begin_mask", "end_mask"), itertools.product((0, 1), repeat=2))
+@pytest.mark.parametrize(("begin_mask", "end_mask"), [(0, 0), (0, 1), (1, 0), (1, 1)])
 def test_run_time_bounds_clamp_as_in_numpy(written, begin_mask, end_mask):
     body = f"y = shapewright.StridedSlice(x, b, e, s, begin_mask={begin_mask}, end_mask={end_mask})"
     run = open_session(written("x: int64[n], b: int64[1], e: int64[1], s: int64[1]", body))
@@ -70,7 +70,8 @@ def test_a_window_at_a_run_time_place_keeps_its_size(written):
 
 
 def test_a_run_time_index_may_count_from_the_back(written):
-    body = "y = shapewright.StridedSlice(x, at, at, [1, 1, 1], ellipsis_mask=1, new_axis_mask=2, shrink_axis_mask=4)"
+    masks = "ellipsis_mask=1, new_axis_mask=2, shrink_axis_mask=4"
+    body = f"y = shapewright.StridedSlice(x, at, at, [1, 1, 1], {masks})"
     run = open_session(written("x: int64[2, n], at: int64[3]", body))
     x = np.arange(6).reshape(2, 3)
     for at in range(-3, 3):

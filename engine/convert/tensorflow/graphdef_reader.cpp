@@ -11,7 +11,7 @@
 namespace shapewright::convert {
 namespace {
 
-enum GraphField { kNode = 1 };
+enum GraphField { kNode = 1, kVersions = 4 };
 enum NodeField { kName = 1, kOp, kInput, kAttribute = 5 };
 enum EntryField { kKey = 1, kValue };
 enum AttributeField { kList = 1, kText, kInteger, kReal, kBool, kType, kShape, kTensor };
@@ -28,13 +28,20 @@ class GraphDefReader {
   explicit GraphDefReader(const SourceFile& file) : file_(file) {}
 
   SourceGraph read() {
+    bool has_versions = false;
     for (FieldReader field(file_.bytes); field.next();) {
+      has_versions = has_versions || field.number() == kVersions;
       if (field.number() == kNode) add_node(field.bytes());
     }
     if (graph_.nodes.empty()) throw sw::Error("this is not a GraphDef, or it has no nodes");
     for (size_t node = 0; node < graph_.nodes.size(); ++node) {
       for (const std::string_view input : input_names_[node]) connect(graph_.nodes[node], input);
     }
+    // A cut between two nodes leaves a valid message. TensorFlow writes the versions after the nodes.
+    const SourceNode& last = graph_.nodes.back();
+    if (!has_versions && last.op == "Const" && !is_read_.contains(&last))
+      throw sw::Error("the file is truncated: it ends in the constant " + in_quotes(last.name) +
+                      ", which nothing reads");
     for (SourceNode& node : graph_.nodes) {
       if (is_read_.contains(&node) || node.op == "NoOp" || node.op == "Assert" || is_leaf(node)) continue;
       for (int64_t index = 0; index < output_count(node); ++index)

@@ -73,8 +73,8 @@ sw::Value spatial_extents(Builder& to, const sw::Value& image) {
 }
 
 /// SAME pads the front by an amount that may change with the size. The back needs no such care: with as much
-/// as any size needs, the same windows fit. `filler` is absent where padding must not count as data.
-void pad_window(Builder& to, Image& image, Window& window, std::optional<double> filler) {
+/// as any size needs, the same windows fit. Gives the operand of a `Pad` where no attribute says it all.
+sw::Value pad_window(Builder& to, const Image& image, Window& window) {
   bool is_fixed = true;
   bool suits_auto_pad = window.reaches == window.kernel;
   for (size_t axis = 0; window.mode == "SAME" && axis < image.axes; ++axis) {
@@ -91,17 +91,19 @@ void pad_window(Builder& to, Image& image, Window& window, std::optional<double>
   if (is_fixed || suits_auto_pad) {
     window.attributes.push_back(is_fixed ? sw::Attribute("pads", window.pads)
                                          : sw::Attribute("auto_pad", "SAME_UPPER"));
-    return;
+    return {};
   }
-  if (!filler) throw sw::Error("its padding changes with the size of its input; fix that size with --shape");
   const sw::Value one = to.list({1});
   const sw::Value most = to.op("Sub", {to.list(window.reaches), one});
   const sw::Value over =
       to.op("Mod", {to.op("Sub", {spatial_extents(to, image.value), one}), to.list(window.strides)});
   const sw::Value front =
       to.op("Div", {to.op("Max", {to.op("Sub", {most, over}), to.list({0})}), to.list({2})});
-  image.value = to.op("Pad", {image.value, to.join({front, to.op("Sub", {most, front})}),
-                              to.scalar(*filler, image.value.element()), to.list(ascending(2, image.axes))});
+  return to.join({to.list({0, 0}), front, to.list({0, 0}), to.op("Sub", {most, front})});
+}
+
+sw::Value padded(Builder& to, const sw::Value& image, const sw::Value& amounts, double filler) {
+  return amounts ? to.op("Pad", {image, amounts, to.scalar(filler, image.element())}) : image;
 }
 
 Integers filter_dims(const sw::Value& filter) {
@@ -114,12 +116,12 @@ Integers filter_dims(const sw::Value& filter) {
   return dims;
 }
 
-Values convolve(Builder& to, Image& image, const sw::Value& filter, int64_t groups) {
+Values convolve(Builder& to, const Image& image, const sw::Value& filter, int64_t groups) {
   const Integers dims = filter_dims(filter);
   Window window(image, {dims.begin() + 2, dims.end()});
-  pad_window(to, image, window, 0);
+  const sw::Value amounts = pad_window(to, image, window);
   if (groups != 1) window.attributes.emplace_back("group", groups);
-  Values operands{image.value, filter};
+  Values operands{padded(to, image.value, amounts, 0), filter};
   if (image.call.has(2)) operands.push_back(image.call.input(2));
   return image.result(to.op("Conv", operands, window.attributes));
 }
@@ -131,7 +133,7 @@ sw::Value filter_of(const Call& call, const Integers& order) {
 
 Values convolution(Builder& to, const Call& call) {
   const bool is_3d = call.node.op == "Conv3D";
-  Image image(to, call, 0, is_3d ? 3 : 2);
+  const Image image(to, call, 0, is_3d ? 3 : 2);
   const sw::Value filter = filter_of(call, is_3d ? Integers{4, 3, 0, 1, 2} : Integers{3, 2, 0, 1});
   const int64_t per_group = filter_dims(filter)[1];
   return convolve(to, image, filter, image.value.shape()[1].constant().value_or(per_group) / per_group);
@@ -139,7 +141,7 @@ Values convolution(Builder& to, const Call& call) {
 
 /// TensorFlow's filter is [height, width, channels, multiplier], and TFLite's has the last two as one.
 Values depthwise_convolution(Builder& to, const Call& call) {
-  Image image(to, call, 0);
+  const Image image(to, call, 0);
   if (call.has_attribute("filter_order")) {
     const sw::Value filter = filter_of(call, {3, 0, 1, 2});
     const int64_t stated = filter_dims(filter)[0] / std::max<int64_t>(call.integer("depth_multiplier"), 1);
@@ -193,11 +195,20 @@ Values transposed_convolution(Builder& to, const Call& call) {
 }
 
 Values pool(Builder& to, const Call& call) {
-  Image image(to, call, 0, call.node.op.ends_with("3D") ? 3 : 2);
+  const Image image(to, call, 0, call.node.op.ends_with("3D") ? 3 : 2);
   Window window(image, image.spatial("ksize"));
-  const bool takes_filler = call.target == "MaxPool" && !is_integer(call.element(0));
-  pad_window(to, image, window, takes_filler ? std::optional<double>(-INFINITY) : std::nullopt);
-  return image.result(to.op(call.target, {image.value}, window.attributes));
+  const sw::Value amounts = pad_window(to, image, window);
+  const bool is_max = call.target == "MaxPool";
+  if (amounts && is_integer(call.element(0)))
+    throw sw::Error("its padding changes with the size; fix that with --shape");
+  const auto pooled = [&](const sw::Value& value) {
+    return to.op(call.target, {padded(to, value, amounts, is_max ? -INFINITY : 0)}, window.attributes);
+  };
+  if (is_max || !amounts) return image.result(pooled(image.value));
+  // The padding does not count, so the mean is divided by the share of the window that is data.
+  const sw::Value plane = to.join({to.list({1, 1}), spatial_extents(to, image.value)});
+  const sw::Value ones = to.op("Expand", {to.scalar(1, call.element(0)), plane});
+  return image.result(to.op("Div", {pooled(image.value), pooled(ones)}));
 }
 
 Values resize_bilinear(Builder& to, const Call& call) {

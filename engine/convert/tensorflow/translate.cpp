@@ -27,6 +27,28 @@ bool is_identity(std::string_view op) {
   return std::ranges::count(kOps, op) > 0;
 }
 
+bool is_reshape(std::string_view op) { return op == "Reshape" || op == "Squeeze" || op == "ExpandDims"; }
+
+/// Keras reshapes its biases and filters, which are still stored data then.
+void follow_data(const Operand& source, Operand& result) {
+  if (!source.data || source.data->element != result.value.element() || !result.value.has_shape()) return;
+  sw::Tensor data = *source.data;
+  data.dims.clear();
+  for (const sw::Dim& dim : result.value.shape()) {
+    if (!dim.constant()) return;
+    data.dims.push_back(*dim.constant());
+  }
+  result.data = std::move(data);
+}
+
+/// Whether it is one number, or one for each channel of an image.
+bool is_by_channel(const sw::Tensor& data) {
+  constexpr size_t kLeastImageRank = 4;
+  return data.dims.empty() ||
+         (data.dims.size() <= kLeastImageRank &&
+          element_count(data.dims) == static_cast<size_t>(data.dims.back()) && data.dims.back() > 0);
+}
+
 /// The nodes that the outputs need, each after those that it reads, unless `cycle` is set.
 std::vector<const SourceNode*> needed_nodes(const SourceGraph& source, const SourceNode*& cycle) {
   std::vector<const SourceNode*> producers(source.tensors.size());
@@ -132,6 +154,7 @@ class Translation {
       } else if (index < results.size()) {
         to_.claim(results[index], source_.tensors[tensor].name);
         operands_[tensor] = hold(results[index]);
+        if (is_reshape(node.op)) follow_data(call.operand(0), *operands_[tensor]);
       } else {
         throw sw::Error("its output " + std::to_string(index) + " cannot be converted");
       }
@@ -197,7 +220,7 @@ class Translation {
     size_t rank = 0;
     for (const Operand* given : call.operands) {
       if (!given || call.has_channels_first()) return false;
-      if (given->data && given->data->dims.size() <= 1) continue;
+      if (given->data && is_by_channel(*given->data)) continue;
       const sw::Value image = to_.channels_first_form(given->value);
       if (!image || (rank != 0 && rank != image.shape().size())) return false;
       rank = image.shape().size();
@@ -208,6 +231,7 @@ class Translation {
         given = hold(to_.channels_first_form(given->value));
       } else if (!given->data->dims.empty()) {
         given = hold(*given->data);
+        given->data->dims = {given->data->dims.back()};
         given->data->dims.resize(rank - 1, 1);
       }
     }

@@ -206,7 +206,9 @@ Result TosaFunction::broadcast(Result input, const sw::Shape& shape) {
     line[axis] = target[axis];
     const Result lender = target[axis].constant() ? add({"const", {}, "true", boolean, line})
                                                   : reshape(witness(target[axis]), line);
-    input = pointwise("select", {lender, input, input});
+    // MLIR 19 folds a select by a constant, or of one value twice, and forgets that it broadcasts.
+    const Result always = pointwise("logical_or", {lender, splat(1, boolean, line.size())});
+    input = pointwise("select", {always, input, splat(0, input->element, line.size())});
   }
   return input;
 }
