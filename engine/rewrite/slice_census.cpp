@@ -6,6 +6,7 @@
 
 #include "engine/analysis/inference_context.h"
 #include "engine/ir/inline.h"
+#include "engine/ops/slice_dialects.h"
 #include "engine/rewrite/slice_forms.h"
 
 namespace shapewright {
@@ -17,11 +18,13 @@ bool is_fixed(const Model& model, const Value* value) {
          (model.ir_version < 4 || std::ranges::count(value->region->inputs, value) == 0);
 }
 
+bool has_computed_operand(const Model& model, const Node& node) {
+  return !node.inputs.empty() && !std::all_of(node.inputs.begin() + 1, node.inputs.end(),
+                                              [&](const Value* input) { return is_fixed(model, input); });
+}
+
 bool is_dynamic_slice(const Model& model, const Node& node) {
-  if (node.is("Slice") && !node.inputs.empty()) {
-    return !std::all_of(node.inputs.begin() + 1, node.inputs.end(),
-                        [&](const Value* input) { return is_fixed(model, input); });
-  }
+  if (node.is("Slice")) return has_computed_operand(model, node);
   return is_static_slice(node) && std::ranges::any_of(node.attributes, [](const Attribute& attribute) {
            const auto* list = std::get_if<std::vector<Expr>>(&attribute.data);
            return list ? !constants_of(*list)
@@ -35,6 +38,8 @@ Census count_region(const Model& model, const Region& region,
   for_each_node(region, [&](const Node& node) {
     Census own{!node.is("Constant"), node.is("Slice") || is_static_slice(node),
                is_dynamic_slice(model, node)};
+    if (node.domain == kOwnDomain && (node.op == kStridedSlice || node.op == kSizedSlice))
+      own = {1, 1, has_computed_operand(model, node)};
     if (const Function* callee = depth < kDeepestNesting ? model.callee(node) : nullptr) {
       if (functions.emplace(callee, Census{}).second) {
         const Census body = count_region(model, *callee->body, functions, depth + 1);
