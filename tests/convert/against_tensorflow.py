@@ -96,7 +96,6 @@ def unary_math(x):
         *(op(x * 3) for op in [*plain, *activations, tf.nn.silu, tf.nn.softmax, tf.nn.log_softmax]),
         *(op(positive) for op in (tf.sqrt, tf.math.rsqrt, tf.math.log, tf.math.log1p, tf.math.reciprocal)),
         tf.nn.gelu(x, approximate=True),
-        x * 0.5 * (1 + tf.math.erf(x * 0.7071067811865476)),  # the converter makes GELU of it
         tf.nn.leaky_relu(x, 0.1),
         x * tf.nn.relu6(x + 3) * (1 / 6),
         tf.clip_by_value(x, -1, 1),

@@ -1,6 +1,7 @@
 """What the two formats may hold, and what must be refused. NumPy is the oracle."""
 
 import itertools
+import math
 import random
 import re
 
@@ -13,7 +14,7 @@ from tools.fuzz.judge import annotated_dims
 
 # TFLite's codes.
 ADD, AVERAGE_POOL_2D, CONV_2D, DEQUANTIZE, FULLY_CONNECTED, MAX_POOL_2D = 0, 1, 3, 6, 9, 17
-LSTM, STRIDED_SLICE, WHILE = 16, 45, 119
+EMBEDDING_LOOKUP, LSTM, STRIDED_SLICE, PRELU, WHILE, GELU, RELU_0_TO_1 = 7, 16, 45, 54, 119, 150, 152
 ACTIVATIONS = [lambda x: x, lambda x: x.clip(0), lambda x: x.clip(-1, 1), lambda x: x.clip(0, 6), np.tanh]
 
 
@@ -85,6 +86,25 @@ def test_narrow_weights_become_floats(shapewright, tmp_path):
     real = (stored - np.float32([[0], [1], [-2]])) * scales[:, None]
     outputs = {"half": data @ halves.astype(np.float32).T, "rows": data @ real.T}
     assert_gives(shapewright, model.write(tmp_path), [({"x": data}, outputs)], tmp_path)
+
+
+def test_ops_that_only_tflite_has(shapewright, tmp_path):
+    model = Tflite()
+    x, ids = model.input("x", np.float32, [-1, 4]), model.input("ids", np.int32, [2])
+    model.op(GELU, "gelu", [x])
+    model.op(PRELU, "prelu", [x, model.constant(normal(4))])
+    model.op(RELU_0_TO_1, "unit", [x])
+    model.op(EMBEDDING_LOOKUP, "rows", [ids, x])
+    data = normal(3, 4)
+    outputs = {
+        "gelu": data * (1 + np.vectorize(math.erf, [np.float32])(data / math.sqrt(2))) / 2,
+        "prelu": np.where(data < 0, data * normal(4), data),
+        "unit": data.clip(0, 1),
+        "rows": data[[2, 0]],
+    }
+    assert_gives(
+        shapewright, model.write(tmp_path), [({"x": data, "ids": np.int32([2, 0])}, outputs)], tmp_path
+    )
 
 
 def test_an_end_may_be_an_offset_from_the_begin(shapewright, tmp_path):
