@@ -20,6 +20,16 @@ constexpr int64_t kFinestFraction = int64_t{1} << 31;
 constexpr int64_t kMostNamedElements = 32;
 constexpr size_t kLargestRank = 64;
 
+/// Proofs about cases take time that grows with the power of the symbols in them.
+constexpr size_t kMostSymbolsInCases = 6;
+
+bool is_too_large(Expr size) {
+  return size.size() > kLargestSize || std::ranges::any_of(size.terms(), [](const Term& term) {
+           const Expr part(*term.atom);
+           return part.has_cases() && part.symbols().size() > kMostSymbolsInCases;
+         });
+}
+
 bool has_no_rank(const Value* value) { return value && lacks_rank(value->type); }
 
 }  // namespace
@@ -108,7 +118,7 @@ void Analysis::store(Value& value, OpContext::Result result, const Frame& frame)
   }
   for (Expr& dim : *value.type.shape) {
     dim = frame.scope->simplify(dim);
-    if (dim.size() > kLargestSize) dim = abbreviation(dim, SymbolKind::too_large, value);
+    if (is_too_large(dim)) dim = abbreviation(dim, SymbolKind::too_large, value);
   }
   if (!small_dims(*value.type.shape)) return;
   if (!result.contents && result.movement) {

@@ -1,6 +1,6 @@
 #include "engine/ir/order.h"
 
-#include <boost/graph/breadth_first_search.hpp>
+#include <algorithm>
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/depth_first_search.hpp>
 #include <unordered_map>
@@ -26,6 +26,18 @@ void for_each_need(const Region& region, const Node& node, const Visit& visit) {
   }
 }
 
+/// A quick test that most files pass: nodes were made in their order, and each is younger than what it reads.
+bool is_in_order(const Region& region) {
+  uint32_t last = 0;
+  return std::ranges::all_of(region.nodes, [&](const Node* node) {
+    const auto is_older = [&](const Value* input) {
+      return !input || !input->producer || input->producer->id < node->id;
+    };
+    return std::exchange(last, node->id) < node->id && std::ranges::all_of(node->inputs, is_older) &&
+           node->regions().empty();
+  });
+}
+
 struct Sorter : boost::default_dfs_visitor {
   const std::vector<Node*>& nodes;
   std::vector<size_t>& path;
@@ -49,9 +61,35 @@ struct Sorter : boost::default_dfs_visitor {
   }
 };
 
+/// The nodes are in order, so one walk from the back finds all that is needed.
+struct Liveness {
+  size_t first;  // a region's nodes are younger than its exit
+  std::vector<bool> is_live;
+  std::vector<Node*> dead = {};
+
+  void mark(const Node* node) {
+    if (node && node->id > first) is_live[node->id - first] = true;
+  }
+
+  void mark_inputs(const Node& node) {
+    for (const Value* input : node.inputs) mark(input ? input->producer : nullptr);
+  }
+
+  void sweep(const Region& region, bool is_needed) {
+    if (is_needed) mark_inputs(*region.exit);
+    std::for_each(region.nodes.rbegin(), region.nodes.rend(), [&](Node* node) {
+      const bool lives = is_live[node->id - first];
+      const std::vector<Region*> regions = node->regions();
+      std::for_each(regions.rbegin(), regions.rend(), [&](const Region* inner) { sweep(*inner, lives); });
+      lives ? mark_inputs(*node) : dead.push_back(node);
+    });
+  }
+};
+
 }  // namespace
 
 void sort_nodes(Region& region) {
+  if (is_in_order(region)) return;
   const std::vector<Node*> nodes(region.nodes.begin(), region.nodes.end());
   std::unordered_map<const Node*, size_t> place(nodes.size());
   for (size_t index = 0; index < nodes.size(); ++index) place.emplace(nodes[index], index);
@@ -71,33 +109,11 @@ void sort_nodes(Region& region) {
 }
 
 std::vector<Node*> dead_nodes(const Model& model, const Region& region, std::span<const Node* const> kept) {
-  // A region's nodes are younger than its exit, which is vertex 0.
-  const size_t first = region.exit->id;
-  Edges edges;
-  const auto add_inputs = [&](const Node& node) {
-    for (const Value* input : node.inputs) {
-      if (input && input->producer && input->producer->id > first)
-        edges.emplace_back(node.id - first, input->producer->id - first);
-    }
-  };
-  add_inputs(*region.exit);
-  for (const Node* node : kept) edges.emplace_back(0, node->id - first);
-  for_each_node(region, [&](const Node& node) {
-    add_inputs(node);
-    for (const Region* inner : node.regions()) {
-      edges.emplace_back(node.id - first, inner->exit->id - first);
-      add_inputs(*inner->exit);
-    }
-  });
-  const size_t count = model.node_ids() - first;
-  const Dependencies graph(boost::edges_are_unsorted_multi_pass, edges.begin(), edges.end(), count);
-  std::vector<boost::default_color_type> colors(count, boost::white_color);
-  boost::breadth_first_visit(graph, 0, boost::color_map(colors.data()));
-  std::vector<Node*> dead;
-  for_each_node(region, [&](Node& node) {
-    if (colors[node.id - first] == boost::white_color) dead.push_back(&node);
-  });
-  return dead;
+  Liveness liveness{region.exit->id, std::vector<bool>(model.node_ids() - region.exit->id)};
+  for (const Node* node : kept) liveness.mark(node);
+  liveness.sweep(region, true);
+  std::ranges::reverse(liveness.dead);
+  return std::move(liveness.dead);
 }
 
 }  // namespace shapewright

@@ -39,11 +39,11 @@ const std::vector<Expr>& Binding::parameter(std::string_view name) const {
 }
 
 Expr Binding::value(const Syntax& formula, size_t axis, std::optional<size_t> other) const {
+  if (formula.kind == Syntax::Kind::name) return name_value(formula, axis);
   const auto resolve = [&](const Syntax& syntax) {
-    return syntax.kind == Syntax::Kind::name ? name_value(syntax, axis, other)
-                                             : call_value(syntax, axis, other);
+    return syntax.kind == Syntax::Kind::name ? name_value(syntax, axis) : call_value(syntax, axis, other);
   };
-  return to_expr(formula, std::cref(resolve));
+  return to_expr(formula, std::cref(resolve), Evaluation::lazy);
 }
 
 bool Binding::for_each_case(const RuleCondition& condition,
@@ -58,11 +58,15 @@ bool Binding::for_each_case(const RuleCondition& condition,
   return true;
 }
 
-Expr Binding::name_value(const Syntax& name, size_t axis, std::optional<size_t> other) const {
+Expr Binding::name_value(const Syntax& name, size_t axis) const {
   if (const size_t index = index_of(rule_.parameters, name.text); index < parameters_.size())
     return parameters_[index][axis];
-  for (const auto& [defined, formula] : rule_.definitions) {
-    if (defined == name.text) return value(formula, axis, other);
+  for (size_t index = 0; index < rule_.definitions.size(); ++index) {
+    if (rule_.definitions[index].first != name.text) continue;
+    defined_.resize(rule_.definitions.size() * axes_);
+    std::optional<Expr>& known = defined_[index * axes_ + axis];
+    if (!known) known = value(rule_.definitions[index].second, axis);
+    return *known;
   }
   throw SyntaxError("the pattern has no parameter named '" + name.text + "'", name.position);
 }
@@ -84,12 +88,12 @@ Expr Binding::tensor_property(const Syntax& call, size_t axis) const {
 }
 
 Expr Binding::call_value(const Syntax& call, size_t axis, std::optional<size_t> other) const {
-  const std::string& name = call.text;
+  const std::string_view name = call.text;
   const auto argument = [&](size_t index) { return value(call.operands[index], axis, other); };
   if (name == "extent" || name == "type" || name == "same_shape") return tensor_property(call, axis);
   if (name == "first" || name == "count") {
     if (call.operands.size() != 4)
-      throw SyntaxError("write " + name + "(extent, start, end, step)", call.position);
+      throw SyntaxError("write " + call.text + "(extent, start, end, step)", call.position);
     const Window window = clamp_bounds(argument(0), {argument(1), argument(2), argument(3)});
     return name == "first" ? window.start : window.count;
   }
@@ -99,7 +103,7 @@ Expr Binding::call_value(const Syntax& call, size_t axis, std::optional<size_t> 
     return value(call.operands[0], *other);
   }
   if (name != "constant" && name != "sized" && name != "proved")
-    throw SyntaxError("unknown function '" + name + "'", call.position);
+    throw SyntaxError("unknown function '" + call.text + "'", call.position);
   Expr all = 1;
   for (size_t index = 0; index < call.operands.size(); ++index)
     all = all && inspector_(name, argument(index));

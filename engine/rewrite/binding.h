@@ -44,7 +44,7 @@ class Binding {
   bool for_each_case(const RuleCondition& condition, const std::function<bool(Expr, size_t)>& visit) const;
 
  private:
-  Expr name_value(const Syntax& name, size_t axis, std::optional<size_t> other) const;
+  Expr name_value(const Syntax& name, size_t axis) const;
   Expr call_value(const Syntax& call, size_t axis, std::optional<size_t> other) const;
   Expr tensor_property(const Syntax& call, size_t axis) const;
 
@@ -54,6 +54,7 @@ class Binding {
   std::vector<std::vector<Expr>> parameters_;
   std::vector<std::optional<Layout>> tensors_;
   Expr hidden_type_ = 0;
+  mutable std::vector<std::optional<Expr>> defined_;  // by `let` clause and axis, once asked for
 };
 
 }  // namespace shapewright

@@ -107,11 +107,17 @@ class Driver {
     return true;
   }
 
-  bool apply(const Rule& rule, Match& match) {
-    Node& root = *match.nodes.back();
+  const char* why_not(const Rule& rule, Match& match) try {
     const char* reason = editor_.why_match_is_protected(match.nodes);
     if (!reason) reason = complete(match.replacement, match);
-    if (!reason) reason = why_match_does_not_pay(rule, match, editor_, forms_);
+    return reason ? reason : why_match_does_not_pay(rule, match, editor_, forms_);
+  } catch (const ExprOverflow&) {
+    return "its arithmetic leaves the range of int64";
+  }
+
+  bool apply(const Rule& rule, Match& match) {
+    Node& root = *match.nodes.back();
+    const char* reason = why_not(rule, match);
     // A slice that an earlier round wrote back is taken up again without that being a step.
     const bool is_news = !restates_a_slice(rule) || !forms_.was_written(root);
     if (!reason && is_news) journal_.begin(match.nodes);

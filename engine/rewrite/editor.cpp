@@ -118,11 +118,25 @@ void Editor::note_miss(const Rule& rule, const Node& node, Mismatch why) {
 }
 
 std::vector<Node*> Editor::nodes() const {
-  std::vector<Node*> found;
-  for_each_node(*model().graph, [&](Node& node) {
-    if (analysis_.scope(*node.region)) found.push_back(&node);
-  });
-  return found;
+  if (listed_at_ != model().node_ids()) {
+    listed_.clear();
+    list_nodes(*model().graph);
+    listed_at_ = model().node_ids();
+  }
+  return listed_;
+}
+
+void Editor::list_nodes(const Region& region) const {
+  if (!analysis_.scope(region)) return;
+  for (Node* node : region.nodes) {
+    listed_.push_back(node);
+    for (const Region* inner : node->regions()) list_nodes(*inner);
+  }
+}
+
+void Editor::infer_again() {
+  analysis_.infer_again();
+  forget_order();
 }
 
 bool Editor::replace(Node& node, Operation operation) {
@@ -217,6 +231,7 @@ void Editor::rename_as_output(Node& identity) {
   Value& input = *identity.inputs[0];
   Value& output = *identity.outputs[0];
   erase_node(identity);
+  forget_order();
   *std::ranges::find(input.producer->outputs, &input) = &output;
   output.producer = input.producer;
   output.constant = input.constant;
@@ -270,6 +285,7 @@ std::vector<Node*> Editor::dead_code() const {
 void Editor::remove_dead_code() {
   for (Node* node : dead_code()) {
     if (node->region) erase_node(*node);
+    forget_order();
   }
   std::erase_if(constants_, [](const auto& entry) { return entry.second->uses.empty(); });
   remove_unused_initializers(*model().graph);
@@ -280,6 +296,7 @@ void Editor::remove_unused_initializers(Region& region) {
   std::erase_if(region.initializers, [&](const Value* value) {
     return value->uses.empty() && !inputs.contains(value) && !is_protected(*value);
   });
+  if (model().region_ids() == 1) return;
   for (const Node* node : region.nodes) {
     for (Region* inner : node->regions()) remove_unused_initializers(*inner);
   }
@@ -289,7 +306,10 @@ void Editor::erase_if_unused(Node& node) {
   const auto is_needed = [](const Value* output) {
     return output && (!output->uses.empty() || output->contents);
   };
-  if (node.region && !is_kept(node) && std::ranges::none_of(node.outputs, is_needed)) erase_node(node);
+  if (node.region && !is_kept(node) && std::ranges::none_of(node.outputs, is_needed)) {
+    erase_node(node);
+    forget_order();
+  }
 }
 
 }  // namespace shapewright

@@ -36,8 +36,11 @@ class Editor {
   Model& model() const { return analysis_.model(); }
   /// The nodes of all regions that run, in order, each before those that it holds.
   std::vector<Node*> nodes() const;
-  bool is_kept(const Node& node) const { return kept_.contains(&node); }
-  bool is_protected(const Value& value) const { return protected_.contains(&value); }
+  /// For whoever moves or erases a node without making one.
+  void forget_order() { listed_at_ = 0; }
+  void infer_again();
+  bool is_kept(const Node& node) const { return !kept_.empty() && kept_.contains(&node); }
+  bool is_protected(const Value& value) const { return !protected_.empty() && protected_.contains(&value); }
   void keep(std::span<Node* const> nodes) { kept_.insert(nodes.begin(), nodes.end()); }
   /// Null unless a rewrite of the last of `nodes` would go around a protected tensor.
   const char* why_match_is_protected(std::span<Node* const> nodes) const;
@@ -76,6 +79,7 @@ class Editor {
   void erase_if_unused(Node& node);
 
  private:
+  void list_nodes(const Region& region) const;
   void keep_facts();
   void protect(std::span<const std::string> names);
   void detach(Value& value);
@@ -84,6 +88,8 @@ class Editor {
 
   Analysis& analysis_;
   Journal& journal_;
+  mutable std::vector<Node*> listed_;
+  mutable size_t listed_at_ = 0;  // how many nodes the model had made then
   std::unordered_set<const Node*> kept_;
   std::unordered_set<const Value*> protected_;
   std::unordered_map<std::string, Value*> constants_;  // by type, shape and bytes

@@ -97,7 +97,9 @@ void take_decided_branches(Editor& editor) {
                   [&](const Node* moved) { journal.made(*moved); });
     journal.finish(kTakeDecidedBranch.name);
   }
-  if (journal.size() > steps) editor.analysis().restate();
+  if (journal.size() == steps) return;
+  editor.analysis().restate();
+  editor.forget_order();
 }
 
 }  // namespace shapewright

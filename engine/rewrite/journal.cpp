@@ -31,6 +31,7 @@ Journal::Mirror& Journal::mirror(const Analysis& analysis, const Region& region)
   for (const Fact& fact : is_new ? scope.facts() : std::span<const Fact>{})
     entry->second.scope.assume(fact.condition, fact.owner);
   prover_.z3_patience = 1;
+  prover_.search_credit = Prover{}.search_credit;
   return entry->second;
 }
 

@@ -110,13 +110,14 @@ class OfferSearch {
   } catch (const ExprOverflow&) {  // no offer is made for it
   }
 
-  void add_reshape(const Node& node) {
+  void add_reshape(const Node& node) try {
     const auto target = constant_target(scope_, *node.inputs[0]->type.shape, *node.outputs[0]->type.shape);
     if (!target || target->second.is_constant() || scope_.proves_quickly(target->second)) return;
     Expr positive = 1;
     for (const Atom* symbol : target->second.symbols()) positive = positive && ge(Expr(*symbol), 1);
     consider(scope_.simplify(positive));
     tally(reshapes_, target->second);
+  } catch (const ExprOverflow&) {  // no offer is made for it
   }
 
   Offer appraise(Expr assumption) try {

@@ -338,6 +338,7 @@ void expand_own_ops(Analysis& analysis) {
   const std::vector<Node*> nodes = editor.nodes();
   std::for_each(nodes.rbegin(), nodes.rend(), [&](Node* node) {
     if (node->id >= first_node && node->outputs[0]->uses.empty()) erase_node(*node);
+    editor.forget_order();
   });
   std::erase_if(model.graph->initializers,
                 [&](const Value* value) { return value->id >= first_value && value->uses.empty(); });

@@ -33,45 +33,67 @@ void remove_unused_nodes(Editor& editor) {
   editor.journal().finish(kRemoveDeadCode.name);
 }
 
-void run_round(Editor& editor, SliceForms& forms, const OptimizeOptions& options) {
-  const size_t steps = editor.journal().size();
-  take_decided_branches(editor);
-  drop_identities(editor);
-  fold_known_contents(editor);
-  bool has_learned = fold_constants(editor);
-  if (!has_learned) fix_reshape_targets(editor);
-  if (editor.journal().size() > steps) editor.remove_dead_code();
-  merge_constants(editor);
-  has_learned = merge_duplicates(editor) || has_learned;
-  if (has_learned) {
-    editor.remove_dead_code();
-    return editor.analysis().infer_again();
-  }
-  apply_rules(editor, forms, options.rules);
-  rebuild_shapes(editor, write_slices(editor, forms, options.keep_static_slices));
-  forms.forget_operands();
-}
+/// Runs the passes in turn until none has anything left to do.
+class Rounds {
+ public:
+  Rounds(Editor& editor, const OptimizeOptions& options)
+      : editor_(editor), journal_(editor.journal()), options_(options), forms_(editor.analysis()) {}
 
-/// Fresh symbols are named after tensors and tied to nodes, so with any of them a graph that has changed must
-/// be inferred again to be seen as a later run would see it.
-void run_rounds(Editor& editor, const OptimizeOptions& options) {
-  Analysis& analysis = editor.analysis();
-  SliceForms forms(analysis);
-  size_t inferred_at = editor.journal().size();
-  for (int round = 0; round < kMostRounds; ++round) {
-    const size_t steps = editor.journal().size();
-    run_round(editor, forms, options);
-    if (editor.journal().size() > steps) continue;
-    drop_output_identities(editor);
-    const auto is_fresh = [](const SymbolOrigin& origin) { return origin.node != nullptr; };
-    if (editor.journal().size() > inferred_at && std::ranges::any_of(analysis.symbols().all(), is_fresh)) {
-      analysis.infer_again();
-      inferred_at = editor.journal().size();
-    } else if (editor.journal().size() == steps) {
-      return;
+  void run() {
+    size_t inferred_at = journal_.size();
+    for (int round = 0; round < kMostRounds; ++round) {
+      const size_t steps = journal_.size();
+      run_round();
+      if (journal_.size() > steps) continue;
+      drop_output_identities(editor_);
+      // Fresh symbols are named after tensors and tied to nodes, so with any of them a graph that has changed
+      // must be inferred again to be seen as a later run would see it.
+      const auto is_fresh = [](const SymbolOrigin& origin) { return origin.node != nullptr; };
+      if (journal_.size() > inferred_at &&
+          std::ranges::any_of(editor_.analysis().symbols().all(), is_fresh)) {
+        infer_again();
+        inferred_at = journal_.size();
+      } else if (journal_.size() == steps) {
+        return;
+      }
     }
   }
-}
+
+ private:
+  /// A pass is skipped if no step has been taken since it last began.
+  bool is_due(std::string_view pass) {
+    const auto [entry, is_first] = begun_at_.try_emplace(pass, journal_.size());
+    return std::exchange(entry->second, journal_.size()) != journal_.size() || is_first;
+  }
+
+  void infer_again() {
+    editor_.remove_dead_code();
+    editor_.infer_again();
+    begun_at_.clear();
+  }
+
+  void run_round() {
+    const size_t steps = journal_.size();
+    if (is_due(kTakeDecidedBranch.name)) take_decided_branches(editor_);
+    if (is_due(kDropIdentity.name)) drop_identities(editor_);
+    if (is_due(kFoldKnownContents.name)) fold_known_contents(editor_);
+    if (is_due(kFoldConstants.name) && fold_constants(editor_)) return infer_again();
+    if (is_due(kConstantReshapeTarget.name)) fix_reshape_targets(editor_);
+    if (journal_.size() > steps) editor_.remove_dead_code();
+    if (is_due(kMergeConstants.name)) merge_constants(editor_);
+    if (is_due(kMergeDuplicates.name) && merge_duplicates(editor_)) return infer_again();
+    if (!is_due(kRebuildShapes.name)) return;
+    apply_rules(editor_, forms_, options_.rules);
+    rebuild_shapes(editor_, write_slices(editor_, forms_, options_.keep_static_slices));
+    forms_.forget_operands();
+  }
+
+  Editor& editor_;
+  Journal& journal_;
+  const OptimizeOptions& options_;
+  SliceForms forms_;
+  std::map<std::string_view, size_t> begun_at_;
+};
 
 }  // namespace
 
@@ -87,7 +109,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   Editor editor(*result.analysis, journal, options.keep_checks, options.keep);
   remove_unused_nodes(editor);
   expand_own_ops(editor, options.keep_static_slices);
-  run_rounds(editor, options);
+  Rounds(editor, options).run();
   update_own_opset(model);
 
   result.after = take_census(model);

@@ -47,7 +47,12 @@ class Rebuilder {
     });
   }
 
-  bool is_needed(const Node* node) const { return !node || node->is("Constant") || needed_.contains(node); }
+  bool is_marked(const Node& node) const { return node.id < needed_.size() && needed_[node.id]; }
+  void mark(const Node& node) {
+    if (node.id >= needed_.size()) needed_.resize(editor_.model().node_ids());
+    needed_[node.id] = true;
+  }
+  bool is_needed(const Node* node) const { return !node || node->is("Constant") || is_marked(*node); }
 
   bool may_change(const Node& node) const {
     return editor_.analysis().scope(*node.region) && !editor_.is_kept(node) && &node != node.region->exit;
@@ -57,14 +62,14 @@ class Rebuilder {
   void mark_data_nodes(const Region& region) {
     const auto mark_inputs = [&](const Node& node) {
       for (const Value* input : node.inputs) {
-        if (input && input->producer && (!may_change(node) || !is_rebuildable(*input)))
-          needed_.insert(input->producer);
+        if (input && input->producer && (!is_rebuildable(*input) || !may_change(node)))
+          mark(*input->producer);
       }
     };
     mark_inputs(*region.exit);
     std::for_each(region.nodes.rbegin(), region.nodes.rend(), [&](const Node* node) {
-      if (editor_.is_kept(*node)) needed_.insert(node);
-      if (!needed_.contains(node)) return;
+      if (editor_.is_kept(*node)) mark(*node);
+      if (!is_marked(*node)) return;
       for (const Region* inner : node->regions()) mark_data_nodes(*inner);
       mark_inputs(*node);
     });
@@ -96,7 +101,7 @@ class Rebuilder {
     builder_.enter_region();
     std::ranges::for_each(region.inputs, [&](Value* input) { offer(input); });
     for (Node* node : std::vector(region.nodes.begin(), region.nodes.end())) {
-      const bool is_data_node = needed_.contains(node);
+      const bool is_data_node = is_marked(*node);
       const auto wish = wishes_.find(node);
       if (wish != wishes_.end() && (is_data_node || !node->is("Slice"))) grant(*node, wish->second);
       if (is_data_node && may_change(*node)) rebuild_operands(*node);
@@ -196,7 +201,7 @@ class Rebuilder {
       }
       builder_.discard_unused();
       for (Node* extra : extra_nodes({&node.inputs[index], 1}, SIZE_MAX)) {
-        needed_.insert(extra);
+        mark(*extra);
         for (Value* output : extra->outputs) {
           if (output && is_list_of_sizes(*output)) offer(output);
         }
@@ -207,7 +212,7 @@ class Rebuilder {
   Editor& editor_;
   const SliceWishes& wishes_;
   ShapeBuilder builder_;
-  std::unordered_set<const Node*> needed_;
+  std::vector<bool> needed_;                                    // by node id
   std::vector<bool> visited_;                                   // by node id; all false between calls
   std::vector<std::pair<Node*, std::vector<Value*>>> changes_;  // nodes, and the inputs that they had
   bool granted_a_wish_ = false;

@@ -92,7 +92,8 @@ std::optional<std::pair<Shape, Expr>> constant_target(Scope& scope, const Shape&
   return std::pair(std::move(target), inferred == 1 ? others_nonzero : 1);
 }
 
-std::optional<ReshapeForm> reshape_form(Scope& scope, const Value& tensor, const Node& last, int64_t opset) {
+std::optional<ReshapeForm> reshape_form(Scope& scope, const Value& tensor, const Node& last,
+                                        int64_t opset) try {
   const Shape& from = *tensor.type.shape;
   const Shape& to = *last.outputs[0]->type.shape;
   std::optional<ReshapeForm> form;
@@ -102,6 +103,8 @@ std::optional<ReshapeForm> reshape_form(Scope& scope, const Value& tensor, const
   if (!form && !last.is("Reshape")) form = as_reshape(scope, from, to, opset);
   if (!form) form = as_flatten(scope, from, to, opset);
   return form ? form : with_same_target(scope, from, last);
+} catch (const ExprOverflow&) {
+  return std::nullopt;
 }
 
 }  // namespace shapewright

@@ -23,7 +23,7 @@ const std::vector<Rule>& builtin_rules() {
   static const std::vector<Rule> rules = [] {
     std::vector<Rule> all;
     for (const auto& [name, text] : kRuleFiles)
-      std::ranges::move(parse_rules(text, name), std::back_inserter(all));
+      std::ranges::move(parse_rules(text, name, Checking::none), std::back_inserter(all));
     return all;
   }();
   return rules;

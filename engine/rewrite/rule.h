@@ -56,8 +56,12 @@ struct Rule {
   std::vector<RuleExample> examples;
 };
 
+/// Text that is known to pass all checks is read in half the time without them.
+enum class Checking : uint8_t { full, none };
+
 /// Throws Error with the file, line and column. The rules are not proved yet; see `load_rules`.
-std::vector<Rule> parse_rules(std::string_view text, const std::string& file);
+std::vector<Rule> parse_rules(std::string_view text, const std::string& file,
+                              Checking checking = Checking::full);
 
 /// The rules of the `rules/` folder. The test suite proves them.
 const std::vector<Rule>& builtin_rules();

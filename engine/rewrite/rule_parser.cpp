@@ -42,12 +42,13 @@ std::pair<std::string_view, std::string_view> first_word(std::string_view text) 
 
 class RuleParser {
  public:
-  explicit RuleParser(const std::string& file) : file_(file) {}
+  RuleParser(const std::string& file, Checking checking) : file_(file), checks_(checking == Checking::full) {}
 
   std::vector<Rule> parse(std::string_view text) {
     if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
     for (size_t start = 0; start < text.size(); start += line_.size() + 1) {
-      line_ = text.substr(start, text.find_first_of("\r\n", start) - start);
+      line_ = text.substr(start, text.find('\n', start) - start);
+      line_ = line_.substr(0, line_.find('\r'));
       if (text.substr(start + line_.size()).starts_with("\r\n")) ++start;
       ++number_;
       const auto [keyword, rest] = first_word(trimmed(line_.substr(0, line_.find('#'))));
@@ -83,9 +84,9 @@ class RuleParser {
     rule.source += fmt::format("{:<9}{}\n", keyword, rest);
     if (keyword == "let") return definition(rest);
     Syntax syntax = parse_syntax(rest);
-    if (keyword == "match") return read_pattern(rule, syntax);
-    if (keyword == "replace") return read_replacement(rule, syntax);
-    check_formula(rule, syntax, keyword == "when");
+    if (keyword == "match") return read_pattern(rule, syntax, checks_);
+    if (keyword == "replace") return read_replacement(rule, syntax, checks_);
+    if (checks_) check_formula(rule, syntax, keyword == "when");
     const bool is_of_pairs = calls(syntax, "other");
     (keyword == "when" ? rule.conditions.emplace_back() : rule.where.emplace()) = {
         std::move(syntax), std::string(rest), is_of_pairs};
@@ -101,7 +102,7 @@ class RuleParser {
     check_new_name(rule, name);
     // Spaces stand in for the name, so that columns stay right.
     Syntax formula = parse_syntax(std::string(sign + 1, ' ').append(text.substr(sign + 1)));
-    check_formula(rule, formula);
+    if (checks_) check_formula(rule, formula);
     if (written_out_size(formula, rule) > kLargestFormula) fail(text, "the formula is too large");
     rule.definitions.emplace_back(name.text, std::move(formula));
   }
@@ -165,6 +166,7 @@ class RuleParser {
   }
 
   const std::string& file_;
+  bool checks_;
   std::string_view line_;
   size_t number_ = 0;
   bool has_header_ = false;
@@ -174,8 +176,8 @@ class RuleParser {
 
 }  // namespace
 
-std::vector<Rule> parse_rules(std::string_view text, const std::string& file) {
-  return RuleParser(file).parse(text);
+std::vector<Rule> parse_rules(std::string_view text, const std::string& file, Checking checking) {
+  return RuleParser(file, checking).parse(text);
 }
 
 }  // namespace shapewright

@@ -31,6 +31,7 @@ class RuleProof {
   RuleProof(const Rule& rule, const QuestionSink& sink) : rule_(rule), sink_(sink) {
     prover_.z3_effort = kRuleEffort;
     prover_.z3_patience = 3;
+    prover_.search_credit *= 100;
     for (const char* statement : kStatements)
       obligations_.push_back({statement, {Verdict::proved, Rung::normal_form}});
     obligations_[can_hold].verdict = {Verdict::refuted, Rung::normal_form};

@@ -24,7 +24,8 @@ bool any_term(const RuleTerm& term, const std::function<bool(const RuleTerm&)>& 
 
 class TermReader {
  public:
-  TermReader(Rule& rule, bool is_pattern) : rule_(rule), is_pattern_(is_pattern) {}
+  TermReader(Rule& rule, bool is_pattern, bool checks)
+      : rule_(rule), is_pattern_(is_pattern), checks_(checks) {}
 
   RuleTerm term(const Syntax& syntax) {
     RuleTerm result;
@@ -74,7 +75,7 @@ class TermReader {
     if (!has(rule_.tensors, name.text)) {
       if (!is_pattern_)
         throw SyntaxError("the pattern has no tensor named '" + name.text + "'", name.position);
-      check_new_name(rule_, name);
+      if (checks_) check_new_name(rule_, name);
       rule_.tensors.push_back(name.text);
     }
     return static_cast<size_t>(std::ranges::find(rule_.tensors, name.text) - rule_.tensors.begin());
@@ -82,11 +83,11 @@ class TermReader {
 
   const Syntax& formula(const Syntax& syntax) {
     if (!is_pattern_) {
-      check_formula(rule_, syntax);
+      if (checks_) check_formula(rule_, syntax);
     } else if (!is_name(syntax)) {
       throw SyntaxError("expected a name; put conditions under 'when'", syntax.position);
     } else if (!has(rule_.parameters, syntax.text)) {
-      check_new_name(rule_, syntax);
+      if (checks_) check_new_name(rule_, syntax);
       rule_.parameters.push_back(syntax.text);
     }
     return syntax;
@@ -94,6 +95,7 @@ class TermReader {
 
   Rule& rule_;
   bool is_pattern_;
+  bool checks_;
   size_t ops_ = 0;
 };
 
@@ -193,16 +195,16 @@ void for_each_laid_out(const RuleTerm& term, const std::function<void(size_t)>& 
 
 }  // namespace
 
-void read_pattern(Rule& rule, const Syntax& syntax) {
-  rule.pattern = TermReader(rule, true).term(syntax);
+void read_pattern(Rule& rule, const Syntax& syntax, bool checks) {
+  rule.pattern = TermReader(rule, true, checks).term(syntax);
   refuse_if(!rule.pattern.op, rule.pattern, "a pattern starts with an op");
-  check_pattern(rule.pattern, rule.pattern, false);
+  if (checks) check_pattern(rule.pattern, rule.pattern, false);
 }
 
-void read_replacement(Rule& rule, const Syntax& syntax) {
+void read_replacement(Rule& rule, const Syntax& syntax, bool checks) {
   const RuleTerm& pattern = rule.pattern;
-  const RuleTerm& term = rule.replacement = TermReader(rule, false).term(syntax);
-  check_replacement(pattern, nullptr, term);
+  const RuleTerm& term = rule.replacement = TermReader(rule, false, checks).term(syntax);
+  if (checks) check_replacement(pattern, nullptr, term);
   if (pattern.count(RuleOp::reshape) == 0 && !term.is(RuleOp::reshape)) return;
   refuse_if(term.core().op || pattern.count(RuleOp::concat) > 0, term,
             "a rule with a Reshape has no Concat, and gives its tensor or a Reshape of it");

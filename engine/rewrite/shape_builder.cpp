@@ -40,7 +40,8 @@ std::pair<Value*, std::vector<int64_t>> ShapeBuilder::vector_with(std::span<cons
     for (const Source source : found->second) {
       const Contents& held = *source.value->contents;
       std::vector<int64_t> places;
-      for (const Expr size : sizes) places.push_back(std::ranges::find(held, size, &Element::numerator) - held.begin());
+      for (const Expr size : sizes)
+        places.push_back(std::ranges::find(held, size, &Element::numerator) - held.begin());
       if (std::ranges::count(places, std::ssize(held)) == 0) return {source.value, std::move(places)};
     }
   }
@@ -50,6 +51,7 @@ std::pair<Value*, std::vector<int64_t>> ShapeBuilder::vector_with(std::span<cons
 void ShapeBuilder::discard_unused() {
   for (; !made_.empty(); made_.pop_back()) {
     if (made_.back()->outputs[0]->uses.empty()) erase_node(*made_.back());
+    editor_.forget_order();
   }
 }
 
@@ -74,7 +76,8 @@ void ShapeBuilder::offer_contents(Value& value) {
     return;
   }
   for (int64_t index = 0; const Expr size : sizes) {
-    if (!size.is_constant() && level.elements[size].size() < kMostSources) level.elements[size].push_back({&value, index});
+    if (!size.is_constant() && level.elements[size].size() < kMostSources)
+      level.elements[size].push_back({&value, index});
     ++index;
   }
   if (!find(&Level::vectors, sizes)) level.vectors[sizes] = &value;
@@ -115,12 +118,15 @@ Value* ShapeBuilder::scalar(Expr size, Node& before) {
   before_ = &before;
   if (Value* found = find(&Level::scalars, size)) return found;
   const auto pick = [&](Value* from, int64_t index) {
-    return emit("Gather", {from, &editor_.constant(make_integer_tensor(ElementType::int64, {}, {&index, 1}))});
+    return emit("Gather",
+                {from, &editor_.constant(make_integer_tensor(ElementType::int64, {}, {&index, 1}))});
   };
   if (size.is_constant()) return nullptr;
   const auto [source, length] = longest_run({&size, 1});
   const auto [held, places] = vector_with({&size, 1});
-  Value* result = held ? pick(held, places[0]) : length == 1 ? pick(shape_of(*source.value), source.index) : emit("Squeeze", {one(size)});
+  Value* result = held          ? pick(held, places[0])
+                  : length == 1 ? pick(shape_of(*source.value), source.index)
+                                : emit("Squeeze", {one(size)});
   return result ? levels_.back().scalars[size] = result : nullptr;
 }
 
@@ -129,8 +135,10 @@ Value* ShapeBuilder::list(std::span<const Expr> sizes) {
   std::vector<Expr> key(sizes.begin(), sizes.end());
   if (Value* found = find(&Level::vectors, key)) return found;
   const auto [held, places] = vector_with(sizes);
-  const bool is_a_shape = longest_run(sizes).second == sizes.size() && longest_run(sizes).first.value->type.shape->size() == sizes.size();
-  Value* result = held && !is_a_shape ? emit("Gather", {held, &editor_.integers(places)}) : from_one_tensor(sizes);
+  const bool is_a_shape = longest_run(sizes).second == sizes.size() &&
+                          longest_run(sizes).first.value->type.shape->size() == sizes.size();
+  Value* result =
+      held && !is_a_shape ? emit("Gather", {held, &editor_.integers(places)}) : from_one_tensor(sizes);
   if (!result) result = sizes.size() == 1 ? arithmetic(sizes[0]) : in_pieces(sizes);
   return result ? levels_.back().vectors[std::move(key)] = result : nullptr;
 }
@@ -189,14 +197,16 @@ Value* ShapeBuilder::arithmetic(Expr size) {
   if (const Atom* atom = size.atom()) return operation(*atom);
   if (Value* result = remainder(size)) return result;
   Expr added = 0;
-  for (const auto& [coefficient, atom] : size.terms()) added += std::max<int64_t>(coefficient, 0) * Expr(*atom);
+  for (const auto& [coefficient, atom] : size.terms())
+    added += std::max<int64_t>(coefficient, 0) * Expr(*atom);
   const Expr taken = added - without_offset(size);
   if (added == 0) return emit("Sub", {one(size.offset()), one(taken)});
   if (size.offset() != 0) return emit("Add", {one(without_offset(size)), one(size.offset())});
   if (taken != 0) return emit("Sub", {one(added), one(taken)});
   const Term last = size.terms().back();
   const Expr term = last.coefficient * Expr(*last.atom);
-  return size == term ? emit("Mul", {one(Expr(*last.atom)), one(last.coefficient)}) : emit("Add", {one(size - term), one(term)});
+  return size == term ? emit("Mul", {one(Expr(*last.atom)), one(last.coefficient)})
+                      : emit("Add", {one(size - term), one(term)});
 }
 
 /// The normal form has no remainders: `n % 4` is `n - 4 * (n // 4)`.
@@ -204,14 +214,16 @@ Value* ShapeBuilder::remainder(Expr size) {
   for (const auto& [coefficient, atom] : opset_ >= kSinceMod ? size.terms() : std::span<const Term>{}) {
     if (atom->kind != AtomKind::floor_div || atom->operands[1] != -coefficient || coefficient > 0) continue;
     const Expr dividend = size - coefficient * Expr(*atom);
-    if (floor_mod(dividend, -coefficient) == size && fits_in_int64(dividend)) return emit("Mod", {one(dividend), one(-coefficient)});
+    if (floor_mod(dividend, -coefficient) == size && fits_in_int64(dividend))
+      return emit("Mod", {one(dividend), one(-coefficient)});
   }
   return nullptr;
 }
 
 Value* ShapeBuilder::in_lanes(std::span<const Expr> sizes, Value& tensor, Node& before) {
   before_ = &before;
-  if (tensor.type.kind != TypeKind::tensor || !tensor.type.shape || constants_of(*tensor.type.shape)) return nullptr;
+  if (tensor.type.kind != TypeKind::tensor || !tensor.type.shape || constants_of(*tensor.type.shape))
+    return nullptr;
   Scope& scope = *editor_.analysis().scope(*before.region);
   auto lanes = opset_ >= kSinceBroadcast ? fit_lanes(scope, *tensor.type.shape, sizes, false) : std::nullopt;
   if (!lanes && opset_ >= kSinceMod) lanes = fit_lanes(scope, *tensor.type.shape, sizes, true);
@@ -220,7 +232,8 @@ Value* ShapeBuilder::in_lanes(std::span<const Expr> sizes, Value& tensor, Node& 
   for (const int64_t axis : lanes->axes) picked.push_back((*tensor.type.shape)[static_cast<size_t>(axis)]);
   Value* result = list(picked);
   const auto then = [&](const char* op, const std::vector<int64_t>& operand, int64_t neutral) {
-    if (std::ranges::count(operand, neutral) < std::ssize(operand)) result = emit(op, {result, &editor_.integers(operand)});
+    if (std::ranges::count(operand, neutral) < std::ssize(operand))
+      result = emit(op, {result, &editor_.integers(operand)});
   };
   then("Add", lanes->shifts, 0);
   then(lanes->is_remainder ? "Mod" : "Div", lanes->divisors, lanes->is_remainder ? 0 : 1);

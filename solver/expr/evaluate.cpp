@@ -76,7 +76,7 @@ Expr substitute(Expr e, const std::function<std::optional<Expr>(const Atom&)>& r
       if (operands == term.atom->operands) continue;
       replaced = rebuild(term.atom->kind, operands);
     }
-    result += term.coefficient * (*replaced - Expr(*term.atom));
+    if (*replaced != Expr(*term.atom)) result += term.coefficient * (*replaced - Expr(*term.atom));
   }
   return result;
 }

@@ -112,7 +112,8 @@ Expr shorten(Expr sum) {
 
 Expr shorten_periodic_sums(Expr e) {
   constexpr uint32_t kOneDivision = 5;  // the size of `3 * ((n + 1) // 2)`, which nothing shortens
-  if (e.size() <= kOneDivision || e.is_condition()) return e;
+  const auto is_plain = [](const Term& term) { return term.atom->kind == AtomKind::symbol; };
+  if (e.size() <= kOneDivision || e.is_condition() || std::ranges::all_of(e.terms(), is_plain)) return e;
   Expr result = e;
   for (const Atom* symbol : e.symbols()) {
     Expr sum = 0;

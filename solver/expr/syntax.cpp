@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 namespace shapewright {
 namespace {
@@ -19,6 +20,7 @@ constexpr std::array kReserved{
     "while"sv,   "with"sv,     "yield"sv,    "min"sv,    "max"sv,  "dim"sv};
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 bool is_word(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 class Parser {
@@ -37,12 +39,14 @@ class Parser {
  private:
   [[noreturn]] void fail(const std::string& message) const { throw SyntaxError(message, at_); }
 
-  void skip_space() { at_ = std::min(text_.find_first_not_of(" \t\r\n", at_), text_.size()); }
+  void skip_space() {
+    while (at_ < text_.size() && is_space(text_[at_])) ++at_;
+  }
 
   bool accept(std::string_view token) {
     skip_space();
     const size_t end = at_ + token.size();
-    if (!text_.substr(at_).starts_with(token)) return false;
+    if (end > text_.size() || text_[at_] != token[0] || !text_.substr(at_).starts_with(token)) return false;
     if (is_word(token.back()) && end < text_.size() && is_word(text_[end])) return false;
     at_ = end;
     return true;
@@ -61,6 +65,7 @@ class Parser {
   Syntax operation(std::string_view name, Operands... operands) {
     if (++operators_ > kMostOperators) fail("the formula has too many operators");
     Syntax result{Syntax::Kind::operation, 0, std::string(name), {}, at_};
+    result.operands.reserve(sizeof...(operands));
     (result.operands.push_back(std::move(operands)), ...);
     result.position = result.operands[0].position;
     return result;
@@ -175,60 +180,80 @@ class Parser {
   int operators_ = 0;
 };
 
+/// Rules evaluate their formulas at every match, so the operator is told by its letters.
 Expr combine(const Syntax& syntax, Expr a, Expr b) {
   const std::string& name = syntax.text;
-  if (name == "+") return a + b;
-  if (name == "-") return a - b;
-  if (name == "*") return a * b;
-  if (name == "and") return a && b;
-  if (name == "or") return a || b;
-  if (name == "==") return eq(a, b);
-  if (name == "!=") return ne(a, b);
-  if (name == "<=") return le(a, b);
-  if (name == ">=") return ge(a, b);
-  if (name == "<") return lt(a, b);
-  if (name == ">") return gt(a, b);
-  if (name == "min" || name == "Min") return min(a, b);
-  if (name == "max" || name == "Max") return max(a, b);
+  switch (name[0]) {
+    case '+': return a + b;
+    case '-': return a - b;
+    case '*': return a * b;
+    case 'a': return a && b;
+    case 'o': return a || b;
+    case '=': return eq(a, b);
+    case '!': return ne(a, b);
+    case '<': return name.size() == 1 ? lt(a, b) : le(a, b);
+    case '>': return name.size() == 1 ? gt(a, b) : ge(a, b);
+    case 'm':
+    case 'M': return name[1] == 'i' ? min(a, b) : max(a, b);
+    default: break;
+  }
   if (b == 0) throw SyntaxError("division by zero", syntax.position);
-  return name == "//" ? floor_div(a, b) : floor_mod(a, b);
+  return name[0] == '/' ? floor_div(a, b) : floor_mod(a, b);
 }
 
-Expr interpret(const Syntax& syntax, const Resolver& resolve) {
-  const auto operand = [&](size_t index) { return interpret(syntax.operands[index], resolve); };
-  const std::string& name = syntax.text;
-  if (syntax.kind == Syntax::Kind::number) return syntax.number;
-  if (syntax.kind == Syntax::Kind::name) return resolve(syntax);
-  if (syntax.kind == Syntax::Kind::call) {
-    if (name == "abs" && syntax.operands.size() == 1) return abs(operand(0));
-    // The capitals are SymPy's, in which PyTorch writes the names of dimensions.
-    if (name != "min" && name != "max" && name != "Min" && name != "Max") return resolve(syntax);
+class Interpreter {
+ public:
+  Interpreter(const Resolver& resolve, Evaluation evaluation)
+      : resolve_(resolve), is_lazy_(evaluation == Evaluation::lazy) {}
+
+  Expr value_of(const Syntax& syntax) const {
+    const std::string_view name = syntax.text;
+    if (syntax.kind == Syntax::Kind::number) return syntax.number;
+    if (syntax.kind == Syntax::Kind::name) return resolve_(syntax);
+    if (syntax.kind == Syntax::Kind::call) {
+      if (name == "abs" && syntax.operands.size() == 1) return abs(value_of(syntax.operands[0]));
+      // The capitals are SymPy's, in which PyTorch writes the names of dimensions.
+      if (name != "min" && name != "max" && name != "Min" && name != "Max") return resolve_(syntax);
+    }
+    if (name == "if") return choice(syntax.operands);
+    Expr value = value_of(syntax.operands[0]);
+    if (name == "compare") return comparison(value, std::span(syntax.operands).subspan(1));
+    if (name == "negate") return -value;
+    if (name == "not") return !value;
+    if (is_lazy_ && value.is_constant() && name == (value == 0 ? "and" : "or")) return ne(value, 0);
+    for (const Syntax& operand : std::span(syntax.operands).subspan(1))
+      value = combine(syntax, value, value_of(operand));
+    return value;
   }
-  Expr value = operand(0);
-  if (name == "negate") return -value;
-  if (name == "not") return !value;
-  if (name == "if") return select(operand(1), value, operand(2));
-  if (name == "compare") {
+
+ private:
+  Expr choice(std::span<const Syntax> operands) const {
+    const Expr condition = value_of(operands[1]);
+    if (is_lazy_ && condition.is_constant()) return value_of(operands[condition == 0 ? 2 : 0]);
+    const Expr if_true = value_of(operands[0]);
+    return select(condition, if_true, value_of(operands[2]));
+  }
+
+  Expr comparison(Expr left, std::span<const Syntax> links) const {
     Expr holds = 1;
-    for (const Syntax& link : std::span(syntax.operands).subspan(1)) {
-      const Expr next = interpret(link.operands[0], resolve);
-      holds = holds && combine(link, value, next);
-      value = next;
+    for (const Syntax& link : links) {
+      const Expr right = value_of(link.operands[0]);
+      holds = holds && combine(link, std::exchange(left, right), right);
     }
     return holds;
   }
-  for (size_t index = 1; index < syntax.operands.size(); ++index)
-    value = combine(syntax, value, operand(index));
-  return value;
-}
+
+  const Resolver& resolve_;
+  bool is_lazy_;
+};
 
 }  // namespace
 
 Syntax parse_syntax(std::string_view text) { return Parser(text).whole(); }
 
-Expr to_expr(const Syntax& syntax, const Resolver& resolve) {
+Expr to_expr(const Syntax& syntax, const Resolver& resolve, Evaluation evaluation) {
   try {
-    return interpret(syntax, resolve);
+    return Interpreter(resolve, evaluation).value_of(syntax);
   } catch (const ExprOverflow&) {
     throw SyntaxError("the formula is too large, or leaves the range of int64", syntax.position);
   }

@@ -30,8 +30,11 @@ Syntax parse_syntax(std::string_view text);
 /// Gives a name, or a call of anything but `min`, `max` and `abs`, its value; or throws SyntaxError.
 using Resolver = std::function<Expr(const Syntax&)>;
 
+/// A lazy one leaves out what a constant `and`, `or` or `if` does not need, so it may miss an unknown name.
+enum class Evaluation : uint8_t { whole, lazy };
+
 /// Throws SyntaxError.
-Expr to_expr(const Syntax& syntax, const Resolver& resolve);
+Expr to_expr(const Syntax& syntax, const Resolver& resolve, Evaluation evaluation = Evaluation::whole);
 
 /// Whether Python reads `name` as a variable, and not as a keyword or one of the functions here.
 bool is_plain_name(std::string_view name);

@@ -11,6 +11,7 @@ namespace shapewright {
 namespace {
 
 constexpr size_t kMostVariables = 64;
+constexpr size_t kMostVariablesInDebt = 4;
 constexpr int kProductSplitSteps = 8;  // the systems that follow one are several times as large
 constexpr int kMostProductSplits = 6;  // on one path: each tries one more value of a factor
 
@@ -27,8 +28,8 @@ Case equal_if(Expr condition, const Atom& atom, Expr value) {
 
 class Search {
  public:
-  Search(Expr goal, const FactSet& facts, Assignment base, int most_steps)
-      : goal_(goal), facts_(facts), sizes_(std::move(base)), steps_left_(most_steps) {}
+  Search(Expr goal, const FactSet& facts, Assignment base, int most_steps, int64_t& credit)
+      : goal_(goal), facts_(facts), sizes_(std::move(base)), steps_left_(most_steps), credit_(credit) {}
 
   Outcome run() {
     const Outcome::Kind kind = try_case({goal_});
@@ -115,7 +116,9 @@ class Search {
   }
 
   Outcome::Kind step() {
-    if (--steps_left_ < 0 || variables_.size() > kMostVariables) return Outcome::unknown;
+    if (--steps_left_ < 0 || variables_.size() > (credit_ < 0 ? kMostVariablesInDebt : kMostVariables))
+      return Outcome::unknown;
+    credit_ -= std::ssize(variables_) * std::ssize(variables_) * std::ssize(rows_);
     const Elimination solved = eliminate(rows_, variables_.size());
     if (solved.kind == Elimination::infeasible) return Outcome::impossible;
     if (solved.kind == Elimination::too_large) return Outcome::unknown;
@@ -279,6 +282,7 @@ class Search {
   Assignment sizes_;
   std::vector<const Atom*> moved_;  // the symbols in which `sizes_` may differ from the base
   int steps_left_;
+  int64_t& credit_;
   int product_splits_ = 0;
   // The state of the present path, as stacks.
   std::vector<const Atom*> variables_;
@@ -289,9 +293,10 @@ class Search {
 
 }  // namespace
 
-Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base, int most_steps) {
+Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base, int most_steps,
+                     int64_t& credit) {
   try {
-    return Search(goal, facts, base, most_steps).run();
+    return Search(goal, facts, base, most_steps, credit).run();
   } catch (const ExprOverflow&) {
     return {};
   }

@@ -12,6 +12,8 @@ namespace shapewright {
 
 /// Whether `goal` can hold together with `facts`. `base` gives values to the symbols of the facts that the
 /// search has no cause to move; the witness meets every fact that `base` does, and all others it touches.
-Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base, int most_steps);
+/// Each step is paid for out of `credit`, by the size of its system. In debt, only small systems are solved.
+Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base, int most_steps,
+                     int64_t& credit);
 
 }  // namespace shapewright

@@ -115,7 +115,7 @@ void Scope::define_symbol(Expr difference) {
   if (isolated && !rest.has_cases()) {
     definitions_.emplace(&newest, -coefficient * rest);
   } else {
-    equations_.push_back(difference);
+    equations_[Expr(*largest_term(difference).atom).symbols()[0]].push_back(difference);
   }
 }
 

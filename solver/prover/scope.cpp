@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kQuickSteps = 80;
 constexpr int kFullSteps = 400;
+constexpr int64_t kEarnedByAQuestion = 500;
 constexpr int kPartsPerStep = 2;  // halving a range is cheaper than a step of the case search
 
 }  // namespace
@@ -57,10 +58,12 @@ Outcome Scope::solve(Expr goal, Effort effort, Rung& rung) {
   const bool range_first = goal.symbols().size() == 1 && !computed_divisors(goal).empty();
   Outcome outcome =
       range_first ? search_range(goal, facts_, samples_.base(), kPartsPerStep * steps) : Outcome{};
-  if (outcome.kind == Outcome::unknown) outcome = search_cases(goal, facts_, samples_.base(), steps);
+  if (outcome.kind == Outcome::unknown)
+    outcome = search_cases(goal, facts_, samples_.base(), steps, prover_->search_credit);
   if (outcome.kind == Outcome::unknown && !range_first)
     outcome = search_range(goal, facts_, samples_.base(), kPartsPerStep * steps);
-  if (outcome.kind == Outcome::unknown && effort == Effort::full && prover_->z3_patience > 0) {
+  if (outcome.kind == Outcome::unknown && effort == Effort::full && prover_->z3_patience > 0 &&
+      prover_->search_credit >= 0) {
     rung = Rung::z3;
     std::vector<Expr> conditions{goal};
     for (const uint32_t index : facts_.reached_by(goal)) conditions.push_back(facts()[index].condition);
@@ -102,6 +105,7 @@ Verdict Scope::climb(Expr claim, Effort effort) {
 
 Verdict Scope::decide(Expr claim, Effort effort) {
   const Verdict verdict = climb(claim.is_condition() ? claim : ne(claim, 0), effort);
+  prover_->search_credit += kEarnedByAQuestion;
   ++prover_->answers[static_cast<size_t>(verdict.rung)];
   return verdict;
 }

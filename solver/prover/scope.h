@@ -31,6 +31,9 @@ struct Prover {
   /// A search for a tidier form costs its size if it finds none, and earns it back if it does. In debt,
   /// only small expressions are tidied.
   int64_t tidying_credit = 1500;
+  /// What the case search may spend; each question earns a little. In debt Z3 is not asked either, so the
+  /// time that proofs take grows no faster than the model.
+  int64_t search_credit = 50'000'000;
   /// How many questions each rung has answered.
   std::array<uint64_t, kRungs> answers{};
 };
@@ -95,6 +98,8 @@ class Scope {
   // simplify.cpp
   Expr simplify_parts(Expr e);
   std::optional<Expr> drop_one_case(Expr e);
+  static Term largest_term(Expr equation);
+  bool has_equations(Expr e) const;
   Expr apply_equations(Expr e) const;
   bool equal(Expr a, Expr b);
 
@@ -104,7 +109,8 @@ class Scope {
   std::vector<bool> inherited_;                        // by fact
   size_t outer_facts_ = 0;                             // how many of the outer scope's facts are here
   std::unordered_map<const Atom*, Expr> definitions_;  // symbols that equal an expression of older ones
-  std::vector<Expr> equations_;                        // other expressions that are 0
+  /// Other expressions that are 0, by the first symbol of their largest term.
+  std::unordered_map<const Atom*, std::vector<Expr>> equations_;
   std::unordered_map<Expr, Answer, ExprHash> answers_;
   std::unordered_map<Expr, Simplified, ExprHash> simplified_;
 };

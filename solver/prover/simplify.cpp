@@ -94,12 +94,25 @@ Expr Scope::simplify_parts(Expr e) {
   return operands == atom->operands ? e : rebuild(atom->kind, operands);
 }
 
+Term Scope::largest_term(Expr equation) {
+  return *std::ranges::max_element(equation.terms(), {}, [](Term term) { return Expr(*term.atom).size(); });
+}
+
+bool Scope::has_equations(Expr e) const {
+  return !equations_.empty() &&
+         std::ranges::any_of(e.symbols(), [&](const Atom* symbol) { return equations_.contains(symbol); });
+}
+
 /// Uses `h == 4 * (h // 4)` and the like wherever that makes `e` smaller.
 Expr Scope::apply_equations(Expr e) const {
-  if (e.is_condition()) return e;  // it must stay one
-  for (const Expr equation : equations_) {
-    const Term largest =
-        *std::ranges::max_element(equation.terms(), {}, [](Term t) { return Expr(*t.atom).size(); });
+  if (e.is_condition() || !has_equations(e)) return e;  // a condition must stay one
+  std::vector<Expr> relevant;
+  for (const Atom* symbol : e.symbols()) {
+    if (const auto found = equations_.find(symbol); found != equations_.end())
+      relevant.insert(relevant.end(), found->second.begin(), found->second.end());
+  }
+  for (const Expr equation : relevant) {
+    const Term largest = largest_term(equation);
     const Expr pattern = largest.coefficient * Expr(*largest.atom);
     for (const Term& term : e.terms()) {
       if (term.atom != largest.atom && term.atom->kind != AtomKind::product) continue;
@@ -122,7 +135,7 @@ std::optional<Expr> Scope::drop_one_case(Expr e) {
   samples_.cover(e);
   std::ranges::reverse(atoms);
   for (const Atom* atom : atoms) {
-    if (atom->kind == AtomKind::floor_div && (equations_.empty() || atom != e.atom())) continue;
+    if (atom->kind == AtomKind::floor_div && (atom != e.atom() || !has_equations(e))) continue;
     for (const Expr proposal : proposals(*atom)) {
       const auto differs = [&](const Assignment& sample) {
         return evaluate(e, sample) != evaluate(e, sample, *atom, proposal);
@@ -157,7 +170,7 @@ Expr Scope::simplify(Expr e) {
     result = fold_into_cases(result);
     // Entered before the recursion below, which may come back to `e`.
     simplified_.insert_or_assign(e, Simplified{result, facts().size()});
-    if ((result.has_cases() || !equations_.empty()) &&
+    if ((result.has_cases() || has_equations(result)) &&
         result.size() <= (prover_->tidying_credit < 0 ? kAlwaysTidied : kLargestTidied)) {
       if (const auto smaller = drop_one_case(result)) result = simplify(*smaller);
     }

@@ -63,7 +63,9 @@ TEST_CASE("the case search and Z3 each agree with enumeration, and seldom give u
     const auto second = formulas.condition(2);
     const Expr goal = first.expr && second.expr;
     INFO(to_string(goal));
-    const std::array outcomes{search_cases(goal, FactSet(), origin, 400), z3.solve({&goal, 1}, 100'000)};
+    int64_t credit = kInt64Max;
+    const std::array outcomes{search_cases(goal, FactSet(), origin, 400, credit),
+                              z3.solve({&goal, 1}, 100'000)};
     for (size_t solver = 0; solver < outcomes.size(); ++solver) {
       if (outcomes[solver].kind == Outcome::unknown) continue;
       ++answered[solver];

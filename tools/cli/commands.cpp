@@ -43,6 +43,8 @@ void refuse_to_overwrite(const Model& model, const std::string& path) {
   }
 }
 
+void exit_without_cleanup() { std::exit(0); }
+
 void in_file(const std::string& path, const std::function<void()>& work) {
   try {
     work();
@@ -83,6 +85,7 @@ void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
   save_model(*model, flags.output);
   if (page) page->commit();
   print_report(report, flags.json, is_standard_output(flags.report) ? flags.report : flags.output);
+  exit_without_cleanup();
 }
 
 void infer_command(const InferFlags& flags) {
@@ -93,6 +96,7 @@ void infer_command(const InferFlags& flags) {
   if (!flags.output.empty()) save_model(*open.model, flags.output);
   const Report report = make_report(*open.analysis);
   print_report(report, flags.json, flags.output);
+  exit_without_cleanup();
 }
 
 }  // namespace shapewright

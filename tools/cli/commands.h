@@ -26,6 +26,9 @@ void annotate_and_warn(const Analysis& analysis, const std::string& path);
 /// Throws Error if `path` is a file that `model` was read from.
 void refuse_to_overwrite(const Model& model, const std::string& path);
 
+/// Ends the program with success. Taking a large graph apart first would take a tenth of the whole time.
+[[noreturn]] void exit_without_cleanup();
+
 /// Calls `work`, and puts the file's name before the message of an Error from it.
 void in_file(const std::string& path, const std::function<void()>& work);
 
