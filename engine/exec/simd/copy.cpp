@@ -34,6 +34,7 @@ HWY_INLINE void store(V vector, std::byte* to) {
   hn::StoreU(vector, hn::DFromV<V>(), reinterpret_cast<hn::TFromV<V>*>(to));
 }
 
+constexpr int64_t kLine = 64;
 constexpr int64_t kVectorBytes = hn::MaxLanes(hn::ScalableTag<uint64_t>()) * sizeof(uint64_t);
 
 template <int64_t kBytes>
@@ -53,13 +54,35 @@ HWY_INLINE void short_row(std::byte* to, const std::byte* from, const Loop& byte
 }
 
 HWY_INLINE void medium_row(std::byte* to, const std::byte* from, const Loop& bytes) {
-  const int64_t last = bytes.count - 64;
-  for (int64_t at = 0; at < last; at += 64) move<64>(to + at, from + at);
-  move<64>(to + last, from + last);
+  const int64_t last = bytes.count - kLine;
+  for (int64_t at = 0; at < last; at += kLine) move<kLine>(to + at, from + at);
+  move<kLine>(to + last, from + last);
 }
 
 HWY_INLINE void long_row(std::byte* to, const std::byte* from, const Loop& bytes) {
   std::memcpy(to, from, static_cast<size_t>(bytes.count));
+}
+
+/// The hardware's prefetcher loses its way at each gap between rows. This is how far to fetch ahead of it so
+/// that `bytes` are under way.
+int64_t lookahead(const Panel& panel, int64_t bytes) {
+  return ((bytes - 1) / panel.columns.count + 1) * panel.rows.strides[1];
+}
+
+void prefetched_rows(std::byte* to, const std::byte* from, const Panel& panel) {
+  if (panel.columns.count < kLine) return each_row<long_row>(to, from, panel);  // a thread's share of a row
+  const auto [rows, bytes] = panel;
+  const int64_t ahead = lookahead(panel, 1024);
+  const int64_t last = bytes.count - kLine;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    std::byte* out = to + row * rows.strides[0];
+    const std::byte* in = from + row * rows.strides[1];
+    for (int64_t at = 0; at < last; at += kLine) {
+      hwy::Prefetch(in + at + ahead);
+      move<kLine>(out + at, in + at);
+    }
+    move<kLine>(out + last, in + last);
+  }
 }
 
 template <size_t kBytes>
@@ -72,26 +95,47 @@ HWY_INLINE int64_t stream(std::byte* to, const std::byte* from, int64_t at, int6
   return at;
 }
 
-HWY_INLINE void streamed_row(std::byte* to, const std::byte* from, const Loop& bytes) {
-  const auto aligned = [&](uintptr_t size) {
-    return std::min(static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % size), bytes.count);
-  };
-  int64_t at = aligned(16);
-  if (at != 0) std::memcpy(to, from, static_cast<size_t>(at));
-  at = stream<16>(to, from, at, aligned(32));
-  at = stream<32>(to, from, at, bytes.count);
-  at = stream<16>(to, from, at, bytes.count);
-  if (at < bytes.count) std::memcpy(to + at, from + at, static_cast<size_t>(bytes.count - at));
+/// Whole lines, with all loads ahead of the stores.
+template <bool kPrefetches>
+HWY_INLINE int64_t stream_lines(std::byte* to, const std::byte* from, int64_t at, int64_t end,
+                                int64_t ahead) {
+  const hn::CappedTag<uint64_t, 4> d;
+  constexpr int64_t kStep = hn::MaxLanes(d) * sizeof(uint64_t);
+  for (; at + kLine <= end; at += kLine) {
+    if (kPrefetches) hwy::Prefetch(from + at + ahead);
+    for (int64_t part = at; part < at + kLine; part += 2 * kStep) {
+      const auto first = hn::LoadU(d, reinterpret_cast<const uint64_t*>(from + part));
+      const auto second = hn::LoadU(d, reinterpret_cast<const uint64_t*>(from + part + kStep));
+      hn::Stream(first, d, reinterpret_cast<uint64_t*>(to + part));
+      hn::Stream(second, d, reinterpret_cast<uint64_t*>(to + part + kStep));
+    }
+  }
+  return at;
 }
 
+template <bool kPrefetches>
 void streamed_rows(std::byte* to, const std::byte* from, const Panel& panel) {
-  each_row<streamed_row>(to, from, panel);
+  const auto [rows, bytes] = panel;
+  const int64_t ahead = lookahead(panel, 4096);
+  for (int64_t row = 0; row < rows.count; ++row) {
+    std::byte* out = to + row * rows.strides[0];
+    const std::byte* in = from + row * rows.strides[1];
+    const auto aligned = [out, count = bytes.count](uintptr_t size) {
+      return std::min(static_cast<int64_t>(-reinterpret_cast<uintptr_t>(out) % size), count);
+    };
+    int64_t at = aligned(16);
+    if (at != 0) std::memcpy(out, in, static_cast<size_t>(at));
+    at = stream<16>(out, in, at, aligned(kLine));
+    at = stream_lines<kPrefetches>(out, in, at, bytes.count, ahead);
+    at = stream<16>(out, in, at, bytes.count);
+    if (at < bytes.count) std::memcpy(out + at, in + at, static_cast<size_t>(bytes.count - at));
+  }
   hwy::FlushStream();
 }
 
 void byte_rows(std::byte* to, const std::byte* from, const Panel& panel) {
   const int64_t bytes = panel.columns.count;
-  if (bytes > 2048 || bytes == 1) return each_row<long_row>(to, from, panel);
+  if (bytes > 4096 || bytes == 1) return each_row<long_row>(to, from, panel);
   if (bytes > 64) return each_row<medium_row>(to, from, panel);
   if (bytes > 32) return each_row<short_row<32>>(to, from, panel);
   if (bytes > 16) return each_row<short_row<16>>(to, from, panel);
@@ -243,9 +287,13 @@ CopyKernel choose_copy_kernel(CopyPlan& plan, bool streamed) {
   // A cache line that is written partly by streaming and partly not is slower than either.
   streamed = streamed && !plan.loops.empty() && plan.loops.back().strides[0] == plan.block &&
              (plan.block % 16 == 0 || plan.block >= 4096);
-  plan.loops.push_back({plan.block, {1, 1}});
+  // Prefetching pays for rows of middling length, once they no longer fit the core's own cache.
+  const int64_t row = plan.block;
+  const bool prefetches = plan.bytes() > (512 << 10) && row > 512 && row <= (streamed ? 16384 : 2048);
+  plan.loops.push_back({row, {1, 1}});
   plan.block = 1;
-  return streamed ? streamed_rows : byte_rows;
+  if (streamed) return prefetches ? streamed_rows<true> : streamed_rows<false>;
+  return prefetches ? prefetched_rows : byte_rows;
 }
 
 }  // namespace shapewright::exec::HWY_NAMESPACE
