@@ -27,6 +27,7 @@ foreach(layer solver/expr solver/prover engine/ir engine/ops engine/eval engine/
 endforeach()
 if(SHAPEWRIGHT_RUN)
   add_subdirectory(engine/exec)
+  add_subdirectory(engine/cuda)
 endif()
 add_subdirectory(engine/api)
 

@@ -22,7 +22,7 @@ export SHARED MODEL MODELS
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 SHAPEWRIGHT := $(BUILD)/bin/shapewright
 INSTALL := sh tools/setup/install-packages
-SOURCES = $(shell find solver engine tools tests examples -name '*.[hc]' -o -name '*.cpp')
+SOURCES = $(shell find solver engine tools tests examples -name '*.[hc]' -o -name '*.cpp' -o -name '*.cu')
 # Prints the start of a file, and where to find the rest.
 SHOW := awk 'NR <= 40; END { if (NR > 40) print "... all " NR " lines are in " FILENAME }'
 
@@ -32,7 +32,7 @@ ifneq ($(shell command -v ccache),)
 endif
 
 .PHONY: command everything configure configure-python run test test-tensorflow test-install test-current \
-  deb wheel lint format bench clean
+  deb wheel lint format bench cuda gpu-bundle clean
 .NOTPARALLEL:
 
 command: configure
@@ -115,6 +115,16 @@ bench: everything .venv/bench.installed
 	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) "$$MODELS"
 	.venv/bin/python tools/bench/shape_nodes.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
+
+# Fails without nvcc, where the other targets leave the module out.
+cuda: configure
+	cmake $(BUILD) -DSHAPEWRIGHT_CUDA=ON >/dev/null
+	cmake --build $(BUILD) --parallel $(JOBS) --target shapewright-cuda
+
+gpu-bundle: cuda
+	cmake --build $(BUILD) --parallel $(JOBS) --target shapewright gpu_test executor-driver shapewright-stand-in
+	sh tools/gpu/bundle $(BUILD) "$$SHARED" $(BUILD)/gpu-bundle.tar.gz
+	sh tools/gpu/run stand-in $(BUILD)/gpu-bundle.tar.gz
 
 clean:
 	rm -rf build build-debug build-sanitize build-wheel build-current .venv .venv-tensorflow

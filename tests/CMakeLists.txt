@@ -24,6 +24,7 @@ shapewright_test(eval shapewright_eval shapewright_io nlohmann_json::nlohmann_js
 target_compile_definitions(eval_test PRIVATE SHAPEWRIGHT_SHARED="${SHAPEWRIGHT_SHARED}")
 
 shapewright_test(exec shapewright_exec shapewright_analysis shapewright_io PkgConfig::HIGHWAY)
+add_subdirectory(gpu)
 shapewright_test(ops shapewright_eval)
 target_compile_definitions(ops_test PRIVATE SHAPEWRIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

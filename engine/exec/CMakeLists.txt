@@ -8,3 +8,7 @@ target_link_libraries(shapewright_exec PRIVATE PkgConfig::HIGHWAY PkgConfig::OPE
 # Each SIMD target compiles the kernels once more, so there are two: AVX2 or NEON, and the portable one.
 target_compile_definitions(shapewright_exec PRIVATE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+
+target_link_libraries(shapewright_exec PRIVATE ${CMAKE_DL_LIBS})
+set_source_files_properties(gpu/open_cuda.cpp PROPERTIES
+  COMPILE_DEFINITIONS SHAPEWRIGHT_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")

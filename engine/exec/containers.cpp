@@ -37,7 +37,7 @@ struct ContainerOp {
 
   const Datum& input(size_t index) const { return frame.read_owned(*node.inputs[index]); }
   bool takes(size_t index, TypeKind kind) const {
-    return node.input(index) && frame.read(*node.inputs[index]).kind == kind;
+    return node.input(index) && frame.locate(*node.inputs[index]).kind == kind;
   }
   bool takes_member(size_t index, ElementType element) const {
     return takes(index, TypeKind::tensor) && input(index).tensor.element == element;

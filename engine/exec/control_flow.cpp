@@ -15,6 +15,11 @@ const Region& region_of(const Node& node, std::string_view name) {
   return **region;
 }
 
+const Value& required(const Node& node, size_t index) {
+  if (!node.input(index)) throw CannotRun{fmt::format("input {} is missing", index)};
+  return *node.input(index);
+}
+
 void require_fit(bool fits) {
   if (!fits) throw CannotRun{"its graph has the wrong number of inputs or outputs"};
 }
@@ -53,10 +58,7 @@ void ControlFlow::run(const Node& node) {
   run_sequence_map(node);
 }
 
-const Datum& ControlFlow::input(const Node& node, size_t index) {
-  if (!node.input(index)) throw CannotRun{fmt::format("input {} is missing", index)};
-  return frame_.read(*node.input(index));
-}
+const Datum& ControlFlow::input(const Node& node, size_t index) { return frame_.read(required(node, index)); }
 
 int64_t ControlFlow::scalar(const Value* value, const char* what) {
   if (!value) throw CannotRun{fmt::format("the {} is missing", what)};
@@ -81,7 +83,7 @@ void ControlFlow::run_if(const Node& node) {
   require_fit(branch.inputs.empty() && branch.outputs().size() == node.outputs.size());
   run_region_(branch);
   for (size_t index = 0; index < node.outputs.size(); ++index) {
-    if (node.outputs[index]) frame_.set(*node.outputs[index], frame_.read(*branch.outputs()[index]));
+    if (node.outputs[index]) frame_.set(*node.outputs[index], frame_.locate(*branch.outputs()[index]));
   }
 }
 
@@ -89,7 +91,7 @@ ControlFlow::State& ControlFlow::begin(const Node& node, size_t first, size_t ca
   State& state = states_[&node];
   state.carried.resize(carried);
   for (size_t index = 0; index < carried; ++index)
-    frame_.pool.assign(state.carried[index], input(node, first + index));
+    frame_.pool.assign(state.carried[index], frame_.locate(required(node, first + index)));
   state.stacks.resize(stacks);
   for (Stack& stack : state.stacks) {
     stack.count = 0;
@@ -102,7 +104,7 @@ void ControlFlow::iterate(const Region& body, size_t first, State& state) {
   for (const Datum& carried : state.carried) frame_.set(*body.inputs[first++], carried);
   run_region_(body);
   size_t next = body.outputs().size() - state.carried.size() - state.stacks.size();
-  for (Datum& carried : state.carried) frame_.pool.assign(carried, frame_.read(*body.outputs()[next++]));
+  for (Datum& carried : state.carried) frame_.pool.assign(carried, frame_.locate(*body.outputs()[next++]));
   for (Stack& stack : state.stacks) stack.push(frame_.read(*body.outputs()[next++]));
 }
 

@@ -16,5 +16,7 @@ struct CopyPlan {
 
 /// The layouts have the same dimensions, and elements of `width` bytes.
 CopyPlan plan_copy(const Layout& target, const Layout& source, int64_t width);
+/// The same for a target, a source and further operands, whose strides stay in elements.
+CopyPlan plan_copy(std::span<const Layout> operands, int64_t width);
 
 }  // namespace shapewright::exec

@@ -39,29 +39,43 @@ Executor::Executor(const Plan& plan, ExecutorOptions options)
     : plan_(plan),
       poll_(std::move(options.poll)),
       threads_(options.threads),
-      frame_(plan),
+      queue_(options.device ? std::make_unique<Queue>(std::move(options.device), profile_.device) : nullptr),
+      frame_(plan, queue_.get()),
       binder_(frame_),
       control_flow_(frame_, [this](const Region& region) { run_region(region); }) {
   for (const Value* output : plan.model().graph->outputs()) outputs_.push_back({output->name, {}});
   if (options.profile) profile_.times.resize(plan.model().node_ids());
 }
 
-std::span<const NamedDatum> Executor::run(std::span<const NamedDatum> inputs) {
-  const Region& graph = *plan_.model().graph;
+void Executor::run_in_full(std::span<const NamedDatum> inputs, const RunOptions& options) try {
+  repetition_.forget();
   std::ranges::fill(profile_.times, std::chrono::nanoseconds{});
-  profile_.steps = profile_.segments = profile_.prepared_segments = profile_.arena_bytes = 0;
-  try {
-    frame_.reset();
-    binder_.bind(inputs);
-    // Only now, because the inputs may be the last run's outputs.
-    for (NamedDatum& output : outputs_) frame_.pool.release(output.datum);
-    run_region(graph);
-    for (size_t index = 0; NamedDatum & output : outputs_)
-      frame_.pool.assign(output.datum, frame_.read_owned(*graph.outputs()[index++]));
-  } catch (const CannotRun& failure) {
-    throw Error(failure.reason);
-  }
-  return outputs_;
+  profile_.steps = profile_.segments = profile_.arena_bytes = profile_.device_arena_bytes = 0;
+  if (queue_) return run_with_device(inputs, options);
+  bind(inputs);
+  run_graph(false);
+  const std::span<const Task> tasks = plan_.tasks(*plan_.model().graph);
+  if (tasks.empty() || !profile_.times.empty()) return;
+  auto& [segments, last] = variants_[tasks[0].node];
+  if (profile_.segments == 1 && !segments.empty() && segments[last].task_count == tasks.size() &&
+      inputs.data() != outputs_.data())
+    repetition_.remember(segments[last], frame_, inputs, outputs_);
+} catch (const CannotRun& failure) {
+  throw Error(failure.reason);
+}
+
+void Executor::bind(std::span<const NamedDatum> inputs) {
+  frame_.reset();
+  binder_.bind(inputs);
+  // Only now, because the inputs may be the last run's outputs.
+  for (NamedDatum& output : outputs_) frame_.pool.release(output.datum);
+}
+
+void Executor::run_graph(bool outputs_on_device) {
+  const Region& graph = *plan_.model().graph;
+  run_region(graph);
+  for (size_t index = 0; NamedDatum & output : outputs_)
+    frame_.pool.assign(output.datum, frame_.bring_owned(*graph.outputs()[index++], outputs_on_device));
 }
 
 void Executor::run_region(const Region& region) {
@@ -72,10 +86,11 @@ void Executor::run_region(const Region& region) {
     Segment* segment =
         is_control_flow(node) || handles_containers(node, frame_) ? nullptr : segment_for(tasks);
     if (segment) {
-      segment->run(frame_, arena_, profile_.times.empty() ? nullptr : &profile_.times);
+      segment->run(frame_, arenas_, profile_.times.empty() ? nullptr : &profile_.times);
       ++profile_.segments;
       profile_.steps += segment->steps.size();
       profile_.arena_bytes = std::max(profile_.arena_bytes, segment->arena_bytes);
+      profile_.device_arena_bytes = std::max(profile_.device_arena_bytes, segment->device_arena_bytes);
     } else {
       run_alone(tasks[0]);
     }

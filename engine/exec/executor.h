@@ -1,10 +1,10 @@
-// Runs a plan on the CPU. An executor keeps the memory and the prepared segments of its runs, so it belongs
-// to one thread at a time; threads that run the same model each make their own from one plan.
+// Runs a plan on the CPU, or with a GPU. An executor keeps the memory and the prepared segments of its runs,
+// so it belongs to one thread at a time; threads that run the same model each make their own from one plan.
 #pragma once
 
 #include "engine/exec/control_flow.h"
-#include "engine/exec/inputs.h"
-#include "engine/exec/segment.h"
+#include "engine/exec/gpu/queue.h"
+#include "engine/exec/repetition.h"
 #include "engine/exec/threads.h"
 
 namespace shapewright::exec {
@@ -15,6 +15,16 @@ struct ExecutorOptions {
   bool profile = false;
   /// Is called before each segment and each trip of a loop, and cancels the run by throwing.
   std::function<void()> poll = {};
+  /// Runs what it has kernels for. No other executor may use it.
+  std::shared_ptr<Device> device = {};
+};
+
+/// For an executor with a device.
+struct RunOptions {
+  /// Inputs on the device are ready on this stream, and outputs on the device will be.
+  void* stream = nullptr;
+  /// Whether outputs that are tensors are left on the device, or else brought to the host.
+  bool outputs_on_device = false;
 };
 
 /// What the last run did.
@@ -24,6 +34,8 @@ struct Profile {
   size_t segments = 0;
   size_t prepared_segments = 0;
   size_t arena_bytes = 0;
+  size_t device_arena_bytes = 0;
+  DeviceProfile device;
 };
 
 class Executor {
@@ -34,7 +46,12 @@ class Executor {
   /// The graph's outputs, in order, until the next run. A copy of one shares its bytes and keeps them for
   /// good; they may be those of an input that has an `owner`. Throws Error, after which the executor still
   /// works.
-  std::span<const NamedDatum> run(std::span<const NamedDatum> inputs);
+  std::span<const NamedDatum> run(std::span<const NamedDatum> inputs, const RunOptions& options = {}) {
+    if (poll_) poll_();
+    profile_.prepared_segments = 0;
+    if (!repetition_.run(inputs)) run_in_full(inputs, options);
+    return outputs_;
+  }
 
   const Profile& profile() const { return profile_; }
 
@@ -45,6 +62,13 @@ class Executor {
     size_t last = 0;
   };
 
+  void run_in_full(std::span<const NamedDatum> inputs, const RunOptions& options);
+  void bind(std::span<const NamedDatum> inputs);
+  void run_graph(bool outputs_on_device);
+  // In gpu/run.cpp:
+  void run_with_device(std::span<const NamedDatum> inputs, const RunOptions& options);
+  std::optional<Declined> attempt_with_device(bool outputs_on_device);
+
   void run_region(const Region& region);
   Segment* segment_for(std::span<const Task> tasks);
   void run_alone(const Task& task);
@@ -52,13 +76,15 @@ class Executor {
   const Plan& plan_;
   std::function<void()> poll_;
   Threads threads_;
+  Profile profile_;
+  std::unique_ptr<Queue> queue_;
   Frame frame_;
   InputBinder binder_;
   ControlFlow control_flow_;
-  Buffer arena_;
+  Arenas arenas_;
   std::unordered_map<const Node*, Variants> variants_;
   std::vector<NamedDatum> outputs_;
-  Profile profile_;
+  Repetition repetition_;
 };
 
 }  // namespace shapewright::exec

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/eval/exact_size.h"
+#include "engine/exec/gpu/queue.h"
 #include "engine/ir/error.h"
 
 namespace shapewright::exec {
@@ -39,6 +40,18 @@ bool is_whole(const Datum& datum) {
   const Tensor& tensor = datum.tensor;
   return std::ranges::all_of(tensor.dims, [](int64_t dim) { return kInputSize.contains(dim); }) &&
          byte_size(tensor.element, tensor.dims) == tensor.bytes.size();
+}
+
+void check_device_memory(const Value& input, const Datum& datum, Queue* queue) {
+  const auto refuse = [&](const char* why) {
+    throw Error(fmt::format("input '{}' is on a device, but {}", printable(input.name), why));
+  };
+  if (!queue) refuse("the executor runs on the CPU");
+  if (datum.kind != TypeKind::tensor || bit_width(datum.tensor.element) == 0)
+    refuse("is no tensor of numbers");
+  if (datum.tensor.bytes.empty()) return;
+  if (!is_aligned(datum.tensor)) refuse("its elements are not aligned");
+  if (!queue->device().reaches(datum.tensor.bytes.data())) refuse("not on the one that the executor uses");
 }
 
 }  // namespace
@@ -89,9 +102,10 @@ void InputBinder::take(const Value& input, const Datum* given) {
     throw Error(
         fmt::format("input '{}' has a dimension outside [0, 2^31), or data of another size than its shape",
                     printable(input.name)));
+  if (datum.is_on_device) check_device_memory(input, datum, frame_.queue());
   frame_.set(input, datum);
   if (datum.kind != TypeKind::tensor) return;
-  if (!is_aligned(datum.tensor)) frame_.set(input, Datum::of(aligned(datum.tensor)));
+  if (!datum.is_on_device && !is_aligned(datum.tensor)) frame_.set(input, Datum::of(aligned(datum.tensor)));
   if (!input.type.shape) return;
   for (size_t axis = 0; const Expr dim : *input.type.shape) {
     if (dim.is_symbol() && !frame_.sizes.get(*dim.atom()))
@@ -109,22 +123,11 @@ void InputBinder::check_dims(const Value& input) const {
   }
 }
 
-void InputBinder::check_requirements() {
-  if (model_.requirements.empty()) return;
-  symbols_ = frame_.sizes;
-  for (const Value* input : model_.graph->inputs) {
-    if (!input->contents || frame_.plan().constant(*input)) continue;
-    const Tensor& tensor = frame_.at(*input).tensor;
-    for (int64_t index = 0; const Element& element : *input->contents) {
-      if (element.is_integer() && element.numerator.is_symbol() && !is_float(tensor.element))
-        symbols_.set(*element.numerator.atom(), tensor.integer(index));
-      ++index;
-    }
-  }
+void InputBinder::check_requirements() const {
   for (const auto& [condition, origin] : model_.requirements) {
-    if (exact_size(condition, symbols_) != 0) continue;
+    if (exact_size(condition, frame_.sizes) != 0) continue;
     throw Error(fmt::format("the model requires {}, from {}, but the inputs have {}", to_string(condition),
-                            origin, values_in(condition, symbols_)));
+                            origin, values_in(condition, frame_.sizes)));
   }
 }
 

@@ -21,13 +21,12 @@ class InputBinder {
   void match_names(std::span<const NamedDatum> inputs);
   void take(const Value& input, const Datum* given);
   void check_dims(const Value& input) const;
-  void check_requirements();
+  void check_requirements() const;
 
   Frame& frame_;
   const Model& model_;
   std::unordered_map<std::string_view, size_t> places_;
   std::vector<const Datum*> given_;
-  Assignment symbols_;  // the sizes, and the elements of small integer inputs
 };
 
 }  // namespace shapewright::exec

@@ -1,5 +1,8 @@
 #include "engine/exec/layout.h"
 
+#include <algorithm>
+#include <numeric>
+
 namespace shapewright::exec {
 
 int64_t element_count(std::span<const int64_t> dims) {
@@ -80,6 +83,20 @@ Layout Layout::permuted(std::span<const size_t> order) const {
     result.strides[axis] = strides[order[axis]];
   }
   return result;
+}
+
+Layout Layout::swapped_with_last(size_t axis) const {
+  Layout result = *this;
+  std::swap(result.dims[axis], result.dims.back());
+  std::swap(result.strides[axis], result.strides.back());
+  return result;
+}
+
+Layout Layout::with_last(const std::vector<bool>& is_last) const {
+  std::vector<size_t> order(is_last.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t axis) { return is_last[axis] ? 1 : 0; });
+  return permuted(order);
 }
 
 Layout Layout::axes(size_t first, size_t last) const {

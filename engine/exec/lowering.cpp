@@ -1,38 +1,11 @@
 #include "engine/exec/lowering.h"
 
 #include "engine/eval/kernel.h"
+#include "engine/exec/gpu/placement.h"
 #include "engine/exec/kernels/kernels.h"
 
 namespace shapewright::exec {
 namespace {
-
-/// Whether every element of the node's tensors has an address, and every output a size.
-bool is_regular(ConcreteContext& op) {
-  for (size_t index = 0; index < op.input_count(); ++index) {
-    if (op.has_input(index) && bit_width(op.element(index)) < 8) return false;
-  }
-  for (size_t index = 0; index < op.output_count(); ++index) {
-    if (op.has_output(index) && (op.is_late(index) || bit_width(op.results()[index].type.element) < 8))
-      return false;
-  }
-  return true;
-}
-
-bool lower_to_views(Lowering& node) {
-  const auto& results = node.op.results();
-  for (size_t index = 0; index < results.size(); ++index) {
-    if (node.op.has_output(index) && !results[index].movement) return false;
-  }
-  for (size_t index = 0; index < results.size(); ++index) {
-    const std::optional<Movement>& movement = results[index].movement;
-    if (!movement) continue;
-    const View source = node.input(movement->input);
-    const Dims dims = node.op.output_dims(index);
-    node.set_output(index, movement->axes ? source.with(source.layout.moved(*movement->axes, dims))
-                                          : node.steps.reshaped(source, dims));
-  }
-  return true;
-}
 
 bool lower_to_tuned_kernel(Lowering& node) {
   const TunedKernel* kernel = find_tuned_kernel(node.op.node());
@@ -70,21 +43,26 @@ void lower_to_plain_kernel(Lowering& node, Frame& frame) {
 
 }  // namespace
 
-View Lowering::input(size_t index) {
+View& Lowering::placed_input(size_t index) {
   op.type(index);  // throws for an input that is left out
   Binding& binding = *inputs_[index];
-  if (!binding.view) {
-    const Value& value = *op.node().inputs[index];
-    binding.view = plan_.constant(value) ? steps.fixed(plan_.aligned_data(value).tensor, false)
-                                         : steps.fixed(aligned(*binding.known));
+  const Value& value = *op.node().inputs[index];
+  const Tensor* constant = plan_.constant(value);
+  if (steps.works_on_device != is_on_device(index)) {
+    if (binding.twin) return *binding.twin;
+    const View own = binding.view ? *binding.view : steps.fixed(*binding.known, !constant);
+    return binding.twin.emplace(steps.transferred(own, &value));
   }
-  return *binding.view;
+  if (binding.view) return *binding.view;
+  return binding.view.emplace(constant ? steps.fixed(plan_.aligned_data(value).tensor, false)
+                                       : steps.fixed(aligned(*binding.known)));
 }
 
+View Lowering::input(size_t index) { return placed_input(index); }
+
 View Lowering::dense_input(size_t index) {
-  View view = steps.dense(input(index));
-  inputs_[index]->view = view;  // the next reader needs no copy of its own
-  return view;
+  View& view = placed_input(index);
+  return view = steps.dense(view);  // the next reader needs no copy of its own
 }
 
 View Lowering::stored_input(size_t index) {
@@ -92,17 +70,64 @@ View Lowering::stored_input(size_t index) {
   return constant ? steps.fixed(*constant, false) : dense_input(index);
 }
 
-bool Lowering::is_float32() const {
-  const auto fits = [](const Binding* input) { return !input || input->element == ElementType::float32; };
-  return std::ranges::all_of(inputs_, fits) && op.results()[0].type.element == ElementType::float32;
+bool Lowering::is_on_device(size_t index) const {
+  if (!op.has_input(index)) return false;
+  const std::optional<View>& view = inputs_[index]->view;
+  return view && steps.is_on_device(*view);
+}
+
+Cells Lowering::cells(size_t index) const {
+  if (!op.has_input(index)) return {};
+  const Binding& binding = *inputs_[index];
+  return binding.cells.empty() ? Cells(binding.dims.size()) : binding.cells;
+}
+
+bool Lowering::is_all(ElementType element) const {
+  const auto fits = [&](const Binding* input) { return !input || input->element == element; };
+  return std::ranges::all_of(inputs_, fits) && op.results()[0].type.element == element;
+}
+
+bool Lowering::has_tuned_floats() const {
+  const ElementType element = op.element(0);
+  return steps.works_on_device ? is_float(element) && bit_width(element) >= 16 && is_all(element)
+                               : is_float32();
 }
 
 View Lowering::output(size_t index) {
   return outputs_[index].emplace(steps.temporary(op.results()[index].type.element, op.output_dims(index)));
 }
 
+bool is_regular(ConcreteContext& op) {
+  for (size_t index = 0; index < op.input_count(); ++index) {
+    if (op.has_input(index) && bit_width(op.element(index)) < 8) return false;
+  }
+  for (size_t index = 0; index < op.output_count(); ++index) {
+    if (op.has_output(index) && (op.is_late(index) || bit_width(op.results()[index].type.element) < 8))
+      return false;
+  }
+  return true;
+}
+
+bool lower_to_views(Lowering& node) {
+  const auto& results = node.op.results();
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (node.op.has_output(index) && !results[index].movement) return false;
+  }
+  for (size_t index = 0; index < results.size(); ++index) {
+    const std::optional<Movement>& movement = results[index].movement;
+    if (!movement) continue;
+    node.steps.works_on_device = node.is_on_device(movement->input);
+    const View source = node.input(movement->input);
+    const Dims dims = node.op.output_dims(index);
+    node.set_output(index, movement->axes ? source.with(source.layout.moved(*movement->axes, dims))
+                                          : node.steps.reshaped(source, dims));
+  }
+  return true;
+}
+
 void lower(Lowering& node, Frame& frame) {
-  if (is_regular(node.op) && (lower_to_views(node) || lower_to_tuned_kernel(node))) return;
+  if (is_regular(node.op) && (lower_to_views(node) || lower_to_device(node) || lower_to_tuned_kernel(node)))
+    return;
   lower_to_plain_kernel(node, frame);
 }
 

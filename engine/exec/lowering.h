@@ -16,6 +16,9 @@ struct Binding {
   const Tensor* known = nullptr;
   /// Whether the frame has the data already, so that preparation may look at it under a guard.
   bool is_in_frame = false;
+  /// `view` on the other side, made on first use.
+  std::optional<View> twin = std::nullopt;
+  Cells cells = {};
 };
 
 class Lowering {
@@ -25,7 +28,7 @@ class Lowering {
            std::span<Binding* const> inputs)
       : op(context), steps(builder), plan_(plan), inputs_(inputs), outputs_(context.output_count()) {}
 
-  /// With any strides.
+  /// With any strides, on the side where `steps` works.
   View input(size_t index);
   View dense_input(size_t index);
   /// Dense, but perhaps unaligned: for a kernel that only moves bytes, and need not copy a large table.
@@ -33,8 +36,13 @@ class Lowering {
   const Dims& input_dims(size_t index) const { return inputs_[index]->dims; }
   /// The input's data if it is the same in every run, or null.
   const Tensor* known(size_t index) const { return op.has_input(index) ? inputs_[index]->known : nullptr; }
+  bool is_on_device(size_t index) const;
+  /// One for each axis, even if none is padded.
+  Cells cells(size_t index) const;
   /// Whether all of the node's inputs, and output 0, are float32.
-  bool is_float32() const;
+  bool is_float32() const { return is_all(ElementType::float32); }
+  /// The same, or on the device, of any one float type of 16 bits or more.
+  bool has_tuned_floats() const;
 
   /// New dense memory that is the output, for a step to fill.
   View output(size_t index);
@@ -43,15 +51,26 @@ class Lowering {
 
   ConcreteContext& op;
   SegmentBuilder& steps;
+  /// Of every output.
+  Cells output_cells;
 
  private:
+  View& placed_input(size_t index);
+  bool is_all(ElementType element) const;
+
   const Plan& plan_;
   std::span<Binding* const> inputs_;
   std::vector<std::optional<View>> outputs_;
 };
 
-/// Makes the node's outputs by views, by a tuned kernel or else by its plain kernel. A late output is set in
-/// `frame` when its step runs. Throws CannotRun, or Undetermined if it needs the data of an input.
+/// Whether every element of the node's tensors has an address, and every output a size.
+bool is_regular(ConcreteContext& op);
+/// False unless the op only moves elements. The outputs stay on the side where the input is.
+bool lower_to_views(Lowering& node);
+
+/// Makes the node's outputs by views, on the device, by a tuned kernel or else by its plain kernel. A late
+/// output is set in `frame` when its step runs. Throws CannotRun, or Undetermined if it needs the data of an
+/// input.
 void lower(Lowering& node, Frame& frame);
 
 }  // namespace shapewright::exec

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "engine/exec/gpu/device.h"
 #include "engine/ops/context.h"
 
 namespace shapewright::exec {
@@ -20,9 +21,15 @@ size_t end_of(const Lifetime& part) {
 
 }  // namespace
 
-std::byte* Buffer::reserve(size_t bytes) {
+std::byte* Buffer::reserve(size_t bytes, Device* device) {
   if (memory_ && bytes <= capacity_) return memory_.get();
   memory_.reset();
+  capacity_ = bytes;
+  if (device) {
+    memory_ = device->allocate(bytes);
+    if (!memory_) throw CannotRun{fmt::format("the device has no memory for {} bytes", bytes)};
+    return memory_.get();
+  }
   const bool huge = bytes >= kHugePage;
   const std::align_val_t alignment{huge ? kHugePage : kCacheLine};
   auto* memory = static_cast<std::byte*>(operator new(bytes, alignment, std::nothrow));
@@ -31,7 +38,6 @@ std::byte* Buffer::reserve(size_t bytes) {
   if (huge) madvise(memory, bytes, MADV_HUGEPAGE);  // only advice, so failing is harmless
 #endif
   memory_.reset(memory, [alignment](std::byte* unused) { operator delete(unused, alignment); });
-  capacity_ = bytes;
   return memory;
 }
 

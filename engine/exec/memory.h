@@ -8,11 +8,14 @@
 
 namespace shapewright::exec {
 
+class Device;
+
 /// Starts on a cache line. Tensors share it as their `owner`.
 class Buffer {
  public:
-  /// At least `bytes` bytes, whose contents are garbage. CannotRun if there is no memory.
-  std::byte* reserve(size_t bytes);
+  /// At least `bytes` bytes, whose contents are garbage. CannotRun if there is no memory. A buffer is always
+  /// on the host or always on one device.
+  std::byte* reserve(size_t bytes, Device* device = nullptr);
   const std::shared_ptr<std::byte>& owner() const { return memory_; }
   /// Whether some tensor still refers to it.
   bool in_use() const { return memory_.use_count() > 1; }

@@ -3,13 +3,20 @@
 #include <deque>
 
 #include "engine/eval/evaluate_node.h"
-#include "engine/exec/lowering.h"
+#include "engine/exec/gpu/bounded.h"
 
 namespace shapewright::exec {
 namespace {
 
 /// A result that depends on sizes alone is computed now and kept, up to this many elements.
 constexpr int64_t kLargestKept = int64_t{1} << 18;
+
+/// Data on the device is fetched to decide a shape only up to this many elements, and never an op's
+/// first input, which is its data. An op that needs more runs outside any segment.
+constexpr int64_t kLargestFetched = 4096;
+
+/// The inputs whose data an op's definition is shown.
+enum class Sight : uint8_t { known, host, device };
 
 bool is_random(const Node& node) {
   return node.op.starts_with("Random") || node.is("Bernoulli") || node.is("Multinomial") ||
@@ -34,7 +41,8 @@ std::optional<Tensor> stated_data(const OpContext::Result& result) {
 
 class Preparation {
  public:
-  Preparation(Frame& frame, const Threads& threads) : frame_(frame), plan_(frame.plan()), builder_(threads) {}
+  Preparation(Frame& frame, const Threads& threads)
+      : frame_(frame), plan_(frame.plan()), builder_(threads, frame.queue()) {}
 
   /// False if the task must wait for another segment.
   bool add(const Task& task);
@@ -47,7 +55,10 @@ class Preparation {
   void set_known(const Value& value, Tensor tensor);
   void guard_data(const Value& value);
   bool bind_symbols(const Task& task);
-  bool attempt(const Task& task, bool may_read_frame);
+  void start(ConcreteContext& op, Sight sight);
+  void bind_outputs(Lowering& lowering);
+  bool attempt(const Task& task, Sight sight);
+  bool attempt_at_bounds(const Task& task);
   bool compute_now(ConcreteContext& op);
 
   Frame& frame_;
@@ -66,7 +77,7 @@ class Preparation {
 Binding* Preparation::find(const Value& value) {
   if (const auto found = bindings_.find(&value); found != bindings_.end()) return &found->second;
   const Tensor* constant = plan_.constant(value);
-  const Datum* datum = constant ? nullptr : &frame_.read(value);
+  const Datum* datum = constant ? nullptr : &frame_.locate(value);
   const Tensor& tensor = constant ? *constant : datum->tensor;
   if (has_memory_of_its_own(constant ? TypeKind::tensor : datum->kind, tensor.element)) return nullptr;
   Binding& binding = bindings_[&value] = {tensor.element, tensor.dims};
@@ -75,9 +86,9 @@ Binding* Preparation::find(const Value& value) {
   } else if (plan_.follows_from_sizes(value)) {
     binding.known = &computed_.emplace_back(make_tensor(tensor.element, tensor.dims, tensor.bytes));
   } else {
-    binding.view = builder_.input(value, tensor);
+    binding.view = builder_.input(value, *datum);
     binding.is_in_frame = true;
-    guards_.push_back({&value, tensor.element, tensor.dims});
+    guards_.push_back({&value, tensor.element, tensor.dims, datum->is_on_device});
   }
   return &binding;
 }
@@ -88,7 +99,7 @@ void Preparation::set_known(const Value& value, Tensor tensor) {
 }
 
 void Preparation::guard_data(const Value& value) {
-  const std::span<const std::byte> bytes = frame_.at(value).tensor.bytes;
+  const std::span<const std::byte> bytes = frame_.read(value).tensor.bytes;
   std::ranges::find(guards_, &value, &Guard::value)->data.emplace(bytes.begin(), bytes.end());
 }
 
@@ -99,10 +110,11 @@ bool Preparation::bind_symbols(const Task& task) {
     if (!source || (is_element && !source->known && !source->is_in_frame)) return false;
     const auto place = static_cast<int64_t>(index);
     if (!is_element) {
+      if (index < source->cells.size() && source->cells[index] != 0) return false;
       if (index < source->dims.size()) symbols_.set(*symbol, source->dims[index]);
     } else if (place < element_count(source->dims)) {
       if (!source->known) guard_data(*value);
-      symbols_.set(*symbol, (source->known ? *source->known : frame_.at(*value).tensor).integer(place));
+      symbols_.set(*symbol, (source->known ? *source->known : frame_.read(*value).tensor).integer(place));
     }
   }
   return true;
@@ -115,11 +127,14 @@ bool Preparation::add(const Task& task) {
     inputs_.push_back(input ? find(*input) : nullptr);
     if (input && !inputs_.back()) return false;
   }
-  builder_.start(*task.node);
+  if (std::ranges::any_of(inputs_, [](const Binding* input) { return input && !input->cells.empty(); }))
+    return attempt_at_bounds(task);
   // Data that the op can do without stays unseen, so that the segment serves whatever that data is.
-  for (const bool may_read_frame : {false, true}) {
+  for (const Sight sight : {Sight::known, Sight::host, Sight::device}) {
+    if (sight == Sight::device && !frame_.queue()) break;
+    if (sight == Sight::device && attempt_at_bounds(task)) return true;
     try {
-      return attempt(task, may_read_frame);
+      return attempt(task, sight);
     } catch (const Undetermined&) {
       continue;
     } catch (const CannotRun& failure) {
@@ -129,20 +144,49 @@ bool Preparation::add(const Task& task) {
   return false;
 }
 
-bool Preparation::attempt(const Task& task, bool may_read_frame) {
-  const Node& node = *task.node;
-  ConcreteContext op(node, task.opset, &symbols_);
+void Preparation::start(ConcreteContext& op, Sight sight) {
+  builder_.start(op.node());
   for (size_t index = 0; index < inputs_.size(); ++index) {
     const Binding* input = inputs_[index];
     if (!input) continue;
+    const Value& value = *op.node().inputs[index];
+    const bool is_shown = frame_.at(value).is_on_device ? sight == Sight::device && index > 0 &&
+                                                              element_count(input->dims) <= kLargestFetched
+                                                        : sight != Sight::known;
     if (input->known) {
       op.set_input(index, *input->known);
-    } else if (may_read_frame && input->is_in_frame) {
-      op.set_input(index, frame_.at(*node.inputs[index]).tensor);
+    } else if (input->is_in_frame && is_shown) {
+      op.set_input(index, frame_.read(value).tensor);
     } else {
       op.set_input(index, input->element, input->dims);
     }
   }
+}
+
+void Preparation::bind_outputs(Lowering& lowering) {
+  const bool is_padded = std::ranges::any_of(lowering.output_cells, [](int cell) { return cell != 0; });
+  for (size_t index = 0; const std::optional<View>& view : lowering.outputs()) {
+    const Value* output = lowering.op.node().outputs[index++];
+    is_closed_ = is_closed_ || (output && !view);
+    if (!output || !view) continue;
+    Binding& binding = bindings_[output] = {view->element, view->dims(), view};
+    if (is_padded) binding.cells = lowering.output_cells;
+  }
+}
+
+bool Preparation::attempt_at_bounds(const Task& task) {
+  ConcreteContext op(*task.node, task.opset, &symbols_);
+  start(op, Sight::known);
+  Lowering lowering(op, builder_, plan_, inputs_);
+  if (!lower_at_bounds(lowering, frame_.sizes)) return false;
+  bind_outputs(lowering);
+  return true;
+}
+
+bool Preparation::attempt(const Task& task, Sight sight) {
+  const Node& node = *task.node;
+  ConcreteContext op(node, task.opset, &symbols_);
+  start(op, sight);
   op.define();
   for (size_t index = 0; index < op.output_count(); ++index) {
     const Type& type = op.results()[index].type;
@@ -151,11 +195,7 @@ bool Preparation::attempt(const Task& task, bool may_read_frame) {
   if (!compute_now(op)) {
     Lowering lowering(op, builder_, plan_, inputs_);
     lower(lowering, frame_);
-    for (size_t index = 0; const std::optional<View>& view : lowering.outputs()) {
-      const Value* output = node.outputs[index++];
-      if (output && view) bindings_[output] = {view->element, view->dims(), view};
-      is_closed_ = is_closed_ || (output && !view);
-    }
+    bind_outputs(lowering);
   }
   for (size_t index = 0; index < inputs_.size(); ++index) {
     if (op.used_data(index) && !inputs_[index]->known) guard_data(*node.inputs[index]);
@@ -195,7 +235,8 @@ Segment Preparation::finish(std::span<const Task> tasks) {
       const auto found = bindings_.find(output);
       if (found == bindings_.end() || !plan_.is_needed_after(*output, tasks.back())) continue;
       const Binding& binding = found->second;
-      builder_.deliver(*output, binding.view ? *binding.view : builder_.fixed(aligned(*binding.known)));
+      builder_.deliver(*output, binding.view ? *binding.view : builder_.fixed(aligned(*binding.known)),
+                       binding.cells);
     }
   }
   Segment segment;

@@ -10,7 +10,11 @@ View SegmentBuilder::new_block(Base base, ElementType element, Dims dims) {
 }
 
 View SegmentBuilder::temporary(ElementType element, Dims dims) {
-  return new_block({}, element, std::move(dims));
+  return temporary(element, std::move(dims), works_on_device);
+}
+
+View SegmentBuilder::temporary(ElementType element, Dims dims, bool on_device) {
+  return new_block({Base::Kind::arena, nullptr, on_device}, element, std::move(dims));
 }
 
 View SegmentBuilder::fixed(Tensor tensor, bool is_computed) {
@@ -24,8 +28,8 @@ View SegmentBuilder::scalar(float value) {
   return fixed(make_tensor(ElementType::float32, {}, std::as_bytes(std::span(&value, 1))));
 }
 
-View SegmentBuilder::input(const Value& value, const Tensor& tensor) {
-  return new_block({Base::Kind::input, &value}, tensor.element, tensor.dims);
+View SegmentBuilder::input(const Value& value, const Datum& datum) {
+  return new_block({Base::Kind::input, &value, datum.is_on_device}, datum.tensor.element, datum.tensor.dims);
 }
 
 Address SegmentBuilder::use(const View& view) {
@@ -44,6 +48,7 @@ void SegmentBuilder::add(std::span<const View> views, std::function<void(Operand
 
 void SegmentBuilder::copy(const View& target, const View& source) {
   if (target.size() == 0) return;
+  if (is_on_device(target)) return copy_on_device(target, source);
   add({target, source},
       [move = CpuCopy(plan_copy(target.layout, source.layout.broadcast(target.dims()), target.width())),
        &threads = threads_](Operands at) { move(at[0], at[1], threads); });
@@ -51,7 +56,7 @@ void SegmentBuilder::copy(const View& target, const View& source) {
 
 View SegmentBuilder::dense(const View& view) {
   if (view.layout.is_dense()) return view.with(Layout::dense(view.dims(), view.layout.offset));
-  View result = temporary(view.element, view.dims());
+  View result = temporary(view.element, view.dims(), is_on_device(view));
   copy(result, view);
   return result;
 }
@@ -61,43 +66,54 @@ View SegmentBuilder::reshaped(const View& view, const Dims& dims) {
   return dense(view).with(Layout::dense(dims));
 }
 
-void SegmentBuilder::deliver(const Value& value, const View& view) {
+void SegmentBuilder::deliver(const Value& value, const View& view, const Cells& cells) {
+  if (!cells.empty()) trims_.push_back({&value, cells});
   View packed = dense(view);
   if (blocks_[packed.block].base.kind != Base::Kind::arena)
     return aliases_.push_back({&value, packed.element, packed.dims(), use(packed)});
   if (blocks_[packed.block].lifetime.bytes != byte_size(packed.element, packed.dims())) {
-    packed = temporary(view.element, view.dims());
+    packed = temporary(view.element, view.dims(), is_on_device(view));
     copy(packed, view);
   }
   // The block leaves the arena, so its producer writes the result in place.
   Block& block = blocks_[packed.block];
-  block.base = {Base::Kind::result, &value};
+  block.base = {Base::Kind::result, &value, block.base.is_on_device};
   block.base.tensor.element = packed.element;
   block.base.tensor.dims = packed.dims();
   block.is_used = true;
 }
 
 void SegmentBuilder::finish(Segment& segment) {
-  std::vector<Lifetime*> temporaries;
+  std::array<std::vector<Lifetime*>, 2> temporaries;
   for (Block& block : blocks_) {
-    if (block.is_used && block.base.kind == Base::Kind::arena) temporaries.push_back(&block.lifetime);
+    if (block.is_used && block.base.kind == Base::Kind::arena)
+      temporaries[block.base.is_on_device ? 1 : 0].push_back(&block.lifetime);
   }
-  segment.arena_bytes = lay_out(temporaries);
+  segment.arena_bytes = lay_out(temporaries[0]);
+  segment.device_arena_bytes = lay_out(temporaries[1]);
   segment.bases = {Base{}};
+  if (queue_) segment.bases.push_back({Base::Kind::arena, nullptr, true});
   std::vector<Address> starts;
   for (Block& block : blocks_) {
-    const bool is_own_base = block.is_used && block.base.kind != Base::Kind::arena;
-    starts.push_back({is_own_base ? segment.bases.size() : 0, block.lifetime.offset});
+    const bool is_packed = block.base.is_on_device && block.is_computed;
+    const bool is_own_base = block.is_used && block.base.kind != Base::Kind::arena && !is_packed;
+    starts.push_back({is_own_base               ? segment.bases.size()
+                      : block.base.is_on_device ? 1
+                                                : 0,
+                      block.lifetime.offset});
     if (is_own_base) segment.bases.push_back(std::move(block.base));
-    if (is_own_base && block.is_computed) segment.computed_bytes += block.lifetime.bytes;
+    if (block.is_used && block.is_computed) segment.computed_bytes += block.lifetime.bytes;
   }
+  if (queue_) pack_computed(segment, starts);
   const auto place = [&](Address& address) {
     address = {starts[address.base].base, starts[address.base].offset + address.offset};
   };
   for (Address& operand : operands_) place(operand);
   for (Alias& alias : aliases_) place(alias.address);
   segment.operands = std::move(operands_);
+  steps_.insert(steps_.begin(), uploads_.begin(), uploads_.end());
   segment.steps = std::move(steps_);
+  segment.trims = std::move(trims_);
   segment.aliases = std::move(aliases_);
 }
 

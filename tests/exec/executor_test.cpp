@@ -5,51 +5,16 @@
 #include <future>
 #include <map>
 
-#include "engine/analysis/analysis.h"
 #include "engine/eval/evaluate_node.h"
-#include "engine/io/text.h"
 #include "engine/ir/error.h"
 #include "tests/exec/allocation_count.h"
+#include "tests/exec/compiled.h"
 #include "tests/exec/portable_target.h"
 
 namespace shapewright::exec {
 namespace {
 
 using Catch::Contains;
-using Inputs = std::vector<NamedDatum>;
-using Numbers = std::vector<double>;
-
-struct Compiled {
-  explicit Compiled(const std::string& graph)
-      : model(parse_text("shapewright graph 1 opset 20 opset shapewright 1 opset local 1 graph " + graph)),
-        analysis(*model),
-        plan(*model),
-        executor(plan, {.threads = 1}) {}
-
-  std::unique_ptr<Model> model;
-  Analysis analysis;
-  Plan plan;
-  Executor executor;
-};
-
-/// Element `i` is `value(i)`.
-NamedDatum floats(
-    const char* name, const Dims& dims, double (*value)(double) = [](double i) { return i; }) {
-  std::vector<float> data(static_cast<size_t>(element_count(dims)));
-  for (size_t index = 0; index < data.size(); ++index)
-    data[index] = static_cast<float>(value(static_cast<double>(index)));
-  return {name, Datum::of(make_tensor(ElementType::float32, dims, std::as_bytes(std::span(data))))};
-}
-
-NamedDatum integers(const char* name, const Dims& dims, const Dims& values) {
-  return {name, Datum::of(make_integer_tensor(ElementType::int64, dims, values))};
-}
-
-Numbers numbers(const Tensor& tensor) {
-  Numbers all;
-  for (int64_t index = 0; index < tensor.size(); ++index) all.push_back(tensor.real(index));
-  return all;
-}
 
 Numbers first_output(Executor& executor, const Inputs& inputs) {
   return numbers(executor.run(inputs)[0].datum.tensor);
@@ -150,6 +115,21 @@ TEST_CASE("an output that the caller keeps, or feeds back, is not overwritten") 
   CHECK(numbers(state[0].datum.tensor) == Numbers{6, 7, 8});
 }
 
+TEST_CASE("a run that repeats the last one still sees new data, and still checks its inputs") {
+  Compiled graph("(a: float32[n, m], b: float32[n, m]) { y = Sub(a, b); return y }");
+  const auto twice = [](double i) { return 2 * i; };
+  CHECK(first_output(graph.executor, {floats("a", {1, 2}, twice), floats("b", {1, 2})}) == Numbers{0, 1});
+  const Inputs other{floats("a", {1, 2}), floats("b", {1, 2}, twice)};
+  const Tensor kept = graph.executor.run(other)[0].datum.tensor;
+  CHECK(first_output(graph.executor, {floats("a", {1, 2}), floats("b", {1, 2})}) == Numbers{0, 0});
+  CHECK(numbers(kept) == Numbers{0, -1});
+  CHECK(first_output(graph.executor, {floats("b", {1, 2}), floats("a", {1, 2}, twice)}) == Numbers{0, 1});
+  CHECK_THROWS_WITH(graph.executor.run(Inputs{floats("b", {1, 2}), floats("a", {2, 1})}),
+                    Contains("must be"));
+  graph.executor.run(other);
+  CHECK_THROWS_WITH(graph.executor.run(Inputs{other[0], other[0]}), Contains("twice"));
+}
+
 TEST_CASE("a contiguous slice shares an input's bytes only if they have an owner") {
   Compiled graph("(x: float32[n]) { y = Slice(x, [1], [3]); return y }");
   const NamedDatum x = floats("x", {4});
@@ -159,6 +139,10 @@ TEST_CASE("a contiguous slice shares an input's bytes only if they have an owner
   inputs[0].datum.tensor.owner.reset();
   CHECK(graph.executor.run(inputs)[0].datum.tensor.bytes.data() != second);
   CHECK(first_output(graph.executor, inputs) == Numbers{1, 2});
+  const NamedDatum other = floats("x", {4}, [](double i) { return -i; });
+  inputs[0].datum.tensor.bytes = other.datum.tensor.bytes;
+  CHECK(first_output(graph.executor, inputs) == Numbers{-1, -2});
+  CHECK(graph.executor.run(Inputs{x})[0].datum.tensor.bytes.data() == second);
 }
 
 TEST_CASE("threads run one plan at their own sizes") {

@@ -194,8 +194,7 @@ def test_profile_names_the_ops(run):
     assert "Add" in run(ADD, "--profile", a=ONES, b=ONES).stdout
 
 
-def test_wrong_flags(run, refusal):
-    assert "not built for cuda" in refusal(ADD, "--device", "cuda")
+def test_wrong_flags(run):
     assert run(ADD, "--device", "abacus", check=False).returncode == 2
     assert run(ADD, "--threads", "0", check=False).returncode == 2
 

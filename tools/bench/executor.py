@@ -96,11 +96,13 @@ class Bench:
             binding.bind_ortvalue_output(output.name, ort.OrtValue.ortvalue_from_numpy(array))
         return min(plain, least_time(lambda: session.run_with_iobinding(binding), self.budget / 2)), outputs
 
-    def ours(self, model: Path, feeds: Arrays | None, wanted: list[Any]) -> Measurement:
+    def ours(self, model: Path, feeds: Arrays | None, wanted: list[Any], cuda: bool = False) -> Measurement:
         files = [] if feeds is None else [self.folder / "in.npz", self.folder / "out.npz"]
         if feeds is not None:
             np.savez(files[0], **feeds)
-        command = [str(word) for word in (self.driver, model, self.threads, self.budget, *files)]
+        command = [
+            str(word) for word in (self.driver, model, "cuda" if cuda else self.threads, self.budget, *files)
+        ]
         report = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
         if files:
             for made, array in zip(np.load(files[1]).values(), wanted, strict=True):

@@ -12,6 +12,7 @@ ARROWS = {
     "tools": ["engine/convert"],
     "engine/convert": ["engine/api"],
     "engine/api": ["engine/exec", "engine/rewrite", "engine/io"],
+    "engine/cuda": ["engine/exec"],
     "engine/exec": ["engine/eval"],
     "engine/rewrite": ["engine/analysis", "engine/eval"],
     "engine/io": ["engine/ir"],
@@ -60,7 +61,7 @@ def main() -> int:
         path.relative_to(root)
         for folder in SOURCE_FOLDERS
         for path in (root / folder).rglob("*")
-        if path.suffix in (".h", ".cpp")
+        if path.suffix in (".h", ".cpp", ".cu")
     )
     faults = [fault for source in sources for fault in faults_in(root, source)]
     print(*faults, f"layers: {len(sources)} files, {len(faults)} faults", sep="\n")

@@ -30,14 +30,14 @@ class Unit:
 
 
 def read_units(build: Path) -> list[Unit]:
-    """The sources that the build compiles, apart from generated ones."""
+    """The sources that the build compiles, apart from generated ones and those of nvcc."""
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         command = shlex.split(entry["command"])
         output = command.index("-o")
         del command[output : output + 2]
         units.append(Unit(Path(entry["file"]), Path(entry["directory"]), command))
-    return [unit for unit in units if not unit.source.is_relative_to(build)]
+    return [unit for unit in units if not unit.source.is_relative_to(build) and unit.source.suffix != ".cu"]
 
 
 def output_of(*command: str | Path, folder: Path | None = None) -> str:

@@ -23,9 +23,10 @@ struct Compiled {
 
 ir::exec::ExecutorOptions engine_options(const RunOptions& options) {
   if (options.threads < 0) throw Error("the number of threads cannot be negative");
-  if (options.device != Device::cpu) throw Error("this library is not built for that device; use the CPU");
+  if (options.device != Device::cpu && options.device != Device::cuda) throw Error("there is no such device");
   ir::exec::ExecutorOptions chosen;
   chosen.threads = options.threads;
+  if (options.device == Device::cuda) chosen.device = ir::exec::open_cuda();
   if (options.progress) {
     chosen.poll = [&options] {
       if (!options.progress("run", 0, 0)) throw Cancelled();
@@ -38,7 +39,9 @@ Tensor output_tensor(const ir::exec::NamedDatum& output) {
   if (output.datum.kind != ir::TypeKind::tensor)
     throw Error("output '" + ir::printable(output.name) +
                 "' is not a tensor, and only tensors can be returned");
-  return to_public(output.datum.tensor);
+  Tensor tensor = to_public(output.datum.tensor);
+  if (output.datum.is_on_device) tensor.device = Device::cuda;
+  return tensor;
 }
 
 }  // namespace
@@ -63,9 +66,11 @@ Executor::Executor(Executor&& other) noexcept = default;
 Executor& Executor::operator=(Executor&& other) noexcept = default;
 Executor::~Executor() = default;
 
-Executor Executor::fork() const {
+Executor Executor::fork() const try {
   if (!parts_) throw Error("the executor was moved from");
   return Executor(std::make_unique<Parts>(parts_->compiled));
+} catch (...) {
+  rethrow_as_public();
 }
 
 NamedTensors Executor::run(const NamedTensors& inputs) try {
@@ -76,13 +81,14 @@ NamedTensors Executor::run(const NamedTensors& inputs) try {
                                                          [](Parts* parts) { parts->is_running.clear(); });
   std::vector<ir::exec::NamedDatum> given;
   given.reserve(inputs.size());
+  ir::exec::RunOptions how{.stream = parts_->compiled->options.stream};
   for (const auto& [name, tensor] : inputs) {
-    if (tensor.device != Device::cpu)
-      throw Error("input '" + ir::printable(name) + "' is on a device, but the executor is on the CPU");
     given.push_back({name, ir::Datum::of(to_engine(tensor))});
+    given.back().datum.is_on_device = tensor.device != Device::cpu;
+    how.outputs_on_device = how.outputs_on_device || given.back().datum.is_on_device;
   }
   NamedTensors outputs;
-  for (const ir::exec::NamedDatum& output : parts_->executor.run(given))
+  for (const ir::exec::NamedDatum& output : parts_->executor.run(given, how))
     outputs.emplace_back(output.name, output_tensor(output));
   return outputs;
 } catch (...) {

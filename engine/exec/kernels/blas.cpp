@@ -7,19 +7,11 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "engine/exec/gpu/ops/shared_steps.h"
 #include "engine/exec/kernels/kernels.h"
 #include "engine/exec/loops.h"
 
 namespace shapewright::exec {
-namespace {
-
-template <class Matrix>
-Matrix required(const std::optional<Matrix>& matrix) {
-  if (!matrix) throw CannotRun{"a matrix has 2^31 or more rows or columns"};
-  return *matrix;
-}
-
-}  // namespace
 
 std::optional<Product::Matrix> Product::matrix_of(const Layout& layout) {
   const int64_t rows = layout.dims.end()[-2];
@@ -35,12 +27,14 @@ std::optional<Product::Matrix> Product::matrix_of(const Layout& layout) {
 
 bool Product::accepts(const Layout& layout) { return matrix_of(layout).has_value(); }
 
+Product::Matrix Product::matrix(const Layout& layout) {
+  const std::optional<Matrix> found = matrix_of(layout);
+  if (!found) throw CannotRun{"a matrix has 2^31 or more rows or columns"};
+  return *found;
+}
+
 Product::Product(const Layout& c, const Layout& a, const Layout& b, float alpha, float beta)
-    : c_(required(matrix_of(c))),
-      a_(required(matrix_of(a))),
-      b_(required(matrix_of(b))),
-      alpha_(alpha),
-      beta_(beta) {
+    : c_(matrix(c)), a_(matrix(a)), b_(matrix(b)), alpha_(alpha), beta_(beta) {
   // Its own threads would compete with ours for the same cores.
   static std::once_flag once;
   std::call_once(once, openblas_set_num_threads, 1);
@@ -94,6 +88,7 @@ void add_product(SegmentBuilder& steps, View c, View a, View b, float alpha, flo
     b.layout = b.layout.axes(b.layout.rank() - 2, b.layout.rank());
     c.layout = Layout::dense({tall->dims[0], b.dims().back()}, c.layout.offset);
   }
+  if (steps.is_on_device(c)) return gpu::add_product(steps, c, a, b, alpha, beta);
   const auto batch_of = [](const View& view) { return view.layout.axes(0, view.layout.rank() - 2); };
   const Layout batch = batch_of(c);
   const std::array batches{batch, batch_of(a).broadcast(batch.dims), batch_of(b).broadcast(batch.dims)};

@@ -8,8 +8,20 @@ namespace shapewright::exec {
 /// `c = alpha * a * b + beta * c`, on the last two axes of each layout.
 class Product {
  public:
+  struct Matrix {
+    int rows;
+    int columns;
+    int leading;  // the stride between rows, or between columns if `is_transposed`
+    bool is_transposed;
+
+    int64_t row_stride() const { return is_transposed ? 1 : leading; }
+    int64_t column_stride() const { return is_transposed ? leading : 1; }
+  };
+
   /// Whether BLAS can address such a matrix: row-major or column-major, with gaps but no overlap.
   static bool accepts(const Layout& layout);
+  /// Throws CannotRun if it cannot.
+  static Matrix matrix(const Layout& layout);
 
   /// `accepts` each layout, and `c` is row-major.
   Product(const Layout& c, const Layout& a, const Layout& b, float alpha, float beta);
@@ -20,15 +32,6 @@ class Product {
   void operator()(float* c, const float* a, const float* b, const Threads& threads) const;
 
  private:
-  struct Matrix {
-    int rows;
-    int columns;
-    int leading;  // the stride between rows, or between columns if `is_transposed`
-    bool is_transposed;
-
-    int64_t row_stride() const { return is_transposed ? 1 : leading; }
-    int64_t column_stride() const { return is_transposed ? leading : 1; }
-  };
   static std::optional<Matrix> matrix_of(const Layout& layout);
 
   Matrix c_;

@@ -6,6 +6,7 @@
 #include "engine/eval/walk.h"
 #include "engine/exec/kernels/kernels.h"
 #include "engine/exec/simd/unravel.h"
+#include "engine/ops/slice_dialects.h"
 
 namespace shapewright::exec {
 namespace {
@@ -78,25 +79,6 @@ bool add_lookup(Lowering& node, size_t first, size_t last, bool shares_indices) 
   return true;
 }
 
-/// Known indices in even steps, such as one alone, are a slice.
-bool gather_as_view(Lowering& node, size_t axis) {
-  const Tensor* indices = node.known(1);
-  if (!indices || !is_integer(indices->element) || node.known(0)) return false;
-  const int64_t extent = node.input_dims(0)[axis];
-  int64_t first = 0;
-  int64_t step = 0;
-  for (int64_t place = 0; place < indices->size(); ++place) {
-    const int64_t index = eval::checked_index(indices->integer(place), extent, axis);
-    if (place == 0) first = index;
-    if (place == 1) step = index - first;
-    if (index != first + place * step) return false;
-  }
-  const View data = node.input(0);
-  const View picked = data.with(data.layout.sliced(axis, first, indices->size(), step));
-  node.set_output(0, node.steps.reshaped(picked, node.op.output_dims(0)));
-  return true;
-}
-
 bool gather(Lowering& node) {
   const size_t axis = OpContext::axis(node.op.int_attribute("axis", 0), node.input_dims(0).size());
   return gather_as_view(node, axis) || add_lookup(node, axis, axis + 1, true);
@@ -136,8 +118,42 @@ bool unravel_index(Lowering& node) {
 
 }  // namespace
 
+bool gather_as_view(Lowering& node, size_t axis) {
+  const Tensor* indices = node.known(1);
+  if (!indices || !is_integer(indices->element) || node.known(0)) return false;
+  const int64_t extent = node.input_dims(0)[axis];
+  int64_t first = 0;
+  int64_t step = 0;
+  for (int64_t place = 0; place < indices->size(); ++place) {
+    const int64_t index = eval::checked_index(indices->integer(place), extent, axis);
+    if (place == 0) first = index;
+    if (place == 1) step = index - first;
+    if (index != first + place * step) return false;
+  }
+  const View data = node.input(0);
+  const View picked = data.with(data.layout.sliced(axis, first, indices->size(), step));
+  node.set_output(0, node.steps.reshaped(picked, node.op.output_dims(0)));
+  return true;
+}
+
+bool strided_slice_as_view(Lowering& node) {
+  const auto cuts = strided_slice_cuts(node.op);
+  if (!cuts) return false;
+  View view = node.input(0);
+  for (const auto& [axis, window] : cuts->windows) {
+    const int64_t count = window.count.offset();
+    view.layout =
+        view.layout.sliced(axis, window.start.offset(), count, count > 1 ? window.step.offset() : 1);
+  }
+  node.set_output(0, node.steps.reshaped(view, node.op.output_dims(0)));
+  return true;
+}
+
 void add_gather_kernels(TunedKernels& kernels) {
-  kernels.insert({{"Gather", gather}, {"GatherND", gather_nd}, {"shapewright.UnravelIndex", unravel_index}});
+  kernels.insert({{"Gather", gather},
+                  {"GatherND", gather_nd},
+                  {"shapewright.StridedSlice", strided_slice_as_view},
+                  {"shapewright.UnravelIndex", unravel_index}});
 }
 
 }  // namespace shapewright::exec

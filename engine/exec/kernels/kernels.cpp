@@ -15,9 +15,12 @@ const TunedKernel* find_tuned_kernel(const Node& node) {
     add_row_kernels(kernels);
     return kernels;
   }();
-  const auto found =
-      node.domain.empty() ? kKernels.find(node.op) : kKernels.find(node.domain + "." + node.op);
-  return found == kKernels.end() ? nullptr : &found->second;
+  return find_kernel(kKernels, node);
+}
+
+const TunedKernel* find_kernel(const TunedKernels& kernels, const Node& node) {
+  const auto found = node.domain.empty() ? kernels.find(node.op) : kernels.find(node.domain + "." + node.op);
+  return found == kernels.end() ? nullptr : &found->second;
 }
 
 }  // namespace shapewright::exec

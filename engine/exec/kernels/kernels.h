@@ -13,6 +13,7 @@ using TunedKernels = std::unordered_map<std::string_view, TunedKernel>;
 
 /// Null if the op has none.
 const TunedKernel* find_tuned_kernel(const Node& node);
+const TunedKernel* find_kernel(const TunedKernels& kernels, const Node& node);
 
 void add_concat_kernels(TunedKernels& kernels);
 void add_convolution_kernels(TunedKernels& kernels);
@@ -22,6 +23,13 @@ void add_lstm_kernels(TunedKernels& kernels);
 void add_matmul_kernels(TunedKernels& kernels);
 void add_pooling_kernels(TunedKernels& kernels);
 void add_row_kernels(TunedKernels& kernels);
+
+// What the device uses too, as it does all of the concat and matmul families.
+void add_shared_row_kernels(TunedKernels& kernels);
+/// Known indices in even steps, such as one alone, are a slice.
+bool gather_as_view(Lowering& node, size_t axis);
+/// For the StridedSlice that drops an axis, of which its definition gives no index map.
+bool strided_slice_as_view(Lowering& node);
 
 inline float* floats(std::byte* bytes) { return reinterpret_cast<float*>(bytes); }
 

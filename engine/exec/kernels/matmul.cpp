@@ -7,14 +7,27 @@ namespace shapewright::exec {
 namespace {
 
 bool matmul(Lowering& node) {
-  if (!node.is_float32() || node.input_dims(0).size() < 2 || node.input_dims(1).size() < 2) return false;
-  add_product(node.steps, node.output(0), node.input(0), node.input(1));
+  if (!node.has_tuned_floats()) return false;
+  View a = node.input(0);
+  View b = node.input(1);
+  const View c = node.output(0);
+  // A vector is a matrix of one column on the right, and of one row on the left.
+  Dims dims = c.dims();
+  if (b.layout.rank() == 1) {
+    b = node.steps.reshaped(b, {b.size(), 1});
+    dims.push_back(1);
+  }
+  if (a.layout.rank() == 1) {
+    a = node.steps.reshaped(a, {1, a.size()});
+    dims.insert(dims.end() - 1, 1);
+  }
+  add_product(node.steps, c.with(Layout::dense(dims)), a, b);
   return true;
 }
 
 bool gemm(Lowering& node) {
   OpContext& op = node.op;
-  if (!node.is_float32() || node.input_dims(0).size() != 2) return false;
+  if (!node.has_tuned_floats() || node.input_dims(0).size() != 2) return false;
   const auto operand = [&](size_t index, const char* transposed) {
     const View view = node.input(index);
     return op.int_attribute(transposed, 0) == 0
@@ -52,7 +65,7 @@ View as_matrices(SegmentBuilder& steps, const View& view, const Labels& labels, 
 }
 
 bool einsum(Lowering& node) {
-  if (!node.is_float32() || node.op.input_count() != 2) return false;
+  if (!node.has_tuned_floats() || node.op.input_count() != 2) return false;
   const EinsumEquation equation = einsum_equation(node.op);
   const Labels& left = equation.inputs[0];
   const Labels& right = equation.inputs[1];
@@ -75,7 +88,7 @@ bool einsum(Lowering& node) {
   made.insert(made.end(), columns.begin(), columns.end());
   Dims dims;
   for (const size_t label : made) dims.push_back(equation.sizes[label].offset());
-  const View result = node.steps.temporary(ElementType::float32, dims);
+  const View result = node.steps.temporary(a.element, dims);
   add_product(node.steps, as_matrices(node.steps, result, made, batch, rows, columns), a, b);
   Labels order;
   for (const size_t label : equation.output) order.push_back(place_of(made, label));

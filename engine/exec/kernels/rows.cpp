@@ -1,8 +1,7 @@
 // Ops that work along some axes: softmax, norms, reductions and TopK. Each gets those axes as dense rows.
 #include "engine/exec/simd/rows.h"
 
-#include <numeric>
-
+#include "engine/exec/gpu/ops/shared_steps.h"
 #include "engine/exec/kernels/elementwise.h"
 #include "engine/exec/kernels/kernels.h"
 #include "engine/exec/simd/top_k.h"
@@ -12,23 +11,8 @@ namespace shapewright::exec {
 namespace {
 
 using RowKernel = void (*)(float*, Rows);
-using Order = std::vector<size_t>;
 
-/// All axes, with those that `is_last` marks behind the others.
-Order with_last(const std::vector<bool>& is_last) {
-  Order order(is_last.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t axis) { return is_last[axis] ? 1 : 0; });
-  return order;
-}
-
-/// Swaps `axis` with the last one, which also undoes itself.
-View swapped(const View& view, size_t axis) {
-  View result = view;
-  std::swap(result.layout.dims[axis], result.layout.dims.back());
-  std::swap(result.layout.strides[axis], result.layout.strides.back());
-  return result;
-}
+View swapped(const View& view, size_t axis) { return view.with(view.layout.swapped_with_last(axis)); }
 
 /// A step over the rows of `views[1]`, which make those of `views[0]`. Both are dense.
 template <class Kernel>
@@ -50,16 +34,23 @@ void add_rows(SegmentBuilder& steps, const View& result, const View& source, int
 
 int64_t size_from(const Dims& dims, size_t axis) { return element_count(std::span(dims).subspan(axis)); }
 
-bool softmax(Lowering& node, RowKernel kernel) {
+bool softmax(Lowering& node) {
   const size_t rank = node.input_dims(0).size();
   const bool flattens = node.op.opset() < 13;
   const int64_t stated = node.op.int_attribute("axis", flattens ? 1 : -1);
-  if (!node.is_float32() || stated == static_cast<int64_t>(rank)) return false;
+  if (!node.has_tuned_floats() || stated == static_cast<int64_t>(rank)) return false;
   const size_t axis = OpContext::axis(stated, rank);
   const size_t moved = flattens ? rank - 1 : axis;
   const View source = node.steps.dense(swapped(node.input(0), moved));
-  const View result = node.steps.temporary(ElementType::float32, source.dims());
-  add_rows(node.steps, result, source, size_from(source.dims(), flattens ? axis : rank - 1), 24, kernel);
+  const View result = node.steps.temporary(source.element, source.dims());
+  const int64_t length = size_from(source.dims(), flattens ? axis : rank - 1);
+  const bool takes_logarithm = node.op.node().is("LogSoftmax");
+  if (node.steps.works_on_device) {
+    gpu::add_softmax(node.steps, {result, source}, length, takes_logarithm);
+  } else {
+    add_rows(node.steps, result, source, length, 24,
+             takes_logarithm ? row_kernels().log_softmax : row_kernels().softmax);
+  }
   node.set_output(0, swapped(result, moved));
   return true;
 }
@@ -67,7 +58,7 @@ bool softmax(Lowering& node, RowKernel kernel) {
 bool reduce(Lowering& node, const std::vector<bool>& reduced, RowKernel kernel) {
   if (node.op.element(0) != ElementType::float32) return false;
   const View input = node.input(0);
-  const View source = node.steps.dense(input.with(input.layout.permuted(with_last(reduced))));
+  const View source = node.steps.dense(input.with(input.layout.with_last(reduced)));
   const View result = node.output(0);
   add_rows(node.steps, result, source, source.size() / result.size(), 4, kernel);
   return true;
@@ -87,18 +78,21 @@ TunedKernel global_pool(RowKernel RowKernels::*kernel) {
 
 /// `views` are the result and the input, and perhaps a scale and a bias for each element of a row.
 void add_normalization(Lowering& node, const std::vector<View>& views, int64_t length, bool subtracts_mean) {
-  add_rows(node.steps, views, length, 12,
-           [=, epsilon = node.op.float_attribute("epsilon", 1e-5F), count = views.size(),
-            normalize = row_kernels().normalize](float* result, Rows rows, Operands at) {
-             normalize(result, rows,
-                       {epsilon, subtracts_mean, count > 2 ? floats(at[2]) : nullptr,
-                        count > 3 ? floats(at[3]) : nullptr});
-           });
+  const float epsilon = node.op.float_attribute("epsilon", 1e-5F);
+  if (node.steps.works_on_device)
+    return gpu::add_normalization(node.steps, views, length, epsilon, subtracts_mean);
+  add_rows(
+      node.steps, views, length, 12,
+      [=, count = views.size(), normalize = row_kernels().normalize](float* result, Rows rows, Operands at) {
+        normalize(result, rows,
+                  {epsilon, subtracts_mean, count > 2 ? floats(at[2]) : nullptr,
+                   count > 3 ? floats(at[3]) : nullptr});
+      });
 }
 
 bool layer_normalization(Lowering& node) {
   OpContext& op = node.op;
-  if (!node.is_float32() || op.has_output(1) || op.has_output(2) || !op.has_input(1)) return false;
+  if (!node.has_tuned_floats() || op.has_output(1) || op.has_output(2) || !op.has_input(1)) return false;
   const bool subtracts_mean = op.node().is("LayerNormalization");
   const Dims& dims = node.input_dims(0);
   const int64_t length = size_from(dims, OpContext::axis(op.int_attribute("axis", -1), dims.size()));
@@ -158,19 +152,23 @@ bool top_k(Lowering& node) {
 
 }  // namespace
 
+void add_shared_row_kernels(TunedKernels& kernels) {
+  kernels.insert({{"LayerNormalization", layer_normalization},
+                  {"LogSoftmax", softmax},
+                  {"RMSNormalization", layer_normalization},
+                  {"Softmax", softmax}});
+}
+
 void add_row_kernels(TunedKernels& kernels) {
+  add_shared_row_kernels(kernels);
   kernels.insert({
       {"GlobalAveragePool", global_pool(&RowKernels::mean)},
       {"GlobalMaxPool", global_pool(&RowKernels::maximum)},
       {"InstanceNormalization", instance_normalization},
-      {"LayerNormalization", layer_normalization},
-      {"LogSoftmax", [](Lowering& node) { return softmax(node, row_kernels().log_softmax); }},
-      {"RMSNormalization", layer_normalization},
       {"ReduceMax", reduction(&RowKernels::maximum)},
       {"ReduceMean", reduction(&RowKernels::mean)},
       {"ReduceMin", reduction(&RowKernels::minimum)},
       {"ReduceSum", reduction(&RowKernels::sum)},
-      {"Softmax", [](Lowering& node) { return softmax(node, row_kernels().softmax); }},
       {"TopK", top_k},
   });
 }

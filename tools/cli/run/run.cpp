@@ -47,13 +47,24 @@ void print_profile(std::FILE* stream, const Model& model, const exec::Profile& p
   print_slowest(stream, "node", by_node, second);
 }
 
+void print_device_profile(std::FILE* stream, const exec::Device& device, const exec::Profile& profile) {
+  const exec::DeviceProfile& counts = profile.device;
+  print_to(stream,
+           fmt::format("\non {}: {} launches, {} waits; arena of {} bytes\n", printable(device.name()),
+                       counts.launches, counts.waits, profile.device_arena_bytes));
+  print_to(stream, fmt::format("\n{:>10}  transfer\n", "bytes"));
+  for (const auto& [value, node, bytes, is_upload] : counts.transfers) {
+    print_to(stream, fmt::format("{:10}  {} to the {}{}\n", bytes,
+                                 value ? "'" + printable(value->name) + "'" : "a temporary",
+                                 is_upload ? "device" : "host", node ? ", for " + describe(*node) : ""));
+  }
+}
+
 }  // namespace
 
 void run_command(const RunFlags& flags) {
-  if (flags.device != "cpu")
-    throw Error(
-        fmt::format("--device {0}: this program is not built for {0}; use --device cpu", flags.device));
   exec::restart_if_blas_is_mistuned(flags.arguments);
+  const auto device = flags.device == "cuda" ? exec::open_cuda() : nullptr;
   const OpenModel open(flags);
   std::vector<exec::NamedDatum> inputs = read_inputs(flags.inputs, *open.model->graph);
   std::optional<exec::Plan> plan;
@@ -64,7 +75,8 @@ void run_command(const RunFlags& flags) {
   std::FILE* report = report_stream(flags.outputs);
   if (flags.inputs.empty()) print_types(report, "random input", inputs);
 
-  exec::Executor executor(plan.value(), {flags.threads, flags.profile});
+  exec::Executor executor(plan.value(),
+                          {.threads = flags.threads, .profile = flags.profile, .device = device});
   std::span<const exec::NamedDatum> outputs;
   const auto timed_run = [&]() -> Milliseconds {
     const auto start = std::chrono::steady_clock::now();
@@ -76,6 +88,7 @@ void run_command(const RunFlags& flags) {
   if (!flags.outputs.empty()) write_outputs(flags.outputs, outputs);
   print_types(report, "output", outputs);
   if (flags.profile) print_profile(report, *open.model, executor.profile(), first, second);
+  if (flags.profile && device) print_device_profile(report, *device, executor.profile());
 }
 
 }  // namespace shapewright

@@ -9,6 +9,7 @@ from shapewright._core import Error, _Tensor
 
 DLPACK_CUDA = 2
 DLPACK_DEFAULT_STREAM = 1
+DLPACK_NO_ORDERING = -1
 
 
 def element_name(dtype: Any) -> str:
@@ -21,6 +22,24 @@ def element_name(dtype: Any) -> str:
 
 def is_on_gpu(data: Any) -> bool:
     return hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] == DLPACK_CUDA
+
+
+class QueuedTensor:
+    """An output on the GPU. Its work may still be queued, so only the executor's stream may read it."""
+
+    def __init__(self, tensor: _Tensor, stream: int) -> None:
+        self._tensor = tensor
+        self._stream = stream or DLPACK_DEFAULT_STREAM
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._tensor.__dlpack_device__()
+
+    def __dlpack__(self, *, stream: int | None = None, **wishes: Any) -> Any:
+        if (stream or DLPACK_DEFAULT_STREAM) not in (self._stream, DLPACK_NO_ORDERING):
+            raise BufferError(
+                f"the tensor is ready on stream {self._stream}, not on {stream}; take it on that one"
+            )
+        return self._tensor.__dlpack__(**wishes)
 
 
 def lend(data: Any, stream: int = 0) -> _Tensor:

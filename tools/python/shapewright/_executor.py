@@ -42,11 +42,11 @@ class Executor:
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs by name, in order: NumPy arrays, or on a GPU objects with `__dlpack__`."""
-        from shapewright._arrays import is_on_gpu, lend, view
+        from shapewright._arrays import QueuedTensor, is_on_gpu, lend, view
 
         lent = [(name, lend(data, self._stream)) for name, data in inputs.items()]
         # An output may share its bytes with a weight, which the caller must not be able to change.
         return {
-            name: tensor if is_on_gpu(tensor) else view(tensor).copy()
+            name: QueuedTensor(tensor, self._stream) if is_on_gpu(tensor) else view(tensor).copy()
             for name, tensor in self._engine.run(lent)
         }

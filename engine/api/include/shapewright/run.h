@@ -32,6 +32,7 @@ class SW_API Executor {
 
   /// Checks the inputs against the graph's types and requirements, and gives its outputs, in order. The
   /// inputs are borrowed for the call. Each output has an owner, and may share bytes with an input that has.
+  /// If any input is on the device, so are the outputs, and the work may still be queued on the stream.
   NamedTensors run(const NamedTensors& inputs);
 
  private:
