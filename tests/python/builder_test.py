@@ -109,6 +109,18 @@ def test_branches_are_built_and_walked():
         graph.op("If", True, then_branch=long, else_branch=short)
 
 
+def test_tensorflows_slice_is_written_as_plain_onnx():
+    graph = sw.Graph()
+    x = graph.input("x", "int64", ["n", 3])
+    y = graph.op(
+        "shapewright.StridedSlice", x, [0, -1], [0, 0], [-2, 1], begin_mask=1, end_mask=1, shrink_axis_mask=2
+    )
+    graph.output(y, "y")
+    data = np.arange(15).reshape(5, 3)
+    np.testing.assert_array_equal(run_in_runtime(graph, x=data)[0], data[::-2, -1], strict=True)
+    assert [node.op for node in graph.nodes] == ["shapewright.StridedSlice"]
+
+
 def test_static_slices_stay_for_a_back_end_of_ones_own():
     graph = sw.Graph()
     x = graph.input("x", "int64", ["n", 3])
