@@ -1,4 +1,4 @@
-# What is installed, and the packages made of it. A wheel takes only the component `runtime`.
+# What is installed, and the packages made of it. A wheel leaves out the component `development`.
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/shapewright)
@@ -27,7 +27,7 @@ if(SHAPEWRIGHT_COMMAND)
   install(TARGETS shapewright shapewright-run RUNTIME COMPONENT runtime)
 endif()
 if(TARGET shapewright-cuda)
-  install(TARGETS shapewright-cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+  install(TARGETS shapewright-cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT cuda)
 endif()
 
 install(DIRECTORY engine/api/include/ TYPE INCLUDE COMPONENT development)
@@ -38,6 +38,10 @@ install(FILES cmake/shapewright-config.cmake ${PROJECT_BINARY_DIR}/shapewright-c
 
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   set(CPACK_GENERATOR DEB)
+  # Not the CUDA module, which needs a cuBLAS that Debian does not package.
+  foreach(component runtime development)
+    list(APPEND CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} ${PROJECT_NAME} ${component} /)
+  endforeach()
   set(CPACK_PACKAGE_CONTACT "The Shapewright project")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

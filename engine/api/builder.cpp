@@ -140,6 +140,7 @@ ir::Attribute::Data Change::stored(const Attribute& attribute, ir::Node& node) c
           return &Access::target(data);
         } else if constexpr (std::is_same_v<T, std::vector<Dim>>) {
           std::vector<Expr> list;
+          list.reserve(data.size());
           for (const Dim& dim : data) list.push_back(Access::expr(&state_, dim));
           if (auto numbers = constants_of(list)) return *std::move(numbers);
           const auto is_of_inputs = [&](Expr e) { return state_.analysis->symbols().only_inputs(e); };
