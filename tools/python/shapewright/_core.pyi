@@ -134,7 +134,7 @@ class Graph:
     def input(self, name: str, dtype: _DType, shape: Iterable[_Size | str | None] | None) -> Value: ...
     def constant(self, data: npt.ArrayLike, name: str = "") -> Value: ...
     def op(self, op: str, /, *inputs: _Operand, **attributes: Any) -> Value:
-        """Appends a node with one output. Data among the inputs becomes a constant; None is left out."""
+        """Appends a node with one output. Data becomes a constant, and None is left out."""
     def add(
         self,
         op: str,
