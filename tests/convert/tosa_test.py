@@ -213,6 +213,15 @@ def test_what_tosa_cannot_express_is_refused_at_its_node(lower, inputs, body, re
     assert not (tmp_path / "out.mlir").exists()
 
 
+@pytest.mark.parametrize("element", ["bool", "int8", "int16", "int64", "float16", "bfloat16"])
+def test_a_slice_of_any_type_is_valid(lower, element):
+    mlir.validate(lower(f"x: {element}[n, 7]", "y = Slice(x, [6], [-9], [1], [-3])"))
+
+
+def test_an_attribute_may_be_infinite(lower):
+    mlir.validate(lower("x: float16[2]", "y = LeakyRelu(x, alpha=inf)"))
+
+
 def test_names_stay_in_comments(lower):
     mlir.validate(lower(r'"a\n}b": float32[2]', r'y = Neg("a\n}b")'))
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <unordered_map>
 
@@ -42,10 +43,11 @@ std::string literal(const sw::Tensor& tensor) {
   for (const int64_t value : tensor.integers())
     items.push_back(is_whole ? std::to_string(value) : value != 0 ? "true" : "false");
   if (items.empty()) return "";
-  for (auto dim = tensor.dims.rbegin(); dim != tensor.dims.rend(); ++dim) {
+  for (size_t axis = tensor.dims.size(); axis-- > 0;) {
+    const int64_t length = tensor.dims[axis];
     std::vector<std::string> rows;
-    for (auto row = items.begin(); row != items.end(); row += *dim)
-      rows.push_back(fmt::format("[{}]", fmt::join(row, row + *dim, ", ")));
+    for (auto row = items.begin(); row != items.end(); row += length)
+      rows.push_back(fmt::format("[{}]", fmt::join(row, row + length, ", ")));
     items = std::move(rows);
   }
   return items.front();
@@ -78,6 +80,10 @@ std::vector<int64_t> static_dims(const sw::Shape& shape) {
   return dims;
 }
 
+bool is_float(sw::ElementType element) {
+  return element == float32 || element == float16 || element == bfloat16;
+}
+
 size_t dynamic_count(const sw::Shape& shape) { return std::ranges::count(static_dims(shape), -1); }
 
 sw::Dim element_product(std::span<const sw::Dim> dims) {
@@ -107,12 +113,14 @@ Result TosaFunction::constant(const sw::Tensor& tensor) {
 }
 
 Result TosaFunction::splat(double value, sw::ElementType element, size_t rank) {
-  const bool is_float = element == float32 || element == float16 || element == bfloat16;
-  return add({"const",
-              {},
-              is_float ? fmt::format("{:.9e}", value) : std::to_string(static_cast<int64_t>(value)),
-              element,
-              sw::Shape(rank, 1)});
+  constexpr double kLargestHalf = 65504;
+  if (!is_float(element))
+    return add({"const", {}, std::to_string(static_cast<int64_t>(value)), element, sw::Shape(rank, 1)});
+  if (std::abs(value) <= kLargestHalf)
+    return add({"const", {}, fmt::format("{:.9e}", value), element, sw::Shape(rank, 1)});
+  // MLIR has no literal for an infinity or a NaN.
+  return cast(constant(sw::Tensor::of_floats(std::vector<int64_t>(rank, 1), {static_cast<float>(value)})),
+              element);
 }
 
 Result TosaFunction::int32s(const std::vector<int64_t>& dims, const std::vector<int64_t>& values) {

@@ -68,6 +68,8 @@ class TosaFunction {
   std::string node_;
 };
 
+/// Of the types that TOSA has.
+bool is_float(sw::ElementType element);
 /// `array<i64: 1, 2>`
 std::string array_attribute(const std::vector<int64_t>& values);
 /// The dimensions, with -1 for those that are not constant.

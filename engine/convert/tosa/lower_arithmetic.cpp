@@ -9,9 +9,6 @@ namespace {
 
 using enum sw::ElementType;
 
-bool is_float(sw::ElementType element) {
-  return element == float32 || element == float16 || element == bfloat16;
-}
 Result like(TosaFunction& to, double value, Result other) {
   return to.splat(value, other->element, other->rank());
 }
