@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <mutex>
 #include <numeric>
@@ -35,8 +36,7 @@ void require(bool holds, const char* rule) {
 }
 
 std::byte* other_side(const void* address) {
-  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(address) ^
-                                      kForeign);  // NOLINT(*-int-to-ptr)
+  return std::bit_cast<std::byte*>(std::bit_cast<uintptr_t>(address) ^ kForeign);
 }
 
 /// What all devices of the process share, as the contexts of one GPU do.
