@@ -6,6 +6,9 @@ function(shapewright_configure target)
   # GCC 12 reports overlaps and overruns that cannot happen in inlined std::string and std::vector code.
   target_compile_options(${target} PRIVATE
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+  if(fmt_VERSION VERSION_GREATER_EQUAL 11)  # its core.h has fmt::format only on request
+    target_compile_definitions(${target} PRIVATE FMT_DEPRECATED_HEAVY_CORE)
+  endif()
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()

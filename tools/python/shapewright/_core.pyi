@@ -179,7 +179,7 @@ class Graph:
     def to_onnx(self) -> onnx.ModelProto: ...
 
 class ShapeCall:
-    """What a shape function sees of its node. Sizes are expressions during inference, and integers in a run."""
+    """What a shape function sees of its node. Sizes are expressions in inference, integers in a run."""
 
     @property
     def input_count(self) -> int: ...
