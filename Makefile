@@ -111,9 +111,11 @@ format: .venv/test.installed
 	.venv/bin/ruff format .
 
 bench: everything .venv/bench.installed
+	@$(INSTALL) $(BROWSER_PACKAGES)
 	$(BUILD)/bin/builder-bench
 	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) "$$MODELS"
 	.venv/bin/python tools/bench/shape_nodes.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
+	.venv/bin/python tools/bench/report.py --shapewright $(SHAPEWRIGHT)
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
 
 # Fails without nvcc, where the other targets leave the module out.

@@ -102,6 +102,24 @@ def test_a_static_slice_in_python_notation_picks_its_window(shapewright, tmp_pat
 
 
 @pytest.mark.parametrize(
+    ("call", "cuts"),
+    [
+        ("SizedSlice(x, [0, 1, 2], [-1, 2, -1])", "[:, 1:3, 2:]"),
+        ("StridedSlice(x, [1, 0], [0, -1], [1, 2], shrink_axis_mask=1, begin_mask=2)", "[1, :-1:2]"),
+        ("StridedSlice(x, [0, 0, 2], [0, 0, 0], [1, 1, -1], ellipsis_mask=1, new_axis_mask=2, end_mask=4)",
+         "[..., None, 2::-1]"),
+    ],
+)  # fmt: skip
+def test_tensorflows_slices_read_as_they_were_written(shapewright, tmp_path, call, cuts):
+    source = write_graph(
+        tmp_path, "x: float32[3, 5, 4]", f"y = shapewright.{call}", "21\nopset shapewright 1"
+    )
+    (node,) = dumped(shapewright, source)["graph"]["nodes"]
+    assert node["cuts"] == cuts
+    assert tuple(node["outputs"][0]["shape"]) == evaluate("x" + cuts, {"x": np.zeros((3, 5, 4))}).shape
+
+
+@pytest.mark.parametrize(
     ("centre", "depth", "ops"),
     [
         ("b", 1, "Abs If Relu"),

@@ -4,6 +4,7 @@ import collections
 import itertools
 import json
 import re
+from xml.etree import ElementTree
 
 import onnx
 import pytest
@@ -132,6 +133,16 @@ def test_dot_draws_a_step_before_and_after(shapewright, tmp_path):
         "before": ["Abs", "Neg", "Shape", "Slice", "Sub"],
         "after": ["Abs", "Neg", "StaticSlice"],
     }
+
+
+def test_svg_reads_from_left_to_right_and_keeps_its_shapes(shapewright):
+    picture = shapewright("dump", EXAMPLE, "--rule", "slice-to-static", "--format", "svg").stdout
+    elements = sorted(ElementTree.fromstring(picture).findall(".//{*}text"), key=lambda e: float(e.get("x")))
+    texts = [element.text for element in elements]
+    steps = steps_of(shapewright, EXAMPLE, "--rule", "slice-to-static")
+    assert [text for text in texts if text in ("before", "after")] == ["before", "after"] * len(steps)
+    assert re.findall(r"step (\d+):", "".join(texts)) == [step["step"] for step in steps]
+    assert sum("float32[" in text for text in texts) >= 4 * len(steps)
 
 
 def test_why_not_gives_the_condition_and_sizes_that_break_it(shapewright, tmp_path):

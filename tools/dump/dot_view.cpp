@@ -5,15 +5,18 @@
 #include <algorithm>
 
 #include "engine/ir/error.h"
+#include "tools/dump/claims.h"
 #include "tools/dump/slice_notation.h"
-#include "tools/dump/text_view.h"
 
 namespace shapewright::dump {
 namespace {
 
+constexpr size_t kMostWithCare = 300;
 constexpr std::string_view kHead = R"(digraph shapewright {
-graph [fontname="Helvetica,Arial,sans-serif" fontsize=12 bgcolor=white pad=0.15 nodesep=0.3 ranksep=0.22 labeljust=l]
-node [fontname="Helvetica,Arial,sans-serif" fontsize=10 shape=box style="rounded,filled" margin="0.14,0.06" height=0.3]
+graph [fontname="Helvetica,Arial,sans-serif" fontsize=12 bgcolor=white
+       pad=0.15 nodesep=0.3 ranksep=0.22 labeljust=l]
+node [fontname="Helvetica,Arial,sans-serif" fontsize=10 shape=box
+      style="rounded,filled" margin="0.14,0.06" height=0.3]
 edge [fontname="Helvetica,Arial,sans-serif" fontsize=10 color="#8c959f" fontcolor="#0550ae" arrowsize=0.6]
 )";
 constexpr std::string_view kPlain = R"(color="#afb8c1" fillcolor="#f6f8fa")";
@@ -23,10 +26,10 @@ constexpr std::string_view kPort = R"(color="#54aeff" fillcolor="#ddf4ff")";
 constexpr std::string_view kOutside = R"(shape=plaintext style=solid margin="0.04,0.02" fontcolor="#57606a")";
 constexpr std::string_view kFrame = R"(style=rounded color="#afb8c1")";
 /// By Mark.
-constexpr std::array<std::string_view, 4> kMarks{
+constexpr std::array<std::string_view, 5> kMarks{
     kPlain, R"(color="#cf222e" fillcolor="#ffebe9")",
     R"(color="#cf222e" fillcolor="#fffafa" style="rounded,filled,dashed")",
-    R"(color="#1a7f37" fillcolor="#dafbe1")"};
+    R"(color="#1a7f37" fillcolor="#dafbe1")", kCentre};
 
 /// Text for an HTML label, in lines. Graphviz reads `\N` and its kin even there, and refuses a huge label.
 std::string escaped(std::string_view text, size_t width = 56) {
@@ -59,7 +62,7 @@ Phrase details_of(const NodeView& node) {
   if (node.is("Constant") && node.outputs.size() == 1 && !node.outputs[0]->value.empty())
     return node.outputs[0]->value;
   if (std::ranges::any_of(node.inputs, [](const TensorView* input) { return input && input->is_constant; })) {
-    add_each(details, node.inputs, [&](const TensorView* input) {
+    add_each(details << "(", node.inputs, [&](const TensorView* input) {
       if (!input || !input->is_constant) {
         details << (input ? "•" : "_");
       } else {
@@ -67,9 +70,10 @@ Phrase details_of(const NodeView& node) {
       }
     });
   }
+  const bool is_call = !details.empty();
   for (const AttributeView& attribute : node.attributes)
     details << (details.empty() ? "" : ", ") << printable(attribute.name) << "=" << attribute.text;
-  return details;
+  return details << (is_call ? ")" : "");
 }
 
 std::string label_of(const NodeView& node) {
@@ -84,7 +88,11 @@ std::string label_of(const NodeView& node) {
 
 class DotWriter {
  public:
-  Dot finish() && { return {std::string(kHead) + text_ + "}\n", boxes_}; }
+  Dot finish() && {
+    // Curved edges and a full search take Graphviz half a minute on a thousand boxes, and these a second.
+    const char* effort = boxes_ > kMostWithCare ? "graph [splines=line nslimit=0.5 mclimit=0.2]\n" : "";
+    return {std::string(kHead) + effort + text_ + "}\n", boxes_};
+  }
 
   void open_frame(const std::string& label) {
     text_ += fmt::format("subgraph cluster_{} {{\ngraph [{} label=<{}>]\n", frames_++, kFrame, label);
@@ -231,8 +239,9 @@ Dot steps_dot(std::span<const StepView* const> steps) {
   DotWriter writer;
   for (const StepView* view : steps) {
     writer.open_frame(title_of(*view));
-    writer.add_picture("before", view->picture_before);
+    // Graphviz fills a frame from the right.
     writer.add_picture("after", view->picture_after);
+    writer.add_picture("before", view->picture_before);
     writer.close_frame();
   }
   return std::move(writer).finish();

@@ -39,6 +39,7 @@ class PageData {
     const Optimization& run = *story_.run;
     const Report report = make_report(analysis_);
     Json data{{"title", printable(std::filesystem::path(path).filename().string())}, {"place", place}};
+    data.get_ref<Json::object_t&>().reserve(32);  // growing would copy all that it holds
     for (const SymbolOrigin& origin : analysis_.symbols().all()) {
       if (origin.kind == SymbolKind::input) atom(*origin.symbol.atom());
     }
@@ -112,14 +113,17 @@ class PageData {
 
   Json phrase(const Phrase& text) {
     if (text.empty()) return nullptr;
-    Json row = Json::array();
     std::string key;
     for (const auto& piece : text.pieces) {
       const Expr* e = std::get_if<Expr>(&piece);
-      row.push_back(e ? Json(size(*e)) : Json(std::get<std::string>(piece)));
-      key += (e ? std::to_string(size(*e)) : std::get<std::string>(piece)) + '\0';
+      key += e ? '\0' + std::to_string(size(*e)) + '\0' : std::get<std::string>(piece);
     }
-    return phrases_.number(key + std::to_string(text.pieces[0].index()), [&] { return std::move(row); });
+    return phrases_.number(key, [&] {
+      return list_of(text.pieces, [&](const auto& piece) {
+        const Expr* e = std::get_if<Expr>(&piece);
+        return e ? Json(size(*e)) : Json(std::get<std::string>(piece));
+      });
+    });
   }
 
   Json tensor(const TensorView* view) {

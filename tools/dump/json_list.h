@@ -10,6 +10,7 @@ using Json = nlohmann::ordered_json;
 template <class Items, class Convert>
 Json list_of(const Items& items, const Convert& convert) {
   Json list = Json::array();
+  list.get_ref<Json::array_t&>().reserve(std::size(items));
   for (const auto& item : items) list.push_back(convert(item));
   return list;
 }

@@ -12,4 +12,5 @@ foreach(insertion IN LISTS insertions)
 endforeach()
 string(REPLACE "/* data */" ")page\", R\"page(" html "${html}")
 file(CONFIGURE OUTPUT page.inc CONTENT "R\"page(@html@)page\"\n" @ONLY)
-set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/html_view.cpp PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/html_view.cpp
+             PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

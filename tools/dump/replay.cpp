@@ -1,10 +1,9 @@
 #include "tools/dump/replay.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <charconv>
-#include <set>
+#include <utility>
+
+#include "tools/dump/claims.h"
 
 namespace shapewright::dump {
 namespace {
@@ -32,37 +31,13 @@ NodeSketch as_constant(NodeSketch node) {
   return node;
 }
 
-std::vector<Claim> condensed(std::span<const Claim> claims) {
-  constexpr std::string_view kAxis = " on axis ";
-  struct Group {
-    Claim claim;     // without the axis in `about`
-    size_t axis_at;  // where that was
-    std::set<int> axes;
-  };
-  std::vector<Group> groups;
-  for (Claim claim : claims) {
-    const size_t at = claim.about.rfind(kAxis);
-    int axis = -1;
-    if (at != std::string::npos) {
-      const char* start = claim.about.data() + at;
-      const char* end =
-          std::from_chars(start + kAxis.size(), claim.about.data() + claim.about.size(), axis).ptr;
-      if (axis >= 0) claim.about.erase(at, end - start);
+void mark_changed(Picture& before, Picture& after) {
+  for (auto& [was, old_mark] : before.nodes) {
+    for (auto& [is, new_mark] : after.nodes) {
+      if (old_mark == Mark::removed && new_mark == Mark::added && was->id == is->id && was->op == is->op)
+        old_mark = new_mark = Mark::changed;
     }
-    auto group = std::ranges::find_if(groups, [&](const Group& other) {
-      return other.claim.condition == claim.condition && other.claim.about == claim.about;
-    });
-    if (group == groups.end()) group = groups.insert(group, {std::move(claim), at, {}});
-    if (axis >= 0) group->axes.insert(axis);
   }
-  std::vector<Claim> result;
-  for (auto& [claim, at, axes] : groups) {
-    if (!axes.empty() && at <= claim.about.size())
-      claim.about.insert(at,
-                         fmt::format(" on {} {}", axes.size() == 1 ? "axis" : "axes", fmt::join(axes, ", ")));
-    result.push_back(std::move(claim));
-  }
-  return result;
 }
 
 class Replay {
@@ -96,17 +71,24 @@ class Replay {
     add(view.picture_before, removed, Mark::removed, kMostChanged);
     add(view.picture_before, view.kept, Mark::context, kMostChanged);
     add(view.picture_before, view.unused, Mark::unused, kMostUnused);
-    add_context(view.picture_before, readers);
-    for (const NodeView* node : view.after) note_stand_in(*node);
+    if (view.before.empty() && view.after.size() == 1 && view.after[0]->is("Identity"))
+      add_constant(view.picture_before, view.after[0]->outputs[0], Mark::removed);
+    add_producers(view.picture_before);
+    add_readers(view.picture_before, readers);
 
-    Nodes drawn = view.after;
-    std::erase_if(drawn, [&](const NodeView* node) { return is_bypass(*node); });
-    add(view.picture_after, drawn, Mark::added, kMostChanged);
+    for (const NodeView* node : view.after) note_stand_in(*node);
+    Nodes added = view.after;
+    std::erase_if(added, [&](const NodeView* node) { return is_bypass(*node); });
+    add(view.picture_after, added, Mark::added, kMostChanged);
     add(view.picture_after, view.kept, Mark::context, kMostChanged);
-    for (const NodeView* node : view.after) {
-      if (is_bypass(*node)) add_producer(view.picture_after, node->inputs[0]);
+    add_producers(view.picture_after);
+    for (const NodeView* node : std::span(view.after).first(std::min(view.after.size(), kMostChanged))) {
+      if (!is_bypass(*node)) continue;
+      add_producer(view.picture_after, node->inputs[0]);
+      add_constant(view.picture_after, node->inputs[0], Mark::context);
     }
-    add_context(view.picture_after, readers);
+    add_readers(view.picture_after, readers);
+    mark_changed(view.picture_before, view.picture_after);
     return view;
   }
 
@@ -183,13 +165,12 @@ class Replay {
     return state.producer == &node && state.stand_in;
   }
 
-  bool is_bypass(const NodeView& node) {
-    return node.is("Identity") && stands_in(node) && !node.outputs[0]->is_constant;
-  }
+  bool is_bypass(const NodeView& node) { return node.is("Identity") && stands_in(node); }
 
   const TensorView* resolve(const TensorView* tensor) {
-    while (tensor && !tensor->is_constant && values_[tensor->id].stand_in)
-      tensor = values_[tensor->id].stand_in;
+    while (const TensorView* other = tensor ? values_[tensor->id].stand_in : nullptr) {
+      if (std::exchange(tensor, other)->id == other->id) break;  // folded
+    }
     return tensor;
   }
 
@@ -243,13 +224,22 @@ class Replay {
     if (!is_drawn) picture.nodes.emplace_back(as_it_reads(*producer), Mark::context);
   }
 
-  void add_context(Picture& picture, const Nodes& readers) {
+  /// A constant is drawn inside its readers, unless the step is about it.
+  void add_constant(Picture& picture, const TensorView* tensor, Mark mark) {
+    if (tensor->is_constant)
+      picture.nodes.emplace_back(catalog_.keep({UINT32_MAX, "Constant", "", "", {}, {tensor}, {}, {}}), mark);
+  }
+
+  void add_producers(Picture& picture) {
     const size_t changed = picture.nodes.size();
     for (size_t index = 0; index < changed; ++index) {
       for (const TensorView* input : picture.nodes[index].first->inputs) {
         if (picture.nodes.size() < changed + kMostProducers) add_producer(picture, input);
       }
     }
+  }
+
+  void add_readers(Picture& picture, const Nodes& readers) {
     for (const NodeView* reader : readers) {
       const bool is_drawn = std::ranges::any_of(
           picture.nodes, [&](const auto& entry) { return entry.first->id == reader->id; });

@@ -10,6 +10,7 @@ enum class Mark : uint8_t {
   removed,
   unused,  // nothing needs it after the step
   added,
+  changed,  // it is the same op before and after, with other operands or attributes
 };
 
 /// A few nodes. An edge is a tensor that two of them share.
@@ -26,7 +27,7 @@ struct StepView {
   std::vector<const NodeView*> after;
   std::vector<const NodeView*> kept;  // those of `before` that other nodes still need
   std::vector<const NodeView*> unused;
-  std::vector<Claim> claims;  // the step's, with one for all axes of which the same was proved
+  std::vector<Claim> claims;  // the step's, condensed
   Picture picture_before;
   Picture picture_after;
 };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/ops/slice.h"
+#include "engine/ops/slice_dialects.h"
 
 namespace shapewright::dump {
 namespace {
@@ -19,6 +19,12 @@ List list_of(const NodeView& node, size_t index, std::string_view name, List abs
     return std::vector<Expr>(numbers->begin(), numbers->end());
   const auto* sizes = std::get_if<std::vector<Expr>>(&attribute->data);
   return sizes ? List(*sizes) : std::nullopt;
+}
+
+Phrase bracketed(const std::vector<Phrase>& cuts) {
+  Phrase phrase;
+  add_each(phrase << "[", cuts, [&](const Phrase& cut) { phrase << cut; });
+  return phrase << (cuts.empty() ? "...]" : "]");
 }
 
 Phrase cut_of(const Bounds& bounds) {
@@ -67,22 +73,68 @@ Phrase notation_of(const NodeView& node, const Shape& shape) {
     if (!end) return {};
     cuts[axis] = cut_of({given.start, *end, given.step});
   }
-  Phrase phrase;
-  add_each(phrase << "[", cuts, [&](const Phrase& cut) { phrase << cut; });
-  return phrase << "]";
+  return bracketed(cuts);
+}
+
+bool has_bit(const NodeView& node, std::string_view mask, size_t index) {
+  const auto attribute = std::ranges::find(node.attributes, mask, &AttributeView::name);
+  const auto* bits = attribute == node.attributes.end() ? nullptr : std::get_if<int64_t>(&attribute->data);
+  return bits && ((*bits >> index) & 1) != 0;
+}
+
+/// TensorFlow's encoding is Python's index, entry by entry.
+Phrase strided_notation(const NodeView& node) {
+  const List begins = list_of(node, 1, "");
+  const List ends = list_of(node, 2, "");
+  const List steps = list_of(node, 3, "");
+  if (!begins || !ends || !steps || ends->size() != begins->size() || steps->size() != begins->size())
+    return {};
+  std::vector<Phrase> cuts(begins->size());
+  for (size_t index = 0; index < cuts.size(); ++index) {
+    Phrase& cut = cuts[index];
+    if (has_bit(node, "ellipsis_mask", index)) {
+      cut << "...";
+    } else if (has_bit(node, "new_axis_mask", index)) {
+      cut << "None";
+    } else if (has_bit(node, "shrink_axis_mask", index)) {
+      cut << (*begins)[index];
+    } else {
+      if (!has_bit(node, "begin_mask", index)) cut << (*begins)[index];
+      cut << ":";
+      if (!has_bit(node, "end_mask", index)) cut << (*ends)[index];
+      if ((*steps)[index] != 1) cut << ":" << (*steps)[index];
+    }
+  }
+  return bracketed(cuts);
+}
+
+Phrase sized_notation(const NodeView& node) {
+  const List begins = list_of(node, 1, "");
+  const List sizes = list_of(node, 2, "");
+  if (!begins || !sizes || sizes->size() != begins->size()) return {};
+  std::vector<Phrase> cuts;
+  for (size_t axis = 0; axis < begins->size(); ++axis) {
+    const Expr size = (*sizes)[axis];
+    if (size != -1 && size.range().low < 0) return {};  // it may or may not mean "to the end"
+    cuts.push_back(cut_of({(*begins)[axis], size == -1 ? Expr(kInt64Max) : (*begins)[axis] + size, 1}));
+  }
+  return bracketed(cuts);
 }
 
 }  // namespace
 
 bool is_slice(const NodeView& node) {
-  return (node.is("Slice") || (node.op == kStaticSlice && node.domain == kOwnDomain)) &&
-         !node.inputs.empty() && node.inputs[0] && node.outputs.size() == 1;
+  const bool is_own = node.domain == kOwnDomain &&
+                      (node.op == kStaticSlice || node.op == kStridedSlice || node.op == kSizedSlice);
+  return (node.is("Slice") || is_own) && !node.inputs.empty() && node.inputs[0] && node.outputs.size() == 1;
 }
 
 Phrase slice_notation(const NodeView& node) {
   if (!is_slice(node)) return {};
   const std::optional<Shape>& shape = node.inputs[0]->type.shape;
   try {
+    if (node.op == kStridedSlice) return strided_notation(node);
+    if (node.op == kSizedSlice) return sized_notation(node);
     return shape ? notation_of(node, *shape) : Phrase{};
   } catch (const ExprOverflow&) {
     return {};

@@ -111,7 +111,7 @@ std::string Story::reason_of(const SliceFate& fate) const {
   for (const StepView* view : touched) {
     const auto is_own = [&](const NodeView* node) { return fate.before && node->id == fate.before->id; };
     if (!fate.after && std::ranges::any_of(view->unused, is_own))
-      return fmt::format("nothing needs it after step {}, {}", view->number, view->step->name);
+      return fmt::format("nothing needs it after {}", view->step->name);
     if (!view->after.empty() && view->step->is_proved && std::ranges::count(names, view->step->name) == 0)
       names.push_back(view->step->name);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/io/text_scanner.h"
+#include "tools/dump/claims.h"
 #include "tools/dump/slice_notation.h"
 
 namespace shapewright::dump {
@@ -142,12 +143,6 @@ std::string answer_text(const WhyNot& answer) {
 }
 
 }  // namespace
-
-std::string claim_text(const Claim& claim) {
-  const bool says_more = claim.about.empty() || !claim.condition.is_constant();
-  return visible(fmt::format("{}{}{}, by {}", claim.about, says_more && !claim.about.empty() ? ": " : "",
-                             says_more ? to_string(claim.condition) : "", to_string(claim.rung)));
-}
 
 std::string graph_text(const RegionView& graph) {
   Phrase text;

@@ -9,7 +9,4 @@ std::string graph_text(const RegionView& graph);
 std::string steps_text(std::span<const StepView* const> steps);
 std::string why_not_text(std::span<const WhyNot> answers);
 
-/// `'length >= 1' on axis 1: seq >= 1, by intervals`
-std::string claim_text(const Claim& claim);
-
 }  // namespace shapewright::dump

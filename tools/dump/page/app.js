@@ -14,19 +14,24 @@ function render(keeping) {
   const name = VIEWS.has(wanted) ? wanted : "overview";
   const scrolled = () => [...$("view").querySelectorAll(keeping)];
   const places = scrolled().map((element) => element.scrollTop);
+  const restore = (element, at) => element.scrollTo(0, places[at] ?? 0);
   view = VIEWS.get(name).make(argument);
   $("view").replaceChildren(view.element);
-  const restore = (element, at) => (element.scrollTop = places[at] ?? 0);
-  scrolled().forEach(restore);
   view.draw?.();
-  scrolled().filter((element) => element.matches(".page")).forEach((page) => restore(page, scrolled().indexOf(page)));
+  scrolled().forEach(restore);
+  document.querySelector(".step-list [aria-current]")?.scrollIntoView({ block: "nearest" });
   const tab = ([key, { title, count }]) =>
-    h("a", { href: `#${key}`, "aria-current": key === name }, title, count > 0 && h("span.count", number(count)));
+    h(
+      "a",
+      { href: `#${key}`, "aria-current": key === name },
+      title,
+      count > 0 && h("span.count", number(count)),
+    );
   $("tabs").replaceChildren(...[...VIEWS].map(tab));
 }
 
 function refresh() {
-  render(".step-list, .page");
+  render(".step-list, .members, .page");
   drawTrace();
 }
 
@@ -43,7 +48,9 @@ function onKey(event) {
 
 function switchTheme() {
   const { dataset } = document.documentElement;
-  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = dataset.theme
+    ? dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = isDark ? "light" : "dark";
 }
 
@@ -53,7 +60,7 @@ $("theme").addEventListener("click", switchTheme);
 document.addEventListener("keydown", onKey);
 addEventListener("hashchange", () => {
   closeTrace();
-  render(".step-list");
+  render(".step-list, .members");
 });
 addEventListener("resize", refresh);
 startSizes();

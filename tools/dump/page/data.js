@@ -10,7 +10,16 @@ const atoms = raw.atoms.map(([kind, operands, symbol]) => {
   const [name, isInput, origin, tensorId, low, high] = symbol;
   const key = [name, origin, tensorId].join("\n");
   if (!symbolsByOrigin.has(key)) {
-    symbolsByOrigin.set(key, { kind, operands, name, isInput, origin, tensorId, low: BigInt(low), high: BigInt(high) });
+    symbolsByOrigin.set(key, {
+      kind,
+      operands,
+      name,
+      isInput,
+      origin,
+      tensorId,
+      low: BigInt(low),
+      high: BigInt(high),
+    });
   }
   return symbolsByOrigin.get(key);
 });
@@ -22,7 +31,9 @@ const sizes = raw.sizes.map(([text, offset, terms, isCondition]) => ({
 }));
 for (const atom of atoms) atom.operands = atom.operands.map((size) => sizes[size]);
 
-const phrases = raw.phrases.map((row) => row.map((piece) => (typeof piece === "string" ? piece : sizes[piece])));
+const phrases = raw.phrases.map((row) =>
+  row.map((piece) => (typeof piece === "string" ? piece : sizes[piece])),
+);
 
 // A tensor has one entry for each state in which it was seen. They share the id.
 const tensors = raw.tensors.map(([id, name, type, value, isConstant]) => ({
@@ -57,7 +68,8 @@ for (const [id, op, name, inputs, outputs, attributes, cuts, isShape, regions] o
   });
 }
 
-const operandsOf = (node) => node.inputs.filter(Boolean).concat(node.regions.flatMap((region) => region.outputs));
+const operandsOf = (node) =>
+  node.inputs.filter(Boolean).concat(node.regions.flatMap((region) => region.outputs));
 const nameOf = (node) => node.name || node.outputs[0]?.name || node.op;
 
 function append(map, key, item) {
@@ -93,7 +105,7 @@ function indexGraph(row) {
 const original = indexGraph(raw.original);
 const result = indexGraph(raw.result);
 
-const MARKS = ["context", "removed", "unused", "added"];
+const MARKS = ["context", "removed", "unused", "added", "changed"];
 function pictureOf(row) {
   const marks = new Map();
   for (let at = 1; at < row.length; at += 2) marks.set(nodes[row[at]], MARKS[row[at + 1]]);
@@ -102,31 +114,33 @@ function pictureOf(row) {
 
 const rules = raw.rules.map(([name, isProved, definition]) => ({ name, isProved, definition, steps: [] }));
 const stepsByTensor = new Map();
-const steps = raw.steps.map(([rule, before, after, unused, pictureBefore, pictureAfter, claims, label, kept]) => {
-  const step = {
-    number: label,
-    rule: rules[rule],
-    before: nodesOf(before),
-    after: nodesOf(after),
-    kept: nodesOf(kept),
-    unused: nodesOf(unused),
-    pictures: () => [pictureOf(pictureBefore), pictureOf(pictureAfter)],
-    claims: () =>
-      claims.map(([condition, rung, facts, about]) => ({
-        condition: sizes[condition],
-        rung: raw.words[rung],
-        about: raw.words[about],
-        facts: facts.map(([fact, origin]) => ({ condition: sizes[fact], origin: raw.words[origin] })),
-      })),
-  };
-  step.rule.steps.push(step);
-  for (const node of [...step.before, ...step.after, ...step.unused]) {
-    for (const { id } of node.outputs) {
-      if (stepsByTensor.get(id)?.at(-1) !== step) append(stepsByTensor, id, step);
+const steps = raw.steps.map(
+  ([rule, before, after, unused, pictureBefore, pictureAfter, claims, label, kept]) => {
+    const step = {
+      number: label,
+      rule: rules[rule],
+      before: nodesOf(before),
+      after: nodesOf(after),
+      kept: nodesOf(kept),
+      unused: nodesOf(unused),
+      pictures: () => [pictureOf(pictureBefore), pictureOf(pictureAfter)],
+      claims: () =>
+        claims.map(([condition, rung, facts, about]) => ({
+          condition: sizes[condition],
+          rung: raw.words[rung],
+          about: raw.words[about],
+          facts: facts.map(([fact, origin]) => ({ condition: sizes[fact], origin: raw.words[origin] })),
+        })),
+    };
+    step.rule.steps.push(step);
+    for (const node of [...step.before, ...step.after, ...step.unused]) {
+      for (const { id } of node.outputs) {
+        if (stepsByTensor.get(id)?.at(-1) !== step) append(stepsByTensor, id, step);
+      }
     }
-  }
-  return step;
-});
+    return step;
+  },
+);
 
 /** The rules and passes that took a step, the proved ones first. */
 const groups = rules.filter((rule) => rule.steps.length > 0).sort((a, b) => b.isProved - a.isProved);

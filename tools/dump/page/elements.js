@@ -32,7 +32,8 @@ function shortName(name, most = 28) {
   return `…${slash >= 0 && slash < most / 2 ? end.slice(slash) : end}`;
 }
 
-const tensorLink = (id, name, most) => h("a.name", { href: `#tensor/${id}`, title: name }, shortName(name, most));
+const tensorLink = (id, name, most) =>
+  h("a.name", { href: `#tensor/${id}`, title: name }, shortName(name, most));
 const stepLink = (step, ...content) => h("a", { href: `#step/${step.number}` }, content);
 const chip = (kind, text = kind) => h(`span.chip.${kind}`, text);
 const proofChip = (rule) => chip(rule.isProved ? "proved" : "tested");
@@ -47,8 +48,14 @@ function linked(message) {
     const output = nodesByName.get(name)?.outputs[0];
     return output ? tensorLink(output.id, name, 44) : `'${name}'`;
   };
-  return message.split(/(?<=\bnode (?:for )?)'(.*?)'(?= \()/).map((part, at) => (at % 2 === 1 ? link(part) : part));
+  return message
+    .split(/(?<=\bnode (?:for )?)'(.*?)'(?= \()/)
+    .map((part, at) => (at % 2 === 1 ? link(part) : part));
 }
+
+/** A message in which a rule's own words are quoted. */
+const withCode = (message) =>
+  message.split(/'(.*?)'/).map((part, at) => (at % 2 === 1 ? h("code", part) : part));
 
 /** A list that starts short. `make` gives an item's element, and `place` the element around the button. */
 function growing(container, items, make, first, place = (button) => button) {
@@ -73,7 +80,10 @@ function copyable(text) {
   const onclick = async (event) => {
     const button = event.currentTarget;
     getSelection().selectAllChildren(button.previousSibling);
-    const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(text).then(
+      () => true,
+      () => false,
+    );
     button.textContent = copied ? "Copied" : "Selected";
   };
   return h("span.copyable", h("code", text), h("button", { type: "button", onclick }, "Copy"));

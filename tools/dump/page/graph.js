@@ -4,19 +4,24 @@ const MOST_DRAWN = 40;
 const MOST_READERS = 3;
 // The chain that computes a bound is what the reader came for, so its nodes count as a fraction of a level.
 const SHAPE_COST = 0.125;
-let currentTensor = (slices.find((slice) => slice.kindBefore !== "constant") ?? original.outputs[0])?.id;
+let currentTensor = (
+  slices.find((slice) => slice.after && slice.kindBefore !== "constant") ?? original.outputs[0]
+)?.id;
 let depth = 1;
 
 /** The nodes before the tensors `ids` to that depth, and those after to one level less, but at least one. */
 function nodesAround(graph, ids) {
   const found = new Set();
   const missed = new Set();
-  const take = (node) => node && !found.has(node) && (found.size < MOST_DRAWN ? found : missed).add(node) === found;
+  const take = (node) =>
+    node && !found.has(node) && (found.size < MOST_DRAWN ? found : missed).add(node) === found;
   let front = ids;
   for (let level = 0; level < Math.max(1, depth - 1); level++) {
     const readers = front.map((id) => graph.readers.get(id) ?? []);
     for (const node of readers.flatMap((list) => list.slice(MOST_READERS))) missed.add(node);
-    const taken = readers.flatMap((list) => list.slice(0, MOST_READERS)).filter((node) => found.size < 12 && take(node));
+    const taken = readers
+      .flatMap((list) => list.slice(0, MOST_READERS))
+      .filter((node) => found.size < 12 && take(node));
     front = taken.flatMap((node) => node.outputs.map(({ id }) => id));
   }
   const after = new Set(found);
@@ -45,7 +50,8 @@ function anchorsIn(other, graph, id) {
 const counterpart = (node, other) => node.outputs.map(({ id }) => other.producers.get(id)).find(Boolean);
 
 function isSame(a, b) {
-  const sameOperand = (x, y) => x?.id === y?.id || (x?.isConstant && y?.isConstant && x.value && x.value === y.value);
+  const sameOperand = (x, y) =>
+    x?.id === y?.id || (x?.isConstant && y?.isConstant && x.value && x.value === y.value);
   return (
     a.op === b.op &&
     a.attributes === b.attributes &&
@@ -55,7 +61,11 @@ function isSame(a, b) {
 }
 
 function sideOf(graph, other, id) {
-  const ids = graph.tensors.has(id) ? [id] : anchorsIn(graph, other, id);
+  // Where one node took the place of several, all of those are drawn.
+  const siblings = (other.producers.get(id)?.outputs ?? []).slice(0, MOST_OUTPUTS).map((output) => output.id);
+  const twins = (graph.producers.get(id)?.outputs ?? []).slice(0, MOST_OUTPUTS).map((output) => output.id);
+  const own = [...new Set([id, ...siblings, ...twins])].filter((entry) => graph.tensors.has(entry));
+  const ids = own.length > 0 ? own : anchorsIn(graph, other, id);
   const { found, after, leftOut } = nodesAround(graph, ids);
   const markOf = (node) => {
     const twin = counterpart(node, other);
@@ -63,14 +73,21 @@ function sideOf(graph, other, id) {
     return isSame(node, twin) ? "same" : "changed";
   };
   const marks = new Map([...found].map((node) => [node, markOf(node)]));
-  return { marks, quiet: after, leftOut, graph, centre: graph.tensors.get(id), empty: "Nothing here is needed." };
+  return {
+    marks,
+    quiet: after,
+    leftOut,
+    graph,
+    centre: graph.tensors.get(id),
+    empty: "Nothing here is needed.",
+  };
 }
 
 function missElement({ rule, reason, condition, counterexample }) {
   return h(
     "li",
     h("span.rule", rule.name),
-    h("p", reason),
+    h("p", withCode(reason)),
     condition?.terms.length > 0 && h("p", "It needs ", conditionElement(condition)),
     counterexample && h("p", "That is false at ", h("code", counterexample)),
   );
@@ -84,20 +101,34 @@ function whyNotPanel(id) {
   return panel(
     "Why it stays as it is",
     slice && slice.kind !== "gone" && h("p.verdict", kindChip(slice.kind), " ", linked(slice.reason)),
-    misses.length > 0 ? h("ul.facts", misses.map(missElement)) : note("No rule's pattern has the ops that are here."),
+    misses.length > 0
+      ? h("ul.facts", misses.map(missElement))
+      : note("No rule's pattern has the ops that are here."),
   );
 }
 
 function historyPanel(id) {
   const touched = stepsByTensor.get(id) ?? [];
   const item = (step) =>
-    h("li", stepLink(step, h("span.rule", step.rule.name), proofChip(step.rule), h("span.count", `step ${step.number}`)));
-  return panel("Its steps", touched.length > 0 ? h("ul.rules", touched.map(item)) : note("No step changed it."));
+    h(
+      "li",
+      stepLink(
+        step,
+        h("span.rule", step.rule.name),
+        proofChip(step.rule),
+        h("span.count", `step ${step.number}`),
+      ),
+    );
+  return panel(
+    "Its steps",
+    touched.length > 0 ? h("ul.rules", touched.map(item)) : note("No step changed it."),
+  );
 }
 
 function fateChip(id) {
   const [was, is] = [original.producers.get(id), result.producers.get(id)];
-  if (!original.tensors.has(id)) return result.tensors.has(id) ? chip("added", "new") : chip("gone", "temporary");
+  if (!original.tensors.has(id))
+    return result.tensors.has(id) ? chip("added", "new") : chip("gone", "temporary");
   if (!result.tensors.has(id)) return chip("removed");
   return was && (!is || !isSame(was, is)) ? chip("changed") : chip("gone", "unchanged");
 }
@@ -115,7 +146,12 @@ function tensorView(wanted) {
   const tensor = graph.tensors.get(id) ?? tensors.find((entry) => entry.id === id);
   if (!tensor) return { element: h(".page", note("This graph has no outputs.")) };
   const pictures = beforeAndAfter(sideOf(original, result, id), sideOf(result, original, id));
-  const home = ({ node, region }) => [" · in ", region.name, " of ", tensorLink(node.outputs[0]?.id, nameOf(node))];
+  const home = ({ node, region }) => [
+    " · in ",
+    region.name,
+    " of ",
+    tensorLink(node.outputs[0]?.id, nameOf(node)),
+  ];
   const button = (text, label, count) =>
     h("button", { type: "button", "aria-label": label, onclick: () => deepen(count) }, text);
   const heading = h(
@@ -126,7 +162,12 @@ function tensorView(wanted) {
     h(".controls", "Depth", button("−", "Show less", -1), h("b", depth), button("+", "Show more", 1)),
   );
   return {
-    element: h(".page.wide", heading, pictures.element, h(".columns", h("", historyPanel(id)), h("", whyNotPanel(id)))),
+    element: h(
+      ".page.wide",
+      heading,
+      pictures.element,
+      h(".columns", h("", historyPanel(id)), h("", whyNotPanel(id))),
+    ),
     keys: { "+": () => deepen(1), "=": () => deepen(1), "-": () => deepen(-1) },
     draw: pictures.draw,
   };

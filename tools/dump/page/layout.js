@@ -70,7 +70,7 @@ function pack(row) {
 /** Pulls each box towards its neighbours. The early sweeps may reorder a row. */
 function spread(rows) {
   for (const row of rows) pack(row.map((box) => Object.assign(box, { wish: 0 })));
-  for (let sweep = 0; sweep < 14; sweep++) {
+  for (let sweep = 0; sweep < 30; sweep++) {
     const goesDown = sweep % 2 === 0;
     for (const row of goesDown ? rows : rows.toReversed()) {
       for (const box of row) {
@@ -80,6 +80,19 @@ function spread(rows) {
       if (sweep < 8) row.sort((a, b) => a.wish - b.wish);
       pack(row);
     }
+  }
+}
+
+/** A long edge runs straight down for as long as there is room. */
+function straighten(rows) {
+  for (const row of rows) {
+    row.forEach((box, at) => {
+      if (box.width > 0 || box.up[0].width > 0) return;
+      const [left, right] = [row[at - 1], row[at + 1]];
+      const least = left ? left.x + left.width / 2 + GAP.wire : -Infinity;
+      const most = right ? right.x - right.width / 2 - GAP.wire : Infinity;
+      box.x = Math.max(least, Math.min(most, box.up[0].x));
+    });
   }
 }
 
@@ -102,12 +115,13 @@ function route(path) {
   let [x, y] = [facing(from, path.length > 2 ? path[1].x : port), from.bottom];
   let text = `M${x} ${from.top + from.height}V${y}`;
   for (const box of path.slice(1)) {
-    const [nextX, nextY] = box === to ? [port, to.top - 6] : [box.x, box.top];
+    const [wanted, nextY] = box === to ? [port, to.top - 6] : [box.x, box.top];
+    const nextX = Math.abs(wanted - x) < GAP.wire - 3 ? x : wanted; // a slight bend looks like a fault
     text += `C${x} ${(y + nextY) / 2 + 4} ${nextX} ${(y + nextY) / 2 - 4} ${nextX} ${nextY}`;
     [x, y] = [nextX, box.bottom];
     if (box !== to) text += `V${y}`;
   }
-  return { line: text, head: `M${port - 3.5} ${to.top - 7}h7l-3.5 7z` };
+  return { line: text, head: `M${x - 3.5} ${to.top - 7}h7l-3.5 7z` };
 }
 
 /** Gives each of `boxes` ({width, height}) its middle `x` and its `top`, and routes `edges` ({from, to}). */
@@ -115,6 +129,7 @@ function layOut(boxes, edges) {
   const { order, forward } = assignRows(boxes, edges);
   const rows = fillRows(order, forward).filter((row) => row.length > 0);
   spread(rows);
+  straighten(rows);
   const all = rows.flat();
   const left = Math.min(...all.map(({ x, width }) => x - width / 2)) - 2;
   let top = 0;

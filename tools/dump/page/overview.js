@@ -28,8 +28,13 @@ function tiles() {
   return h(
     ".tiles",
     changeTile("Nodes", nodesBefore, nodesAfter, "#step", "All nodes but Constant, those in regions too"),
-    changeTile("Shape nodes", shapeNodes(original), shapeNodes(result), "#step",
-      "Shape, Size, and nodes that make a small tensor from those and from constants"),
+    changeTile(
+      "Shape nodes",
+      shapeNodes(original),
+      shapeNodes(result),
+      "#step",
+      "Shape, Size, and nodes that make a small tensor from those and from constants",
+    ),
     changeTile("Dynamic slices", dynamicBefore, dynamicAfter, "#slices", "Slices with a computed bound"),
     h(
       "a.tile",
@@ -56,14 +61,22 @@ function requiresPanel() {
 
 function offersPanel() {
   const offer = ({ assumption, ...counts }) => {
-    const gains = [[counts.slices, "more slice"], [counts.reshapes, "more reshape target"]].filter(([count]) => count > 0);
+    const gains = [
+      [counts.slices, "more slice"],
+      [counts.reshapes, "more reshape target"],
+    ].filter(([count]) => count > 0);
     const gain = `makes ${gains.map(([count, noun]) => counted(count, noun)).join(" and ")} constant`;
     return h("li", copyable(assumeFlag(assumption)), h("p", gain));
   };
   const left = raw.counts[1][2];
-  const none = left === 0
-    ? note("No slice is left with a computed bound, so there is nothing to assume.")
-    : note("No simple assumption was found for the ", h("a", { href: "#slices" }, counted(left, "dynamic slice")), ".");
+  const none =
+    left === 0
+      ? note("None was found, and no slice is left with a computed bound.")
+      : note(
+          "No simple assumption was found for the ",
+          h("a", { href: "#slices" }, counted(left, "dynamic slice")),
+          ".",
+        );
   return panel(
     "Assumptions that would buy more",
     offers.length === 0 ? none : growing(h("ul.facts"), offers, offer, 5),
@@ -74,9 +87,20 @@ function offersPanel() {
 function rulesPanel() {
   const most = Math.max(...groups.map((rule) => rule.steps.length));
   const row = (rule) =>
-    h("li", stepLink(rule.steps[0], h("span.rule", rule.name), proofChip(rule), meter(rule.steps.length / most),
-      h("span.count", number(rule.steps.length))));
-  return panel("Steps by rule", groups.length === 0 ? note("Nothing was changed.") : h("ul.rules", groups.map(row)));
+    h(
+      "li",
+      stepLink(
+        rule.steps[0],
+        h("span.rule", rule.name),
+        proofChip(rule),
+        meter(rule.steps.length / most),
+        h("span.count", number(rule.steps.length)),
+      ),
+    );
+  return panel(
+    "Steps by rule",
+    groups.length === 0 ? note("Nothing was changed.") : h("ul.rules", groups.map(row)),
+  );
 }
 
 function interfacePanel(title, list) {
@@ -91,6 +115,10 @@ function stopsPanel() {
 
 function overviewView() {
   const ports = [interfacePanel("Inputs", result.inputs), interfacePanel("Outputs", result.outputs)];
-  const columns = h(".columns", h("", requiresPanel(), stopsPanel(), ports), h("", offersPanel(), rulesPanel()));
+  const columns = h(
+    ".columns",
+    h("", requiresPanel(), stopsPanel(), ports),
+    h("", offersPanel(), rulesPanel()),
+  );
   return { element: h(".page", tiles(), columns) };
 }

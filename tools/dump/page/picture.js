@@ -29,13 +29,15 @@ function resultElement(tensor, graph) {
 function shapeCard(node, mark, details, graph) {
   const [output] = node.outputs;
   const title = `${nameOf(node)}\n${output.type.map((piece) => piece.text ?? piece).join("")}`;
-  return h(
+  const card = h(
     `.card.shape.line.${mark}`,
     h("a", { href: `#tensor/${output.id}`, title }, h("b", node.op)),
     details.length > 0 && h("code", details),
     " ",
     h("code.value", "= ", phraseElements(output.value, output, graph)),
   );
+  card.classList.toggle("long", card.textContent.length > 38);
+  return card;
 }
 
 function nodeCard(node, mark, graph) {
@@ -113,8 +115,22 @@ function wiresElement({ width, height, routes }) {
 function pictureFrame(title, picture) {
   const { leftOut, empty } = picture;
   const canvas = h(".canvas");
-  const stage = h(".stage", h(".sheet", canvas));
-  const caption = h("figcaption", title, leftOut > 0 && h("span", `${counted(leftOut, "more node")} not drawn`));
+  const onpointerdown = (event) => {
+    const isOnScrollBar =
+      event.target === stage && (event.offsetX > stage.clientWidth || event.offsetY > stage.clientHeight);
+    if (event.pointerType !== "mouse" || isOnScrollBar || event.target.closest(".card")) return;
+    event.preventDefault();
+    stage.setPointerCapture(event.pointerId);
+  };
+  const onpointermove = (event) => {
+    if (stage.hasPointerCapture(event.pointerId)) stage.scrollBy(-event.movementX, -event.movementY);
+  };
+  const stage = h(".stage", { onpointerdown, onpointermove }, h(".sheet", canvas));
+  const caption = h(
+    "figcaption",
+    title,
+    leftOut > 0 && h("span", `${counted(leftOut, "more node")} not drawn`),
+  );
   const draw = () => {
     const { boxes, edges } = boxesOf(picture);
     if (boxes.length === 0) return stage.replaceChildren(note(empty));
@@ -134,7 +150,10 @@ function pictureFrame(title, picture) {
     const focus = boxes.find(({ element }) => element.matches(".centre")) ?? boxes[0];
     stage.scrollLeft = focus.x * scale - stage.clientWidth / 2;
     stage.scrollTop = (focus.top + focus.height + 96) * scale - stage.clientHeight + 24;
-    stage.classList.toggle("scrolls", stage.scrollHeight > stage.clientHeight);
+    stage.classList.toggle(
+      "scrolls",
+      stage.scrollHeight > stage.clientHeight || stage.scrollWidth > stage.clientWidth,
+    );
   };
   return { element: h("figure", caption, stage), draw };
 }
@@ -153,9 +172,19 @@ function beforeAndAfter(before, after) {
   const entries = [...before.marks, ...after.marks];
   const used = new Set(entries.flatMap(([node, mark]) => (node.isShape ? [mark, "shape"] : [mark])));
   const keys = Object.entries(LEGEND).filter(([mark]) => used.has(mark));
-  const legend = h(".legend", keys.map(([mark, text]) => h("span", h(`i.${mark}`), text)));
+  const legend = h(
+    ".legend",
+    keys.map(([mark, text]) => h("span", h(`i.${mark}`), text)),
+  );
   return {
-    element: h(".comparison", h(".pictures", frames.map(({ element }) => element)), legend),
+    element: h(
+      ".comparison",
+      h(
+        ".pictures",
+        frames.map(({ element }) => element),
+      ),
+      legend,
+    ),
     draw: () => frames.forEach(({ draw }) => draw()),
   };
 }

@@ -57,7 +57,8 @@ function drawMatches() {
       fateChip(entry.tensor.id),
     );
   const more = matches.length - MOST_FOUND;
-  const ending = matches.length === 0 ? "No tensor or node has that name." : `${number(more)} more. Add a word.`;
+  const ending =
+    matches.length === 0 ? "No tensor or node has that name." : `${number(more)} more. Add a word.`;
   $("found").replaceChildren(...matches.slice(0, MOST_FOUND).map(option));
   if (matches.length === 0 || more > 0) $("found").append(note(ending));
   $("found").hidden = false;

@@ -43,7 +43,9 @@ function valueOf(size) {
 
 function symbolsOf(size) {
   size.symbols ??= new Set(
-    size.terms.flatMap(({ atom }) => (atom.name ? [atom] : atom.operands.flatMap((part) => [...symbolsOf(part)]))),
+    size.terms.flatMap(({ atom }) =>
+      atom.name ? [atom] : atom.operands.flatMap((part) => [...symbolsOf(part)]),
+    ),
   );
   return size.symbols;
 }
@@ -73,7 +75,7 @@ const typeElement = (tensor, graph) => h("code.type", phraseElements(tensor.type
 /** A condition keeps its text, and says whether the typed sizes meet it. */
 function conditionElement(condition) {
   const value = condition.terms.length > 0 ? valueOf(condition) : null;
-  const verdict = value === null ? null : value === 0n ? h("span.fails", " ✗ false") : h("span.holds", " ✓");
+  const verdict = value === null ? null : value === 0n ? h("span.fails", " ✗") : h("span.holds", " ✓");
   return h("span.condition", h("code", condition.text), verdict);
 }
 
@@ -101,7 +103,8 @@ function showSizeStatus() {
   const status = $("size-status");
   const say = (kind, text) => Object.assign(status, { className: kind, textContent: text, title: text });
   if (sizeFaults.size > 0) say("fails", [...sizeFaults.values()][0]);
-  else if (broken.length > 0) say("fails", `✗ The model requires ${broken.join(" and ")}. No shape holds here.`);
+  else if (broken.length > 0)
+    say("fails", `✗ The model requires ${broken.join(" and ")}. No shape holds here.`);
   else if (typed.size === 0) say("", "Type numbers to see concrete shapes everywhere.");
   else if (values.includes(null)) say("", "Fill in the other sizes to check all that the model requires.");
   else say("holds", "✓ These sizes meet what the model requires.");

@@ -43,7 +43,11 @@ function linkElement([size, { holder, node, distance }]) {
   const source = node
     ? ["is made by ", h("b", node.op), " ", tensorLink(holder.id, nameOf(node), 34)]
     : ["comes with ", tensorLink(holder.id, holder.name, 34)];
-  return h("li", valueElement(size), h("p", source, distance > 0 && `, and passes ${counted(distance, "node")}`));
+  return h(
+    "li",
+    valueElement(size),
+    h("p", source, distance > 0 && `, and passes ${counted(distance, "node")}`),
+  );
 }
 
 function symbolElement(symbol) {
@@ -65,7 +69,8 @@ function drawTrace() {
   const graph = traced.graph ?? (original.tensors.has(tensor?.id) ? original : result);
   const symbols = symbolsOf(size);
   const bounds = requirements.filter(({ condition }) => shareASymbol(condition, size));
-  const bound = ({ condition, origin }) => h("li", conditionElement(condition), h("p", "from ", linked(origin)));
+  const bound = ({ condition, origin }) =>
+    h("li", conditionElement(condition), h("p", "from ", linked(origin)));
   const close = h("button", { type: "button", "aria-label": "Close", onclick: closeTrace }, "✕");
   $("trace").replaceChildren(
     h(
