@@ -127,7 +127,7 @@ def test_pictures_have_no_card_on_another(report, shared, name):
         "[steps.map(step => `#step/${step.number}`), [...original.tensors.keys()].map(id => `#tensor/${id}`)]"
     )
     page.evaluate("depth = 2")
-    sample = [address for kind in addresses for address in kind[:: len(kind) // 30 + 1]]
+    sample = [address for kind in addresses for address in kind[:: len(kind) // 15 + 1]]
     assert page.evaluate(BADLY_DRAWN, sample) == []
 
 

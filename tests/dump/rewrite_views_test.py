@@ -78,6 +78,14 @@ def test_a_kept_tensor_is_not_said_to_be_without_a_use(shapewright, tmp_path):
     assert [step["unused"] for step in steps if step["unused"]] == [["last"]]
 
 
+def test_every_kind_of_step_can_be_asked_for_by_name(shapewright, tmp_path):
+    body = "y = shapewright.StridedSlice(x, [1], [0], [1], shrink_axis_mask=1)"
+    source = write_graph(tmp_path, "x: float32[3, n]", body, "21\nopset shapewright 1")
+    steps = steps_of(shapewright, source)
+    assert "write-own-op" in [step["rule"] for step in steps]
+    assert steps_of(shapewright, source, *(f"--rule={step['rule']}" for step in steps)) == steps
+
+
 def test_filters_pick_from_the_same_steps(shapewright):
     steps = steps_of(shapewright, EXAMPLE)
     rules = ["fuse-slices", "write-slice"]

@@ -6,15 +6,17 @@ A time is the median of the repeats.
 
 import argparse
 import json
+import resource
 import shutil
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, sync_playwright
 
 BROWSER = shutil.which("chromium-headless-shell") or shutil.which("chromium")
 LAYER = """
@@ -49,29 +51,44 @@ def large_model(nodes: int) -> str:
     return f"{head}  table = float32[512, 8]{{0.5}}\n{body}  return x{layers}\n}}\n"
 
 
-def milliseconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
+class Stopwatch:
+    """Gathers the seconds on the clock and on the processor, by title."""
+
+    def __init__(self) -> None:
+        self.times: dict[str, list[tuple[float, float]]] = {}
+
+    @contextmanager
+    def timing(self, title: str, cpu_seconds: Callable[[], float]) -> Iterator[None]:
+        cpu_start, start = cpu_seconds(), time.perf_counter()
+        yield
+        self.times.setdefault(title, []).append((time.perf_counter() - start, cpu_seconds() - cpu_start))
 
 
-def time_page(report: Path, repeats: int) -> dict[str, float]:
-    """Each time ends when the browser has drawn a frame."""
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=BROWSER).new_page()
+def seconds_of_children() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
-        def drawn(*actions: Callable[[], object]) -> float:
-            frame = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
-            return milliseconds(lambda: ([act() for act in actions], page.evaluate(frame)), repeats)
 
-        times = {"open": drawn(lambda: page.goto("about:blank"), lambda: page.goto(report.as_uri()))}
-        page.click("#tabs >> text=Steps")
-        times["next step"] = drawn(lambda: page.keyboard.press("j"))
-        times["search"] = drawn(lambda: page.fill("#search", ""), lambda: page.fill("#search", "s"))
-        return times
+def time_page(browser: Browser, report: Path, watch: Stopwatch) -> None:
+    """Each time ends when a frame is drawn. The processor's time is that of the page's main thread."""
+    page = browser.new_page()
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy() -> float:
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return float(next(entry["value"] for entry in metrics if entry["name"] == "TaskDuration"))
+
+    actions: dict[str, Callable[[], object]] = {
+        "open": lambda: page.goto(report.as_uri()),
+        "first step": lambda: page.evaluate("location.hash = 'step'"),
+        "next step": lambda: page.keyboard.press("j"),
+        "first search": lambda: page.fill("#search", "s"),
+    }
+    for title, act in actions.items():
+        with watch.timing(title, busy):
+            act()
+            page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+    page.close()
 
 
 def main() -> None:
@@ -93,15 +110,22 @@ def main() -> None:
             run("infer", folder / "large.swg", "-o", model)
         optimize = ("optimize", model, "-o", folder / "out.onnx")
         summary = json.loads(run(*optimize, "--json"))
-        times = {
-            "optimize": milliseconds(lambda: run(*optimize), flags.repeats),
-            "optimize --report": milliseconds(lambda: run(*optimize, "--report", report), flags.repeats),
-        }
-        times |= time_page(report, flags.repeats)
-        print(f"{summary['before']['nodes']} nodes, {sum(summary['steps'].values())} steps")
-        print(f"{'size of the page':<20}{report.stat().st_size / 1e6:8.1f} MB")
-        for title, taken in times.items():
-            print(f"{title:<20}{taken:8.0f} ms")
+        watch = Stopwatch()
+        for _ in range(flags.repeats):
+            with watch.timing("optimize", seconds_of_children):
+                run(*optimize)
+            with watch.timing("optimize --report", seconds_of_children):
+                run(*optimize, "--report", report)
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=BROWSER)
+            for _ in range(flags.repeats):
+                time_page(browser, report, watch)
+        nodes, steps = summary["before"]["nodes"], sum(summary["steps"].values())
+        print(f"{nodes} nodes, {steps} steps, a page of {report.stat().st_size / 1e6:.1f} MB")
+    print(f"{'ms':<20}{'clock':>8}{'CPU':>8}")
+    for title, times in watch.times.items():
+        clock, cpu = (1000 * statistics.median(column) for column in zip(*times, strict=True))
+        print(f"{title:<20}{clock:8.0f}{cpu:8.0f}")
 
 
 if __name__ == "__main__":

@@ -131,10 +131,11 @@ std::string definition_of(std::span<const Rule> rules, std::string_view name) {
   const auto rule = std::ranges::find(rules, name, &Rule::name);
   if (rule != rules.end())
     return fmt::format("# {}: proved {}\n{}", rule->place, reach_of_proof(*rule), rule->source);
+  for (const NativePass& writer : {kWriteSlice, kWriteOwnOp}) {
+    if (writer.name == name) return std::string(writer.summary);
+  }
   const auto pass = std::ranges::find(kNativePasses, name, &NativePass::name);
-  return std::string(pass != kNativePasses.end() ? pass->summary
-                     : name == kWriteSlice.name  ? kWriteSlice.summary
-                                                 : "");
+  return pass == kNativePasses.end() ? "" : std::string(pass->summary);
 }
 
 }  // namespace shapewright::dump
