@@ -32,7 +32,7 @@ ifneq ($(shell command -v ccache),)
 endif
 
 .PHONY: command everything configure configure-python run test test-tensorflow test-install test-current \
-  deb wheel lint format bench cuda gpu-bundle clean
+  deb wheel fuzz lint format bench cuda gpu-bundle clean
 .NOTPARALLEL:
 
 command: configure
@@ -96,6 +96,12 @@ test-tensorflow: command
 	.venv-tensorflow/bin/python -m pip install --quiet --disable-pip-version-check -r requirements/tensorflow.txt
 	.venv-tensorflow/bin/python -m pytest --shapewright=$(SHAPEWRIGHT) tests/convert/against_tensorflow.py
 
+fuzz: .venv/test.installed
+	@$(INSTALL) clang libclang-rt-dev
+	$(MAKE) configure PRESET=fuzz
+	cmake --build build-fuzz --parallel $(JOBS) --target parser-fuzzer
+	.venv/bin/python -m tools.fuzz.parsers --shared "$$SHARED"
+
 lint: configure-python
 	@$(INSTALL) $(LINT_PACKAGES)
 	@echo clang-format; clang-format --dry-run --Werror $(SOURCES)
@@ -114,8 +120,10 @@ bench: everything .venv/bench.installed
 	@$(INSTALL) $(BROWSER_PACKAGES)
 	$(BUILD)/bin/builder-bench
 	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) "$$MODELS"
-	.venv/bin/python tools/bench/shape_nodes.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/report.py --shapewright $(SHAPEWRIGHT)
+	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) --command infer "$$MODELS"
+	.venv/bin/python tools/bench/scale.py --shapewright $(SHAPEWRIGHT)
+	.venv/bin/python tools/bench/results.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
 
 # Fails without nvcc, where the other targets leave the module out.
@@ -129,7 +137,7 @@ gpu-bundle: cuda
 	sh tools/gpu/run stand-in $(BUILD)/gpu-bundle.tar.gz
 
 clean:
-	rm -rf build build-debug build-sanitize build-wheel build-current .venv .venv-tensorflow
+	rm -rf build build-debug build-sanitize build-fuzz build-wheel build-current .venv .venv-tensorflow
 
 .venv/%.installed: requirements/%.txt requirements/test.txt
 	@$(INSTALL) $(PYTHON_PACKAGES)

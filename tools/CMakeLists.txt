@@ -26,6 +26,16 @@ if(SHAPEWRIGHT_TESTS)
   shapewright_configure(builder-bench)
   target_link_libraries(builder-bench PRIVATE shapewright::core)
 
+  # Only clang can link it, but every build compiles it.
+  add_library(parser_fuzzer_object OBJECT fuzz/parsers.cpp)
+  shapewright_configure(parser_fuzzer_object)
+  target_link_libraries(parser_fuzzer_object PUBLIC shapewright_convert shapewright_numpy)
+  if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+    add_executable(parser-fuzzer)
+    target_link_libraries(parser-fuzzer PRIVATE parser_fuzzer_object)
+    target_link_options(parser-fuzzer PRIVATE -fsanitize=fuzzer)
+  endif()
+
   add_executable(executor-driver bench/executor_driver.cpp)
   shapewright_configure(executor-driver)
   target_link_libraries(executor-driver PRIVATE shapewright_analysis shapewright_exec shapewright_numpy)

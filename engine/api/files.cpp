@@ -3,7 +3,7 @@
 #include "engine/api/state.h"
 #include "engine/io/model_file.h"
 #include "engine/io/text.h"
-#include "engine/rewrite/onnx_forms.h"
+#include "engine/rewrite/passes/onnx_forms.h"
 
 namespace sw {
 

@@ -8,8 +8,8 @@
 #include <unordered_set>
 
 #include "engine/rewrite/journal.h"
-#include "engine/rewrite/matcher.h"
 #include "engine/rewrite/native_passes.h"
+#include "engine/rewrite/rules/matcher.h"
 
 namespace shapewright {
 

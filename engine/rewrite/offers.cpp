@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "engine/analysis/inference_context.h"
-#include "engine/rewrite/reshape_forms.h"
-#include "engine/rewrite/slice_forms.h"
+#include "engine/rewrite/passes/reshape_forms.h"
+#include "engine/rewrite/passes/slice_forms.h"
 
 namespace shapewright {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "engine/rewrite/driver.h"
-#include "engine/rewrite/onnx_forms.h"
-#include "engine/rewrite/passes.h"
-#include "engine/rewrite/rebuild_shapes.h"
+#include "engine/rewrite/passes/onnx_forms.h"
+#include "engine/rewrite/passes/passes.h"
+#include "engine/rewrite/passes/rebuild_shapes.h"
+#include "engine/rewrite/rules/driver.h"
 
 namespace shapewright {
 namespace {
@@ -46,11 +46,7 @@ class Rounds {
       run_round();
       if (journal_.size() > steps) continue;
       drop_output_identities(editor_);
-      // Fresh symbols are named after tensors and tied to nodes, so with any of them a graph that has changed
-      // must be inferred again to be seen as a later run would see it.
-      const auto is_fresh = [](const SymbolOrigin& origin) { return origin.node != nullptr; };
-      if (journal_.size() > inferred_at &&
-          std::ranges::any_of(editor_.analysis().symbols().all(), is_fresh)) {
+      if (journal_.size() > inferred_at && may_read_otherwise()) {
         infer_again();
         inferred_at = journal_.size();
       } else if (journal_.size() == steps) {
@@ -60,6 +56,19 @@ class Rounds {
   }
 
  private:
+  /// Whether a later run could see the graph, now that it has changed, in other terms: fresh symbols are
+  /// named after tensors, and the form of an expression with cases depends on the way to it.
+  bool may_read_otherwise() const {
+    const auto is_fresh = [](const SymbolOrigin& origin) { return origin.node != nullptr; };
+    const auto has_cases = [](const Element& element) { return element.numerator.has_cases(); };
+    const auto computes_cases = [&](const Node* node) {
+      const Value* result = node->outputs.empty() ? nullptr : node->outputs[0];
+      return result && result->contents && std::ranges::any_of(*result->contents, has_cases);
+    };
+    return std::ranges::any_of(editor_.analysis().symbols().all(), is_fresh) ||
+           std::ranges::any_of(editor_.nodes(), computes_cases);
+  }
+
   /// A pass is skipped if no step has been taken since it last began.
   bool is_due(std::string_view pass) {
     const auto [entry, is_first] = begun_at_.try_emplace(pass, journal_.size());

@@ -3,7 +3,7 @@
 
 #include "engine/rewrite/history.h"
 #include "engine/rewrite/offers.h"
-#include "engine/rewrite/rule.h"
+#include "engine/rewrite/rules/rule.h"
 #include "engine/rewrite/slice_census.h"
 
 namespace shapewright {

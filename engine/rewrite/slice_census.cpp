@@ -7,7 +7,7 @@
 #include "engine/analysis/inference_context.h"
 #include "engine/ir/inline.h"
 #include "engine/ops/slice_dialects.h"
-#include "engine/rewrite/slice_forms.h"
+#include "engine/rewrite/passes/slice_forms.h"
 
 namespace shapewright {
 namespace {

@@ -1,4 +1,4 @@
-"""Time `shapewright optimize` beside other ONNX optimizers, file to file, on a folder of models.
+"""Time `shapewright optimize` or `infer` beside other ONNX tools, file to file, on a folder of models.
 
 Ours is timed as the whole command, with the start of its process. Each peer runs in a process of its own,
 and its clock starts after its imports and after one untimed run. A time is the median of the repeats.
@@ -54,7 +54,18 @@ def run_onnxscript(source: Path, target: Path) -> None:
     onnxscript.ir.save(onnxscript.optimizer.optimize(onnxscript.ir.load(source)), target)
 
 
-PEERS = {"onnxslim": run_onnxslim, "onnxsim": run_onnxsim, "onnxscript": run_onnxscript}
+def run_onnx(source: Path, target: Path) -> None:
+    onnx.shape_inference.infer_shapes_path(source, target, data_prop=True)
+
+
+def run_onnxruntime(source: Path, target: Path) -> None:
+    from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
+
+    onnx.save(SymbolicShapeInference.infer_shapes(onnx.load(source), auto_merge=True), target)
+
+
+OPTIMIZERS = {"onnxslim": run_onnxslim, "onnxsim": run_onnxsim, "onnxscript": run_onnxscript}
+PEERS = {**OPTIMIZERS, "onnx": run_onnx, "onnxruntime": run_onnxruntime}
 
 
 def median_milliseconds(work: Callable[[], object], repeats: int, target: Path | None = None) -> float:
@@ -87,20 +98,25 @@ def time_command(command: list[str | Path], repeats: int, target: Path | None = 
     )
 
 
-def time_peer(peer: str, source: Path, target: Path, repeats: int) -> float:
-    """Runs in the peer's own process, whose chatter would break up the table."""
+def silence_this_process() -> None:
+    """A peer's chatter would break up the table."""
     silence = os.open(os.devnull, os.O_WRONLY)
     os.dup2(silence, sys.stdout.fileno())
     os.dup2(silence, sys.stderr.fileno())
+
+
+def time_peer(peer: str, source: Path, target: Path, repeats: int) -> float:
+    """Runs in the peer's own process."""
+    silence_this_process()
     return median_milliseconds(lambda: PEERS[peer](source, target), repeats, target)
 
 
-def measure(tool: str, source: Path, shapewright: Path, repeats: int) -> Timing | None:
+def measure(tool: str, source: Path, ours: list[str | Path], repeats: int) -> Timing | None:
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder) / "out.onnx"
         try:
             if tool == OURS:
-                milliseconds = time_command([shapewright, "optimize", source, "-o", target], repeats, target)
+                milliseconds = time_command([*ours, source, "-o", target], repeats, target)
             else:
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                     milliseconds = process.submit(time_peer, tool, source, target, repeats).result()
@@ -126,14 +142,27 @@ def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def summarize(rows: list[Row], start_up: float) -> None:
+    for label, taken_off in (("with our start-up", 0.0), ("without it", start_up)):
+        if ratios := [ratio for row in rows if (ratio := speed_up(row, taken_off))]:
+            print(
+                f"{label}, on {len(ratios)} models: geometric mean {statistics.geometric_mean(ratios):.1f}x, "
+                f"least {min(ratios):.1f}x, most {max(ratios):.1f}x"
+            )
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, nargs="+", help="ONNX files, or folders of them")
     parser.add_argument("--shapewright", type=Path, default=Path("build/bin/shapewright"))
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--command", choices=("optimize", "infer"), default="optimize")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, help="by default, all that do the same job")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     arguments = parser.parse_args()
+    arguments.peers = arguments.peers or [
+        peer for peer in PEERS if (peer in OPTIMIZERS) == (arguments.command == "optimize")
+    ]
     found = (sorted(path.glob("*.onnx")) if path.is_dir() else [path] for path in arguments.models)
     arguments.models = [path for paths in found for path in paths]
     for path in [arguments.shapewright, *arguments.models]:
@@ -156,20 +185,18 @@ def main() -> int:
     rows: dict[str, Row] = {}
     for source in arguments.models:
         row = rows[str(source)] = {
-            tool: measure(tool, source, shapewright, arguments.repeats) for tool in tools
+            tool: measure(tool, source, [shapewright, arguments.command], arguments.repeats) for tool in tools
         }
         cells = [
             f"{timing.milliseconds:.1f} ({timing.nodes})" if timing else "failed" for timing in row.values()
         ]
         ratio = speed_up(row)
         print_row(source.stem, nodes_in(source), *cells, f"{ratio:.1f}x" if ratio else "")
-    print("\nAgainst the fastest peer on each model:")
-    for label, taken_off in (("with our start-up", 0.0), ("without it", start_up)):
-        if ratios := [ratio for row in rows.values() if (ratio := speed_up(row, taken_off))]:
-            print(
-                f"{label}, on {len(ratios)} models: geometric mean {statistics.geometric_mean(ratios):.1f}x, "
-                f"least {min(ratios):.1f}x, most {max(ratios):.1f}x"
-            )
+    for peers in (
+        [arguments.peers] if arguments.command == "optimize" else [[peer] for peer in arguments.peers]
+    ):
+        print(f"\nAgainst {'the fastest peer on each model' if len(peers) > 1 else peers[0]}:")
+        summarize([{tool: row[tool] for tool in (OURS, *peers)} for row in rows.values()], start_up)
     if arguments.json:
         arguments.json.write_text(
             json.dumps({"start_up": start_up, "models": rows}, indent=2, default=asdict)

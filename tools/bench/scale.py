@@ -28,7 +28,9 @@ def private_megabytes(process: int) -> float:
 def measure(shapewright: Path, source: Path, target: Path) -> tuple[float, float]:
     """Seconds, and the most private memory seen."""
     start, most = time.perf_counter(), 0.0
-    with subprocess.Popen([shapewright, "optimize", source, "-o", target], stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        [shapewright, "optimize", source, "-o", target], stdout=subprocess.DEVNULL
+    ) as process:
         while process.poll() is None:
             most = max(most, private_megabytes(process.pid))
             time.sleep(0.001)

@@ -4,7 +4,7 @@
 
 #include "engine/analysis/annotate.h"
 #include "engine/io/model_file.h"
-#include "engine/rewrite/onnx_forms.h"
+#include "engine/rewrite/passes/onnx_forms.h"
 #include "tools/cli/model_formats.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/proof_files.h"

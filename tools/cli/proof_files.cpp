@@ -7,7 +7,7 @@
 
 #include "engine/io/output_file.h"
 #include "engine/ir/error.h"
-#include "engine/rewrite/rule_prover.h"
+#include "engine/rewrite/rules/rule_prover.h"
 #include "solver/prover/smt_lib.h"
 
 namespace shapewright {

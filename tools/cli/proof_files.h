@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "engine/rewrite/history.h"
-#include "engine/rewrite/rule.h"
+#include "engine/rewrite/rules/rule.h"
 
 namespace shapewright {
 

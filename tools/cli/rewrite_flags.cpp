@@ -1,7 +1,7 @@
 #include "tools/cli/rewrite_flags.h"
 
 #include "engine/io/mapped_file.h"
-#include "engine/rewrite/rule_prover.h"
+#include "engine/rewrite/rules/rule_prover.h"
 #include "tools/cli/commands.h"
 
 namespace shapewright {

@@ -9,8 +9,8 @@
 #include "engine/io/text.h"
 #include "engine/rewrite/native_passes.h"
 #include "engine/rewrite/optimize.h"
-#include "engine/rewrite/replay.h"
-#include "engine/rewrite/small_solutions.h"
+#include "engine/rewrite/rules/replay.h"
+#include "engine/rewrite/rules/small_solutions.h"
 
 namespace shapewright {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "engine/convert/tosa/slice_rules.h"
 #include "engine/rewrite/native_passes.h"
-#include "engine/rewrite/rule_prover.h"
+#include "engine/rewrite/rules/rule_prover.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/rule_tests.h"
 #include "tools/cli/terminal.h"

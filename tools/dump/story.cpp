@@ -6,7 +6,7 @@
 #include <set>
 
 #include "engine/rewrite/native_passes.h"
-#include "engine/rewrite/rule_prover.h"
+#include "engine/rewrite/rules/rule_prover.h"
 #include "tools/dump/slice_notation.h"
 
 namespace shapewright::dump {

@@ -163,11 +163,22 @@ def count_nodes(nodes: Iterable[onnx.NodeProto]) -> int:
     return sum((n.op_type != "Constant") + sum(count_nodes(a.g.node) for a in n.attribute) for n in nodes)
 
 
+def objection_of_onnx(path: Path) -> str | None:
+    """What onnx's checker adds with `full_check`."""
+    try:
+        onnx.shape_inference.infer_shapes(onnx.load(path), check_type=True, strict_mode=True)
+    except onnx.shape_inference.InferenceError as error:
+        return str(error)
+    return None
+
+
 def form_faults(shapewright: Path, source: Path, result: Path) -> Iterator[Fault]:
     """What `optimize` promises of its output, whatever the inputs."""
     before, after = (count_nodes(onnx.load(path).graph.node) for path in (source, result))
     if after > before:
         yield Fault("more nodes", f"{before} became {after}")
+    if (objection := objection_of_onnx(result)) and not objection_of_onnx(source):
+        yield Fault("onnx's inference objects", objection[:300])
     again = result.with_name("again.onnx")
     if failure := invoke(shapewright, "optimize", result, "-o", again):
         yield failure

@@ -193,7 +193,9 @@ def moved_and_cut(b: Builder, x: str) -> str:
     """The pairs of ops that rules speak of."""
     first = b.pick(padded, joined, parted, rearranged, rearranged, spread, constant_slice)
     moved = first(b, x)
-    return b.pick(constant_slice, constant_slice, sliced, rearranged, joined)(b, moved) if b.rank(moved) else x
+    return (
+        b.pick(constant_slice, constant_slice, sliced, rearranged, joined)(b, moved) if b.rank(moved) else x
+    )
 
 
 def spread(b: Builder, x: str) -> str:

@@ -1,0 +1,190 @@
+// The passes that make one of two equal things: constants, nodes, and a tensor and its Identity.
+#include <algorithm>
+
+#include "engine/ops/registry.h"
+#include "engine/rewrite/passes/passes.h"
+
+namespace shapewright {
+namespace {
+
+/// Of a large constant only this much is hashed, and the rest is read only if two agree so far.
+constexpr size_t kHashedBytes = 256;
+
+bool quantizes(const Node& node) { return node.op.find("uantize") != std::string::npos; }
+
+bool are_equal(const Tensor& a, const Tensor& b) {
+  return a.element == b.element && a.dims == b.dims && a.strings == b.strings &&
+         std::ranges::equal(a.bytes, b.bytes);
+}
+
+size_t hash_of(const Tensor& tensor) {
+  const std::string_view bytes(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
+  return std::hash<std::string_view>()(bytes.substr(0, kHashedBytes)) + 31 * bytes.size() +
+         tensor.dims.size();
+}
+
+/// Floats are compared by their bits, since 0 and -0 differ.
+bool are_equal(const Attribute& a, const Attribute& b) {
+  if (a.name != b.name || a.data.index() != b.data.index() || a.unparsed != b.unparsed) return false;
+  if (const auto* tensor = std::get_if<std::shared_ptr<const Tensor>>(&a.data))
+    return are_equal(**tensor, *std::get<std::shared_ptr<const Tensor>>(b.data));
+  const auto bits = [](const Attribute& attribute) {
+    if (const auto* list = std::get_if<std::vector<float>>(&attribute.data))
+      return std::as_bytes(std::span(*list));
+    const auto* one = std::get_if<float>(&attribute.data);
+    return std::as_bytes(std::span(one, one ? 1 : 0));
+  };
+  return bits(a).empty() ? a.data == b.data : std::ranges::equal(bits(a), bits(b));
+}
+
+bool compute_the_same(const Node& a, const Node& b) {
+  const auto both_or_neither = [](const Value* left, const Value* right) { return !left == !right; };
+  const auto same = [](const Attribute& left, const Attribute& right) { return are_equal(left, right); };
+  return a.op == b.op && a.domain == b.domain && a.inputs == b.inputs &&
+         std::ranges::equal(a.outputs, b.outputs, both_or_neither) &&
+         std::ranges::is_permutation(a.attributes, b.attributes, same);
+}
+
+size_t hash_of(const Node& node) {
+  size_t hash = std::hash<std::string>()(node.op);
+  for (const Value* input : node.inputs) hash = hash * 1'000'003 + (input ? input->id : 0);
+  // Thousands of nodes may differ only in their attributes, as the slices of one tensor do in old opsets.
+  for (const Attribute& attribute : node.attributes) {
+    size_t own = 0;
+    if (const auto* number = std::get_if<int64_t>(&attribute.data)) own = static_cast<size_t>(*number);
+    if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute.data)) {
+      for (const int64_t entry : *list) own = own * 8191 + static_cast<size_t>(entry);
+    }
+    hash += own * std::hash<std::string>()(attribute.name);
+  }
+  return hash;
+}
+
+/// Whether `outer` is `inner`, or holds it.
+bool encloses(const Region& outer, const Region& inner) {
+  return &outer == &inner || (inner.parent && encloses(outer, *inner.parent->region));
+}
+
+/// Whether inference gave the two different names for sizes or elements that are the same.
+bool were_told_apart(const Value* a, const Value* b) {
+  return a && (a->type != b->type || a->contents != b->contents);
+}
+
+class ConstantMerger {
+ public:
+  explicit ConstantMerger(Editor& editor) : editor_(editor) {}
+
+  void walk(const Region& region) {
+    for (Value* value : region.initializers) consider(*value);
+    for (Node* node : region.nodes) {
+      if (node->is("Constant") && node->outputs.size() == 1 && node->outputs[0]) consider(*node->outputs[0]);
+      for (const Region* inner : node->regions()) {
+        if (editor_.analysis().scope(*inner)) walk(*inner);
+      }
+    }
+  }
+
+ private:
+  /// Back ends tell a quantised weight's users apart by its name, and weights in other files stay unread.
+  bool may_merge(const Value& value) const {
+    return value.constant && !value.constant->external && !value.uses.empty() &&
+           !editor_.is_protected(value) && std::ranges::none_of(value.uses, [&](Use use) {
+             return quantizes(*use.node) || use.node == use.node->region->exit ||
+                    !editor_.analysis().scope(*use.node->region);
+           });
+  }
+
+  void consider(Value& value) {
+    if (!may_merge(value) || !editor_.journal().allows(kMergeConstants.name)) return;
+    const size_t hash = hash_of(*value.constant);
+    const auto [begin, end] = seen_.equal_range(hash);
+    const auto first = std::find_if(begin, end, [&](const auto& entry) {
+      return encloses(*entry.second->region, *value.region) &&
+             are_equal(*entry.second->constant, *value.constant);
+    });
+    if (first == end) {
+      seen_.emplace(hash, &value);
+      return;
+    }
+    editor_.journal().begin({});
+    editor_.substitute(value, *first->second);
+    editor_.journal().finish(kMergeConstants.name);
+  }
+
+  Editor& editor_;
+  std::unordered_multimap<size_t, Value*> seen_;
+};
+
+}  // namespace
+
+bool may_fold_or_merge(const Node& node) {
+  const bool is_random = node.op.starts_with("Random") || node.op.ends_with("Dropout") ||
+                         node.is("Bernoulli") || node.is("Multinomial");
+  return !is_random && !quantizes(node) && !node.custom && node.domain != kMicrosoftDomain &&
+         node.regions().empty() && builtin_ops().find(node.domain, node.op);
+}
+
+void merge_constants(Editor& editor) { ConstantMerger(editor).walk(*editor.model().graph); }
+
+bool merge_duplicates(Editor& editor) {
+  bool has_learned = false;
+  std::unordered_multimap<size_t, Node*> seen;
+  for (Node* node : editor.nodes()) {
+    const auto is_shared = [](const Value* input) { return !input || input->uses.size() > 1; };
+    if (node->inputs.empty() || !std::ranges::all_of(node->inputs, is_shared) || node->is("Identity") ||
+        !is_used(*node) || !may_fold_or_merge(*node))
+      continue;
+    const size_t hash = hash_of(*node);
+    const auto [begin, end] = seen.equal_range(hash);
+    const auto first = std::find_if(begin, end, [&](const auto& entry) {
+      return encloses(*entry.second->region, *node->region) && compute_the_same(*entry.second, *node);
+    });
+    if (first == end) seen.emplace(hash, node);
+    const auto is_named = [](const Value* output) { return output && is_output(*output); };
+    if (first == end || editor.is_kept(*node) || !editor.journal().allows(kMergeDuplicates.name) ||
+        (node->outputs.size() > 1 && std::ranges::any_of(node->outputs, is_named)))
+      continue;
+    const std::vector<Value*>& results = first->second->outputs;
+    editor.journal().begin(*node);
+    for (size_t index = 0; index < results.size(); ++index) {
+      has_learned = has_learned || were_told_apart(results[index], node->outputs[index]);
+      if (results[index] && results.size() > 1) editor.substitute(*node->outputs[index], *results[index]);
+    }
+    if (results.size() == 1) editor.bypass(*node, *results[0]);
+    editor.journal().finish(kMergeDuplicates.name);
+  }
+  return has_learned;
+}
+
+void drop_identities(Editor& editor) {
+  for (Node* node : editor.nodes()) {
+    if (!node->is("Identity") || !node->input(0) || node->outputs.size() != 1 || !node->outputs[0] ||
+        editor.is_kept(*node) || !editor.journal().allows(kDropIdentity.name))
+      continue;
+    const auto is_exit = [](Use use) { return use.node == use.node->region->exit; };
+    if (std::ranges::all_of(node->outputs[0]->uses, is_exit)) continue;
+    editor.journal().begin(*node);
+    editor.bypass(*node, *node->inputs[0]);
+    editor.journal().finish(kDropIdentity.name);
+  }
+}
+
+void drop_output_identities(Editor& editor) {
+  for (Node* node : editor.nodes()) {
+    Value* input =
+        node->is("Identity") && node->outputs.size() == 1 && node->outputs[0] ? node->input(0) : nullptr;
+    if (!input || !input->producer || input->region != node->region || is_output(*input) ||
+        editor.is_kept(*node) || editor.is_kept(*input->producer) ||
+        !editor.journal().allows(kDropIdentity.name))
+      continue;
+    // Where the op is not known, the annotation on its own output is all that is known of it.
+    if (!builtin_ops().find(input->producer->domain, input->producer->op) &&
+        input->producer->regions().empty())
+      continue;
+    editor.journal().begin(std::array{input->producer, node});
+    editor.rename_as_output(*node);
+    editor.journal().finish(kDropIdentity.name);
+  }
+}
+
+}  // namespace shapewright

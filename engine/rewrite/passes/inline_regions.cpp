@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include "engine/analysis/scalar.h"
+#include "engine/ir/inline.h"
+#include "engine/rewrite/passes/passes.h"
+
+namespace shapewright {
+namespace {
+
+bool is_computed(const Value* value) {
+  return value && !value->initializer && !(value->producer && value->producer->is("Constant"));
+}
+
+class CallInliner {
+ public:
+  CallInliner(Model& model, Journal& journal) : model_(model), journal_(journal) {}
+
+  void run() {
+    const auto take_step = [&](const Function& callee) {
+      if (!unlocks(&callee, 0) || !journal_.allows(kInlineCall.name)) return false;
+      journal_.begin({});
+      journal_.finish(kInlineCall.name);
+      return true;
+    };
+    if (inline_calls(model_, take_step) > 0) remove_inlined_functions();
+  }
+
+ private:
+  bool unlocks(const Function* function, int depth) {
+    if (!function || depth > kDeepestNesting) return false;
+    if (const auto found = unlocks_.find(function); found != unlocks_.end()) return found->second;
+    unlocks_[function] = false;
+    bool sizes = false;
+    for_each_node(*function->body, [&](const Node& node) {
+      sizes = sizes || unlocks(model_.callee(node), depth + 1) || node.is("Shape") || node.is("Size") ||
+              (node.is("Slice") && !node.inputs.empty() &&
+               std::any_of(node.inputs.begin() + 1, node.inputs.end(), is_computed));
+    });
+    // An op means what its version says, so a body moves only to where the versions are the same.
+    return unlocks_[function] =
+               sizes && std::ranges::all_of(function->opsets, [&](const Opset& opset) {
+                 return model_.opset(opset.domain) == 0 || model_.opset(opset.domain) == opset.version;
+               });
+  }
+
+  void remove_inlined_functions() {
+    std::unordered_set<const Function*> called;
+    std::vector<const Region*> pending{model_.graph};
+    for (const Function& function : model_.functions) {
+      if (!unlocks(&function, 0) && called.insert(&function).second) pending.push_back(function.body);
+    }
+    while (!pending.empty()) {
+      const Region& region = *pending.back();
+      pending.pop_back();
+      for_each_node(region, [&](const Node& node) {
+        const Function* callee = model_.callee(node);
+        if (callee && called.insert(callee).second) pending.push_back(callee->body);
+      });
+    }
+    std::vector<Function> kept;
+    for (Function& function : model_.functions) {
+      if (called.contains(&function)) kept.push_back(std::move(function));
+    }
+    model_.functions = std::move(kept);
+  }
+
+  Model& model_;
+  Journal& journal_;
+  std::unordered_map<const Function*, bool> unlocks_;
+};
+
+}  // namespace
+
+void inline_sizing_calls(Model& model, Journal& journal) {
+  if (!model.functions.empty()) CallInliner(model, journal).run();
+}
+
+void take_decided_branches(Editor& editor) {
+  Journal& journal = editor.journal();
+  const size_t steps = journal.size();
+  for (Node* node : editor.nodes()) {
+    if (!node->is("If") || !node->region || editor.is_kept(*node)) continue;
+    const auto known = scalar_of(node->input(0));
+    if (!known) continue;
+    const Expr condition = editor.analysis().scope(*node->region)->simplify(*known);
+    if (!condition.is_constant()) continue;
+    Region& branch = **node->attribute<Region*>(condition == 0 ? "else_branch" : "then_branch");
+    if (!editor.analysis().scope(branch) || !journal.allows(kTakeDecidedBranch.name)) continue;
+    journal.begin(*node);
+    journal.claim(editor.analysis(), *node->region, eq(*known, condition), "that the condition is decided");
+    editor.analysis().absorb_facts(branch);
+    Region& region = *node->region;
+    const Node* before = node == region.nodes.front() ? nullptr : *std::prev(node->position);
+    const auto end = std::next(node->position);
+    dissolve(editor.model(), *node, branch);
+    std::for_each(before ? std::next(before->position) : region.nodes.begin(), end,
+                  [&](const Node* moved) { journal.made(*moved); });
+    journal.finish(kTakeDecidedBranch.name);
+  }
+  if (journal.size() == steps) return;
+  editor.analysis().restate();
+  editor.forget_order();
+}
+
+}  // namespace shapewright

@@ -1,0 +1,154 @@
+#include "engine/rewrite/rules/driver.h"
+
+#include <algorithm>
+
+#include "engine/rewrite/passes/reshape_forms.h"
+#include "engine/rewrite/rules/cost.h"
+#include "engine/rewrite/rules/siblings.h"
+
+namespace shapewright {
+namespace {
+
+/// Some costs are those of one match and not of the graph, so rules that undo each other are cut off.
+constexpr size_t kStepsPerNode = 64;
+
+class Driver {
+ public:
+  Driver(Editor& editor, SliceForms& forms, std::span<const Rule> rules)
+      : editor_(editor), journal_(editor.journal()), forms_(forms), rules_(rules) {}
+
+  /// A pattern looks only at what comes before its last node, so one walk in order sees every match.
+  void run() {
+    const std::vector<Node*> nodes = editor_.nodes();
+    fuel_ = kStepsPerNode * nodes.size();
+    journal_.history().near_misses.clear();
+    for (size_t index = 0; index < nodes.size(); ++index) {
+      editor_.analysis().report_progress("rewrite", index, nodes.size());
+      for (pending_ = {nodes[index]}; !pending_.empty();) {
+        Node& node = *pending_.back();
+        if (!try_rules(node)) std::erase(pending_, &node);
+      }
+    }
+    // Last, so that slices have had their chance to fuse before they become parts of something else.
+    for (const Rule& rule : rules_) {
+      if (is_for_siblings(rule)) apply_to_siblings(editor_, rule);
+    }
+  }
+
+ private:
+  bool try_rules(Node& node) {
+    const RuleOp* op = node.region && node.outputs.size() == 1 ? find_rule_op(node) : nullptr;
+    if (!op || !is_used(node) || editor_.is_kept(node) || fuel_ == 0) return false;
+    if (node.is("Slice")) forms_.remember(node);
+    std::vector<NearMiss>& misses = journal_.history().near_misses;
+    const size_t known_misses = misses.size();
+    for (const Rule& rule : rules_) {
+      if (rule.pattern.op != op || is_for_siblings(rule) || !journal_.allows(rule.name)) continue;
+      MatchListener listener{[&](Match& match) { return apply(rule, match); }};
+      if (journal_.is_recording())
+        listener.on_mismatch = [&](Mismatch why) { editor_.note_miss(rule, node, std::move(why)); };
+      if (!match_rule(rule, node, editor_.analysis(), listener)) continue;
+      misses.resize(known_misses);
+      --fuel_;
+      return true;
+    }
+    return false;
+  }
+
+  /// Fills in what the draft takes from the graph. Null if all is well, and otherwise why not.
+  const char* complete(Draft& draft, Match& match) const {
+    const RuleTerm& term = *draft.term;
+    const Node& root = *match.nodes.back();
+    for (Draft& operand : draft.operands) {
+      if (const char* reason = complete(operand, match)) return reason;
+    }
+    for (const auto& [name, fill] : match.fills) {
+      if (name == term.fill && fill) draft.recipe.values = {fill};
+    }
+    const auto is_none = [&](const RuleTerm& operand) {
+      return !operand.op && match.tensors[operand.tensor].empty();
+    };
+    if (term.op && std::ranges::all_of(term.operands, is_none)) return "its Concat would have no operands";
+    if (!term.is(RuleOp::reshape)) return nullptr;
+    auto form = reshape_form(*editor_.analysis().scope(*root.region), *match.tensors[0][0], root,
+                             editor_.model().opset(""));
+    if (!form) return "no one node with a constant target is proved to give the shape";
+    draft.recipe = std::move(form->recipe);
+    match.proofs.push_back({form->condition, "that the new target gives the same shape"});
+    return nullptr;
+  }
+
+  Operation operation_of(const Draft& draft, const Match& match) {
+    Node& root = *match.nodes.back();
+    std::vector<Value*> tensors;
+    for (const Draft& operand : draft.operands) {
+      if (!operand.term->op) {
+        std::ranges::copy(match.tensors[operand.term->tensor], std::back_inserter(tensors));
+      } else if (Operation inner = operation_of(operand, match); is_idle(operand)) {
+        tensors.push_back(inner.inputs[0]);
+      } else {
+        tensors.push_back(&editor_.insert(root, std::move(inner), root.outputs[0]->name + "_"));
+        made_.push_back(tensors.back()->producer);
+      }
+    }
+    return editor_.operation_of(draft.recipe, std::move(tensors));
+  }
+
+  bool replace(Node& root, const Match& match) {
+    const RuleTerm& term = *match.replacement.term;
+    made_.clear();
+    if (!term.op) {
+      editor_.bypass(root, *match.tensors[term.tensor][0]);
+    } else if (!editor_.replace(root, operation_of(match.replacement, match))) {
+      std::for_each(made_.rbegin(), made_.rend(), [](Node* node) { erase_node(*node); });
+      return false;
+    }
+    pending_.insert(pending_.end(), made_.rbegin(), made_.rend());
+    return true;
+  }
+
+  const char* why_not(const Rule& rule, Match& match) try {
+    const char* reason = editor_.why_match_is_protected(match.nodes);
+    if (!reason) reason = complete(match.replacement, match);
+    return reason ? reason : why_match_does_not_pay(rule, match, editor_, forms_);
+  } catch (const ExprOverflow&) {
+    return "its arithmetic leaves the range of int64";
+  }
+
+  bool apply(const Rule& rule, Match& match) {
+    Node& root = *match.nodes.back();
+    const char* reason = why_not(rule, match);
+    // A slice that an earlier round wrote back is taken up again without that being a step.
+    const bool is_news = !restates_a_slice(rule) || !forms_.was_written(root);
+    if (!reason && is_news) journal_.begin(match.nodes);
+    if (!reason && !replace(root, match)) reason = "its replacement is not proved to keep a static dimension";
+    if (reason) {
+      journal_.abandon();
+      editor_.note_miss(rule, root, {reason});
+      return false;
+    }
+    for (Match::Proof& proof : match.proofs)
+      journal_.claim(editor_.analysis(), *root.region, proof.condition, std::move(proof.about));
+    if (is_news) journal_.finish(rule.name, true);
+    if (!restates_a_slice(rule)) forms_.forget(root);
+    std::for_each(match.nodes.rbegin() + 1, match.nodes.rend(),
+                  [&](Node* inner) { editor_.erase_if_unused(*inner); });
+    return true;
+  }
+
+  Editor& editor_;
+  Journal& journal_;
+  SliceForms& forms_;
+  std::span<const Rule> rules_;
+  std::vector<Node*> pending_;  // the last is tried first
+  std::vector<Node*> made_;
+  size_t fuel_ = 0;
+};
+
+}  // namespace
+
+void apply_rules(Editor& editor, SliceForms& forms, std::span<const Rule> rules) {
+  Driver(editor, forms, rules).run();
+}
+
+}  // namespace shapewright
