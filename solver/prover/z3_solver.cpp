@@ -1,6 +1,7 @@
 #include "solver/prover/z3_solver.h"
 
 #include <z3++.h>
+#include <z3_version.h>
 
 #include <unordered_map>
 
@@ -118,8 +119,9 @@ Outcome Z3Solver::solve(std::span<const Expr> conditions, unsigned effort) {
   try {
     z3::params limits(state_->context);
     limits.set("rlimit", effort);
-    // The default engine for nonlinear arithmetic can run for minutes without looking at the limit.
-    limits.set("arith.solver", 2U);
+    // In Z3 4.8 the default engine for nonlinear arithmetic can run for minutes without looking at the limit.
+    // In Z3 5 it is the old engine that stalls, and that fails to prove some rules.
+    limits.set("arith.solver", Z3_MAJOR_VERSION >= 5 ? 6U : 2U);
     solver.set(limits);
     solver.push();
     Translation translation(solver);
