@@ -147,3 +147,13 @@ def test_pads_of_the_same_form_are_computed_together(optimize):
     )
     nodes, _ = optimize("x: float32[h, w]", body + "p = Concat([1, 1], h4, w4, axis=0); y = Pad(x, p)")
     assert len(nodes) <= 7
+
+
+@pytest.mark.parametrize("inner", [END, 2**62, -END, 2**31])
+@pytest.mark.parametrize("outer", [1, 2, -1, -END - 1])
+def test_steps_whose_product_leaves_int64_are_no_error(optimize, inner, outer):
+    def cut(step):
+        return f"[1], [{END}], [0], [{step}]" if step > 0 else f"[-2], [-{END}], [0], [{step}]"
+
+    nodes, _ = optimize("x: float32[n]", f"a = Slice(x, {cut(inner)}); y = Slice(a, {cut(outer)})")
+    assert len(nodes) <= 2

@@ -3,11 +3,14 @@
 import itertools
 import json
 
+import numpy as np
 import onnx
 import pytest
 
 from tests.ops.text_graph import write_graph
 from tests.rewrite.same_results import assert_same_results
+from tools.fuzz.judge import input_sizes, wrong_annotations
+from tools.fuzz.runtime import run_each, with_every_output
 
 END = 2**63 - 1
 VECTOR = "x: float32[n]"
@@ -137,3 +140,22 @@ def test_all_small_bounds_from_either_end_keep_their_results(shapewright, tmp_pa
     report = json.loads(shapewright("optimize", source, "-o", tmp_path / "after.onnx", "--json").stdout)
     assert report["after"]["dynamic_slices"] < report["before"]["dynamic_slices"]
     assert_same_results(onnx.load(tmp_path / "before.onnx"), onnx.load(tmp_path / "after.onnx"), [])
+
+
+def test_a_size_that_is_learned_leaves_the_input_types_alone_in_later_runs_too(optimize, tmp_path):
+    _, report = optimize(VECTOR, "y = Reshape(x, [2, 2])")
+    assert [entry["fact"] for entry in report["requires"]] == ["n == 4"]
+    assert onnx.load(tmp_path / "after.onnx").graph.input[0].type.tensor_type.shape.dim[0].dim_param == "n"
+
+
+def test_a_broadcast_of_very_many_sizes_becomes_a_fresh_size_and_says_so(shapewright, tmp_path):
+    count = 300
+    inputs = ", ".join(f"x{i}: float32[n{i}]" for i in range(count))
+    body = "s0 = Neg(x0); " + "".join(f"s{i} = Add(s{i - 1}, x{i}); " for i in range(1, count))
+    source = write_graph(tmp_path, inputs, body + f"y = Neg(s{count - 1})")
+    report = json.loads(shapewright("optimize", source, "-o", tmp_path / "out.onnx", "--json").stdout)
+    assert {size["kind"] for size in report["fresh_sizes"]} == {"too_large"}
+    arrays = {f"x{i}": np.ones(3 if i % 7 == 5 else 1, np.float32) for i in range(count)}
+    model = onnx.load(tmp_path / "out.onnx")
+    [tensors] = run_each(with_every_output(model), [arrays])
+    assert not list(wrong_annotations(model, tensors, input_sizes(model, arrays)))
