@@ -1,6 +1,7 @@
 #include "engine/analysis/explain.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

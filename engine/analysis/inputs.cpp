@@ -1,6 +1,7 @@
 #include "engine/analysis/inputs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

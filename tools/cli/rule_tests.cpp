@@ -1,6 +1,7 @@
 #include "tools/cli/rule_tests.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <random>

@@ -1,6 +1,7 @@
 #include "tools/dump/claims.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <set>

@@ -1,6 +1,7 @@
 #include "engine/convert/tosa/function.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
