@@ -87,7 +87,7 @@ test-install: deb wheel
 	JOBS=$(JOBS) .venv/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) tests/install
 
 test-current: configure .venv/test.installed
-	@$(INSTALL) clang
+	@$(INSTALL) clang $(TEST_PACKAGES)
 	JOBS=$(JOBS) sh tools/setup/test-current
 
 test-tensorflow: command
