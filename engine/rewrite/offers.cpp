@@ -39,11 +39,9 @@ class OfferSearch {
 
   std::vector<Offer> run() {
     for_each_node(*analysis_.model().graph, [&](const Node& node) {
-      const auto is_computed = [](const Value* input) { return input && !input->constant; };
       if (!(node.is("Slice") || node.is("Reshape")) || !analysis_.scope(*node.region) ||
-          node.inputs.size() < 2 || std::none_of(node.inputs.begin() + 1, node.inputs.end(), is_computed) ||
-          !node.inputs[0]->type.shape || node.outputs.empty() || !node.outputs[0] ||
-          !node.outputs[0]->type.shape)
+          node.inputs.size() < 2 || !has_computed_operand(node) || !node.inputs[0]->type.shape ||
+          node.outputs.empty() || !node.outputs[0] || !node.outputs[0]->type.shape)
         return;
       node.is("Slice") ? add_slice(node) : add_reshape(node);
     });

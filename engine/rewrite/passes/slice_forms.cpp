@@ -128,6 +128,11 @@ bool is_constant(const Bounds& bounds) {
   return bounds.start.is_constant() && bounds.end.is_constant() && bounds.step.is_constant();
 }
 
+bool has_computed_operand(const Node& node) {
+  return std::any_of(node.inputs.begin() + 1, node.inputs.end(),
+                     [](const Value* input) { return input && !input->constant; });
+}
+
 bool has_constant_form(Scope& scope, Expr extent, const Bounds& bounds) {
   return is_constant(ConstantSearch(scope, extent, clamp_bounds(extent, bounds), bounds).run());
 }

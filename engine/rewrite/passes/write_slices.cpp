@@ -78,11 +78,6 @@ bool write_as_constant(Editor& editor, Node& node, const SliceWish& wish,
   return operation && editor.replace(node, std::move(*operation));
 }
 
-bool has_constant_operands(const Node& slice) {
-  return std::all_of(slice.inputs.begin() + 1, slice.inputs.end(),
-                     [](const Value* input) { return !input || input->constant; });
-}
-
 }  // namespace
 
 SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static) {
@@ -90,7 +85,7 @@ SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static) {
   SliceWishes wishes;
   for (Node* node : editor.nodes()) {
     const bool is_static = is_static_slice(*node);
-    if (!is_static && (!node->is("Slice") || editor.is_kept(*node) || has_constant_operands(*node))) continue;
+    if (!is_static && (!node->is("Slice") || editor.is_kept(*node) || !has_computed_operand(*node))) continue;
     const auto windows = forms.windows(*node);
     if (!windows || (is_static && keep_static && is_of_input_sizes(editor.analysis().symbols(), *windows)))
       continue;

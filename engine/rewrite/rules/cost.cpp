@@ -43,7 +43,7 @@ class Appraisal {
       if (node->is("Slice") || is_static_slice(*node)) {
         add_windows(cost, *node->inputs[0]->type.shape, forms_.windows(*node).value());
       } else if (!node->is("Concat")) {
-        cost.computed += std::any_of(node->inputs.begin() + 1, node->inputs.end(), is_computed);
+        cost.computed += has_computed_operand(*node);
       }
     });
     return cost;
