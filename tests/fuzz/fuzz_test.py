@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from tools.fuzz.generate import generate
-from tools.fuzz.judge import COMMANDS, faults_of, judge
+from tools.fuzz.judge import CHECKS, faults_of, judge
 from tools.fuzz.runtime import run_each, with_every_output
 from tools.fuzz.shrink import shrink
 
@@ -18,7 +18,7 @@ def test_random_graphs_keep_the_contract(shapewright, pytestconfig, batch):
     runs = 0
     for seed in range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH):
         if case := generate(seed):
-            verdict = judge(command, case.model, case.feeds, COMMANDS)
+            verdict = judge(command, case.model, case.feeds, CHECKS)
             assert not verdict.faults, f"python -m tools.fuzz --seed {seed} --count 1"
             runs += verdict.runs
     assert runs > 5 * GRAPHS_PER_BATCH

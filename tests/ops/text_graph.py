@@ -6,7 +6,7 @@ import re
 import numpy as np
 import onnx
 
-from tools.fuzz.contract import carries_no_promise
+from tools.fuzz.contract import promised_runs
 from tools.fuzz.judge import annotated_dims, evaluate, input_sizes, requirements, wrong_annotations
 from tools.fuzz.runtime import run_each, with_every_output
 
@@ -52,7 +52,7 @@ class Inferred:
             allowed = all(evaluate(fact.strip(), self.sizes) for fact in requirements(model))
             if isinstance(result, str):
                 self.unforeseen_failures += [(self.sizes, result)] if allowed else []
-            elif not carries_no_promise(model, given | result):
+            elif promised_runs(model, [given | result]):
                 assert allowed, f"it runs at {self.sizes}, but requires {requirements(model)}"
                 assert not list(wrong_annotations(model, result, self.sizes)), self.sizes
                 self.shapes.append(result["y"].shape)

@@ -8,13 +8,14 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import onnx
 
-from .generate import Case, generate
-from .judge import COMMANDS, Fault, judge
-from .runtime import Arrays
+from .generate import build, generate
+from .judge import CHECKS, Fault, Verdict, judge
+from .runtime import Arrays, in_child, run_each_here
 from .shrink import shrink
 
 
@@ -25,7 +26,10 @@ def as_text(shapewright: Path, model: onnx.ModelProto) -> str:
     return done.stdout if done.returncode == 0 else onnx.printer.to_text(model.graph)
 
 
-def shrunk_report(shapewright: Path, case: Case, fault: Fault) -> str:
+def shrunk_report(shapewright: Path, seed: int, fault: Fault) -> str:
+    case = generate(seed)
+    if case is None:
+        return fault.detail
     feeds = [{name: fault.run.get(name, array) for name, array in case.feeds[0].items()}]
     faults = [fault]
 
@@ -40,6 +44,25 @@ def shrunk_report(shapewright: Path, case: Case, fault: Fault) -> str:
     return f"{faults[-1].detail}\n{as_text(shapewright, model)}"
 
 
+def verdicts(shapewright: Path, seeds: range, checks: Sequence[str]) -> Iterator[tuple[int, Verdict | None]]:
+    """None where ONNX Runtime crashes while the graph is grown.
+
+    One child judges seed after seed. If it dies or finds a fault, ONNX Runtime may have spoilt its memory,
+    so that seed is judged again with a new process for each model.
+    """
+
+    def quickly(seed: int) -> Verdict:
+        case = build(seed)
+        return judge(shapewright, case.model, case.feeds, checks, run_each_here)
+
+    def carefully(seed: int) -> Verdict | None:
+        case = generate(seed)
+        return judge(shapewright, case.model, case.feeds, checks) if case else None
+
+    for seed, verdict in zip(seeds, in_child(quickly, seeds), strict=True):
+        yield seed, verdict if verdict and not verdict.faults else carefully(seed)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -47,24 +70,26 @@ def main() -> int:
     parser.add_argument("--shapewright", type=Path, default=Path("build/bin/shapewright"), help="the command")
     parser.add_argument("--seed", type=int, default=0, help="of the first graph")
     parser.add_argument("--count", type=int, default=100, help="how many graphs")
-    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=COMMANDS)
+    parser.add_argument("--checks", nargs="+", choices=CHECKS, default=CHECKS)
     parser.add_argument("--no-shrink", action="store_true", help="print only a line for each failure")
     arguments = parser.parse_args()
     if not arguments.shapewright.is_file():
         parser.error(f"{arguments.shapewright} does not exist; run make, or pass --shapewright")
 
     totals: Counter[str] = Counter()
-    for seed in range(arguments.seed, arguments.seed + arguments.count):
-        case = generate(seed)
-        if case is None:
-            totals["graphs on which ONNX Runtime crashed"] += 1
+    seeds = range(arguments.seed, arguments.seed + arguments.count)
+    for seed, verdict in verdicts(arguments.shapewright, seeds, arguments.checks):
+        if verdict is None:
+            totals["seeds on which ONNX Runtime crashed"] += 1
             continue
-        verdict = judge(arguments.shapewright, case.model, case.feeds, arguments.commands)
+        if not verdict.runs:
+            totals["graphs with no run inside the contract"] += 1
+            continue
         totals.update(graphs=1, runs=verdict.runs, failures=len(verdict.faults[:1]))
         totals.update({"exact dimensions": verdict.exact, "fresh dimensions": verdict.fresh})
         for fault in verdict.faults[:1]:
             report = (
-                fault.detail if arguments.no_shrink else shrunk_report(arguments.shapewright, case, fault)
+                fault.detail if arguments.no_shrink else shrunk_report(arguments.shapewright, seed, fault)
             )
             print(f"seed {seed}: {fault.kind}: {report}", flush=True)
     print(", ".join(f"{count} {name}" for name, count in totals.items()))

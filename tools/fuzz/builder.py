@@ -1,6 +1,8 @@
 """Grows a graph node by node. Each node is run at one set of input sizes, so the graph is valid there."""
 
+import functools
 import itertools
+import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +17,7 @@ from .runtime import Array, Arrays, open_session
 Choice = TypeVar("Choice")
 Recipes = dict[Callable[..., str], float]  # with their weights
 MOST_ELEMENTS = 2000
+WITH_REGIONS = ("If", "Loop")
 
 
 class RejectedError(Exception):
@@ -25,8 +28,9 @@ def used_names(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
     """What the nodes read, in their regions too."""
     for node in nodes:
         yield from filter(None, node.input)
-        for region in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
-            yield from used_names(region.node)
+        if node.op_type in WITH_REGIONS:
+            for attribute in node.attribute:
+                yield from used_names(attribute.g.node)
 
 
 def typed(name: str, array: Array, shape: Sequence[str | int] | None = None) -> onnx.ValueInfoProto:
@@ -35,6 +39,29 @@ def typed(name: str, array: Array, shape: Sequence[str | int] | None = None) -> 
 
 def model_of(graph: onnx.GraphProto, opset: int) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+
+
+@functools.lru_cache(maxsize=2000)
+def node_session(
+    node: bytes, inputs: tuple[tuple[str, np.dtype[Any]], ...], opset: int
+) -> Callable[[Arrays], Arrays]:
+    parsed = onnx.NodeProto.FromString(node)
+    results = [onnx.ValueInfoProto(name=name) for name in parsed.output]
+    operands = [typed(name, np.empty(0, dtype)) for name, dtype in inputs]
+    return open_session(model_of(helper.make_graph([parsed], "node", operands, results), opset))
+
+
+def run_node(node: onnx.NodeProto, values: Arrays, opset: int) -> list[Array]:
+    """Operands and results are named by their places, so that like nodes share a session."""
+    alike = onnx.NodeProto()
+    alike.CopyFrom(node)
+    alike.input[:] = [name and f"in{place}" for place, name in enumerate(node.input)]
+    alike.output[:] = [f"out{place}" for place in range(len(node.output))]
+    arrays = {f"in{place}": values[name] for place, name in enumerate(node.input) if name}
+    if node.op_type in WITH_REGIONS:
+        arrays |= {name: values[name] for name in used_names([alike]) if name in values}
+    inputs = tuple((name, array.dtype) for name, array in arrays.items())
+    return list(node_session(alike.SerializeToString(), inputs, opset)(arrays).values())
 
 
 @dataclass
@@ -85,17 +112,14 @@ class Builder:
     def emit_many(self, op: str, inputs: Sequence[str], count: int, **attributes: Any) -> list[str]:
         outputs = [f"v{next(self.serial)}" for _ in range(count)]
         node = helper.make_node(op, inputs, outputs, **attributes)
-        read = [name for name in dict.fromkeys(used_names([node])) if name in self.values]
         self.reject_crashes(op, inputs)
-        results = [onnx.ValueInfoProto(name=name) for name in outputs]
-        graph = helper.make_graph([node], "node", [typed(name, self.values[name]) for name in read], results)
         try:
-            arrays = open_session(model_of(graph, self.opset))(self.values)
+            arrays = run_node(node, self.values, self.opset)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise RejectedError from error
-        if any(np.prod(np.maximum(array.shape, 1)) > MOST_ELEMENTS for array in arrays.values()):
+        if any(math.prod(max(dim, 1) for dim in array.shape) > MOST_ELEMENTS for array in arrays):
             raise RejectedError
-        self.values |= arrays
+        self.values.update(zip(outputs, arrays, strict=True))
         self.nodes.append(node)
         return outputs
 
@@ -112,6 +136,8 @@ class Builder:
 
     def reject_crashes(self, op: str, inputs: Sequence[str]) -> None:
         if op in ("Div", "Mod") and not self.values[inputs[1]].all():
+            raise RejectedError
+        if op == "Concat" and len({self.rank(name) for name in inputs}) > 1:
             raise RejectedError
         if op.startswith(("Reduce", "Arg")) and self.values[inputs[0]].size == 0:
             raise RejectedError

@@ -1,6 +1,7 @@
 """Recognises the runs about which the contract promises nothing, from the tensors of the main graph."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import onnx
 from .runtime import Array, Arrays
 
 EXACT_ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul}
+OMITTED = np.zeros(0)
+
+Excuse = Callable[[list[Array], Array], bool]  # from the inputs of a node and its first output
 
 
 def attribute(node: onnx.NodeProto, name: str, default: Any = None) -> Any:
@@ -21,6 +25,8 @@ def copies_into_empty(node: onnx.NodeProto, data: Array, target: Array) -> bool:
 
 
 def joins_unlike_shapes(node: onnx.NodeProto, parts: list[Array]) -> bool:
+    if len({part.shape for part in parts}) == 1:
+        return False
     return len({tuple(np.delete(part.shape, attribute(node, "axis"))) for part in parts}) > 1
 
 
@@ -39,31 +45,47 @@ def reduces_empty_by_negative_axis(node: onnx.NodeProto, inputs: list[Array]) ->
     return inputs[0].size == 0 and not attribute(node, "keepdims", 1) and any(axis < 0 for axis in axes)
 
 
-def is_excused(node: onnx.NodeProto, inputs: list[Array], output: Array) -> bool:
+def overflows(node: onnx.NodeProto, inputs: list[Array], output: Array) -> bool:
+    if output.dtype != np.int64:
+        return False
+    return bool(np.any(EXACT_ARITHMETIC[node.op_type](*(x.astype(object) for x in inputs)) != output))
+
+
+def casts_out_of_range(source: Array, output: Array) -> bool:
+    return source.dtype.kind == "f" and output.dtype.kind in "iu" and bool((np.trunc(source) != output).any())
+
+
+def excuse_for(node: onnx.NodeProto) -> Excuse | None:
     if node.op_type == "Reshape":
-        return copies_into_empty(node, *inputs)
+        return lambda inputs, _: copies_into_empty(node, *inputs)
     if node.op_type == "Concat":
-        return joins_unlike_shapes(node, inputs)
+        return lambda inputs, _: joins_unlike_shapes(node, inputs)
     if node.op_type == "Pad":
-        return pads_too_far(node, inputs)
+        return lambda inputs, _: pads_too_far(node, inputs)
     if node.op_type.startswith(("Reduce", "Arg")):
-        return reduces_empty_by_negative_axis(node, inputs)
-    if node.op_type in EXACT_ARITHMETIC and output.dtype == np.int64:
-        return bool(np.any(EXACT_ARITHMETIC[node.op_type](*(x.astype(object) for x in inputs)) != output))
+        return lambda inputs, _: reduces_empty_by_negative_axis(node, inputs)
+    if node.op_type in EXACT_ARITHMETIC:
+        return lambda inputs, output: overflows(node, inputs, output)
     if node.op_type == "Mod":
-        return not inputs[1].all()
-    if node.op_type == "Cast" and inputs[0].dtype.kind == "f" and output.dtype.kind in "iu":
-        return bool(np.any(np.trunc(inputs[0]) != output))
-    return False
+        return lambda inputs, _: not inputs[1].all()
+    if node.op_type == "Cast":
+        return lambda inputs, output: casts_out_of_range(inputs[0], output)
+    return None
 
 
-def carries_no_promise(model: onnx.ModelProto, tensors: Arrays) -> bool:
-    """`tensors` has the inputs and everything that the main graph computes."""
-    values = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in model.graph.initializer} | tensors
-    return any(
-        is_excused(node, [values.get(name, np.zeros(0)) for name in node.input], values[node.output[0]])
-        for node in model.graph.node
-    )
+def promised_runs(model: onnx.ModelProto, runs: list[Arrays]) -> list[Arrays]:
+    """Each run has the inputs and everything that the main graph computes."""
+    suspects = [(e, list(n.input), n.output[0]) for n in model.graph.node if (e := excuse_for(n))]
+    read = {name for _, inputs, _ in suspects for name in inputs}
+    constants = {t.name: onnx.numpy_helper.to_array(t) for t in model.graph.initializer if t.name in read}
+
+    def is_excused(values: Arrays) -> bool:
+        return any(
+            excuse([values.get(name, OMITTED) for name in inputs], values[output])
+            for excuse, inputs, output in suspects
+        )
+
+    return [run for run in runs if not is_excused(constants | run)]
 
 
 def nears_float_limit(tensors: Arrays) -> bool:

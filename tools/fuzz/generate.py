@@ -10,7 +10,7 @@ import onnx
 
 from . import sizes, tensors
 from .builder import Builder, Recipes, RejectedError, model_of, typed, used_names
-from .runtime import Arrays, in_child
+from .runtime import Arrays, in_child, limited
 
 SYMBOLS = ("a", "b", "n")
 DIMENSIONS: tuple[str | int, ...] = (*SYMBOLS, *SYMBOLS, 1, 4, 6)
@@ -114,6 +114,7 @@ def bindings(source: random.Random) -> Iterator[dict[str, int]]:
         )
 
 
+@limited()
 def build(seed: int) -> Case:
     b = Builder(random.Random(seed), random.Random(seed).choice((12, 13, 17, 18, 19, 21, 23)))
     shapes: Shapes = {name: [b.pick(*DIMENSIONS) for _ in range(b.pick(1, 2, 2, 3))] for name in ("x", "y")}
@@ -139,5 +140,5 @@ def build(seed: int) -> Case:
 
 def generate(seed: int) -> Case | None:
     """None if ONNX Runtime crashes on a node that was tried."""
-    cases = in_child(lambda: iter([build(seed)]))
-    return cases[0] if cases else None
+    [case] = in_child(build, [seed])
+    return case

@@ -1,26 +1,29 @@
 """Holds the commands `infer`, `optimize` and `run` to what ONNX Runtime does with the original model."""
 
+import functools
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numpy as np
 import onnx
 
-from .contract import carries_no_promise, nears_float_limit
-from .runtime import Arrays, run_each, with_every_output
+from .contract import nears_float_limit, promised_runs
+from .runtime import Arrays, Runner, run_each, with_every_output
 
 SECONDS_PER_COMMAND = 60
 EXECUTIONS_PER_GRAPH = 4
-COMMANDS = ("infer", "optimize", "run")
+CHECKS = ("infer", "optimize", "form", "run")
+FUNCTIONS = {"__builtins__": {"min": min, "max": max, "abs": abs}}
 
 
 @dataclass(frozen=True)
 class Fault:
-    kind: str  # the command and the broken promise: "infer: wrong dimension"
+    kind: str  # the check and the broken promise: "infer: wrong dimension"
     detail: str
     run: Arrays = field(default_factory=dict, repr=False)  # the original's inputs and tensors
 
@@ -38,10 +41,15 @@ class Verdict:
         self.exact = len(values) - self.fresh
 
 
+@functools.lru_cache(maxsize=10_000)
+def compiled(formula: str) -> CodeType:
+    return compile(formula.strip(), "<formula>", "eval")
+
+
 def evaluate(formula: str, sizes: dict[str, int]) -> Any:
     """None if it names a size that is not given. The formulas are the command's own, so they are trusted."""
     try:
-        return eval(formula, {"__builtins__": {"min": min, "max": max, "abs": abs}}, sizes)
+        return eval(compiled(formula), FUNCTIONS, sizes)
     except NameError:
         return None
     except ZeroDivisionError:
@@ -73,26 +81,37 @@ def requirements(model: onnx.ModelProto) -> list[str]:
     return [line for text in stated for line in text.replace(";", "\n").splitlines() if line.strip()]
 
 
+class Annotations:
+    """What a model states of its main graph, read once for all runs."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.dims = annotated_dims(model)
+        self.types = [
+            (value.name, onnx.helper.tensor_dtype_to_np_dtype(stated))
+            for value in [*model.graph.value_info, *model.graph.output]
+            if (stated := value.type.tensor_type.elem_type)
+        ]
+
+    def faults(self, tensors: Arrays, sizes: dict[str, int]) -> Iterator[Fault]:
+        """A fresh symbol takes its size where it first stands alone, and must keep it."""
+        for name, stated in self.types:
+            if name in tensors and tensors[name].dtype != stated:
+                yield Fault("wrong type", f"{name} is {tensors[name].dtype}")
+        shapes = [(name, dims, tensors[name].shape) for name, dims in self.dims.items() if name in tensors]
+        known = dict(sizes)
+        for _, dims, shape in shapes:
+            for dim, size in zip(dims, shape, strict=False):
+                if dim.isidentifier():
+                    known.setdefault(dim, size)
+        for name, dims, shape in shapes:
+            if len(dims) != len(shape) or any(
+                evaluate(dim, known) not in (None, size) for dim, size in zip(dims, shape, strict=True)
+            ):
+                yield Fault("wrong dimension", f"{name} is [{', '.join(dims)}] but really {list(shape)}")
+
+
 def wrong_annotations(model: onnx.ModelProto, tensors: Arrays, sizes: dict[str, int]) -> Iterator[Fault]:
-    """A fresh symbol takes its size where it first stands alone, and must keep it."""
-    for value in [*model.graph.value_info, *model.graph.output]:
-        stated = value.type.tensor_type.elem_type
-        if stated and value.name in tensors:
-            real = tensors[value.name].dtype
-            if stated != onnx.helper.np_dtype_to_tensor_dtype(real):
-                yield Fault("wrong type", f"{value.name} is {real}")
-    shapes = {name: dims for name, dims in annotated_dims(model).items() if name in tensors}
-    known = dict(sizes)
-    for name, dims in shapes.items():
-        for dim, size in zip(dims, tensors[name].shape, strict=False):
-            if dim.isidentifier():
-                known.setdefault(dim, size)
-    for name, dims in shapes.items():
-        shape = tensors[name].shape
-        if len(dims) != len(shape) or any(
-            evaluate(dim, known) not in (None, size) for dim, size in zip(dims, shape, strict=True)
-        ):
-            yield Fault("wrong dimension", f"{name} is [{', '.join(dims)}] but really {list(shape)}")
+    return Annotations(model).faults(tensors, sizes)
 
 
 def changed_outputs(original: onnx.ModelProto, before: Arrays, after: Arrays) -> Iterator[Fault]:
@@ -102,7 +121,7 @@ def changed_outputs(original: onnx.ModelProto, before: Arrays, after: Arrays) ->
             yield Fault(
                 "changed output", f"{name} no longer has shape {list(old.shape)} and type {old.dtype}"
             )
-        elif not (
+        elif old.tobytes() != new.tobytes() and not (
             np.allclose(old, new, 1e-5, 0, True) if old.dtype.kind == "f" else np.array_equal(old, new)
         ):
             yield Fault("changed output", f"{name} was {old.ravel()[:8]} and is {new.ravel()[:8]}")
@@ -125,22 +144,27 @@ def in_run(fault: Fault, model: onnx.ModelProto, run: Arrays) -> Fault:
 
 
 def faults_of(
-    model: onnx.ModelProto, result: onnx.ModelProto, runs: list[Arrays], rewritten: bool
+    model: onnx.ModelProto,
+    result: onnx.ModelProto,
+    runs: list[Arrays],
+    rewritten: bool,
+    runner: Runner = run_each,
 ) -> Iterator[Fault]:
     """`runs` has the inputs and all tensors of the original, for each run that carries a promise."""
-    reruns = run_each(with_every_output(result), runs) if rewritten else runs
-    as_written = run_each(result, runs[:1])[0]
+    reruns = runner(with_every_output(result), runs) if rewritten else runs
+    as_written = runner(result, runs[:1])[0]
     if isinstance(as_written, str) and not isinstance(reruns[0], str):
         yield Fault("output does not run with its annotations", as_written[-300:])
+    annotations, facts = Annotations(result), requirements(result)
     for before, after in zip(runs, reruns, strict=True):
         sizes = input_sizes(model, before)
-        unmet = [fact for fact in requirements(result) if evaluate(fact.strip(), sizes) not in (True, None)]
+        unmet = [fact for fact in facts if evaluate(fact, sizes) not in (True, None)]
         if unmet:
             found = [] if nears_float_limit(before) else [Fault("false requirement", unmet[0])]
         elif isinstance(after, str):
             found = [Fault("output does not run", after[-300:])]
         else:
-            found = [*wrong_annotations(result, after, sizes), *changed_outputs(model, before, after)]
+            found = [*annotations.faults(after, sizes), *changed_outputs(model, before, after)]
         yield from (in_run(fault, model, before) for fault in found[:1])
 
 
@@ -174,6 +198,9 @@ def objection_of_onnx(path: Path) -> str | None:
 
 def form_faults(shapewright: Path, source: Path, result: Path) -> Iterator[Fault]:
     """What `optimize` promises of its output, whatever the inputs."""
+    if failure := invoke(shapewright, "optimize", source, "-o", result):
+        yield failure
+        return
     before, after = (count_nodes(onnx.load(path).graph.node) for path in (source, result))
     if after > before:
         yield Fault("more nodes", f"{before} became {after}")
@@ -189,26 +216,31 @@ def form_faults(shapewright: Path, source: Path, result: Path) -> Iterator[Fault
 
 
 def judge(
-    shapewright: Path, model: onnx.ModelProto, feeds: Sequence[Arrays], commands: Sequence[str]
+    shapewright: Path,
+    model: onnx.ModelProto,
+    feeds: Sequence[Arrays],
+    checks: Sequence[str],
+    runner: Runner = run_each,
 ) -> Verdict:
-    """The faults of each command on `model`, at most one for each of `feeds`."""
-    results = zip(feeds, run_each(with_every_output(model), feeds), strict=True)
+    """The faults that each check finds on `model`, at most one for each of `feeds`."""
+    results = zip(feeds, runner(with_every_output(model), feeds), strict=True)
     runs = [arrays | result for arrays, result in results if not isinstance(result, str)]
-    runs = [tensors for tensors in runs if not carries_no_promise(model, tensors)]
+    runs = promised_runs(model, runs)
     verdict = Verdict(runs=len(runs))
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "in.onnx"), Path(folder, "out.onnx")
-        onnx.save(model, source)
-        for command in commands if runs else []:
-            if command == "run":
+        source.write_bytes(model.SerializeToString())
+        for check in checks if runs else []:
+            if check == "run":
                 found = list(execution_faults(shapewright, source, runs))
-            elif failure := invoke(shapewright, command, source, "-o", target):
+            elif check == "form":
+                found = list(form_faults(shapewright, source, target))
+            elif failure := invoke(shapewright, check, source, "-o", target):
                 found = [failure]
             else:
-                found = list(faults_of(model, onnx.load(target), runs, rewritten=command != "infer"))
-            if command == "optimize" and not found:
-                found = list(form_faults(shapewright, source, target))
-            if command == "infer" and not found:
-                verdict.count_dims(onnx.load(target), input_sizes(model, runs[0]))
-            verdict.faults += [Fault(f"{command}: {f.kind}", f.detail, f.run or runs[0]) for f in found]
+                result = onnx.load_from_string(target.read_bytes())
+                found = list(faults_of(model, result, runs, check == "optimize", runner))
+                if check == "infer":
+                    verdict.count_dims(result, input_sizes(model, runs[0]))
+            verdict.faults += [Fault(f"{check}: {f.kind}", f.detail, f.run or runs[0]) for f in found]
     return verdict

@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import functools
 import multiprocessing
 import resource
 import signal
@@ -16,10 +17,13 @@ import onnxruntime
 
 Array = npt.NDArray[Any]
 Arrays = dict[str, Array]
-Item = TypeVar("Item")
+Runner = Callable[[onnx.ModelProto, Sequence[Arrays]], list[Arrays | str]]
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
-SECONDS_PER_CHILD = 60
-BYTES_PER_CHILD = 1 << 29
+SECONDS_PER_TASK = 60
+BYTES_PER_TASK = 1 << 29
+STATM = Path("/proc/self/statm")
 
 
 def open_session(model: onnx.ModelProto) -> Callable[[Arrays], Arrays]:
@@ -35,51 +39,70 @@ def open_session(model: onnx.ModelProto) -> Callable[[Arrays], Arrays]:
     return lambda arrays: dict(zip(names, session.run(None, {n: arrays[n] for n in wanted}), strict=True))
 
 
-def in_child(produce: Callable[[], Iterator[Item]]) -> list[Item]:
-    """What `produce` yields in a process of its own, up to the point where that process dies."""
+@contextlib.contextmanager
+def limited() -> Iterator[None]:
+    """Bounds time and memory for a while only, so that commands started later do not inherit the bounds."""
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    in_use = int(STATM.read_bytes().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + BYTES_PER_TASK, before[1]))
+    signal.alarm(SECONDS_PER_TASK)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        resource.setrlimit(resource.RLIMIT_AS, before)
 
-    def serve(pipe: Connection) -> None:
+
+def in_child(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result | None]:
+    """The result of each task, or None where it killed the process. A new process then takes the rest."""
+
+    def serve(pipe: Connection, remaining: Sequence[Task]) -> None:
         faulthandler.disable()
-        in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (in_use + BYTES_PER_CHILD,) * 2)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        signal.alarm(SECONDS_PER_CHILD)
-        for item in produce():
-            pipe.send(item)
+        for task in remaining:
+            pipe.send(work(task))
 
     context = multiprocessing.get_context("fork")
-    reader, writer = context.Pipe(duplex=False)
-    child = context.Process(target=serve, args=(writer,))
-    child.start()
-    writer.close()
-    items = []
-    with reader, contextlib.suppress(EOFError):
-        while True:
-            items.append(reader.recv())
-    child.join()
-    if child.exitcode == 1:
-        raise RuntimeError("the child process raised the exception above")
-    return items
+    done = 0
+    while done < len(tasks):
+        reader, writer = context.Pipe(duplex=False)
+        child = context.Process(target=serve, args=(writer, tasks[done:]), daemon=True)
+        child.start()
+        writer.close()
+        with reader, contextlib.suppress(EOFError):
+            while True:
+                yield reader.recv()
+                done += 1
+        child.join()
+        if child.exitcode == 1:
+            raise RuntimeError("the child process raised the exception above")
+        if done < len(tasks):
+            yield None
+            done += 1
+
+
+def attempts(model: onnx.ModelProto) -> Callable[[Arrays], Arrays | str]:
+    """A function from inputs to the outputs, or to the reason why there are none."""
+    session = functools.cache(lambda: open_session(model))
+
+    def attempt(arrays: Arrays) -> Arrays | str:
+        try:
+            with limited():
+                return session()(arrays)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class
+            return str(error)
+
+    return attempt
 
 
 def run_each(model: onnx.ModelProto, feeds: Sequence[Arrays]) -> list[Arrays | str]:
     """For each of `feeds`, the outputs or the reason why there are none."""
-    results: list[Arrays | str] = []
+    return [result or "ONNX Runtime crashed" for result in in_child(attempts(model), feeds)]
 
-    def remaining() -> Iterator[Arrays | str]:
-        run = None
-        for arrays in feeds[len(results) :]:
-            try:
-                run = run or open_session(model)
-                yield run(arrays)
-            except Exception as error:  # ONNX Runtime's errors share no narrower base class
-                yield str(error)
 
-    while len(results) < len(feeds):
-        results += in_child(remaining)
-        if len(results) < len(feeds):
-            results.append("ONNX Runtime crashed")
-    return results
+def run_each_here(model: onnx.ModelProto, feeds: Sequence[Arrays]) -> list[Arrays | str]:
+    """As `run_each`, for a caller that is a child already. A fork costs more than a small model."""
+    return list(map(attempts(model), feeds))
 
 
 def with_every_output(model: onnx.ModelProto) -> onnx.ModelProto:
