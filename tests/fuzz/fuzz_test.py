@@ -1,12 +1,15 @@
 """A quick batch of random graphs, and checks that the judge can fail."""
 
+import os
+
 import numpy as np
 import onnx
 import pytest
 
+from tools.fuzz.__main__ import verdicts
 from tools.fuzz.generate import generate
-from tools.fuzz.judge import CHECKS, faults_of, judge
-from tools.fuzz.runtime import run_each, with_every_output
+from tools.fuzz.judge import CHECKS, faults_of
+from tools.fuzz.runtime import in_child, run_each, with_every_output
 from tools.fuzz.shrink import shrink
 
 GRAPHS_PER_BATCH = 25
@@ -15,17 +18,33 @@ GRAPHS_PER_BATCH = 25
 @pytest.mark.parametrize("batch", range(4))
 def test_random_graphs_keep_the_contract(shapewright, pytestconfig, batch):
     command = pytestconfig.getoption("--shapewright").resolve()
+    seeds = range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH)
     runs = 0
-    for seed in range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH):
-        if case := generate(seed):
-            verdict = judge(command, case.model, case.feeds, CHECKS)
-            assert not verdict.faults, f"python -m tools.fuzz --seed {seed} --count 1"
-            runs += verdict.runs
+    for seed, _, verdict in verdicts(command, seeds, CHECKS):
+        assert not verdict.faults, f"python -m tools.fuzz --seed {seed} --count 1"
+        runs += verdict.runs
     assert runs > 5 * GRAPHS_PER_BATCH
 
 
+def test_a_crash_loses_only_its_own_task():
+    results = list(in_child(lambda task: os.getpid() if task else os.abort(), [1, 1, 0, 1, 0]))
+    first, second, crash, third, last = results
+    assert first == second != third
+    assert crash is last is None
+    assert os.getpid() not in results
+
+
+def test_a_command_that_crashes_is_reported(tmp_path):
+    command = tmp_path / "command"
+    command.write_text("#!/bin/sh\nkill -ABRT $$\n")
+    command.chmod(0o755)
+    [(_, _, verdict)] = verdicts(command, range(1), CHECKS)
+    assert {fault.kind for fault in verdict.faults} == {f"{check}: crashes" for check in CHECKS}
+
+
 def test_a_seed_gives_one_graph():
-    assert generate(1).model == generate(1).model != generate(2).model
+    first, other, again = in_child(generate, [1, 2, 1])
+    assert first.model == again.model != other.model
 
 
 def parse(shape, op="Relu"):

@@ -4,6 +4,7 @@ Run it from the repository's root: python -m tools.fuzz --count 500
 """
 
 import argparse
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -13,10 +14,12 @@ from pathlib import Path
 
 import onnx
 
-from .generate import build, generate
+from .generate import Case, generate
 from .judge import CHECKS, Fault, Verdict, judge
 from .runtime import Arrays, in_child, run_each_here
 from .shrink import shrink
+
+GRAPHS_PER_BATCH = 250
 
 
 def as_text(shapewright: Path, model: onnx.ModelProto) -> str:
@@ -26,10 +29,7 @@ def as_text(shapewright: Path, model: onnx.ModelProto) -> str:
     return done.stdout if done.returncode == 0 else onnx.printer.to_text(model.graph)
 
 
-def shrunk_report(shapewright: Path, seed: int, fault: Fault) -> str:
-    case = generate(seed)
-    if case is None:
-        return fault.detail
+def shrunk_report(shapewright: Path, case: Case, fault: Fault) -> str:
     feeds = [{name: fault.run.get(name, array) for name, array in case.feeds[0].items()}]
     faults = [fault]
 
@@ -44,23 +44,23 @@ def shrunk_report(shapewright: Path, seed: int, fault: Fault) -> str:
     return f"{faults[-1].detail}\n{as_text(shapewright, model)}"
 
 
-def verdicts(shapewright: Path, seeds: range, checks: Sequence[str]) -> Iterator[tuple[int, Verdict | None]]:
-    """None where ONNX Runtime crashes while the graph is grown.
+def verdicts(shapewright: Path, seeds: range, checks: Sequence[str]) -> Iterator[tuple[int, Case, Verdict]]:
+    """One child grows the graphs and another judges them, so that a crash loses few sessions.
 
-    One child judges seed after seed. If it dies or finds a fault, ONNX Runtime may have spoilt its memory,
-    so that seed is judged again with a new process for each model.
+    If the judge dies or finds a fault, ONNX Runtime may have spoilt its memory, so that graph is judged
+    again with a new process for each model. A seed is left out if ONNX Runtime crashes while it is grown.
     """
 
-    def quickly(seed: int) -> Verdict:
-        case = build(seed)
-        return judge(shapewright, case.model, case.feeds, checks, run_each_here)
+    def quickly(entry: tuple[int, Case]) -> Verdict:
+        return judge(shapewright, entry[1].model, entry[1].feeds, checks, run_each_here)
 
-    def carefully(seed: int) -> Verdict | None:
-        case = generate(seed)
-        return judge(shapewright, case.model, case.feeds, checks) if case else None
-
-    for seed, verdict in zip(seeds, in_child(quickly, seeds), strict=True):
-        yield seed, verdict if verdict and not verdict.faults else carefully(seed)
+    cases = ((seed, case) for seed, case in zip(seeds, in_child(generate, seeds), strict=True) if case)
+    while batch := list(itertools.islice(cases, GRAPHS_PER_BATCH)):
+        for (seed, case), verdict in zip(batch, in_child(quickly, batch), strict=True):
+            if verdict is None or verdict.faults:
+                yield seed, case, judge(shapewright, case.model, case.feeds, checks)
+            else:
+                yield seed, case, verdict
 
 
 def main() -> int:
@@ -76,20 +76,14 @@ def main() -> int:
     if not arguments.shapewright.is_file():
         parser.error(f"{arguments.shapewright} does not exist; run make, or pass --shapewright")
 
-    totals: Counter[str] = Counter()
+    totals: Counter[str] = Counter(seeds=arguments.count)
     seeds = range(arguments.seed, arguments.seed + arguments.count)
-    for seed, verdict in verdicts(arguments.shapewright, seeds, arguments.checks):
-        if verdict is None:
-            totals["seeds on which ONNX Runtime crashed"] += 1
-            continue
-        if not verdict.runs:
-            totals["graphs with no run inside the contract"] += 1
-            continue
-        totals.update(graphs=1, runs=verdict.runs, failures=len(verdict.faults[:1]))
+    for seed, case, verdict in verdicts(arguments.shapewright, seeds, arguments.checks):
+        totals.update(graphs=int(verdict.runs > 0), runs=verdict.runs, failures=len(verdict.faults[:1]))
         totals.update({"exact dimensions": verdict.exact, "fresh dimensions": verdict.fresh})
         for fault in verdict.faults[:1]:
             report = (
-                fault.detail if arguments.no_shrink else shrunk_report(arguments.shapewright, seed, fault)
+                fault.detail if arguments.no_shrink else shrunk_report(arguments.shapewright, case, fault)
             )
             print(f"seed {seed}: {fault.kind}: {report}", flush=True)
     print(", ".join(f"{count} {name}" for name, count in totals.items()))

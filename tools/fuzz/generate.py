@@ -10,7 +10,7 @@ import onnx
 
 from . import sizes, tensors
 from .builder import Builder, Recipes, RejectedError, model_of, typed, used_names
-from .runtime import Arrays, in_child, limited
+from .runtime import Arrays, limited
 
 SYMBOLS = ("a", "b", "n")
 DIMENSIONS: tuple[str | int, ...] = (*SYMBOLS, *SYMBOLS, 1, 4, 6)
@@ -115,7 +115,8 @@ def bindings(source: random.Random) -> Iterator[dict[str, int]]:
 
 
 @limited()
-def build(seed: int) -> Case:
+def generate(seed: int) -> Case:
+    """ONNX Runtime may crash on a node that is tried, so this belongs in a child."""
     b = Builder(random.Random(seed), random.Random(seed).choice((12, 13, 17, 18, 19, 21, 23)))
     shapes: Shapes = {name: [b.pick(*DIMENSIONS) for _ in range(b.pick(1, 2, 2, 3))] for name in ("x", "y")}
     b.tensors += shapes
@@ -136,9 +137,3 @@ def build(seed: int) -> Case:
         typed(name, feeds[0][name], shape) for name, shape in (shapes | {"k": [1]}).items() if name in read
     )
     return Case(model_of(graph, b.opset), feeds)
-
-
-def generate(seed: int) -> Case | None:
-    """None if ONNX Runtime crashes on a node that was tried."""
-    [case] = in_child(build, [seed])
-    return case

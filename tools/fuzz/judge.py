@@ -85,7 +85,7 @@ class Annotations:
     """What a model states of its main graph, read once for all runs."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
-        self.dims = annotated_dims(model)
+        self.dims = [(name, tuple(dims)) for name, dims in annotated_dims(model).items()]
         self.types = [
             (value.name, onnx.helper.tensor_dtype_to_np_dtype(stated))
             for value in [*model.graph.value_info, *model.graph.output]
@@ -97,13 +97,14 @@ class Annotations:
         for name, stated in self.types:
             if name in tensors and tensors[name].dtype != stated:
                 yield Fault("wrong type", f"{name} is {tensors[name].dtype}")
-        shapes = [(name, dims, tensors[name].shape) for name, dims in self.dims.items() if name in tensors]
+        # Most tensors share their shapes, so each pair of a stated and a real shape is judged once.
+        pairs = {(dims, tensors[name].shape): name for name, dims in self.dims if name in tensors}
         known = dict(sizes)
-        for _, dims, shape in shapes:
+        for dims, shape in pairs:
             for dim, size in zip(dims, shape, strict=False):
                 if dim.isidentifier():
                     known.setdefault(dim, size)
-        for name, dims, shape in shapes:
+        for (dims, shape), name in pairs.items():
             if len(dims) != len(shape) or any(
                 evaluate(dim, known) not in (None, size) for dim, size in zip(dims, shape, strict=True)
             ):
@@ -152,19 +153,18 @@ def faults_of(
 ) -> Iterator[Fault]:
     """`runs` has the inputs and all tensors of the original, for each run that carries a promise."""
     reruns = runner(with_every_output(result), runs) if rewritten else runs
-    as_written = runner(result, runs[:1])[0]
-    if isinstance(as_written, str) and not isinstance(reruns[0], str):
-        yield Fault("output does not run with its annotations", as_written[-300:])
     annotations, facts = Annotations(result), requirements(result)
-    for before, after in zip(runs, reruns, strict=True):
+    for before, after, outputs in zip(runs, reruns, runner(result, runs), strict=True):
         sizes = input_sizes(model, before)
         unmet = [fact for fact in facts if evaluate(fact, sizes) not in (True, None)]
         if unmet:
             found = [] if nears_float_limit(before) else [Fault("false requirement", unmet[0])]
         elif isinstance(after, str):
             found = [Fault("output does not run", after[-300:])]
+        elif isinstance(outputs, str):
+            found = [Fault("output does not run with its annotations", outputs[-300:])]
         else:
-            found = [*annotations.faults(after, sizes), *changed_outputs(model, before, after)]
+            found = [*annotations.faults(after, sizes), *changed_outputs(model, before, outputs)]
         yield from (in_run(fault, model, before) for fault in found[:1])
 
 

@@ -87,8 +87,7 @@ def attempts(model: onnx.ModelProto) -> Callable[[Arrays], Arrays | str]:
 
     def attempt(arrays: Arrays) -> Arrays | str:
         try:
-            with limited():
-                return session()(arrays)
+            return session()(arrays)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             return str(error)
 
@@ -97,9 +96,11 @@ def attempts(model: onnx.ModelProto) -> Callable[[Arrays], Arrays | str]:
 
 def run_each(model: onnx.ModelProto, feeds: Sequence[Arrays]) -> list[Arrays | str]:
     """For each of `feeds`, the outputs or the reason why there are none."""
-    return [result or "ONNX Runtime crashed" for result in in_child(attempts(model), feeds)]
+    results = in_child(limited()(attempts(model)), feeds)
+    return ["ONNX Runtime crashed" if result is None else result for result in results]
 
 
+@limited()
 def run_each_here(model: onnx.ModelProto, feeds: Sequence[Arrays]) -> list[Arrays | str]:
     """As `run_each`, for a caller that is a child already. A fork costs more than a small model."""
     return list(map(attempts(model), feeds))
