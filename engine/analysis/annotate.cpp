@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/analysis/open_stacks.h"
+
 namespace shapewright {
 namespace {
 
@@ -37,7 +39,8 @@ bool decides_a_result(const Value& value) {
 
 class Annotator {
  public:
-  explicit Annotator(const Analysis& analysis) : analysis_(analysis) {}
+  explicit Annotator(const Analysis& analysis)
+      : analysis_(analysis), frozen_(find_open_stacks(analysis).sources) {}
 
   std::vector<StaleAnnotation> run() {
     annotate(*analysis_.model().graph);
@@ -51,7 +54,7 @@ class Annotator {
     // ONNX Runtime reads the ranks of the trip number and the condition from their annotations.
     for (Value* input : std::span(region.inputs).subspan(is_loop ? 2 : 0)) {
       // The names of a sequence's dimensions are the caller's to read.
-      if (region.parent || input->type.kind != TypeKind::sequence)
+      if (region.parent ? !is_frozen(*input) : input->type.kind != TypeKind::sequence)
         write(input->annotation, input->type, false);
     }
     for (const Node* node : region.nodes) {
@@ -62,7 +65,14 @@ class Annotator {
     }
   }
 
+  /// A value with no annotation still gets one if it is an input or output, which ONNX wants typed.
+  bool is_frozen(const Value& value) const {
+    return frozen_.contains(&value) &&
+           (value.annotation.kind != TypeKind::unknown || (value.producer && !is_output(value)));
+  }
+
   void annotate(Value& value) {
+    if (is_frozen(value)) return;
     if (value.region->parent && decides_a_result(value) && value.annotation.kind != TypeKind::unknown) return;
     if (is_stale(value.annotation, value.type))
       stale_.push_back({value.name, stated_text(value.annotation), to_string(value.type)});
@@ -98,6 +108,7 @@ class Annotator {
   }
 
   const Analysis& analysis_;
+  std::unordered_set<const Value*> frozen_;
   std::unordered_map<Expr, std::string, ExprHash> texts_;
   std::vector<StaleAnnotation> stale_;
 };

@@ -120,10 +120,14 @@ void ControlFlow::set_stacked_output(const Value& output, const Value& item, Sta
                                      bool reversed) {
   if (stack.count == 0) {
     // No iteration has shown the shape, so it is the inferred one, with 0 for what only a run could tell.
-    dims_.assign(output.type.shape ? output.type.shape->size() : 1, 0);
+    dims_.clear();
+    for (const Expr size : item.type.shape.value_or(Shape{})) dims_.push_back(size.constant().value_or(0));
+    if (output.type.shape) dims_.resize(output.type.shape->size() - 1);
+    const size_t trips = OpContext::axis(axis, dims_.size() + 1);
+    dims_.insert(dims_.begin() + trips, 0);
     for (size_t index = 0; output.type.shape && index < dims_.size(); ++index)
-      dims_[index] = exact_size((*output.type.shape)[index], frame_.sizes).value_or(0);
-    dims_[OpContext::axis(axis, dims_.size())] = 0;
+      dims_[index] = exact_size((*output.type.shape)[index], frame_.sizes).value_or(dims_[index]);
+    dims_[trips] = 0;
     frame_.allocate(output, item.type.element, dims_);
     return;
   }

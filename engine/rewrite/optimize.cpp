@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/open_stacks.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/rebuild_shapes.h"
@@ -117,6 +118,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
 
   Editor editor(*result.analysis, journal, options.keep_checks, options.keep);
   remove_unused_nodes(editor);
+  editor.keep(find_open_stacks(*result.analysis).nodes);
   expand_own_ops(editor, options.keep_static_slices);
   Rounds(editor, options).run();
   update_own_opset(model);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/analysis/annotate.h"
+#include "engine/analysis/open_stacks.h"
 #include "engine/io/model_file.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "tools/cli/model_formats.h"
@@ -24,6 +25,13 @@ void print_report(const Report& report, bool json, const std::string& output) {
 
 void annotate_and_warn(const Analysis& analysis, const std::string& path) {
   constexpr size_t kMostWarnings = 3;
+  for (const Value* output : find_open_stacks(analysis).outputs) {
+    print_to(stderr,
+             fmt::format("{}: warning: '{}' and all that it is computed from stay as they are\n"
+                         "  if its Loop makes no trip, ONNX Runtime's own inference shapes the result; "
+                         "annotate its shape, or assume a trip\n",
+                         path, printable(output->name)));
+  }
   const std::vector<StaleAnnotation> stale = annotate(analysis);
   for (const auto& [value, stated, proved] : std::span(stale).first(std::min(stale.size(), kMostWarnings))) {
     print_to(stderr, fmt::format("{}: warning: '{}' has the stale annotation {}; it is {}\n", path,

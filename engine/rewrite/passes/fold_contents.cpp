@@ -39,9 +39,12 @@ std::optional<Tensor> known_tensor(const Value& value) {
 
 void fold_known_contents(Editor& editor) {
   Journal& journal = editor.journal();
+  const auto stays = [&](Use use) { return use.node == use.node->region->exit || editor.is_kept(*use.node); };
   for (Node* node : editor.nodes()) {
     for (Value* output : std::vector(node->outputs)) {
-      if (!output || output->uses.empty() || (editor.is_kept(*node) && is_output(*output))) continue;
+      if (!output || output->uses.empty() ||
+          (editor.is_kept(*node) && std::ranges::any_of(output->uses, stays)))
+        continue;
       auto tensor = known_tensor(*output);
       if (!tensor || editor.is_protected(*output) || !journal.allows(kFoldKnownContents.name)) continue;
       journal.begin(*node);
