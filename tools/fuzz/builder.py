@@ -33,7 +33,7 @@ def used_names(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
                 yield from used_names(attribute.g.node)
 
 
-def typed(name: str, array: Array, shape: Sequence[str | int] | None = None) -> onnx.ValueInfoProto:
+def typed(name: str, array: Array, shape: Sequence[str | int | None] | None = None) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
 
 

@@ -88,6 +88,12 @@ def promised_runs(model: onnx.ModelProto, runs: list[Arrays]) -> list[Arrays]:
     return [run for run in runs if not is_excused(constants | run)]
 
 
+def stacks_nothing(model: onnx.ModelProto, tensors: Arrays) -> bool:
+    """ONNX Runtime shapes the stack of a Loop with no trips by its own inference, which `run` lacks."""
+    loops = (node for node in model.graph.node if node.op_type == "Loop")
+    return any(len(tensors[name]) == 0 for loop in loops for name in loop.output[len(loop.input) - 2 :])
+
+
 def nears_float_limit(tensors: Arrays) -> bool:
     """Whether a float is so large that the limit on sizes in float32 may be what excludes the run."""
     floats = (x for x in tensors.values() if isinstance(x, np.ndarray) and x.dtype == np.float32)

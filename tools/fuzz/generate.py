@@ -57,6 +57,8 @@ def loop(b: Builder, x: str) -> str:
     results += [inner.recent(inner.tensors)] if b.chance(0.3) else []
     inputs = [typed(name, inner.values[name], [] if name in (trip, going) else None) for name in names]
     body = inner.graph(inputs, [inner.emit("Identity", name) for name in results])
+    for stacked in body.output[3:] if b.chance(0.6) else []:
+        stacked.CopyFrom(typed(stacked.name, inner.values[results[-1]], [None] * inner.rank(results[-1])))
     trips = sizes.scalar(b, b.emit("Min", sizes.size(b), b.constant([3])))
     outputs = b.emit_many("Loop", [trips, b.constant(True, bool), x, count], len(results) - 1, body=body)
     b.sizes.append(outputs[1])

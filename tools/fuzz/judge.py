@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from .contract import nears_float_limit, promised_runs
+from .contract import nears_float_limit, promised_runs, stacks_nothing
 from .runtime import Arrays, Runner, run_each, with_every_output
 
 SECONDS_PER_COMMAND = 60
@@ -171,7 +171,8 @@ def faults_of(
 def execution_faults(shapewright: Path, source: Path, runs: list[Arrays]) -> Iterator[Fault]:
     model = onnx.load(source)
     inputs, outputs = source.with_name("inputs.npz"), source.with_name("outputs.npz")
-    for run in [run for run in runs if not nears_float_limit(run)][:EXECUTIONS_PER_GRAPH]:
+    runs = [run for run in runs if not nears_float_limit(run) and not stacks_nothing(model, run)]
+    for run in runs[:EXECUTIONS_PER_GRAPH]:
         arrays: dict[str, Any] = {value.name: run[value.name] for value in model.graph.input}
         np.savez(inputs, **arrays)
         fault = invoke(shapewright, "run", source, "--inputs", inputs, "--outputs", outputs)
