@@ -14,6 +14,12 @@ target_link_libraries(shapewright_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohma
 add_executable(shapewright cli/run_launcher.cpp)
 shapewright_configure(shapewright)
 target_link_libraries(shapewright PRIVATE shapewright_cli)
+# A graph is many small objects, and mimalloc halves the time of a large one. A sanitizer has its own allocator.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  find_package(mimalloc REQUIRED)
+  set(allocator mimalloc)
+endif()
+target_link_libraries(shapewright PRIVATE ${allocator})
 
 file(GLOB run_sources CONFIGURE_DEPENDS cli/run/*.cpp)
 add_executable(shapewright-run ${run_sources})
@@ -25,6 +31,10 @@ if(SHAPEWRIGHT_TESTS)
   add_executable(builder-bench bench/builder.cpp)
   shapewright_configure(builder-bench)
   target_link_libraries(builder-bench PRIVATE shapewright::core)
+
+  add_executable(convert-driver bench/convert_driver.cpp)
+  shapewright_configure(convert-driver)
+  target_link_libraries(convert-driver PRIVATE shapewright_rewrite shapewright_io ${allocator})
 
   # Only clang can link it, but every build compiles it.
   add_library(parser_fuzzer_object OBJECT fuzz/parsers.cpp)

@@ -33,6 +33,37 @@ void settle_value(Value* value, Scope* scope) {
   for (Element& element : *value->contents) element.numerator = scope->simplify(element.numerator);
 }
 
+void add_symbols(const Type& type, std::vector<const Atom*>& symbols) {
+  const auto add = [&](Expr e) { symbols.insert(symbols.end(), e.symbols().begin(), e.symbols().end()); };
+  if (type.shape) std::ranges::for_each(*type.shape, add);
+  if (type.length) add(*type.length);
+  for (const Type& inner : type.inner) add_symbols(inner, symbols);
+  if (!type.members) return;
+  for (const Type& member : *type.members) add_symbols(member, symbols);
+}
+
+/// Those of the values that `holder`, or anything in its regions, reads.
+std::vector<const Atom*> symbols_read_by(const Node& holder) {
+  std::vector<const Atom*> symbols;
+  const auto add_inputs = [&](const Node& node) {
+    for (const Value* input : node.inputs) {
+      if (input) add_symbols(input->type, symbols);
+      if (!input || !input->contents) continue;
+      for (const Element& element : *input->contents)
+        std::ranges::copy(element.numerator.symbols(), std::back_inserter(symbols));
+    }
+  };
+  const auto add_with_exits = [&](const Node& node) {
+    add_inputs(node);
+    for (const Region* inner : node.regions()) add_inputs(*inner->exit);
+  };
+  add_with_exits(holder);
+  for (const Region* region : holder.regions()) for_each_node(*region, add_with_exits);
+  std::ranges::sort(symbols, {}, &Atom::id);
+  symbols.erase(std::unique(symbols.begin(), symbols.end()), symbols.end());
+  return symbols;
+}
+
 }  // namespace
 
 std::string describe(const FactOwner& owner) {
@@ -170,7 +201,11 @@ Scope* Analysis::scope(const Region& region) const {
   return found == region_scopes_.end() ? nullptr : found->second;
 }
 
-Scope& Analysis::nest(const Scope& outer) { return scopes_.emplace_back(outer.nested()); }
+Scope& Analysis::nest(const Scope& outer, const Node* holder) {
+  constexpr size_t kMostCopiedSymbols = 256;
+  const bool is_partial = holder && symbols_.all().size() > kMostCopiedSymbols;
+  return scopes_.emplace_back(is_partial ? outer.nested(symbols_read_by(*holder)) : outer.nested());
+}
 
 std::optional<std::string> Analysis::assume(Scope& scope, Expr condition, FactOwner fact_owner) {
   if (scope.proves_quickly(condition)) return std::nullopt;

@@ -120,7 +120,8 @@ class Analysis {
   void collect_requirements();
   /// Adds a fact. If it contradicts others, gives those, as lines for an error.
   std::optional<std::string> assume(Scope& scope, Expr condition, FactOwner owner);
-  Scope& nest(const Scope& outer);
+  /// A scope for the regions of `holder`, or for any if that is null.
+  Scope& nest(const Scope& outer, const Node* holder = nullptr);
 
   // growth.cpp
   void all_or_nothing(Scope& facts, const std::function<void()>& step);

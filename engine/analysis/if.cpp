@@ -44,7 +44,7 @@ void ControlFlow::infer_if() {
   std::array<bool, 2> runs{};
   const size_t attempt = analysis_.symbols().mark();
   for (size_t side = 0; side < 2; ++side) {
-    Scope& scope = analysis_.nest(*frame_.scope);
+    Scope& scope = analysis_.nest(*frame_.scope, &node_);
     runs[side] =
         !analysis_.assume(scope, side == 0 ? condition : !condition, {FactOwner::definition, &node_}) &&
         try_region(*branches[side], scope);

@@ -36,7 +36,7 @@ bool has_no_rank(const Value* value) { return value && lacks_rank(value->type); 
 
 void Analysis::adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor) {
   value.type = Type::tensor(tensor->element, Shape(tensor->dims.begin(), tensor->dims.end()));
-  value.contents = small_dims(*value.type.shape) ? contents_of(*tensor) : std::nullopt;
+  value.contents = is_small(*value.type.shape) ? contents_of(*tensor) : std::nullopt;
   value.constant = std::move(tensor);
 }
 
@@ -120,7 +120,7 @@ void Analysis::store(Value& value, OpContext::Result result, const Frame& frame)
     dim = frame.scope->simplify(dim);
     if (is_too_large(dim)) dim = abbreviation(dim, SymbolKind::too_large, value);
   }
-  if (!small_dims(*value.type.shape)) return;
+  if (!is_small(*value.type.shape)) return;
   if (!result.contents && result.movement) {
     const Value& source = *value.producer->inputs[result.movement->input];
     if (result.movement->axes) {
@@ -181,7 +181,7 @@ SymbolKind Analysis::kind_of_unknown_elements(const Node& node) const {
 void Analysis::name_elements(Value& value) {
   const Type& type = value.type;
   if (!is_integer(type.element) && type.element != ElementType::boolean) return;
-  if (type.kind != TypeKind::tensor || !type.shape || !small_dims(*type.shape)) return;
+  if (type.kind != TypeKind::tensor || !type.shape || !is_small(*type.shape)) return;
   const bool is_index = type.element == ElementType::int64 || type.element == ElementType::int32;
   const int64_t count = product(*type.shape).offset();
   if (count > (is_index ? kMostNamedElements : 1) || type.element == ElementType::uint64) return;

@@ -49,7 +49,7 @@ Scope* ControlFlow::iterate(Region& body, std::vector<Carried>& carried, size_t 
   // Every attempt but the last gives up something, so this ends.
   while (true) {
     const size_t attempt = analysis_.symbols().mark();
-    Scope& scope = analysis_.nest(*frame_.scope);
+    Scope& scope = analysis_.nest(*frame_.scope, &node_);
     for (size_t index = 0; index < carried.size(); ++index) {
       start_value(*body.inputs[first_input + index], carried[index].type, carried[index].contents);
     }

@@ -10,8 +10,9 @@
 namespace shapewright {
 namespace {
 
-void apply(Value& value, Declaration declaration) {
-  if (is_blank(value.annotation)) value.annotation = std::move(declaration.annotation);
+void apply(Value& value, Declaration&& declaration) {
+  if (!is_blank(declaration.annotation) && is_blank(value.annotation))
+    value.annotation = std::move(declaration.annotation);
   if (value.unparsed.empty()) value.unparsed = std::move(declaration.unparsed);
 }
 
@@ -54,7 +55,7 @@ Value* Binder::find(const Region& region, std::string_view name) {
   return found == names.end() ? nullptr : found->second;
 }
 
-void Binder::define(Value& value, Declaration declaration) {
+void Binder::define(Value& value, Declaration&& declaration) {
   if (value.name.empty()) throw PlacedError("an input or initializer has no name", declaration.offset);
   const auto [entry, is_new] = scope(*value.region).emplace(value.name, &value);
   if (!is_new) {

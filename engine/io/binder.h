@@ -29,6 +29,7 @@ class Binder {
  public:
   explicit Binder(Model& model) : model_(model) {}
 
+  void expect_names(const Region& region, size_t count) { scope(region).reserve(count); }
   void define_input(Region& region, Declaration declaration);
   /// The name may be an input's too, whose default the data then is.
   void define_initializer(Region& region, Declaration declaration, std::shared_ptr<const Tensor> data,
@@ -54,7 +55,7 @@ class Binder {
 
   Scope& scope(const Region& region);
   Value* find(const Region& region, std::string_view name);
-  void define(Value& value, Declaration declaration);
+  void define(Value& value, Declaration&& declaration);
   void bind(const PendingUse& use);
 
   Model& model_;

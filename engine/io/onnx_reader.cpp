@@ -140,6 +140,7 @@ class OnnxReader {
         default: region.unparsed += field.whole();
       }
     }
+    binder_.expect_names(region, later.size());
     for (const uint32_t number : {GraphProto::initializer, GraphProto::sparse_initializer}) {
       for_each_field(later, number, [&](auto& field) { read_initializer(field, region); });
     }
@@ -188,7 +189,7 @@ class OnnxReader {
         case FunctionProto::output: binder_.use(*body.exit, field.bytes()); break;
         case FunctionProto::attribute: function.parameters.emplace_back(field.bytes()); break;
         case FunctionProto::attribute_proto:
-          function.defaults.push_back(read_attribute(field, nullptr));
+          function.defaults.push_back(read_attribute(field.bytes(), nullptr));
           break;
         case FunctionProto::opset_import: read_opset(field.bytes(), function.opsets); break;
         case FunctionProto::node:
@@ -203,31 +204,38 @@ class OnnxReader {
 
   void read_node(std::string_view message, Region& region) {
     Node& node = model_.new_node(region, nullptr, "");
+    const size_t first = put_off_.size();
+    size_t inputs = 0;
     for (FieldReader field(message); field.next();) {
       switch (field.number()) {
-        case NodeProto::input: binder_.use(node, field.bytes()); break;
         case NodeProto::name: node.name = field.bytes(); break;
         case NodeProto::op_type: node.op = field.bytes(); break;
         case NodeProto::domain: node.domain = canonical_domain(field.bytes()); break;
         case NodeProto::overload: node.overload = field.bytes(); break;
+        case NodeProto::input: ++inputs; [[fallthrough]];
         case NodeProto::output:
-        case NodeProto::attribute: break;
+        case NodeProto::attribute: put_off_.emplace_back(field.number(), field.bytes()); break;
         default: node.unparsed += field.whole();
       }
     }
-    // A second pass, so that errors in these can name the node.
-    for (FieldReader field(message); field.next();) {
-      if (field.number() == NodeProto::output) binder_.define_output(node, {field.bytes()});
-      if (field.number() == NodeProto::attribute) node.attributes.push_back(read_attribute(field, &node));
+    node.inputs.reserve(inputs);
+    node.use_slots.reserve(inputs);
+    // These come last, so that errors in them can name the node.
+    for (size_t index = first; index < put_off_.size(); ++index) {
+      const auto [number, bytes] = put_off_[index];
+      if (number == NodeProto::input) binder_.use(node, bytes);
+      if (number == NodeProto::output) binder_.define_output(node, {bytes});
+      if (number == NodeProto::attribute) node.attributes.push_back(read_attribute(bytes, &node));
     }
+    put_off_.resize(first);
     if (node.op.empty()) throw Error(describe(node) + " names no op");
   }
 
   /// `owner` is null for the default of a function's attribute.
-  Attribute read_attribute(const FieldReader& record, Node* owner) {
+  Attribute read_attribute(std::string_view message, Node* owner) {
     Attribute attribute;
     int32_t kind = AttributeType::undefined;
-    for (FieldReader field(record.bytes()); field.next();) {
+    for (FieldReader field(message); field.next();) {
       switch (field.number()) {
         case AttributeProto::name: attribute.name = field.bytes(); break;
         case AttributeProto::ref_attr_name: attribute.reference = field.bytes(); break;
@@ -238,7 +246,7 @@ class OnnxReader {
     }
     const bool has_data = attribute.reference.empty() && kind != AttributeType::undefined;
     if (has_data) attribute.data = default_data(kind);
-    for (FieldReader field(record.bytes()); field.next();) {
+    for (FieldReader field(message); field.next();) {
       const uint32_t number = field.number();
       if (has_data && kind_of_field(number) == kind) {
         read_attribute_data(field, attribute, owner);
@@ -304,6 +312,7 @@ class OnnxReader {
   Model& model_;
   TensorSource& source_;
   Binder binder_;
+  std::vector<std::pair<uint32_t, std::string_view>> put_off_;  // fields of the nodes that are being read
   int depth_ = 0;
 };
 

@@ -14,10 +14,10 @@ bool is(uint32_t wire_type, WireType expected) { return wire_type == static_cast
 
 }  // namespace
 
-bool FieldReader::next() {
+void FieldReader::read_field() {
   protozero::pbf_reader reader(rest_.data(), rest_.size());
   try {
-    if (!reader.next()) return false;
+    reader.next();
     number_ = reader.tag();
     wire_type_ = static_cast<uint32_t>(reader.wire_type());
     if (is(wire_type_, WireType::varint)) {
@@ -37,7 +37,6 @@ bool FieldReader::next() {
   }
   whole_ = rest_.substr(0, rest_.size() - reader.length());
   rest_.remove_prefix(whole_.size());
-  return true;
 }
 
 void FieldReader::expect(bool holds) const {

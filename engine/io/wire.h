@@ -24,7 +24,11 @@ class FieldReader {
  public:
   explicit FieldReader(std::string_view message) : rest_(message) {}
 
-  bool next();
+  bool next() {
+    if (rest_.empty()) return false;
+    read_field();
+    return true;
+  }
   uint32_t number() const { return number_; }
 
   int64_t integer() const;
@@ -39,6 +43,7 @@ class FieldReader {
   std::string_view whole() const { return whole_; }
 
  private:
+  void read_field();
   void expect(bool holds) const;
 
   std::string_view rest_;

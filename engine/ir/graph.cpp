@@ -11,7 +11,7 @@ const Attribute* Node::find_attribute(std::string_view attribute_name) const {
   return found == attributes.end() ? nullptr : &*found;
 }
 
-std::vector<Region*> Node::regions() const {
+std::vector<Region*> Node::find_regions() const {
   std::vector<Region*> found;
   for (const Attribute& entry : attributes) {
     if (const auto* one = std::get_if<Region*>(&entry.data)) found.push_back(*one);
@@ -54,6 +54,8 @@ void set_inputs(Node& node, std::span<Value* const> values) {
   for (size_t index = 0; index < node.inputs.size(); ++index) set_input(node, index, nullptr);
   node.inputs.clear();
   node.use_slots.clear();
+  node.inputs.reserve(values.size());
+  node.use_slots.reserve(values.size());
   for (Value* value : values) add_input(node, value);
 }
 
@@ -82,7 +84,7 @@ void erase_node(Node& node) {
 }
 
 bool is_output(const Value& value) {
-  return std::ranges::any_of(value.uses, [](Use use) { return use.node == use.node->region->exit; });
+  return std::ranges::any_of(value.uses, [](Use use) { return is_output(use); });
 }
 
 }  // namespace shapewright

@@ -87,7 +87,12 @@ struct Node {
     return found ? std::get_if<T>(&found->data) : nullptr;
   }
   /// The regions in the attributes.
-  std::vector<Region*> regions() const;
+  std::vector<Region*> regions() const {
+    return attributes.empty() ? std::vector<Region*>() : find_regions();
+  }
+
+ private:
+  std::vector<Region*> find_regions() const;
 };
 
 /// A graph, a branch, a loop's body or a function's body.
@@ -117,6 +122,8 @@ void move_node(Node& node, Region& region, Node* before);
 /// Takes `node` and the nodes of its regions out of the graph. Nothing may still use its outputs.
 void erase_node(Node& node);
 
+/// Whether the use is as an output of a region.
+inline bool is_output(Use use) { return use.node == use.node->region->exit; }
 /// Whether `value` is an output of some region.
 bool is_output(const Value& value);
 

@@ -12,6 +12,8 @@ T& append(std::deque<T>& storage) {
   return entry;
 }
 
+size_t hash_of(std::string_view name) { return std::hash<std::string_view>()(name); }
+
 }  // namespace
 
 Model::Model() { graph = &new_region(nullptr); }
@@ -48,19 +50,20 @@ Value& Model::new_output(Node& node, std::string name) {
 }
 
 void Model::count_names() {
-  for (; named_ < values_.size(); ++named_) ++names_[values_[named_].name];
+  if (named_ == 0) names_.reserve(values_.size() * 5 / 4);
+  for (; named_ < values_.size(); ++named_) ++names_[hash_of(values_[named_].name)];
 }
 
 bool Model::is_shared(const std::string& name) {
   count_names();
-  const auto found = names_.find(name);
+  const auto found = names_.find(hash_of(name));
   return found != names_.end() && found->second > 1;
 }
 
 std::string Model::unique_name(const std::string& hint) {
   count_names();
   std::string name = hint;
-  while (!names_.emplace(name, 0).second) name = hint + "_" + std::to_string(++next_suffix_);
+  while (!names_.try_emplace(hash_of(name), 0).second) name = hint + "_" + std::to_string(++next_suffix_);
   return name;
 }
 

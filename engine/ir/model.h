@@ -77,7 +77,9 @@ class Model {
   std::deque<Region> regions_;
   std::deque<Node> nodes_;
   std::deque<Value> values_;
-  std::unordered_map<std::string, int> names_;  // of the first `named_` values, and those handed out
+  /// The hashes of the names of the first `named_` values, and of those handed out. A collision costs only a
+  /// needless suffix.
+  std::unordered_map<size_t, int> names_;
   size_t named_ = 0;
   size_t next_suffix_ = 0;
 };

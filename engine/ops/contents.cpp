@@ -1,5 +1,6 @@
 #include "engine/ops/contents.h"
 
+#include <bit>
 #include <cmath>
 
 namespace shapewright {
@@ -7,13 +8,13 @@ namespace shapewright {
 Element element_of(double value) {
   constexpr double kLimit = 0x1p62;
   if (!(std::abs(value) < kLimit)) return {};
-  double denominator = 1;
-  while (value != std::floor(value)) {
-    if (denominator == kLimit) return {};
-    value *= 2;
-    denominator *= 2;
-  }
-  return {static_cast<int64_t>(value), static_cast<int64_t>(denominator), false};
+  if (value == std::floor(value)) return Element::integer(static_cast<int64_t>(value));
+  constexpr int kDigits = std::numeric_limits<double>::digits;
+  int exponent = 0;
+  const auto digits = static_cast<int64_t>(std::ldexp(std::frexp(value, &exponent), kDigits));
+  const int zeros = std::countr_zero(static_cast<uint64_t>(digits));
+  const int places = kDigits - exponent - zeros;  // after the binary point
+  return places > 62 ? Element{} : Element{digits >> zeros, int64_t{1} << places, false};
 }
 
 std::optional<double> real_of(const Element& element) {
@@ -24,8 +25,9 @@ std::optional<double> real_of(const Element& element) {
 std::optional<Contents> contents_of(const Tensor& tensor) {
   if (!is_readable(tensor.element)) return std::nullopt;
   Contents contents(static_cast<size_t>(tensor.size()));
+  const bool is_real = is_float(tensor.element);
   for (int64_t index = 0; Element & element : contents) {
-    if (is_float(tensor.element)) {
+    if (is_real) {
       element = element_of(tensor.real(index));
     } else if (tensor.element != ElementType::uint64 || tensor.integer(index) >= 0) {
       element = Element::integer(tensor.integer(index));
@@ -35,14 +37,18 @@ std::optional<Contents> contents_of(const Tensor& tensor) {
   return contents;
 }
 
-std::optional<std::vector<int64_t>> small_dims(const Shape& shape) {
+bool is_small(const Shape& shape) {
   int64_t count = 1;
   for (const Expr dim : shape) {
-    if (!dim.is_constant() || dim.offset() < 0 || dim.offset() > kLargestContents) return std::nullopt;
+    if (!dim.is_constant() || dim.offset() < 0 || dim.offset() > kLargestContents) return false;
     count *= dim.offset();
-    if (count > kLargestContents) return std::nullopt;
+    if (count > kLargestContents) return false;
   }
-  return constants_of(shape);
+  return true;
+}
+
+std::optional<std::vector<int64_t>> small_dims(const Shape& shape) {
+  return is_small(shape) ? constants_of(shape) : std::nullopt;
 }
 
 std::optional<Contents> move_contents(const Contents& source, const Shape& from, const Movement& movement,

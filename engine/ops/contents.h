@@ -13,7 +13,9 @@ std::optional<double> real_of(const Element& element);
 /// Nothing for a type without numeric contents. Does not look at the tensor's size.
 std::optional<Contents> contents_of(const Tensor& tensor);
 
-/// The dimensions, if they are constants with at most kLargestContents elements in all.
+/// Whether the dimensions are constants with at most kLargestContents elements in all.
+bool is_small(const Shape& shape);
+/// The dimensions, if they are.
 std::optional<std::vector<int64_t>> small_dims(const Shape& shape);
 
 /// The contents that `movement` makes of `source`, if its maps are constant and the result is small.

@@ -5,7 +5,7 @@
 namespace shapewright {
 
 void OpRegistry::add(std::string_view op, OpDefinition definition, std::string_view domain) {
-  domains_[std::string(domain)][std::string(op)] = definition;
+  domains_[domain][op] = definition;
 }
 
 void OpRegistry::add_all(std::initializer_list<std::string_view> ops, OpDefinition definition,

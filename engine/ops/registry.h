@@ -2,8 +2,8 @@
 #pragma once
 
 #include <map>
-#include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "engine/ops/context.h"
 
@@ -17,9 +17,10 @@ using OpDefinition = void (*)(OpContext&);
 
 class OpRegistry {
  public:
-  using Ops = std::map<std::string, OpDefinition, std::less<>>;
-  using Domains = std::map<std::string, Ops, std::less<>>;
+  using Ops = std::unordered_map<std::string_view, OpDefinition>;
+  using Domains = std::map<std::string_view, Ops>;
 
+  /// The names are literals, and are not copied.
   void add(std::string_view op, OpDefinition definition, std::string_view domain = "");
   void add_all(std::initializer_list<std::string_view> ops, OpDefinition definition,
                std::string_view domain = "");

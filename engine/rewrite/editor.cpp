@@ -165,7 +165,7 @@ void Editor::bypass(Node& node, Value& value) {
   exchange(node, {"Identity", {&value}});
   // The name of a region's output is part of its interface, so that use stays with the Identity.
   for (const Use use : std::vector(node.outputs[0]->uses)) {
-    if (use.node != use.node->region->exit) set_input(*use.node, use.index, &value);
+    if (!is_output(use)) set_input(*use.node, use.index, &value);
   }
   journal_.made(node);
 }

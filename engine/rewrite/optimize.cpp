@@ -38,7 +38,11 @@ void remove_unused_nodes(Editor& editor) {
 class Rounds {
  public:
   Rounds(Editor& editor, const OptimizeOptions& options)
-      : editor_(editor), journal_(editor.journal()), options_(options), forms_(editor.analysis()) {}
+      : editor_(editor),
+        journal_(editor.journal()),
+        options_(options),
+        forms_(editor.analysis()),
+        refusals_(editor.analysis()) {}
 
   void run() {
     size_t inferred_at = journal_.size();
@@ -93,7 +97,7 @@ class Rounds {
     if (is_due(kMergeConstants.name)) merge_constants(editor_);
     if (is_due(kMergeDuplicates.name) && merge_duplicates(editor_)) return infer_again();
     if (!is_due(kRebuildShapes.name)) return;
-    apply_rules(editor_, forms_, options_.rules);
+    apply_rules(editor_, forms_, refusals_, options_.rules);
     rebuild_shapes(editor_, write_slices(editor_, forms_, options_.keep_static_slices));
     forms_.forget_operands();
   }
@@ -102,6 +106,7 @@ class Rounds {
   Journal& journal_;
   const OptimizeOptions& options_;
   SliceForms forms_;
+  Refusals refusals_;
   std::map<std::string_view, size_t> begun_at_;
 };
 

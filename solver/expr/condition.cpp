@@ -39,14 +39,13 @@ Expr at_least(Expr unit, Wide bound) {
   return make(AtomKind::nonnegative, std::array{Expr(unit.sum(), narrow(-bound))});
 }
 
-/// `a - b` split into a unit and the rest, without overflow in the offsets.
+/// `a - b` split into a unit and the rest, without overflow in the offsets. It is no constant.
 struct Difference {
   int64_t scale = 0;
   Expr unit;
   Wide offset;
 
   Difference(Expr a, Expr b) : offset(Wide{a.offset()} - b.offset()) {
-    if (a.sum() == b.sum()) return;
     const Scaled parts = scaled(Expr(a.sum(), 0) - Expr(b.sum(), 0));
     scale = parts.scale;
     unit = parts.unit;
@@ -54,7 +53,6 @@ struct Difference {
 
   Expr reaches(int margin) const {
     const Wide slack = offset - margin;
-    if (scale == 0) return slack >= 0 ? 1 : 0;
     const Wide steps = floor_quotient<Wide>(slack, std::abs(scale));
     return scale > 0 ? at_least(unit, -steps) : !at_least(unit, steps + 1);
   }
@@ -139,26 +137,8 @@ Expr extremum(AtomKind kind, Expr a, Expr b) {
   return make(kind, parts) + offset;
 }
 
-}  // namespace
-
-std::optional<Membership> membership(Expr condition) {
-  const Atom* atom = condition.atom();
-  if (!atom || atom->kind < AtomKind::nonnegative || atom->kind > AtomKind::nonzero) return std::nullopt;
-  const auto [scale, unit, offset] = scaled(atom->operands[0]);
-  const Wide bound = -Wide{offset} * scale;
-  if (bound <= kInt64Min + 1 || bound >= kInt64Max - 1) return std::nullopt;  // would read as "no bound"
-  const auto value = static_cast<int64_t>(bound);
-  if (atom->kind != AtomKind::nonnegative)
-    return Membership{unit, {value, value}, atom->kind == AtomKind::zero};
-  return Membership{unit, scale > 0 ? Interval{value, kInt64Max} : Interval{kInt64Min, value}, true};
-}
-
-Expr ge(Expr a, Expr b) { return Difference(a, b).reaches(0); }
-Expr gt(Expr a, Expr b) { return Difference(a, b).reaches(1); }
-
-Expr eq(Expr a, Expr b) {
+Expr equation(Expr a, Expr b) {
   const Difference difference(a, b);
-  if (difference.scale == 0) return difference.offset == 0 ? 1 : 0;
   if (difference.offset % difference.scale != 0) return 0;
   const Wide value = -difference.offset / difference.scale;
   const Expr unit = difference.unit;
@@ -169,10 +149,7 @@ Expr eq(Expr a, Expr b) {
   return make(AtomKind::zero, std::array{Expr(unit.sum(), narrow(-value))});
 }
 
-Expr ne(Expr a, Expr b) { return !eq(a, b); }
-
-Expr operator!(Expr a) {
-  if (a.is_constant()) return a == 0 ? 1 : 0;
+Expr negation(Expr a) {
   if (!a.is_condition()) return eq(a, 0);
   const Atom& atom = *a.atom();
   switch (atom.kind) {
@@ -187,21 +164,65 @@ Expr operator!(Expr a) {
   return atom.kind == AtomKind::all ? any_of(parts) : all_of(parts);
 }
 
+}  // namespace
+
+std::optional<Membership> membership(Expr condition) {
+  const Atom* atom = condition.atom();
+  if (!atom || atom->kind < AtomKind::nonnegative || atom->kind > AtomKind::nonzero) return std::nullopt;
+  const auto [scale, unit, offset] = scaled(atom->operands[0]);
+  const Wide bound = -Wide{offset} * scale;
+  if (bound <= kInt64Min + 1 || bound >= kInt64Max - 1) return std::nullopt;  // would read as "no bound"
+  const auto value = static_cast<int64_t>(bound);
+  if (atom->kind != AtomKind::nonnegative)
+    return Membership{unit, {value, value}, atom->kind == AtomKind::zero};
+  return Membership{unit, scale > 0 ? Interval{value, kInt64Max} : Interval{kInt64Min, value}, true};
+}
+
+Expr ge(Expr a, Expr b) {
+  if (a.sum() == b.sum()) return a.offset() >= b.offset() ? 1 : 0;
+  return remembered(Operator::at_least, a, b, [&] { return Difference(a, b).reaches(0); });
+}
+
+Expr gt(Expr a, Expr b) {
+  if (a.sum() == b.sum()) return a.offset() > b.offset() ? 1 : 0;
+  return remembered(Operator::greater, a, b, [&] { return Difference(a, b).reaches(1); });
+}
+
+Expr eq(Expr a, Expr b) {
+  if (a.sum() == b.sum()) return a.offset() == b.offset() ? 1 : 0;
+  return remembered(Operator::equal, a, b, [&] { return equation(a, b); });
+}
+
+Expr ne(Expr a, Expr b) { return !eq(a, b); }
+
+Expr operator!(Expr a) {
+  if (a.is_constant()) return a == 0 ? 1 : 0;
+  return remembered(Operator::negation, a, 0, [&] { return negation(a); });
+}
+
 Expr all_of(std::span<const Expr> conditions) { return connect(AtomKind::all, conditions); }
 Expr any_of(std::span<const Expr> conditions) { return connect(AtomKind::any, conditions); }
 
 Expr operator&&(Expr a, Expr b) {
   if (a.is_constant() && b.is_constant()) return a != 0 && b != 0 ? 1 : 0;
-  return all_of(std::array{a, b});
+  return remembered(Operator::both, a, b, [&] { return all_of(std::array{a, b}); });
 }
 
 Expr operator||(Expr a, Expr b) {
   if (a.is_constant() && b.is_constant()) return a != 0 || b != 0 ? 1 : 0;
-  return any_of(std::array{a, b});
+  return remembered(Operator::either, a, b, [&] { return any_of(std::array{a, b}); });
 }
 
-Expr min(Expr a, Expr b) { return extremum(AtomKind::min, a, b); }
-Expr max(Expr a, Expr b) { return extremum(AtomKind::max, a, b); }
+Expr min(Expr a, Expr b) {
+  if (a.sum() == b.sum()) return a.offset() <= b.offset() ? a : b;
+  return remembered(Operator::least, a, b, [&] { return extremum(AtomKind::min, a, b); });
+}
+
+Expr max(Expr a, Expr b) {
+  if (a.sum() == b.sum()) return a.offset() >= b.offset() ? a : b;
+  return remembered(Operator::greatest, a, b, [&] { return extremum(AtomKind::max, a, b); });
+}
+
 Expr abs(Expr a) { return max(a, -a); }
 
 Expr select(Expr condition, Expr if_true, Expr if_false) {

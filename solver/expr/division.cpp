@@ -62,16 +62,19 @@ Expr common_factor(Expr a, Expr b) {
   return common;
 }
 
-}  // namespace
-
-Expr floor_div(Expr a, Expr b) {
-  if (a.is_constant() && b.is_constant()) return narrow(floor_quotient<Wide>(a.offset(), b.offset()));
-  if (b == 0) return 0;
+Expr divide(Expr a, Expr b) {
   if (b.is_constant()) return b.offset() < 0 ? floor_div(-a, -b) : divide_by_constant(a, b.offset());
   if (const auto quotient = exact_div(a, b)) return *quotient;
   const Expr common = common_factor(a, b);
   if (common == 1) return quotient_atom(a, b);
   return floor_div(exact_div(a, common).value(), exact_div(b, common).value());
+}
+
+}  // namespace
+
+Expr floor_div(Expr a, Expr b) {
+  if (a.is_constant() && b.is_constant()) return narrow(floor_quotient<Wide>(a.offset(), b.offset()));
+  return b == 0 ? 0 : remembered(Operator::quotient, a, b, [&] { return divide(a, b); });
 }
 
 Expr floor_mod(Expr a, Expr b) {

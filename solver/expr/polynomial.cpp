@@ -10,11 +10,8 @@ namespace {
 
 constexpr size_t kMostTerms = 512;
 
-/// `a + factor * b`
-Expr add_scaled(Expr a, int64_t factor, Expr b) {
-  const int64_t offset = narrow(a.offset() + Wide{factor} * b.offset());
-  if (b.is_constant() || factor == 0) return {a.sum(), offset};
-  if (a.is_constant() && factor == 1) return {b.sum(), offset};
+/// `a + factor * b`, without their offsets.
+Expr merge_terms(Expr a, int64_t factor, Expr b) {
   std::vector<Term> terms;
   terms.reserve(a.terms().size() + b.terms().size());
   auto left = a.terms().begin();
@@ -26,13 +23,35 @@ Expr add_scaled(Expr a, int64_t factor, Expr b) {
     if (coefficient != 0) terms.push_back({narrow(coefficient), term.atom});
   }
   terms.insert(terms.end(), left, a.terms().end());
-  return linear(terms, offset);
+  return linear(terms);
+}
+
+/// `a + factor * b`
+Expr add_scaled(Expr a, int64_t factor, Expr b) {
+  const int64_t offset = narrow(a.offset() + Wide{factor} * b.offset());
+  if (b.is_constant() || factor == 0) return {a.sum(), offset};
+  if (a.is_constant() && factor == 1) return {b.sum(), offset};
+  const auto merge = [&] { return merge_terms(a, factor, b); };
+  return {remembered(Operator::sum, {a.sum(), 0}, {b.sum(), factor}, merge).sum(), offset};
 }
 
 Expr monomial(std::vector<Expr> factors) {
   if (factors.size() < 2) return factors.empty() ? 1 : factors[0];
   std::ranges::sort(factors, precedes);
   return factors[0].sum()->pool->intern(AtomKind::product, factors);
+}
+
+Expr multiply_out(Expr a, Expr b) {
+  if (a.terms().size() * b.terms().size() > kMostTerms) throw ExprOverflow();
+  Expr result = add_scaled(add_scaled(0, a.offset(), b), b.offset(), {a.sum(), 0});
+  for (const Term& left : a.terms()) {
+    for (const Term& right : b.terms()) {
+      std::vector<Expr> factors = factors_of(*left.atom);
+      for (const Expr factor : factors_of(*right.atom)) factors.push_back(factor);
+      result = add_scaled(result, narrow(Wide{left.coefficient} * right.coefficient), monomial(factors));
+    }
+  }
+  return result;
 }
 
 struct Monomial {
@@ -70,9 +89,12 @@ Scaled scaled(Expr e) {
   for (const Term& term : e.terms()) scale = std::gcd(scale, term.coefficient);
   if (e.terms()[0].coefficient < 0) scale = -scale;
   if (scale == 1) return {1, {e.sum(), 0}, e.offset()};
-  std::vector<Term> terms(e.terms().begin(), e.terms().end());
-  for (Term& term : terms) term.coefficient /= scale;
-  return {scale, linear(terms), e.offset()};
+  const auto divide = [&] {
+    std::vector<Term> terms(e.terms().begin(), e.terms().end());
+    for (Term& term : terms) term.coefficient /= scale;
+    return linear(terms);
+  };
+  return {scale, remembered(Operator::unit, {e.sum(), 0}, 0, divide), e.offset()};
 }
 
 int64_t coefficient_of(Expr e, const Atom& atom) {
@@ -92,16 +114,7 @@ Expr operator-(Expr a) { return add_scaled(0, -1, a); }
 Expr operator*(Expr a, Expr b) {
   if (a.is_constant()) return add_scaled(0, a.offset(), b);
   if (b.is_constant()) return add_scaled(0, b.offset(), a);
-  if (a.terms().size() * b.terms().size() > kMostTerms) throw ExprOverflow();
-  Expr result = add_scaled(add_scaled(0, a.offset(), b), b.offset(), {a.sum(), 0});
-  for (const Term& left : a.terms()) {
-    for (const Term& right : b.terms()) {
-      std::vector<Expr> factors = factors_of(*left.atom);
-      for (const Expr factor : factors_of(*right.atom)) factors.push_back(factor);
-      result = add_scaled(result, narrow(Wide{left.coefficient} * right.coefficient), monomial(factors));
-    }
-  }
-  return result;
+  return remembered(Operator::product, a, b, [&] { return multiply_out(a, b); });
 }
 
 Expr product(std::span<const Expr> factors) {
@@ -113,6 +126,7 @@ Expr product(std::span<const Expr> factors) {
 
 std::optional<Expr> exact_div(Expr a, Expr b) {
   if (b == 0) return std::nullopt;
+  if (b == 1) return a;
   const Monomial divisor = leading(b);
   Expr quotient = 0;
   for (size_t step = 0; a != 0; ++step) {

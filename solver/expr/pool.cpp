@@ -51,6 +51,7 @@ Interval range_of(AtomKind kind, std::span<const Interval> operands) {
 }
 
 Expr ExprPool::new_symbol(std::string name, Interval range) {
+  memo_.prepare();
   const std::string stem = name;
   while (symbols_.contains(name)) name = stem + "_" + std::to_string(++suffixes_[stem] + 1);
   Atom& atom = atoms_.emplace_back();

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "solver/expr/expr.h"
+#include "solver/expr/memo.h"
 
 namespace shapewright {
 
@@ -30,6 +30,7 @@ class ExprPool {
   /// Interning, for the constructors in expr.h: arguments are already in normal form.
   const Sum* intern(std::span<const Term> terms);
   Expr intern(AtomKind kind, std::span<const Expr> operands);
+  Memo& memo() { return memo_; }
 
  private:
   Expr adopt(Atom& atom);
@@ -40,7 +41,14 @@ class ExprPool {
   std::unordered_multimap<size_t, const Sum*> sum_index_;
   std::unordered_map<std::string, const Atom*> symbols_;
   std::unordered_map<std::string, int> suffixes_;
+  Memo memo_;
 };
+
+/// `compute()`, which is `op` of `a` and `b`, from the memo of their pool. They are not both constants.
+template <class Compute>
+Expr remembered(Operator op, Expr a, Expr b, const Compute& compute) {
+  return (a.sum() ? a : b).sum()->pool->memo().get(op, a, b, compute);
+}
 
 /// Bounds of an operator's result, from bounds of its operands.
 Interval range_of(AtomKind kind, std::span<const Interval> operands);

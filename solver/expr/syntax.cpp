@@ -53,7 +53,10 @@ class Parser {
   }
 
   std::string_view accept_any(std::initializer_list<std::string_view> tokens) {
-    const auto* found = std::ranges::find_if(tokens, [this](auto token) { return accept(token); });
+    skip_space();
+    const char next = at_ < text_.size() ? text_[at_] : ' ';
+    const auto* found =
+        std::ranges::find_if(tokens, [&](auto token) { return token[0] == next && accept(token); });
     return found == tokens.end() ? ""sv : *found;
   }
 
@@ -86,7 +89,17 @@ class Parser {
     return left;
   }
 
+  /// Most operands of a call are one word, and need not be tried against every operator.
+  bool is_at_last_word() {
+    skip_space();
+    const auto rest = text_.substr(at_);
+    const auto* end = std::ranges::find_if_not(rest, is_word);
+    const std::string_view word(rest.begin(), end);
+    return !word.empty() && word != "not" && (end == rest.end() || *end == ',' || *end == ')');
+  }
+
   Syntax conditional() {
+    if (is_at_last_word() && !is_digit(text_[at_])) return primary();
     Syntax value = disjunction();
     if (!accept("if")) return value;
     Syntax condition = disjunction();

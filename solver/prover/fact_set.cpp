@@ -26,8 +26,8 @@ std::span<const uint32_t> FactSet::about(const Atom& symbol) const {
   return found == by_symbol_.end() ? std::span<const uint32_t>{} : found->second;
 }
 
-std::vector<uint32_t> FactSet::reached_by(Expr e) const {
-  std::vector<const Atom*> pending(e.symbols().begin(), e.symbols().end());
+std::vector<uint32_t> FactSet::reached_by(std::span<const Atom* const> symbols) const {
+  std::vector<const Atom*> pending(symbols.begin(), symbols.end());
   std::unordered_set<const Atom*> seen(pending.begin(), pending.end());
   std::vector<uint32_t> reached;
   while (!pending.empty()) {

@@ -21,7 +21,8 @@ class FactSet {
   /// Indices into `all` of the facts in which `symbol` occurs.
   std::span<const uint32_t> about(const Atom& symbol) const;
   /// Indices of the facts that `e` reaches through shared symbols, in order.
-  std::vector<uint32_t> reached_by(Expr e) const;
+  std::vector<uint32_t> reached_by(Expr e) const { return reached_by(e.symbols()); }
+  std::vector<uint32_t> reached_by(std::span<const Atom* const> symbols) const;
   /// Interval arithmetic, narrowed wherever a fact bounds a part of `e`.
   Interval range(Expr e) const;
 

@@ -33,12 +33,28 @@ Scope Scope::nested() const {
   return inner;
 }
 
+Scope Scope::nested(std::vector<const Atom*> symbols) const {
+  Scope inner(*prover_);
+  // They hold together here, so a part of them is no contradiction.
+  for (const uint32_t index : facts_.reached_by(symbols)) inner.record(facts()[index]);
+  inner.inherited_.assign(inner.facts().size(), true);
+  inner.subjects_ = std::move(symbols);
+  return inner;
+}
+
 bool Scope::catch_up(const Scope& outer) {
-  for (const Fact& fact : outer.facts().subspan(outer_facts_)) {
+  const auto inherit = [&](const Fact& fact) {
     const size_t before = facts().size();
     if (!assume(fact.condition, fact.owner)) return false;
     std::fill(inherited_.begin() + static_cast<ptrdiff_t>(before), inherited_.end(), true);
-    ++outer_facts_;
+    return true;
+  };
+  if (subjects_) {
+    return std::ranges::all_of(outer.facts_.reached_by(*subjects_),
+                               [&](uint32_t index) { return inherit(outer.facts()[index]); });
+  }
+  for (; outer_facts_ < outer.facts().size(); ++outer_facts_) {
+    if (!inherit(outer.facts()[outer_facts_])) return false;
   }
   return true;
 }

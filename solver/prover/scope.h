@@ -44,6 +44,9 @@ class Scope {
 
   /// A scope that starts with this one's facts. What it learns stays in it.
   Scope nested() const;
+  /// The same for questions about `symbols` and new ones. It has only the facts that they reach, so its cost
+  /// does not grow with the rest of a model.
+  Scope nested(std::vector<const Atom*> symbols) const;
   /// Takes over the facts that `outer`, from which this scope was nested, has gained since. False if they
   /// contradict this scope's own.
   bool catch_up(const Scope& outer);
@@ -108,6 +111,7 @@ class Scope {
   Samples samples_;
   std::vector<bool> inherited_;                        // by fact
   size_t outer_facts_ = 0;                             // how many of the outer scope's facts are here
+  std::optional<std::vector<const Atom*>> subjects_;   // if only the outer facts about these are here
   std::unordered_map<const Atom*, Expr> definitions_;  // symbols that equal an expression of older ones
   /// Other expressions that are 0, by the first symbol of their largest term.
   std::unordered_map<const Atom*, std::vector<Expr>> equations_;

@@ -25,7 +25,7 @@ std::string op_lists() {
   for (const auto& [domain, ops] : builtin_ops().domains()) {
     text += fmt::format("\n### {} ({})\n", domain.empty() ? "ai.onnx" : domain, ops.size());
     size_t column = SIZE_MAX / 2;
-    for (const auto& [name, definition] : ops) {
+    for (const auto& [name, definition] : std::map(ops.begin(), ops.end())) {
       const bool wraps = column + name.size() + 3 > 110;
       column = (wraps ? 0 : column + 1) + name.size() + 2;
       text += fmt::format("{}`{}`", wraps ? '\n' : ' ', name);
@@ -152,7 +152,7 @@ TEST_CASE("a malformed node is refused or gets no negative size") {
   NodeMaker maker;
   int accepted = 0;
   for (const auto& [domain, ops] : builtin_ops().domains()) {
-    for (const auto& [name, definition] : ops) {
+    for (const auto& [name, definition] : std::map(ops.begin(), ops.end())) {
       INFO(name);
       for (int trial = 0; trial < 100; ++trial) accepted += maker.try_one(domain, name) ? 1 : 0;
     }

@@ -19,6 +19,7 @@ from scoring import load_scorer, parser_with_paths
 
 @dataclass
 class HubModel:
+    name: str
     repository: str
     file: str
     bindings: list[dict[str, int]]
@@ -27,12 +28,14 @@ class HubModel:
 
 MODELS = [
     HubModel(
+        "MiniLM",
         "Xenova/all-MiniLM-L6-v2",
         "onnx/model.onnx",
         [{"batch_size": batch, "sequence_length": length} for batch, length in [(1, 1), (2, 7), (3, 40)]],
         {"input_ids": {"low": 0, "high": 30000}, "attention_mask": {"fill": 1}},
     ),
     HubModel(
+        "Piper",
         "rhasspy/piper-voices",
         "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
         [{"batch_size": batch, "phonemes": length} for batch, length in [(1, 1), (1, 4), (2, 5), (1, 13)]],
@@ -43,6 +46,7 @@ MODELS = [
         },
     ),
     HubModel(
+        "Kokoro",
         "onnx-community/Kokoro-82M-v1.0-ONNX",
         "onnx/model.onnx",
         [{"sequence_length": length} for length in (2, 3, 5)],

@@ -1,7 +1,7 @@
 """Time `shapewright optimize` or `infer` beside other ONNX tools, file to file, on a folder of models.
 
-Ours is timed as the whole command, with the start of its process. Each peer runs in a process of its own,
-and its clock starts after its imports and after one untimed run. A time is the median of the repeats.
+Each tool runs in a process of its own, and its clock starts after its imports and after one untimed run. Our whole
+command, with the start of its process, is timed beside that. A time is the median of the repeats.
 """
 
 import argparse
@@ -24,6 +24,7 @@ from pathlib import Path
 import onnx
 
 OURS = "shapewright"
+COMMAND = "as a command"
 
 
 @dataclass(frozen=True)
@@ -111,12 +112,20 @@ def time_peer(peer: str, source: Path, target: Path, repeats: int) -> float:
     return median_milliseconds(lambda: PEERS[peer](source, target), repeats, target)
 
 
-def measure(tool: str, source: Path, ours: list[str | Path], repeats: int) -> Timing | None:
+def time_engine(shapewright: Path, verb: str, source: Path, target: Path, repeats: int) -> float:
+    driver = shapewright.with_name("convert-driver")
+    times = subprocess.check_output([driver, verb, source, target, str(repeats + 1)], text=True).split()
+    return statistics.median(map(float, times[1:]))
+
+
+def measure(tool: str, source: Path, shapewright: Path, verb: str, repeats: int) -> Timing | None:
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder) / "out.onnx"
         try:
             if tool == OURS:
-                milliseconds = time_command([*ours, source, "-o", target], repeats, target)
+                milliseconds = time_engine(shapewright, verb, source, target, repeats)
+            elif tool == COMMAND:
+                milliseconds = time_command([shapewright, verb, source, "-o", target], repeats, target)
             else:
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                     milliseconds = process.submit(time_peer, tool, source, target, repeats).result()
@@ -127,24 +136,21 @@ def measure(tool: str, source: Path, ours: list[str | Path], repeats: int) -> Ti
             return None
 
 
-def speed_up(row: Row, start_up: float = 0) -> float | None:
-    """Against the fastest peer on that model, with `start_up` taken off our time."""
-    ours = row[OURS]
-    peers = [timing.milliseconds for tool, timing in row.items() if tool != OURS and timing]
-    return (
-        min(peers) / (ours.milliseconds - start_up)
-        if ours and peers and ours.milliseconds > start_up
-        else None
-    )
+def speed_up(row: Row, tool: str, peers: list[str]) -> float | None:
+    """Against the fastest of `peers` on that model."""
+    times = [timing.milliseconds for peer in peers if (timing := row[peer])]
+    ours = row[tool]
+    return min(times) / ours.milliseconds if ours and times else None
 
 
 def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def summarize(rows: list[Row], start_up: float) -> None:
-    for label, taken_off in (("with our start-up", 0.0), ("without it", start_up)):
-        if ratios := [ratio for row in rows if (ratio := speed_up(row, taken_off))]:
+def summarize(rows: list[Row], peers: list[str]) -> None:
+    print(f"\nAgainst {'the fastest peer on each model' if len(peers) > 1 else peers[0]}:")
+    for label, tool in (("timed alike", OURS), ("our whole command", COMMAND)):
+        if ratios := [ratio for row in rows if (ratio := speed_up(row, tool, peers))]:
             print(
                 f"{label}, on {len(ratios)} models: geometric mean {statistics.geometric_mean(ratios):.1f}x, "
                 f"least {min(ratios):.1f}x, most {max(ratios):.1f}x"
@@ -175,33 +181,32 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    shapewright, tools = arguments.shapewright.resolve(), [OURS, *arguments.peers]
+    shapewright, tools = arguments.shapewright.resolve(), [OURS, COMMAND, *arguments.peers]
     versions = ", ".join(f"{peer} {version(peer)}" for peer in arguments.peers)
     start_up = time_command([shapewright, "--version"], 20)
     print(f"{platform.machine()}, {os.cpu_count()} cores; {versions}; median of {arguments.repeats}")
-    print(f"Milliseconds (nodes left). Ours include a start-up of {start_up:.1f} ms.\n")
+    print(f"Milliseconds (nodes left). The command includes a start-up of {start_up:.1f} ms.\n")
     print_row("model", "nodes", *tools, "speed-up")
     print_row("---", *["---:"] * (len(tools) + 2))
     rows: dict[str, Row] = {}
     for source in arguments.models:
         row = rows[str(source)] = {
-            tool: measure(tool, source, [shapewright, arguments.command], arguments.repeats) for tool in tools
+            tool: measure(tool, source, shapewright, arguments.command, arguments.repeats) for tool in tools
         }
         cells = [
             f"{timing.milliseconds:.1f} ({timing.nodes})" if timing else "failed" for timing in row.values()
         ]
-        ratio = speed_up(row)
+        ratio = speed_up(row, OURS, arguments.peers)
         print_row(source.stem, nodes_in(source), *cells, f"{ratio:.1f}x" if ratio else "")
     for peers in (
         [arguments.peers] if arguments.command == "optimize" else [[peer] for peer in arguments.peers]
     ):
-        print(f"\nAgainst {'the fastest peer on each model' if len(peers) > 1 else peers[0]}:")
-        summarize([{tool: row[tool] for tool in (OURS, *peers)} for row in rows.values()], start_up)
+        summarize(list(rows.values()), peers)
     if arguments.json:
         arguments.json.write_text(
             json.dumps({"start_up": start_up, "models": rows}, indent=2, default=asdict)
         )
-    return 0 if all(row[OURS] for row in rows.values()) else 1
+    return 0 if all(row[OURS] and row[COMMAND] for row in rows.values()) else 1
 
 
 if __name__ == "__main__":

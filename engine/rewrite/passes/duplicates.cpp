@@ -89,8 +89,7 @@ class ConstantMerger {
   bool may_merge(const Value& value) const {
     return value.constant && !value.constant->external && !value.uses.empty() &&
            !editor_.is_protected(value) && std::ranges::none_of(value.uses, [&](Use use) {
-             return quantizes(*use.node) || use.node == use.node->region->exit ||
-                    !editor_.analysis().scope(*use.node->region);
+             return quantizes(*use.node) || is_output(use) || !editor_.analysis().scope(*use.node->region);
            });
   }
 
@@ -161,7 +160,7 @@ void drop_identities(Editor& editor) {
     if (!node->is("Identity") || !node->input(0) || node->outputs.size() != 1 || !node->outputs[0] ||
         editor.is_kept(*node) || !editor.journal().allows(kDropIdentity.name))
       continue;
-    const auto is_exit = [](Use use) { return use.node == use.node->region->exit; };
+    const auto is_exit = [](Use use) { return is_output(use); };
     if (std::ranges::all_of(node->outputs[0]->uses, is_exit)) continue;
     editor.journal().begin(*node);
     editor.bypass(*node, *node->inputs[0]);

@@ -21,16 +21,16 @@ size_t bytes_of(const Tensor& tensor) { return tensor.bytes.size(); }
 /// Whether `value`, through small float tensors, may reach an op at which a last digit changes a size.
 bool may_decide_a_size(const Value& value) {
   constexpr size_t kMostFollowed = 64;
-  const auto is_small = [](const Value* tensor) {
-    return tensor && tensor->type.shape && small_dims(*tensor->type.shape);
+  const auto is_short = [](const Value* tensor) {
+    return tensor && tensor->type.shape && is_small(*tensor->type.shape);
   };
-  if (!is_small(&value)) return false;
+  if (!is_short(&value)) return false;
   std::vector<const Value*> reached{&value};
   for (size_t next = 0; next < reached.size(); ++next) {
     for (const auto [user, index] : reached[next]->uses) {
       if (user->is("Range") || (index > 0 && (user->is("Resize") || user->is("Upsample")))) return true;
       const Value* result = user->outputs.empty() ? nullptr : user->outputs[0];
-      if (!is_small(result)) continue;
+      if (!is_short(result)) continue;
       if (cuts_floats(*user, result->type.element)) return true;
       if (is_float(result->type.element) && std::ranges::count(reached, result) == 0)
         reached.push_back(result);
@@ -149,7 +149,7 @@ class Folder {
 
   static bool is_news(const Value& value) {
     if (!value.type.shape || !constants_of(*value.type.shape)) return true;
-    if (!small_dims(*value.type.shape)) return false;
+    if (!is_small(*value.type.shape)) return false;
     return !is_float(value.type.element) || may_decide_a_size(value);
   }
 

@@ -14,8 +14,8 @@ constexpr size_t kStepsPerNode = 64;
 
 class Driver {
  public:
-  Driver(Editor& editor, SliceForms& forms, std::span<const Rule> rules)
-      : editor_(editor), journal_(editor.journal()), forms_(forms), rules_(rules) {}
+  Driver(Editor& editor, SliceForms& forms, Refusals& refusals, std::span<const Rule> rules)
+      : editor_(editor), journal_(editor.journal()), forms_(forms), refusals_(refusals), rules_(rules) {}
 
   /// A pattern looks only at what comes before its last node, so one walk in order sees every match.
   void run() {
@@ -42,12 +42,13 @@ class Driver {
     if (node.is("Slice")) forms_.remember(node);
     std::vector<NearMiss>& misses = journal_.history().near_misses;
     const size_t known_misses = misses.size();
+    refusals_.move_on();
     for (const Rule& rule : rules_) {
       if (rule.pattern.op != op || is_for_siblings(rule) || !journal_.allows(rule.name)) continue;
       MatchListener listener{[&](Match& match) { return apply(rule, match); }};
       if (journal_.is_recording())
         listener.on_mismatch = [&](Mismatch why) { editor_.note_miss(rule, node, std::move(why)); };
-      if (!match_rule(rule, node, editor_.analysis(), listener)) continue;
+      if (!refusals_.match(rule, node, listener)) continue;
       misses.resize(known_misses);
       --fuel_;
       return true;
@@ -139,6 +140,7 @@ class Driver {
   Editor& editor_;
   Journal& journal_;
   SliceForms& forms_;
+  Refusals& refusals_;
   std::span<const Rule> rules_;
   std::vector<Node*> pending_;  // the last is tried first
   std::vector<Node*> made_;
@@ -147,8 +149,8 @@ class Driver {
 
 }  // namespace
 
-void apply_rules(Editor& editor, SliceForms& forms, std::span<const Rule> rules) {
-  Driver(editor, forms, rules).run();
+void apply_rules(Editor& editor, SliceForms& forms, Refusals& refusals, std::span<const Rule> rules) {
+  Driver(editor, forms, refusals, rules).run();
 }
 
 }  // namespace shapewright

@@ -14,10 +14,6 @@ namespace {
 /// Matching a run of operands takes time in the square of their number.
 constexpr size_t kWidestConcat = 256;
 
-bool has_shape(const Value* value) {
-  return value && value->type.kind == TypeKind::tensor && value->type.shape;
-}
-
 class Matcher {
  public:
   Matcher(const Rule& rule, Node& root, Analysis& analysis, const MatchListener& listener, Choices& choices)
@@ -108,6 +104,7 @@ class Matcher {
     const Shape& shape = *value.type.shape;
     Layout layout{{}, std::move(places), 0, static_cast<int64_t>(value.type.element)};
     layout.missing = layout.places.size() - shape.size();
+    layout.extents.reserve(layout.places.size());
     for (size_t axis = 0; axis < layout.places.size(); ++axis)
       layout.extents.push_back(axis < layout.missing ? 1 : shape[layout.place(axis) - layout.missing]);
     return layout;
@@ -296,18 +293,24 @@ class Matcher {
   bool changes_an_axis_ = false;
 };
 
-/// Whether the ops of a pattern without a Concat line up, which most often they do not.
-bool may_match(const RuleTerm& term, const Node& node) {
-  const RuleTerm& inner = term.operands[0];
-  if (term.is(RuleOp::concat) || !inner.op) return true;
-  const Node* producer = node.input(0) ? node.inputs[0]->producer : nullptr;
-  return producer && find_rule_op(*producer) == inner.op && may_match(inner, *producer);
-}
-
 }  // namespace
 
+bool ops_line_up(const RuleTerm& term, const Node& node) {
+  const auto is_made_as = [&](const Value* value, const RuleTerm& inner) {
+    const Node* producer = value ? value->producer : nullptr;
+    return producer && producer->region == node.region && find_rule_op(*producer) == inner.op &&
+           ops_line_up(inner, *producer);
+  };
+  if (!term.is(RuleOp::concat)) return !term.operands[0].op || is_made_as(node.input(0), term.operands[0]);
+  return node.inputs.size() <= kWidestConcat &&
+         std::ranges::all_of(term.operands, [&](const RuleTerm& inner) {
+           return !inner.op || std::ranges::any_of(
+                                   node.inputs, [&](const Value* input) { return is_made_as(input, inner); });
+         });
+}
+
 bool match_rule(const Rule& rule, Node& node, Analysis& analysis, const MatchListener& listener) {
-  if (node.outputs.size() != 1 || !may_match(rule.pattern, node)) return false;
+  if (node.outputs.size() != 1) return false;
   Choices choices;
   do {
     if (Matcher(rule, node, analysis, listener, choices).run()) return true;

@@ -33,6 +33,13 @@ struct MatchListener {
   std::function<void(Mismatch)> on_mismatch = nullptr;
 };
 
+inline bool has_shape(const Value* value) {
+  return value && value->type.kind == TypeKind::tensor && value->type.shape;
+}
+
+/// A quick test that most places fail. `node` has the outermost op of `term`.
+bool ops_line_up(const RuleTerm& term, const Node& node);
+
 /// `node` is in a region that runs, and has the pattern's outermost op. Returns whether a match was taken.
 bool match_rule(const Rule& rule, Node& node, Analysis& analysis, const MatchListener& listener);
 

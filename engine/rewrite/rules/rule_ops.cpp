@@ -256,14 +256,17 @@ bool is_list_of_sizes(const Value& value) {
 }
 
 const RuleOp* find_rule_op(std::string_view name) {
-  const auto* found = std::ranges::find(kRuleOps, name, &RuleOp::name);
+  // Every node is asked about, and most are told apart by their first letter.
+  const auto* found = std::ranges::find_if(
+      kRuleOps, [&](const RuleOp& op) { return name.starts_with(op.name[0]) && name == op.name; });
   return found == kRuleOps.end() ? nullptr : found;
 }
 
 const RuleOp* find_rule_op(const Node& node) {
-  if (node.domain != (node.op == kStaticSlice ? kOwnDomain : "")) return nullptr;
-  const bool reshapes = node.op == "Squeeze" || node.op == "Unsqueeze" || node.op == "Flatten";
-  return reshapes ? &kRuleOps[RuleOp::reshape] : find_rule_op(node.op);
+  const std::string_view op = node.op;
+  const bool reshapes = op == "Squeeze" || op == "Unsqueeze" || op == "Flatten";
+  const RuleOp* found = reshapes ? &kRuleOps[RuleOp::reshape] : find_rule_op(op);
+  return found && node.domain == (found->kind == RuleOp::static_slice ? kOwnDomain : "") ? found : nullptr;
 }
 
 std::string rule_op_names() {

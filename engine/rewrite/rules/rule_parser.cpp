@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::string_view kSpace = " \t\r";
 constexpr std::array<std::string_view, 5> kClauses{"match", "let", "when", "where", "replace"};
+constexpr size_t kKeywordColumns = 9;
 constexpr size_t kMostDefinitions = 16;
 /// Definitions that each use the last one twice would otherwise take for ever to evaluate.
 constexpr size_t kLargestFormula = 1000;
@@ -81,7 +82,7 @@ class RuleParser {
     if (!clauses_.emplace(keyword).second && keyword != "when" && keyword != "let")
       fail(keyword, fmt::format("the rule has a second '{}'", keyword));
     if (!clauses_.contains("match")) fail(keyword, "'match' comes first");
-    rule.source += fmt::format("{:<9}{}\n", keyword, rest);
+    rule.source.append(keyword).append(kKeywordColumns - keyword.size(), ' ').append(rest) += '\n';
     if (keyword == "let") return definition(rest);
     Syntax syntax = parse_syntax(rest);
     if (keyword == "match") return read_pattern(rule, syntax, checks_);

@@ -26,7 +26,7 @@ class Siblings {
     // By the tensor or the TopK that they share, then the region and the axis. Each is in the graph's order.
     std::map<std::tuple<uint32_t, uint32_t, size_t>, std::vector<Match>> groups;
     for (Node* node : editor_.nodes()) {
-      if (find_rule_op(*node) != rule_.pattern.op || !may_have_siblings(*node)) continue;
+      if (!may_have_siblings(*node)) continue;
       MatchListener listener{[&](Match& match) {
         if (editor_.why_match_is_protected(match.nodes) || editor_.is_kept(*node)) return false;
         const uint32_t shared = is_split() ? tensor_of(match).id : match.top_k->producer->id;
@@ -53,8 +53,13 @@ class Siblings {
 
   bool may_have_siblings(const Node& node) const {
     const Value* tensor = node.input(0);
-    if (!tensor || is_list_of_sizes(*tensor) || node.outputs.size() != 1 || !is_used(node)) return false;
-    return rule_.pattern.operands[0].op || tensor->uses.size() > 1;
+    if (!tensor || find_rule_op(node) != rule_.pattern.op || is_list_of_sizes(*tensor) ||
+        node.outputs.size() != 1 || !is_used(node) || !ops_line_up(rule_.pattern, node))
+      return false;
+    const auto is_sibling = [&](Use use) {
+      return use.node != &node && (editor_.journal().is_recording() || use.node->op == node.op);
+    };
+    return rule_.pattern.operands[0].op || std::ranges::any_of(tensor->uses, is_sibling);
   }
 
   /// The matches whose parts, laid end to end, are the whole axis. Empty if there are none.
