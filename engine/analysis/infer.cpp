@@ -8,6 +8,7 @@
 #include "engine/ir/inline.h"
 #include "engine/ops/contents.h"
 #include "engine/ops/custom_op.h"
+#include "engine/ops/random.h"
 
 namespace shapewright {
 namespace {
@@ -161,9 +162,7 @@ void Analysis::store(Value& value, OpContext::Result result, const Frame& frame)
 
 /// Run-time data, unless all that the node reads comes from sizes and constants.
 SymbolKind Analysis::kind_of_unknown_elements(const Node& node) const {
-  const bool is_random =
-      node.op.starts_with("Random") || node.is("Bernoulli") || node.is("Multinomial") || node.is("Dropout");
-  SymbolKind kind = is_random || !node.regions().empty() ? SymbolKind::element : SymbolKind::unknown;
+  SymbolKind kind = is_random(node) || !node.regions().empty() ? SymbolKind::element : SymbolKind::unknown;
   for (const Value* input : node.inputs) {
     if (!input || input->constant || kind == SymbolKind::element) continue;
     const auto lost = lost_.find(input);

@@ -4,28 +4,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "solver/expr/syntax.h"
+#include "solver/expr/words.h"
 
 namespace shapewright {
 namespace {
 
-std::string trimmed(std::string_view text) {
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  return first == std::string_view::npos
-             ? ""
-             : std::string(text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1));
-}
-
-std::optional<int64_t> as_number(std::string_view text) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
 /// Splits at the commas that are outside brackets.
-std::vector<std::string> split_dims(std::string text) {
+std::vector<std::string> split_dims(std::string_view text) {
   if (text.size() >= 2 && text.front() == '[' && text.back() == ']')
     text = trimmed(text.substr(1, text.size() - 2));
   if (text.empty()) return {};
@@ -39,7 +26,7 @@ std::vector<std::string> split_dims(std::string text) {
       parts.back() += c;
     }
   }
-  for (std::string& part : parts) part = trimmed(part);
+  for (std::string& part : parts) part = std::string(trimmed(part));
   return parts;
 }
 
@@ -171,7 +158,7 @@ void InputDeclarations::apply_shape(const std::string& option) {
   const std::string source = "--shape '" + printable(option) + "'";
   const size_t equals = option.rfind('=');
   if (equals == std::string::npos) throw Error(source + ": write it as INPUT=DIM,DIM,...");
-  const std::string name = trimmed(option.substr(0, equals));
+  const std::string name(trimmed(option.substr(0, equals)));
   const auto input = std::ranges::find(graph_.inputs, name, &Value::name);
   if (input == graph_.inputs.end()) {
     std::vector<std::string> known;

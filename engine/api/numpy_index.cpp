@@ -1,15 +1,11 @@
 #include "engine/api/numpy_index.h"
 
+#include "solver/expr/words.h"
+
 namespace sw::detail {
 namespace {
 
 constexpr size_t kMostEntries = 63;  // one bit of each mask
-
-std::string_view stripped(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
 
 /// Splits outside parentheses and quotes, as in `min(n, 3)` and `dim("a:b")`.
 std::vector<std::string_view> split(std::string_view text, char separator) {
@@ -25,13 +21,13 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     } else if (c == '"' || c == '\'') {
       quote = c;
     } else if (c == separator && depth == 0) {
-      parts.push_back(stripped(text.substr(start, at - start)));
+      parts.push_back(shapewright::trimmed(text.substr(start, at - start)));
       start = at + 1;
     } else {
       depth += c == '(' ? 1 : c == ')' ? -1 : 0;
     }
   }
-  parts.push_back(stripped(text.substr(start)));
+  parts.push_back(shapewright::trimmed(text.substr(start)));
   return parts;
 }
 
@@ -67,7 +63,7 @@ void add_entry(StridedSlice& slice, std::string_view entry) {
 StridedSlice parse_numpy_index(std::string_view index) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (index.starts_with(kByteOrderMark)) index.remove_prefix(kByteOrderMark.size());
-  index = stripped(index);
+  index = shapewright::trimmed(index);
   if (index.starts_with('[') && index.ends_with(']')) index = index.substr(1, index.size() - 2);
   std::vector<std::string_view> entries = split(index, ',');
   if (entries.back().empty()) entries.pop_back();

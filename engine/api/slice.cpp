@@ -1,12 +1,12 @@
 // The static-with-axes form of a slice node. A slice without a graph gets one of a single node, so that each
 // dialect has one definition.
 #include <algorithm>
-#include <charconv>
 
 #include "engine/analysis/inference_context.h"
 #include "engine/api/numpy_index.h"
 #include "engine/api/state.h"
 #include "engine/ops/slice_dialects.h"
+#include "solver/expr/words.h"
 
 namespace sw {
 
@@ -110,10 +110,8 @@ class LoneSlice {
     value.type = ir::Type::tensor(ir::ElementType::int64, ir::Shape{std::ssize(list)});
     value.contents.emplace();
     for (const auto& [text] : list) {
-      int64_t number = 0;  // read apart, since the least int64 is no negated literal
-      const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-      const bool is_number = error == std::errc{} && end == text.data() + text.size();
-      value.contents->push_back(ir::Element::integer(is_number ? number : state_.analysis->parse(text)));
+      const auto number = ir::as_number(text);
+      value.contents->push_back(ir::Element::integer(number ? *number : state_.analysis->parse(text)));
     }
     return Access::handle(state_, &value);
   }

@@ -4,6 +4,7 @@
 
 #include "engine/eval/evaluate_node.h"
 #include "engine/exec/gpu/bounded.h"
+#include "engine/ops/random.h"
 
 namespace shapewright::exec {
 namespace {
@@ -17,11 +18,6 @@ constexpr int64_t kLargestFetched = 4096;
 
 /// The inputs whose data an op's definition is shown.
 enum class Sight : uint8_t { known, host, device };
-
-bool is_random(const Node& node) {
-  return node.op.starts_with("Random") || node.is("Bernoulli") || node.is("Multinomial") ||
-         node.is("Dropout");
-}
 
 bool has_memory_of_its_own(TypeKind kind, ElementType element) {
   return kind != TypeKind::tensor || element == ElementType::string;

@@ -1,5 +1,4 @@
-#include "engine/ops/matmul.h"
-
+// Matrix products.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -26,6 +25,33 @@ Shape batch_unless_empty(OpContext& op, Shape left, const Shape& right, Expr inn
 
 Shape batch_of(const Shape& shape) {
   return {shape.begin(), shape.end() - std::min<std::ptrdiff_t>(std::ssize(shape), 2)};
+}
+
+/// The shape of NumPy's `matmul`, with its requirements. Where the inner dimension is 0, ONNX Runtime may
+/// keep the batch dimensions of `left` without broadcasting them; every element is 0 then.
+Shape matmul_shape(OpContext& op, const Shape& left, const Shape& right) {
+  if (left.empty() || right.empty()) throw CannotRun{"a scalar is no operand of a matrix product"};
+  const auto complaint = [&] {
+    return fmt::format("cannot multiply {} by {}: the inner dimensions differ", to_string(left),
+                       to_string(right));
+  };
+  const Expr inner = right.size() == 1 ? right[0] : right.end()[-2];
+  if (left.size() == 1 && right.size() == 1) {
+    if (eq(left[0], inner) == 0) throw CannotRun{complaint()};  // ONNX Runtime does not check vectors
+    return {};
+  }
+  op.require(eq(left.back(), inner), complaint);
+
+  const Shape left_batch = batch_of(left);
+  const Shape right_batch = batch_of(right);
+  const bool may_be_flattened =
+      left.size() >= right.size() && !right_batch.empty() && left_batch != right_batch;
+  Shape shape = may_be_flattened && !op.proves(gt(inner, 0))
+                    ? batch_unless_empty(op, left_batch, right_batch, inner)
+                    : broadcast(op, left_batch, right_batch);
+  if (left.size() > 1) shape.push_back(left.end()[-2]);
+  if (right.size() > 1) shape.push_back(right.back());
+  return shape;
 }
 
 void set_product(OpContext& op, ElementType element, size_t right) {
@@ -84,31 +110,6 @@ void determinant(OpContext& op) {
 }
 
 }  // namespace
-
-Shape matmul_shape(OpContext& op, const Shape& left, const Shape& right) {
-  if (left.empty() || right.empty()) throw CannotRun{"a scalar is no operand of a matrix product"};
-  const auto complaint = [&] {
-    return fmt::format("cannot multiply {} by {}: the inner dimensions differ", to_string(left),
-                       to_string(right));
-  };
-  const Expr inner = right.size() == 1 ? right[0] : right.end()[-2];
-  if (left.size() == 1 && right.size() == 1) {
-    if (eq(left[0], inner) == 0) throw CannotRun{complaint()};  // ONNX Runtime does not check vectors
-    return {};
-  }
-  op.require(eq(left.back(), inner), complaint);
-
-  const Shape left_batch = batch_of(left);
-  const Shape right_batch = batch_of(right);
-  const bool may_be_flattened =
-      left.size() >= right.size() && !right_batch.empty() && left_batch != right_batch;
-  Shape shape = may_be_flattened && !op.proves(gt(inner, 0))
-                    ? batch_unless_empty(op, left_batch, right_batch, inner)
-                    : broadcast(op, left_batch, right_batch);
-  if (left.size() > 1) shape.push_back(left.end()[-2]);
-  if (right.size() > 1) shape.push_back(right.back());
-  return shape;
-}
 
 void add_matmul_ops(OpRegistry& ops) {
   const auto plain = [](OpContext& op) { set_product(op, op.element(0), 1); };

@@ -1,6 +1,7 @@
 // The passes that make one of two equal things: constants, nodes, and a tensor and its Identity.
 #include <algorithm>
 
+#include "engine/ops/random.h"
 #include "engine/ops/registry.h"
 #include "engine/rewrite/passes/passes.h"
 
@@ -117,9 +118,7 @@ class ConstantMerger {
 }  // namespace
 
 bool may_fold_or_merge(const Node& node) {
-  const bool is_random = node.op.starts_with("Random") || node.op.ends_with("Dropout") ||
-                         node.is("Bernoulli") || node.is("Multinomial");
-  return !is_random && !quantizes(node) && !node.custom && node.domain != kMicrosoftDomain &&
+  return !is_random(node) && !quantizes(node) && !node.custom && node.domain != kMicrosoftDomain &&
          node.regions().empty() && builtin_ops().find(node.domain, node.op);
 }
 

@@ -5,11 +5,11 @@
 
 #include "engine/ir/error.h"
 #include "engine/rewrite/rules/rule_terms.h"
+#include "solver/expr/words.h"
 
 namespace shapewright {
 namespace {
 
-constexpr std::string_view kSpace = " \t\r";
 constexpr std::array<std::string_view, 5> kClauses{"match", "let", "when", "where", "replace"};
 constexpr size_t kKeywordColumns = 9;
 constexpr size_t kMostDefinitions = 16;
@@ -30,14 +30,9 @@ size_t written_out_size(const Syntax& syntax, const Rule& rule) {
   return size;
 }
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
 /// Splits off the first word.
 std::pair<std::string_view, std::string_view> first_word(std::string_view text) {
-  const size_t end = std::min(text.find_first_of(kSpace), text.size());
+  const size_t end = std::min(text.find_first_of(kWhiteSpace), text.size());
   return {text.substr(0, end), trimmed(text.substr(end))};
 }
 
