@@ -42,9 +42,9 @@ void Analysis::adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor
 }
 
 void Analysis::infer_region(Region& region, const Frame& frame) {
-  if (frame.depth > kDeepestNesting) {
+  if (frame.depth > kDeepestCall) {
     throw Error(describe(*region.parent) + ": calls and regions are nested more than " +
-                std::to_string(kDeepestNesting) + " deep");
+                std::to_string(kDeepestCall) + " deep");
   }
   region_scopes_[&region] = frame.scope;
   for (Value* value : region.initializers) {

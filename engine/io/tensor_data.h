@@ -6,7 +6,7 @@
 namespace shapewright {
 
 /// `float32[2, 3]`
-std::string type_of(const Tensor& tensor);
+std::string type_text(const Tensor& tensor);
 
 /// The bytes that the element type and the dimensions call for. Throws Error for impossible dimensions.
 size_t data_size(const Tensor& tensor);

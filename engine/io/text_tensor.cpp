@@ -164,7 +164,7 @@ std::string print_data(const Tensor& tensor, bool elide) {
 std::string print_dense(const Tensor& tensor, bool elide, const Annotation& declared) {
   const std::optional<Tensor> stated = tensor_of(declared);
   const bool is_declared = stated && stated->element == tensor.element && stated->dims == tensor.dims;
-  return fmt::format("{}{{{}}}{}", is_declared ? "" : type_of(tensor), print_data(tensor, elide),
+  return fmt::format("{}{{{}}}{}", is_declared ? "" : type_text(tensor), print_data(tensor, elide),
                      elide ? "" : spell_unparsed(tensor.unparsed));
 }
 
@@ -205,7 +205,7 @@ std::string print_literal(const Literal& literal, bool elide, const Annotation& 
   if (!literal.sparse || literal.sparse->dense != literal.dense)
     return print_dense(*literal.dense, elide, declared);
   const SparseTensor& sparse = *literal.sparse;
-  return fmt::format("sparse {}{{{}, {}}}{}", type_of(*sparse.dense), print_dense(sparse.values, elide, {}),
+  return fmt::format("sparse {}{{{}, {}}}{}", type_text(*sparse.dense), print_dense(sparse.values, elide, {}),
                      print_dense(sparse.indices, elide, {}), elide ? "" : spell_unparsed(sparse.unparsed));
 }
 

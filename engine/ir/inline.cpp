@@ -168,7 +168,7 @@ size_t inline_calls(Model& model, const std::function<bool(const Function&)>& wa
   // Inference has made instances of its own, which must not count twice.
   const size_t most_nodes = model.node_ids() + kMostInstantiatedNodes;
   size_t count = 0;
-  for (int depth = 0; depth < kDeepestNesting && !model.functions.empty(); ++depth) {
+  for (int depth = 0; depth < kDeepestCall && !model.functions.empty(); ++depth) {
     std::vector<Node*> calls;
     for_each_node(*model.graph, [&](Node& node) {
       if (const Function* callee = model.callee(node); callee && wanted(*callee)) calls.push_back(&node);

@@ -8,7 +8,7 @@
 namespace shapewright {
 
 /// Calls and regions may nest this deep. It also stops a function that calls itself.
-inline constexpr int kDeepestNesting = 64;
+inline constexpr int kDeepestCall = 64;
 /// Calls may expand to this many nodes. A function that calls itself twice must not fill memory.
 inline constexpr size_t kMostInstantiatedNodes = 4'000'000;
 

@@ -40,7 +40,7 @@ Census count_region(const Model& model, const Region& region,
                is_dynamic_slice(model, node)};
     if (node.domain == kOwnDomain && (node.op == kStridedSlice || node.op == kSizedSlice))
       own = {1, 1, has_computed_operand(model, node)};
-    if (const Function* callee = depth < kDeepestNesting ? model.callee(node) : nullptr) {
+    if (const Function* callee = depth < kDeepestCall ? model.callee(node) : nullptr) {
       if (functions.emplace(callee, Census{}).second) {
         const Census body = count_region(model, *callee->body, functions, depth + 1);
         functions[callee] = body;

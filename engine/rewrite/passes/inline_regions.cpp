@@ -27,7 +27,7 @@ class CallInliner {
 
  private:
   bool unlocks(const Function* function, int depth) {
-    if (!function || depth > kDeepestNesting) return false;
+    if (!function || depth > kDeepestCall) return false;
     if (const auto found = unlocks_.find(function); found != unlocks_.end()) return found->second;
     unlocks_[function] = false;
     bool sizes = false;
