@@ -104,9 +104,8 @@ std::string why_no_rank(const Analysis& analysis, const Value* value) {
     if (cause == operands.end()) return "it could not be followed through " + describe(*value->producer);
     value = *cause;
   }
-  return value->region->parent
-             ? "the rank of '" + printable(value->name) + "' is not the same on every trip"
-             : "input '" + printable(value->name) + "' has no shape; give it one with --shape";
+  return value->region->parent ? "the rank of '" + printable(value->name) + "' is not the same on every trip"
+                               : "input '" + printable(value->name) + "' has no shape; declare one for it";
 }
 
 Explanation explain_value(const Analysis& analysis, const Value& value) {

@@ -130,7 +130,7 @@ void InputDeclarations::declare() {
     };
     assume(eq(size(declared), size(given)), {FactOwner::declared, nullptr, option});
   }
-  for (const std::string& text : options_.assumptions) assume_text(text, "--assume");
+  for (const std::string& text : options_.assumptions) assume_text(text, kAssumption);
   for (Value* input : graph_.inputs) pin_constants(input->type);
   // Last, so that a size which an earlier run learned leaves the input types as that run left them.
   for (const auto& [key, value] : analysis_.model().metadata) {
@@ -155,7 +155,7 @@ void InputDeclarations::freeze_initializers() {
 }
 
 void InputDeclarations::apply_shape(const std::string& option) {
-  const std::string source = "--shape '" + printable(option) + "'";
+  const std::string source = "the given shape '" + printable(option) + "'";
   const size_t equals = option.rfind('=');
   if (equals == std::string::npos) throw Error(source + ": write it as INPUT=DIM,DIM,...");
   const std::string name(trimmed(option.substr(0, equals)));
@@ -275,7 +275,8 @@ void InputDeclarations::assume_text(const std::string& text, const std::string& 
   const std::string quoted = source + " '" + printable(text) + "'";
   if (!condition.is_condition())
     throw Error(quoted + " is a size, not a condition; compare it with something");
-  assume(condition, {FactOwner::declared, nullptr, source == "--assume" || condition == 0 ? quoted : source});
+  assume(condition,
+         {FactOwner::declared, nullptr, source == kAssumption || condition == 0 ? quoted : source});
 }
 
 /// A size that the declared facts fix is written into the input types.

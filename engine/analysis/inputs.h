@@ -7,6 +7,9 @@
 
 namespace shapewright {
 
+/// Who vouches for a fact that the user states, by a flag or by a call.
+inline constexpr const char* kAssumption = "the assumption";
+
 /// `?`, `None`, `-1` and the empty string are no names: two of them are never the same size.
 bool is_placeholder(std::string_view name);
 

@@ -1,6 +1,7 @@
 // Arithmetic on sizes, and the facts and proofs about them.
 #include <algorithm>
 
+#include "engine/analysis/inputs.h"
 #include "engine/api/state.h"
 #include "solver/expr/evaluate.h"
 
@@ -101,7 +102,7 @@ void Graph::assume(const Dim& condition) {
     const std::string text = ir::to_string(fact);
     if (!state.analysis->symbols().only_inputs(fact))
       throw Error("'" + text + "' is not about the inputs' sizes alone, so no run could check it");
-    state.analysis->declare_fact(text, "--assume");
+    state.analysis->declare_fact(text, ir::kAssumption);
     state.options.assumptions.push_back(text);
     state.has_grown = true;
   });

@@ -153,7 +153,7 @@ def test_a_broken_requirement_names_the_fact_its_origin_and_the_sizes(refusal):
     graph = "(x: float32[n]) { y = Reshape(x, [-1, 4]) as fold return y }"
     message = refusal(graph, x=np.ones(6, np.float32))
     assert all(part in message for part in ("graph.swg", "n % 4 == 0", "node 'fold' (Reshape)", "n = 6"))
-    assert "requires n >= 5, from --assume" in refusal(ADD, "--assume", "n >= 5", a=ONES, b=ONES)
+    assert "requires n >= 5, from the assumption" in refusal(ADD, "--assume", "n >= 5", a=ONES, b=ONES)
 
 
 def test_damaged_files_are_refused(refusal, tmp_path):

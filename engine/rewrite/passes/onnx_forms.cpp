@@ -61,7 +61,7 @@ class Expansion {
     if (!shape || shape->size() != 1 || !shape->front().is_constant() ||
         shape->front().offset() > kLargestContents) {
       fail("as ONNX it needs the length of '" + printable(node_.inputs[operand]->name) +
-           "' to be a small constant; --shape may fix it");
+           "' to be a small constant; declaring the inputs' shapes may fix it");
     }
     return static_cast<size_t>(shape->front().offset());
   }
