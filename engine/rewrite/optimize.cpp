@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/analysis/open_stacks.h"
+#include "engine/rewrite/earlier_checks.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/rebuild_shapes.h"
@@ -118,10 +119,12 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   result.before = take_census(model);
   Journal journal(options.disabled, options.stop_after, options.record);
   inline_sizing_calls(model, journal);
+  const auto checks = options.keep_checks ? earlier_checks(model, options.analysis) : std::vector<Node*>();
   result.analysis = std::make_unique<Analysis>(model, options.analysis);
   if (options.see_original) options.see_original(*result.analysis);
 
   Editor editor(*result.analysis, journal, options.keep_checks, options.keep);
+  editor.keep(checks);
   remove_unused_nodes(editor);
   editor.keep(find_open_stacks(*result.analysis).nodes);
   expand_own_ops(editor, options.keep_static_slices);

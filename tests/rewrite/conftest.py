@@ -24,7 +24,7 @@ def optimize(shapewright, tmp_path):
         report = json.loads(shapewright("optimize", source, "-o", result, "--json", *flags).stdout)
         shapewright("optimize", result, "-o", after, *flags)
         if suffix == ".onnx" and not any(
-            str(flag).startswith(("--stop-after", "--keep-checks")) for flag in flags
+            str(flag).startswith("--stop-after") for flag in flags
         ):
             assert after.read_bytes() == result.read_bytes()
         onnx.checker.check_model(after, full_check=True)
