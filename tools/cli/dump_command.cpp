@@ -8,7 +8,6 @@
 
 #include "engine/io/output_file.h"
 #include "engine/io/text.h"
-#include "tools/cli/model_formats.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/terminal.h"
 #include "tools/dump/dot_view.h"

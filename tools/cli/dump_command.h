@@ -1,7 +1,8 @@
 // The `dump` command. Its views are in tools/dump.
 #pragma once
 
-#include "tools/cli/commands.h"
+#include "tools/cli/input.h"
+#include "tools/cli/rewrite_flags.h"
 
 namespace shapewright {
 

@@ -1,6 +1,7 @@
+#include "tools/cli/explain_command.h"
+
 #include <fmt/core.h>
 
-#include "tools/cli/commands.h"
 #include "tools/cli/report.h"
 #include "tools/cli/terminal.h"
 

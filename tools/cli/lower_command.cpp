@@ -3,7 +3,6 @@
 #include "engine/api/model_bridge.h"
 #include "engine/convert/tosa.h"
 #include "engine/io/output_file.h"
-#include "tools/cli/model_formats.h"
 #include "tools/cli/terminal.h"
 
 namespace shapewright {

@@ -1,7 +1,7 @@
 // `lower`: a model as TOSA.
 #pragma once
 
-#include "tools/cli/commands.h"
+#include "tools/cli/input.h"
 
 namespace shapewright {
 

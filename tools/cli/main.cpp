@@ -3,9 +3,11 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
-#include "tools/cli/commands.h"
 #include "tools/cli/dump_command.h"
+#include "tools/cli/explain_command.h"
 #include "tools/cli/lower_command.h"
+#include "tools/cli/optimize_command.h"
+#include "tools/cli/rules_command.h"
 #include "tools/cli/run.h"
 #include "tools/cli/terminal.h"
 

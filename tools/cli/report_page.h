@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "engine/io/output_file.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/optimize_command.h"
 #include "tools/dump/html_view.h"
 
 namespace shapewright {

@@ -2,7 +2,7 @@
 
 #include "engine/io/mapped_file.h"
 #include "engine/rewrite/rules/rule_prover.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/input.h"
 
 namespace shapewright {
 

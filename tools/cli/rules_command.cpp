@@ -1,3 +1,5 @@
+#include "tools/cli/rules_command.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -5,7 +7,7 @@
 #include "engine/convert/tosa/slice_rules.h"
 #include "engine/rewrite/native_passes.h"
 #include "engine/rewrite/rules/rule_prover.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/rewrite_flags.h"
 #include "tools/cli/rule_tests.h"
 #include "tools/cli/terminal.h"
 
@@ -29,11 +31,11 @@ constexpr const char* kReachOfLowering = "for all sizes and any rank";
 bool prove(const convert::SliceRule& rule) {
   const std::vector<convert::SliceObligation> obligations = convert::prove_slice_rule(rule.apply);
   if (const auto& [statement, proof] = obligations.back(); !proof) {
-    fmt::print("rule '{}': it is not proved that {}\n", rule.name, statement);
+    print_to(stdout, fmt::format("rule '{}': it is not proved that {}\n", rule.name, statement));
     return false;
   }
-  fmt::print("{}: proved {}\n", rule.name, kReachOfLowering);
-  for (const auto& [statement, proof] : obligations) fmt::print("  {}\n", statement);
+  print_to(stdout, fmt::format("{}: proved {}\n", rule.name, kReachOfLowering));
+  for (const auto& [statement, proof] : obligations) print_to(stdout, fmt::format("  {}\n", statement));
   return true;
 }
 

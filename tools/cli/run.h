@@ -3,7 +3,7 @@
 // `shapewright-run` beside it, and that has the folder run/.
 #pragma once
 
-#include "tools/cli/commands.h"
+#include "tools/cli/optimize_command.h"
 
 namespace shapewright {
 

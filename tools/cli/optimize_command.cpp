@@ -1,12 +1,7 @@
-#include "tools/cli/commands.h"
+#include "tools/cli/optimize_command.h"
 
-#include <fmt/core.h>
-
-#include "engine/analysis/annotate.h"
-#include "engine/analysis/open_stacks.h"
 #include "engine/io/model_file.h"
 #include "engine/rewrite/passes/onnx_forms.h"
-#include "tools/cli/model_formats.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/proof_files.h"
 #include "tools/cli/report.h"
@@ -21,52 +16,10 @@ void print_report(const Report& report, bool json, const std::string& output) {
            json ? Highlight::none : Highlight::report);
 }
 
+/// Taking a large graph apart first would take a tenth of the whole time.
+[[noreturn]] void exit_without_cleanup() { std::exit(0); }
+
 }  // namespace
-
-void annotate_and_warn(const Analysis& analysis, const std::string& path) {
-  constexpr size_t kMostWarnings = 3;
-  for (const Value* output : find_open_stacks(analysis).outputs) {
-    print_to(stderr,
-             fmt::format("{}: warning: '{}' and all that it is computed from stay as they are\n"
-                         "  if its Loop makes no trip, ONNX Runtime's own inference shapes the result; "
-                         "annotate its shape, or assume a trip\n",
-                         path, printable(output->name)));
-  }
-  const std::vector<StaleAnnotation> stale = annotate(analysis);
-  for (const auto& [value, stated, proved] : std::span(stale).first(std::min(stale.size(), kMostWarnings))) {
-    print_to(stderr, fmt::format("{}: warning: '{}' has the stale annotation {}; it is {}\n", path,
-                                 printable(value), stated, proved));
-  }
-  if (stale.size() > kMostWarnings) {
-    print_to(stderr,
-             fmt::format("{}: warning: {} more annotations are stale\n", path, stale.size() - kMostWarnings));
-  }
-}
-
-void refuse_to_overwrite(const Model& model, const std::string& path) {
-  for (const std::string& source : model.source_files) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(source, path, missing))
-      throw Error(path + ": this file is part of the input; write to another");
-  }
-}
-
-void exit_without_cleanup() { std::exit(0); }
-
-void in_file(const std::string& path, const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const Error& error) {
-    throw Error(path + ": " + error.what());
-  } catch (const ExprOverflow& error) {
-    throw Error(path + ": " + error.what());
-  }
-}
-
-OpenModel::OpenModel(const GraphFlags& flags) : model(read_input(flags)) {
-  const ProgressBar bar;
-  in_file(flags.input, [&] { analysis = std::make_unique<Analysis>(*model, bar.watching(flags.analysis)); });
-}
 
 void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
   const std::vector<Rule> own_rules = load_rule_files(flags.rewrite);
