@@ -8,13 +8,6 @@
 namespace shapewright {
 namespace {
 
-/// The offer is meant to be pasted into a shell, and holds names from the model.
-std::string shell_quoted(std::string_view text) {
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return word + "'";
-}
-
 std::string dimension_text(size_t axis, const DimensionStory& story) {
   std::string text = fmt::format("  axis {}: {}{}\n", axis, to_string(story.size),
                                  story.size.is_constant() ? ", static" : "");

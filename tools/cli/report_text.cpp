@@ -2,6 +2,7 @@
 
 #include "engine/rewrite/computed_sizes.h"
 #include "tools/cli/report.h"
+#include "tools/cli/terminal.h"
 
 namespace shapewright {
 namespace {
@@ -83,12 +84,8 @@ std::string offers(const Optimization& result) {
     if (reshapes > 0)
       gain += fmt::format("{}{} more Reshape target{}", slices > 0 ? " and " : "", reshapes,
                           reshapes == 1 ? "" : "s");
-    // A line to paste into a shell, whatever a dimension is called.
-    std::string quoted;
-    for (const char c : printable(to_string(assumption)))
-      quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-    lines.push_back(fmt::format("with --assume '{}', {} become{} constant", quoted, gain,
-                                slices + reshapes == 1 ? "s" : ""));
+    lines.push_back(fmt::format("with --assume {}, {} become{} constant", shell_quoted(to_string(assumption)),
+                                gain, slices + reshapes == 1 ? "s" : ""));
   }
   return section("assumptions that would buy more", lines);
 }

@@ -115,6 +115,12 @@ void print_to(std::FILE* stream, std::string_view text, Highlight highlight) {
     throw Error(std::string("cannot write to standard output: ") + std::strerror(errno));
 }
 
+std::string shell_quoted(std::string_view text) {
+  std::string word = "'";
+  for (const char c : visible(text)) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
+}
+
 void outlive_closed_pipes() { std::signal(SIGPIPE, SIG_IGN); }
 
 }  // namespace shapewright
