@@ -25,11 +25,12 @@ void check_names(const OptimizeOptions& options) {
   }
 }
 
-/// This comes first, because a dead branch has no facts to give.
-void remove_unused_nodes(Editor& editor) {
+/// This comes first, because a dead branch has no facts to give. A check that an earlier run kept may be
+/// dead.
+void remove_unused_nodes(Editor& editor, bool keep_checks) {
   const std::vector<Node*> dead = editor.dead_code();
   if (dead.empty()) return;
-  if (!editor.journal().allows(kRemoveDeadCode.name)) return editor.keep(dead);
+  if (keep_checks || !editor.journal().allows(kRemoveDeadCode.name)) return editor.keep(dead);
   editor.journal().begin(dead);
   editor.remove_dead_code();
   editor.journal().finish(kRemoveDeadCode.name);
@@ -125,7 +126,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
 
   Editor editor(*result.analysis, journal, options.keep_checks, options.keep);
   editor.keep(checks);
-  remove_unused_nodes(editor);
+  remove_unused_nodes(editor, options.keep_checks);
   editor.keep(find_open_stacks(*result.analysis).nodes);
   expand_own_ops(editor, options.keep_static_slices);
   Rounds(editor, options).run();

@@ -23,9 +23,7 @@ def optimize(shapewright, tmp_path):
         shapewright("infer", source, "-o", before)
         report = json.loads(shapewright("optimize", source, "-o", result, "--json", *flags).stdout)
         shapewright("optimize", result, "-o", after, *flags)
-        if suffix == ".onnx" and not any(
-            str(flag).startswith("--stop-after") for flag in flags
-        ):
+        if suffix == ".onnx" and not any(str(flag).startswith("--stop-after") for flag in flags):
             assert after.read_bytes() == result.read_bytes()
         onnx.checker.check_model(after, full_check=True)
         if compare:

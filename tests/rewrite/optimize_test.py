@@ -120,6 +120,21 @@ def test_keep_checks_keeps_a_node_whose_success_was_used(optimize):
     assert any(node.startswith("Reshape") for node in optimize(VECTOR, body, flags=["--keep-checks"])[0])
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "check = Reshape(x, [4]); y = Neg(check)",
+        "check = Reshape(x, [2, 2]); s = Shape(check); y = Neg(s)",
+    ],
+    ids=["used", "left unused"],
+)
+def test_a_second_run_keeps_the_checks_too(optimize, tmp_path, body):
+    optimize(VECTOR, body, flags=["--keep-checks"])
+    fits, breaks = run_each(onnx.load(tmp_path / "after.onnx"), [{"x": np.zeros(n, "f")} for n in (4, 5)])
+    assert list(fits) == ["y"]
+    assert "Reshape" in breaks
+
+
 @pytest.mark.parametrize("opset", [11, 18])
 def test_the_text_form_keeps_static_slices_and_they_can_be_written_as_onnx(optimize, opset):
     body = "n = Shape(x); s = Sub(n, [3]); y = Slice(x, s, n)"
