@@ -125,6 +125,12 @@ def test_a_graph_that_can_never_run_names_the_node_and_the_facts(infer):
     assert all(word in message for word in ("node 'place' (Add)", "[seq]", "[4]", "'seq >= 10'")), message
 
 
+def test_what_only_a_branch_returns_is_no_output_of_the_model(infer):
+    body = "a = Neg(x); y = If(c, then_branch=graph { return x }, else_branch=graph { return a })"
+    tensors = infer("x: float32[n], c: bool[]", body)["tensors"]
+    assert [tensor["name"] for tensor in tensors if tensor["output"]] == ["y"]
+
+
 def test_a_default_is_a_constant_only_if_frozen(infer):
     arguments = ("x: float32[8], end: int64[1] = [3]", "y = Slice(x, [0], end)")
     assert infer(*arguments)["shape"]["y"] != [3]

@@ -76,12 +76,15 @@ void list_gaps(const Analysis& analysis, Report& report) {
 Report make_report(const Analysis& analysis) {
   const Model& model = analysis.model();
   Report report;
+  const auto is_graph_output = [&](const Value* value) {
+    return std::ranges::count(value->uses, model.graph->exit, &Use::node) > 0;
+  };
   for (const Value* input : model.graph->inputs) {
-    if (!input->constant) report.tensors.push_back({input, true, is_output(*input)});
+    if (!input->constant) report.tensors.push_back({input, true, is_graph_output(input)});
   }
   for (const Node* node : model.graph->nodes) {
     for (const Value* output : node->outputs) {
-      if (output) report.tensors.push_back({output, false, is_output(*output)});
+      if (output) report.tensors.push_back({output, false, is_graph_output(output)});
     }
   }
   count_dimensions(analysis, report);
