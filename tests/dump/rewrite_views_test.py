@@ -52,7 +52,9 @@ def test_each_claim_follows_from_the_facts_given_for_it(shapewright, tmp_path):
     steps = steps_of(shapewright, write_graph(tmp_path, "x: float32[n]", body), "--assume", "n >= 3")
     claims = [claim for step in steps for claim in step["claims"]]
     assert any(
-        fact == {"fact": "n >= 3", "from": "the assumption 'n >= 3'"} for claim in claims for fact in claim["facts"]
+        fact == {"fact": "n >= 3", "from": "the assumption 'n >= 3'"}
+        for claim in claims
+        for fact in claim["facts"]
     )
     for claim, n in itertools.product(claims, range(12)):
         assert claim["by"] in ("normal form", "intervals", "case search", "Z3")

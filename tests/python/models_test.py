@@ -60,6 +60,14 @@ def test_declared_shapes_reach_every_input_and_survive_saving(model):
         ]
 
 
+def test_a_message_about_facts_names_no_flag(model):
+    assert sw.load(model, assume="n >= 4").requirements[0][1] == "the assumption 'n >= 4'"
+    with pytest.raises(sw.Error, match=r"^the given shape 'x=1': that input has 2 axes"):
+        sw.load(model, shapes={"x": [1]})
+    with pytest.raises(sw.Error, match="contradict each other: the assumption 'n <= 3'"):
+        sw.load(model, assume="n >= 4").assume("n <= 3")
+
+
 def test_external_data_is_found_by_path_and_named_otherwise(tmp_path):
     graph = sw.Graph()
     graph.output(graph.op("Add", graph.input("x", "float32", [1000]), np.arange(1000, dtype=np.float32)), "y")

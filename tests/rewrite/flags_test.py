@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -135,6 +136,13 @@ def test_an_offer_buys_what_it_says(attempt, body, offer):
     assert offer in attempt(VECTOR, body).stdout
     report = json.loads(attempt(VECTOR, body, "--json", "--assume", offer.split("'")[1]).stdout)
     assert (report["after"]["dynamic_slices"], report["offers"]) == (0, [])
+
+
+@pytest.mark.parametrize("name", ["batch size", "it's"])
+def test_an_offer_can_be_pasted_into_a_shell(attempt, name):
+    inputs = f'x: float32["{name}"]'
+    flags = shlex.split(re.search("with (--assume .*), 1 more", attempt(inputs, ALL_BUT_THREE).stdout)[1])
+    assert "dynamic slices  1 -> 0" in attempt(inputs, ALL_BUT_THREE, *flags).stdout
 
 
 def test_the_offers_for_real_models_buy_what_they_say(shapewright, shared_model, tmp_path):

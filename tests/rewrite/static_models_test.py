@@ -4,7 +4,6 @@ import json
 import math
 
 import onnx
-import pytest
 
 
 def shape_flags(model, arrays):
@@ -18,8 +17,6 @@ def shape_flags(model, arrays):
 def test_a_model_of_fixed_sizes_computes_only_those_that_depend_on_data(
     shapewright, score, shared_model, tmp_path
 ):
-    if shared_model.parent.name == "cases":
-        pytest.skip("the cases keep sizes open on purpose")
     spec = json.loads(shared_model.with_suffix(".json").read_text())
     source = onnx.load(shared_model)
     for binding in (spec["bindings"][0], spec["bindings"][-1]):
@@ -41,7 +38,9 @@ def test_a_model_of_fixed_sizes_computes_only_those_that_depend_on_data(
         for node in ours.graph.node:
             if node.op_type in ("Shape", "Size"):
                 assert not all(isinstance(dim, int) for dim in shapes[node.input[0]]), node.name
-            elif node.op_type not in ("Constant", "Loop") and constants.issuperset(node.input):
+            elif node.op_type not in ("Constant", "Loop", "SequenceEmpty") and constants.issuperset(
+                node.input
+            ):
                 sizes = [math.prod(shapes[name]) for name in node.output]
                 assert max(sizes) > score.LARGEST_SHAPE_TENSOR, node.name
         if not report["fresh_sizes"] and not report["dynamic_slices"]:
