@@ -32,7 +32,7 @@ endif()
 
 install(DIRECTORY engine/api/include/ TYPE INCLUDE COMPONENT development)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/shapewright RENAME copyright COMPONENT development)
-write_basic_package_version_file(shapewright-config-version.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(shapewright-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/shapewright-config.cmake ${PROJECT_BINARY_DIR}/shapewright-config-version.cmake
         DESTINATION ${package_folder} COMPONENT development)
 

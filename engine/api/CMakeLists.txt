@@ -26,8 +26,9 @@ function(shapewright_component component file_name folder)
   target_include_directories(${target} INTERFACE
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+  # The C interface keeps its binary form, so the soname does not follow the release.
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} EXPORT_NAME ${component}
-    SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)
+    SOVERSION 0 LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)
 endfunction()
 
 shapewright_component(core shapewright c)

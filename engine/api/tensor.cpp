@@ -17,6 +17,15 @@ namespace {
 constexpr uint8_t kDlpackBool = 6;  // newer than some DLPack headers
 constexpr int kLargestRank = 64;
 
+template <class Type>
+constexpr std::array kPublicTypes{
+    Type::unknown, Type::float32, Type::uint8,     Type::int8,       Type::uint16,  Type::int16,
+    Type::int32,   Type::int64,   Type::string,    Type::boolean,    Type::float16, Type::float64,
+    Type::uint32,  Type::uint64,  Type::complex64, Type::complex128, Type::bfloat16};
+static_assert(std::ranges::equal(kPublicTypes<ElementType>, kPublicTypes<ir::ElementType>,
+                                 [](auto a, auto b) { return static_cast<int>(a) == static_cast<int>(b); }),
+              "tensor_bridge.h casts between the two");
+
 /// DLPack's code for each type that it has. The number of bits tells the rest.
 constexpr std::array<std::pair<ElementType, uint8_t>, 15> kDlpackCodes{{
     {ElementType::float16, kDLFloat},

@@ -107,9 +107,10 @@ class RuleParser {
     const auto [kind, version] = first_word(rest);
     if (keyword != "shapewright" || kind != "rules")
       fail(keyword, "a rule file starts with 'shapewright rules 1'");
-    if (version != std::to_string(kRulesVersion)) {
-      fail(version,
-           fmt::format("this release reads rule files of version {}, not '{}'", kRulesVersion, version));
+    const int64_t number = as_number(version).value_or(0);
+    if (number < 1 || number > kRulesVersion) {
+      fail(version, fmt::format("this release reads rule files of version {}, not '{}'{}", kRulesVersion,
+                                version, number > 0 ? "; a newer release is needed" : ""));
     }
     has_header_ = true;
   }
