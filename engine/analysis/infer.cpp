@@ -1,5 +1,6 @@
 // Inference of one node after another.
 #include <algorithm>
+#include <unordered_set>
 
 #include "engine/analysis/control_flow.h"
 #include "engine/analysis/index_bounds.h"
@@ -47,9 +48,9 @@ void Analysis::infer_region(Region& region, const Frame& frame) {
                 std::to_string(kDeepestCall) + " deep");
   }
   region_scopes_[&region] = frame.scope;
+  const std::unordered_set<const Value*> inputs(region.inputs.begin(), region.inputs.end());
   for (Value* value : region.initializers) {
-    if (value->initializer && std::ranges::count(region.inputs, value) == 0)
-      adopt_constant(*value, value->initializer);
+    if (value->initializer && !inputs.contains(value)) adopt_constant(*value, value->initializer);
   }
   for (Node* node : region.nodes) {
     report_progress("infer", top_nodes_done_, model_.graph->nodes.size());

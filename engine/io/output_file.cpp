@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +19,14 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMostLinks = 40;
+/// From this size on, it pays to tell the system what is coming. That is only advice, and may fail.
+constexpr size_t kLargeWrite = size_t{256} << 10;
+
+/// Weights lie in a mapped file, and a write that meets their pages one by one takes twice as long.
+void map_in(std::string_view bytes) {
+  const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % static_cast<size_t>(::getpagesize());
+  ::madvise(const_cast<char*>(bytes.data() - lead), lead + bytes.size(), MADV_POPULATE_READ);
+}
 
 /// The descriptor of this process that `path` names, as `/dev/fd/1` does.
 std::optional<int> named_descriptor(const fs::path& path) {
@@ -80,6 +89,12 @@ int OutputFile::open_temporary() {
 }
 
 void OutputFile::write(std::string_view bytes) {
+  if (bytes.size() >= kLargeWrite) {
+    map_in(bytes);
+    // A file that replaces another gets no blocks ahead: ext4 would then not flush it before the rename.
+    if (!is_stream() && ::access(target_.c_str(), F_OK) != 0)
+      ::fallocate(::fileno(stream_), FALLOC_FL_KEEP_SIZE, ::ftello(stream_), std::ssize(bytes));
+  }
   if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size()) fail(errno);
 }
 

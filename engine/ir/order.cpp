@@ -65,6 +65,7 @@ struct Sorter : boost::default_dfs_visitor {
 struct Liveness {
   size_t first;  // a region's nodes are younger than its exit
   std::vector<bool> is_live;
+  bool has_regions;  // if not, the attributes need not be fetched from memory
   std::vector<Node*> dead = {};
 
   void mark(const Node* node) {
@@ -79,7 +80,7 @@ struct Liveness {
     if (is_needed) mark_inputs(*region.exit);
     std::for_each(region.nodes.rbegin(), region.nodes.rend(), [&](Node* node) {
       const bool lives = is_live[node->id - first];
-      const std::vector<Region*> regions = node->regions();
+      const std::vector<Region*> regions = has_regions ? node->regions() : std::vector<Region*>();
       std::for_each(regions.rbegin(), regions.rend(), [&](const Region* inner) { sweep(*inner, lives); });
       lives ? mark_inputs(*node) : dead.push_back(node);
     });
@@ -109,7 +110,8 @@ void sort_nodes(Region& region) {
 }
 
 std::vector<Node*> dead_nodes(const Model& model, const Region& region, std::span<const Node* const> kept) {
-  Liveness liveness{region.exit->id, std::vector<bool>(model.node_ids() - region.exit->id)};
+  Liveness liveness{region.exit->id, std::vector<bool>(model.node_ids() - region.exit->id),
+                    model.region_ids() > 1};
   for (const Node* node : kept) liveness.mark(node);
   liveness.sweep(region, true);
   std::ranges::reverse(liveness.dead);

@@ -12,37 +12,52 @@
 namespace shapewright {
 namespace {
 
-bool is_fixed(const Model& model, const Value* value) {
-  if (!value || value->producer) return !value || value->producer->is("Constant");
-  return value->initializer &&
-         (model.ir_version < 4 || std::ranges::count(value->region->inputs, value) == 0);
-}
+/// Tells slices apart by the file alone, so it works before inference too.
+class SliceKinds {
+ public:
+  explicit SliceKinds(const Model& model) : model_(model), is_input_(model.value_ids()) {
+    for (const Value* input : model.graph->inputs) is_input_[input->id] = true;
+  }
 
-bool has_computed_operand(const Model& model, const Node& node) {
-  return !node.inputs.empty() && !std::all_of(node.inputs.begin() + 1, node.inputs.end(),
-                                              [&](const Value* input) { return is_fixed(model, input); });
-}
+  const Model& model() const { return model_; }
 
-bool is_dynamic_slice(const Model& model, const Node& node) {
-  if (node.is("Slice")) return has_computed_operand(model, node);
-  return is_static_slice(node) && std::ranges::any_of(node.attributes, [](const Attribute& attribute) {
-           const auto* list = std::get_if<std::vector<Expr>>(&attribute.data);
-           return list ? !constants_of(*list)
-                       : std::holds_alternative<std::vector<std::string>>(attribute.data);
-         });
-}
+  bool has_computed_operand(const Node& node) const {
+    return !node.inputs.empty() && !std::all_of(node.inputs.begin() + 1, node.inputs.end(),
+                                                [&](const Value* input) { return is_fixed(input); });
+  }
 
-Census count_region(const Model& model, const Region& region,
+  bool is_dynamic_slice(const Node& node) const {
+    if (node.is("Slice")) return has_computed_operand(node);
+    return is_static_slice(node) && std::ranges::any_of(node.attributes, [](const Attribute& attribute) {
+             const auto* list = std::get_if<std::vector<Expr>>(&attribute.data);
+             return list ? !constants_of(*list)
+                         : std::holds_alternative<std::vector<std::string>>(attribute.data);
+           });
+  }
+
+ private:
+  bool is_fixed(const Value* value) const {
+    if (!value || value->producer) return !value || value->producer->is("Constant");
+    const bool is_input = value->region == model_.graph
+                              ? is_input_[value->id]
+                              : std::ranges::count(value->region->inputs, value) > 0;
+    return value->initializer && (model_.ir_version < 4 || !is_input);
+  }
+
+  const Model& model_;
+  std::vector<bool> is_input_;  // by value id, for the main graph, which may have thousands
+};
+
+Census count_region(const SliceKinds& kinds, const Region& region,
                     std::unordered_map<const Function*, Census>& functions, int depth) {
   Census census;
   for_each_node(region, [&](const Node& node) {
-    Census own{!node.is("Constant"), node.is("Slice") || is_static_slice(node),
-               is_dynamic_slice(model, node)};
+    Census own{!node.is("Constant"), node.is("Slice") || is_static_slice(node), kinds.is_dynamic_slice(node)};
     if (node.domain == kOwnDomain && (node.op == kStridedSlice || node.op == kSizedSlice))
-      own = {1, 1, has_computed_operand(model, node)};
-    if (const Function* callee = depth < kDeepestCall ? model.callee(node) : nullptr) {
+      own = {1, 1, kinds.has_computed_operand(node)};
+    if (const Function* callee = depth < kDeepestCall ? kinds.model().callee(node) : nullptr) {
       if (functions.emplace(callee, Census{}).second) {
-        const Census body = count_region(model, *callee->body, functions, depth + 1);
+        const Census body = count_region(kinds, *callee->body, functions, depth + 1);
         functions[callee] = body;
       }
       own = functions[callee];
@@ -122,19 +137,20 @@ DynamicSlice explain(Analysis& analysis, SliceForms& forms, const Node& node) {
 
 Census take_census(const Model& model) {
   std::unordered_map<const Function*, Census> functions;
-  return count_region(model, *model.graph, functions, 0);
+  return count_region(SliceKinds(model), *model.graph, functions, 0);
 }
 
 std::vector<DynamicSlice> explain_dynamic_slices(Analysis& analysis) {
   const Model& model = analysis.model();
+  const SliceKinds kinds(model);
   SliceForms forms(analysis);
   std::vector<DynamicSlice> slices;
   for_each_node(*model.graph, [&](const Node& node) {
-    if (is_dynamic_slice(model, node)) slices.push_back(explain(analysis, forms, node));
+    if (kinds.is_dynamic_slice(node)) slices.push_back(explain(analysis, forms, node));
   });
   for (const Function& function : model.functions) {
     for_each_node(*function.body, [&](const Node& node) {
-      if (!is_dynamic_slice(model, node)) return;
+      if (!kinds.is_dynamic_slice(node)) return;
       slices.push_back({describe(node), "", false,
                         "its function, '" + printable(function.name) +
                             "', has other opsets than the model, or is never called",

@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kMostVariables = 64;
 constexpr size_t kMostVariablesInDebt = 4;
+constexpr size_t kRowsPerStep = 4;     // a search that may take more steps may solve larger systems
 constexpr int kProductSplitSteps = 8;  // the systems that follow one are several times as large
 constexpr int kMostProductSplits = 6;  // on one path: each tries one more value of a factor
 
@@ -29,7 +30,12 @@ Case equal_if(Expr condition, const Atom& atom, Expr value) {
 class Search {
  public:
   Search(Expr goal, const FactSet& facts, Assignment base, int most_steps, int64_t& credit)
-      : goal_(goal), facts_(facts), sizes_(std::move(base)), steps_left_(most_steps), credit_(credit) {}
+      : goal_(goal),
+        facts_(facts),
+        sizes_(std::move(base)),
+        most_rows_(kRowsPerStep * static_cast<size_t>(most_steps)),
+        steps_left_(most_steps),
+        credit_(credit) {}
 
   Outcome run() {
     const Outcome::Kind kind = try_case({goal_});
@@ -119,7 +125,7 @@ class Search {
     if (--steps_left_ < 0 || variables_.size() > (credit_ < 0 ? kMostVariablesInDebt : kMostVariables))
       return Outcome::unknown;
     credit_ -= std::ssize(variables_) * std::ssize(variables_) * std::ssize(rows_);
-    const Elimination solved = eliminate(rows_, variables_.size());
+    const Elimination solved = eliminate(rows_, variables_.size(), most_rows_);
     if (solved.kind == Elimination::infeasible) return Outcome::impossible;
     if (solved.kind == Elimination::too_large) return Outcome::unknown;
     if (solved.kind == Elimination::gap) {
@@ -281,6 +287,7 @@ class Search {
   const FactSet& facts_;
   Assignment sizes_;
   std::vector<const Atom*> moved_;  // the symbols in which `sizes_` may differ from the base
+  size_t most_rows_;
   int steps_left_;
   int64_t& credit_;
   int product_splits_ = 0;

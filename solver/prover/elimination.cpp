@@ -1,6 +1,7 @@
 #include "solver/prover/elimination.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "solver/expr/interval.h"
@@ -8,15 +9,18 @@
 namespace shapewright {
 namespace {
 
-constexpr size_t kMostRows = 1500;
-
 /// Rows are dense, with the constant last. A row that has been eliminated stays, for choosing values.
 class Tableau {
  public:
-  explicit Tableau(size_t variables) : variables_(variables), scratch_(variables + 1) {}
+  Tableau(size_t variables, size_t most_rows)
+      : variables_(variables), most_rows_(most_rows), scratch_(variables + 1), sides_(variables) {}
 
   Elimination solve(std::span<const Inequality> system) {
     cells_.reserve(system.size() * 3 * scratch_.size());
+    hashes_.reserve(system.size() * 3);
+    active_.reserve(system.size() * 2);
+    retired_.reserve(system.size() * 3);
+    stages_.reserve(variables_);
     for (const Inequality& inequality : system) {
       std::ranges::fill(scratch_, 0);
       for (const auto [variable, coefficient] : inequality.entries) scratch_[variable] = coefficient;
@@ -25,7 +29,7 @@ class Tableau {
     }
     while (!active_.empty()) {
       if (!remove(cheapest_variable())) return {Elimination::infeasible};
-      if (hashes_.size() > kMostRows) return {Elimination::too_large};
+      if (hashes_.size() > most_rows_) return {Elimination::too_large};
     }
     return choose_values();
   }
@@ -34,6 +38,11 @@ class Tableau {
   struct Stage {
     uint32_t variable;
     size_t first;  // of its rows in `retired_`
+  };
+
+  struct Side {
+    int64_t rows = 0;
+    int64_t steep = 0;  // those in which the coefficient is not 1 or -1
   };
 
   int64_t* row(size_t index) { return &cells_[index * scratch_.size()]; }
@@ -58,32 +67,31 @@ class Tableau {
     }
     active_.push_back(hashes_.size());
     hashes_.push_back(hash);
+    count(scratch_.data(), 1);
     cells_.insert(cells_.end(), scratch_.begin(), scratch_.end());
     return true;
   }
 
   /// Prefers a variable whose elimination is exact over the integers, and then one that makes few rows.
   uint32_t cheapest_variable() {
-    struct Count {
-      int64_t rows = 0;
-      bool unit = true;
-    };
     std::pair<int64_t, uint32_t> best{kInt64Max, 0};
     for (auto variable = static_cast<uint32_t>(variables_); variable-- > 0;) {
-      Count lower;
-      Count upper;
-      for (const size_t index : active_) {
-        const int64_t coefficient = row(index)[variable];
-        if (coefficient == 0) continue;
-        Count& side = coefficient > 0 ? lower : upper;
-        ++side.rows;
-        side.unit = side.unit && std::abs(coefficient) == 1;
-      }
-      const int64_t cost =
-          lower.rows * upper.rows - lower.rows - upper.rows + (lower.unit || upper.unit ? 0 : 100);
+      const auto [lower, upper] = sides_[variable];
+      const int64_t cost = lower.rows * upper.rows - lower.rows - upper.rows +
+                           (lower.steep == 0 || upper.steep == 0 ? 0 : 100);
       if (lower.rows + upper.rows > 0 && cost < best.first) best = {cost, variable};
     }
     return best.second;
+  }
+
+  /// `change` is 1 for a row that becomes active, and -1 for one that retires.
+  void count(const int64_t* cells, int64_t change) {
+    for (size_t column = 0; column < variables_; ++column) {
+      if (cells[column] == 0) continue;
+      Side& side = sides_[column][cells[column] > 0 ? 0 : 1];
+      side.rows += change;
+      if (std::abs(cells[column]) != 1) side.steep += change;
+    }
   }
 
   bool remove(uint32_t variable) {
@@ -93,9 +101,11 @@ class Tableau {
       if (row(index)[variable] != 0) retired_.push_back(index);
       return row(index)[variable] != 0;
     });
+    for (const size_t index : std::span(retired_).subspan(first)) count(row(index), -1);
     for (const size_t lower : std::span(retired_).subspan(first)) {
+      if (row(lower)[variable] < 0) continue;
       for (const size_t upper : std::span(retired_).subspan(first)) {
-        if (row(lower)[variable] < 0 || row(upper)[variable] > 0 || hashes_.size() > kMostRows) continue;
+        if (row(upper)[variable] > 0 || hashes_.size() > most_rows_) continue;
         if (combine(row(lower), row(upper), variable) && !add_scratch()) return false;
       }
     }
@@ -138,7 +148,9 @@ class Tableau {
   }
 
   size_t variables_;
+  size_t most_rows_;
   std::vector<int64_t> scratch_;
+  std::vector<std::array<Side, 2>> sides_;  // by variable: its lower bounds, and its upper ones
   std::vector<int64_t> cells_;
   std::vector<uint64_t> hashes_;
   std::vector<size_t> active_;
@@ -148,8 +160,8 @@ class Tableau {
 
 }  // namespace
 
-Elimination eliminate(std::span<const Inequality> system, size_t variables) {
-  return Tableau(variables).solve(system);
+Elimination eliminate(std::span<const Inequality> system, size_t variables, size_t most_rows) {
+  return Tableau(variables, most_rows).solve(system);
 }
 
 }  // namespace shapewright

@@ -29,6 +29,7 @@ struct Elimination {
   uint32_t variable = 0;
 };
 
-Elimination eliminate(std::span<const Inequality> system, size_t variables);
+/// It is `too_large` once it has made more than `most_rows` rows.
+Elimination eliminate(std::span<const Inequality> system, size_t variables, size_t most_rows);
 
 }  // namespace shapewright

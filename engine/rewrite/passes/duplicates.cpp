@@ -127,15 +127,16 @@ void merge_constants(Editor& editor) { ConstantMerger(editor).walk(*editor.model
 bool merge_duplicates(Editor& editor) {
   bool has_learned = false;
   std::unordered_multimap<size_t, Node*> seen;
-  for (Node* node : editor.nodes()) {
-    const auto is_shared = [](const Value* input) { return !input || input->uses.size() > 1; };
-    if (node->inputs.empty() || !std::ranges::all_of(node->inputs, is_shared) || node->is("Identity") ||
-        !is_used(*node) || !may_fold_or_merge(*node))
-      continue;
+  const std::vector<Node*> nodes = editor.nodes();
+  seen.reserve(nodes.size());
+  for (Node* node : nodes) {
+    if (node->inputs.empty() || node->is("Identity") || !is_used(*node)) continue;
     const size_t hash = hash_of(*node);
     const auto [begin, end] = seen.equal_range(hash);
+    if (begin != end && !may_fold_or_merge(*node)) continue;
     const auto first = std::find_if(begin, end, [&](const auto& entry) {
-      return encloses(*entry.second->region, *node->region) && compute_the_same(*entry.second, *node);
+      return encloses(*entry.second->region, *node->region) && compute_the_same(*entry.second, *node) &&
+             may_fold_or_merge(*entry.second);
     });
     if (first == end) seen.emplace(hash, node);
     const auto is_named = [](const Value* output) { return output && is_output(*output); };
