@@ -21,6 +21,16 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
   return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
 }
 
+/// In a download cache, the model and its data are both links to blobs. Those lie in one folder, or in
+/// Hugging Face's store for all repositories, `CACHE/blobs/XX/HASH`, which has a marker file.
+bool is_in_cache_of(const fs::path& real_model, const fs::path& file) {
+  const fs::path store = file.parent_path().parent_path();
+  std::error_code ignored;
+  return lies_in(file, real_model.parent_path()) ||
+         (lies_in(real_model, store.parent_path()) &&
+          fs::exists(store / ".huggingface-shared-blobs", ignored));
+}
+
 }  // namespace
 
 MappedFile DataReader::open(const std::string& location) {
@@ -32,15 +42,12 @@ MappedFile DataReader::open(const std::string& location) {
   const fs::path folder = fs::absolute(model_file_, error).parent_path();
   const fs::path file = fs::canonical(folder / relative, error);
   if (error) throw Error(fmt::format("cannot read: {}; it belongs beside the model", error.message()));
-  // In a download cache, the model and its data are both links into one folder of blobs.
-  const auto holds_file = [&](const fs::path& real) { return !real.empty() && lies_in(file, real); };
-  if (!holds_file(fs::canonical(folder, error)) &&
-      !holds_file(fs::canonical(model_file_, error).parent_path())) {
+  const fs::path real_folder = fs::canonical(folder, error);
+  const fs::path real_model = fs::canonical(model_file_, error);
+  if (real_folder.empty() || !(lies_in(file, real_folder) || (!error && is_in_cache_of(real_model, file))))
     throw Error("it is a link that leads outside the model's folder");
-  }
   if (!fs::is_regular_file(file, error)) throw Error("it is not a regular file");
   MappedFile mapped = map_file(file);
-  refuse_lfs_pointer(mapped.bytes);
   files_.push_back(file);
   return mapped;
 }

@@ -24,9 +24,7 @@ MappedFile read_pipe(std::FILE* stream) {
   return {*bytes, bytes};
 }
 
-}  // namespace
-
-MappedFile map_file(const std::filesystem::path& path) {
+MappedFile map_or_read(const std::filesystem::path& path) {
   const auto close = [](std::FILE* open) { std::fclose(open); };
   const std::unique_ptr<std::FILE, decltype(close)> stream(std::fopen(path.c_str(), "rbe"), close);
   struct stat status {};
@@ -40,6 +38,14 @@ MappedFile map_file(const std::filesystem::path& path) {
   if (start == MAP_FAILED) fail_to_read();  // NOLINT(performance-no-int-to-ptr)
   return {{static_cast<const char*>(start), size},
           std::shared_ptr<void>(start, [size](void* mapping) { ::munmap(mapping, size); })};
+}
+
+}  // namespace
+
+MappedFile map_file(const std::filesystem::path& path) {
+  MappedFile file = map_or_read(path);
+  refuse_lfs_pointer(file.bytes);
+  return file;
 }
 
 void refuse_lfs_pointer(std::string_view bytes) {

@@ -14,6 +14,7 @@ struct MappedFile {
 };
 
 /// Maps a regular file, or reads a pipe to its end. Throws Error, which gives the cause but not the path.
+/// A Git LFS pointer is such an error.
 MappedFile map_file(const std::filesystem::path& path);
 
 /// Throws Error if `bytes` are what Git leaves in place of a large file that was not fetched.

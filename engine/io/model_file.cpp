@@ -56,7 +56,6 @@ std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path, const O
   TensorSource source{std::move(file), DataReader(path)};
   const std::string_view bytes = source.model_file.bytes;
   if (bytes.empty()) throw Error("the file is empty");
-  refuse_lfs_pointer(bytes);
   std::unique_ptr<Model> model = other ? other(source.model_file) : nullptr;
   const bool is_converted = model != nullptr;
   try {
@@ -95,6 +94,30 @@ fs::path data_path(const Model& model, const fs::path& path) {
   return candidate;
 }
 
+void write_pieces(const MessageWriter& message, OutputFile& file) {
+  for (const std::string_view piece : message.pieces()) file.write(piece);
+  file.close();
+}
+
+/// A model that finds the new data under a second name, which this returns, takes the place of the one at
+/// `path`. A kill between the two renames that follow would otherwise leave the old model with the new data.
+std::optional<fs::path> save_interim(const Model& model, const fs::path& path, const OutputFile& data_file,
+                                     bool all_external) {
+  const std::optional<fs::path> link = data_file.add_link();
+  if (!link) return std::nullopt;
+  try {
+    DataWriter data(link->filename(), all_external);
+    OutputFile file(path);
+    write_pieces(write_onnx(model, &data), file);
+    file.commit();
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove(*link, ignored);
+    throw;
+  }
+  return link;
+}
+
 void save_onnx(const Model& model, const fs::path& path) {
   OutputFile file(path);
   const fs::path beside = data_path(model, path);
@@ -107,14 +130,18 @@ void save_onnx(const Model& model, const fs::path& path) {
       fail(path, error.what());
     }
     if (message.size() > kLargestMessage) continue;
-    for (const std::string_view piece : message.pieces()) file.write(piece);
-    file.close();
-    if (!data.empty()) {
-      OutputFile data_file(beside);
-      data.write(data_file);
-      data_file.commit();
-    }
-    return file.commit();
+    write_pieces(message, file);
+    if (data.empty()) return file.commit();
+    OutputFile data_file(beside);
+    data.write(data_file);
+    data_file.close();
+    std::error_code ignored;
+    const bool replaces_both = fs::exists(path, ignored) && fs::exists(beside, ignored);
+    const auto link = replaces_both ? save_interim(model, path, data_file, all_external) : std::nullopt;
+    data_file.commit();
+    file.commit();
+    if (link) fs::remove(*link, ignored);
+    return;
   }
   fail(path, file.is_stream()
                  ? "a model over 2 GiB needs a data file beside it, so write it to a regular file"
@@ -132,6 +159,7 @@ std::unique_ptr<Model> load_model(const fs::path& path, const OtherReader& other
 }
 
 std::unique_ptr<Model> model_from_bytes(std::string bytes) {
+  refuse_lfs_pointer(bytes);
   const auto owner = std::make_shared<const std::string>(std::move(bytes));
   return read_model({*owner, owner}, {});
 }

@@ -8,7 +8,6 @@
 
 #include <cerrno>
 #include <charconv>
-#include <optional>
 #include <utility>
 
 #include "engine/ir/error.h"
@@ -106,6 +105,14 @@ void OutputFile::commit() {
   close();
   if (!temporary_.empty() && std::rename(temporary_.c_str(), target_.c_str()) != 0) fail(errno);
   temporary_.clear();
+}
+
+std::optional<fs::path> OutputFile::add_link() const {
+  for (int attempt = 0;; ++attempt) {
+    const fs::path name = fmt::format("{}.new{}", path_.native(), attempt);
+    if (::link(temporary_.c_str(), name.c_str()) == 0) return name;
+    if (errno != EEXIST) return std::nullopt;
+  }
 }
 
 void OutputFile::fail(int error) const {

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 namespace shapewright {
@@ -22,6 +23,9 @@ class OutputFile {
   /// Ends the writing, and reports what went wrong in it, without touching the destination.
   void close();
   void commit();
+  /// Before `commit`, gives the bytes a second name beside the destination, which is the caller's to remove.
+  /// Nothing where the file system has no hard links.
+  std::optional<std::filesystem::path> add_link() const;
 
   /// Whether the bytes go straight to their reader, so that there is no folder to put another file in.
   bool is_stream() const { return target_.empty(); }

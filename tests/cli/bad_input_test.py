@@ -65,6 +65,24 @@ def test_wrong_input_is_refused(shapewright, tmp_path, command, case):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *(f"infer pointer{suffix}" for suffix in (".swg", ".tflite", ".pb")),
+        "rules list pointer.rules",
+        "run in.onnx --inputs pointer.npy",
+        "run in.onnx --inputs pointer.npz",
+    ],
+)
+def test_a_git_lfs_pointer_is_named_whatever_it_stands_for(shapewright, tmp_path, arguments):
+    *command, name = arguments.split()
+    (tmp_path / "in.onnx").write_bytes(SOUND)
+    (tmp_path / name).write_bytes(LFS_POINTER)
+    result = shapewright(*command, name, cwd=tmp_path, check=False)
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"{name}: this is a Git LFS pointer")
+
+
 def test_a_directory_is_refused(shapewright, tmp_path):
     result = shapewright("infer", tmp_path, check=False)
     assert (result.returncode, result.stderr) == (1, f"{tmp_path}: this is a directory, not a file\n")

@@ -1,5 +1,6 @@
 """Loading and saving lose nothing, as the onnx package reads the files, and fail cleanly."""
 
+import itertools
 import os
 import resource
 import signal
@@ -11,6 +12,7 @@ import onnx
 import onnxruntime as ort
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from onnx.external_data_helper import ExternalDataInfo
 
 NODE_TESTS = sorted((Path(onnx.__file__).parent / "backend/test/data").glob("*/*/model.onnx"))
 DATA_FIELDS = ("float_data", "int32_data", "int64_data", "uint64_data", "double_data")
@@ -222,6 +224,30 @@ def test_a_model_and_its_data_may_be_links_into_a_download_cache(copy, tmp_path)
     check_runs_with_data(tmp_path / "out.onnx")
 
 
+@pytest.mark.parametrize("model_blob", ["blobs/aa/1", "repository/blobs/small"])
+def test_the_blobs_may_lie_in_the_store_that_repositories_share(copy, tmp_path, model_blob):
+    """The layout of huggingface_hub 2.8, which leaves small files in the repository's own blobs."""
+
+    def place(path):
+        (tmp_path / "hub" / path).parent.mkdir(parents=True, exist_ok=True)
+        return tmp_path / "hub" / path
+
+    source = save_with_data(tmp_path / "model.onnx", "model.data")
+    for name, blob in {"model.onnx": model_blob, "model.data": "blobs/bb/2"}.items():
+        place(blob).write_bytes((tmp_path / name).read_bytes())
+        place(f"repository/blobs/{name}").symlink_to(f"../../{blob}")
+        place(f"repository/snapshots/main/{name}").symlink_to(f"../../blobs/{name}")
+    cached = place("repository/snapshots/main/model.onnx")
+    copy(cached, tmp_path / "out.onnx", error="a link that leads outside")
+    place("blobs/.huggingface-shared-blobs").write_text("1\n")
+    copy(cached, tmp_path / "out.onnx")
+    check_runs_with_data(tmp_path / "out.onnx")
+
+    stranger = save(onnx.load(source, load_external_data=False), tmp_path / "stranger/model.onnx")
+    stranger.with_suffix(".data").symlink_to(place("blobs/bb/2"))
+    copy(stranger, tmp_path / "out.onnx", error="a link that leads outside")
+
+
 @pytest.mark.parametrize(
     ("entries", "error"),
     [
@@ -229,6 +255,7 @@ def test_a_model_and_its_data_may_be_links_into_a_download_cache(copy, tmp_path)
         ({"location": "a/../../other.bin"}, "outside the model's folder"),
         ({"location": "{folder}/other.bin"}, "outside the model's folder"),
         ({"location": "link.bin"}, "a link that leads outside"),
+        ({"location": "pointer.bin"}, "Git LFS pointer"),
         ({"location": "absent.bin"}, "No such file"),
         ({"location": "."}, "not a regular file"),
         ({"location": ""}, "no file name"),
@@ -242,6 +269,7 @@ def test_bad_references_to_external_data_are_refused(copy, tmp_path, entries, er
     entries = {key: str(value).format(folder=tmp_path) for key, value in entries.items()}
     source = save_with_data(tmp_path / "in/model.onnx", "weights.bin", **entries)
     (tmp_path / "other.bin").write_bytes(bytes(5000))
+    (tmp_path / "in/pointer.bin").write_text("version https://git-lfs.github.com/spec/v1\n")
     (tmp_path / "in/link.bin").symlink_to("../other.bin")
     copy(source, tmp_path / "out.onnx", error=error)
     assert not (tmp_path / "out.onnx").exists()
@@ -300,6 +328,27 @@ def test_a_failed_write_leaves_nothing_and_loses_nothing(copy, tmp_path):
     copy(source, tmp_path / "absent/out.onnx", error="cannot write: No such file")
     copy(source, tmp_path, error="cannot write: Is a directory")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("target_name", ["in.onnx", "out.onnx"])
+def test_a_kill_leaves_the_old_model_or_the_new_one_with_its_own_data(pytestconfig, tmp_path, target_name):
+    def weight_of(path):
+        place = ExternalDataInfo(onnx.load(path, load_external_data=False).graph.initializer[0])
+        return (path.parent / place.location).read_bytes()[place.offset :]
+
+    command = pytestconfig.getoption("--shapewright").resolve().with_name("copy_model")
+    for rename in itertools.count(1):
+        folder = tmp_path / str(rename)
+        # The old output has its weight at another offset than the new one will.
+        source, old = (save_with_data(folder / name, f"{name}.data") for name in ("in.onnx", "out.onnx"))
+        environment = {**os.environ, "KILL_AT_RENAME": str(rename)}
+        status = subprocess.run([command, source, folder / target_name], env=environment).returncode
+        assert weight_of(source) == weight_of(old) == WEIGHT.tobytes()
+        if status == 0:
+            break
+        assert status == -signal.SIGKILL
+    assert rename > 2
+    assert {path.suffix for path in folder.iterdir()} == {".onnx", ".data"}
 
 
 def test_a_file_cut_anywhere_is_refused(copy, tmp_path):

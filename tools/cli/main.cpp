@@ -1,6 +1,7 @@
 // The command line: flags in, exit status out. 0 is done, 1 wrong input or a failed check, 2 a wrong command
 // line.
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdio>
 
 #include "tools/cli/dump_command.h"
@@ -210,6 +211,7 @@ int run_command_line(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   shapewright::outlive_closed_pipes();
+  std::signal(SIGXFSZ, SIG_IGN);  // so that `ulimit -f` is an error like a full disk, and not a kill
   try {
     return shapewright::run_command_line(argc, argv);
   } catch (const std::bad_alloc&) {

@@ -66,6 +66,7 @@ void run_command(const RunFlags& flags) {
   exec::restart_if_blas_is_mistuned(flags.arguments);
   const auto device = flags.device == "cuda" ? exec::open_cuda() : nullptr;
   const OpenModel open(flags);
+  refuse_to_overwrite(*open.model, flags.outputs);
   std::vector<exec::NamedDatum> inputs = read_inputs(flags.inputs, *open.model->graph);
   std::optional<exec::Plan> plan;
   in_file(flags.input, [&] {
