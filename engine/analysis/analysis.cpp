@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engine/analysis/inputs.h"
+#include "engine/ir/inline.h"
 #include "engine/ir/order.h"
 #include "solver/expr/linear.h"
 #include "solver/expr/quotient.h"
@@ -73,6 +74,7 @@ std::string describe(const FactOwner& owner) {
 
 Analysis::Analysis(Model& model, const AnalysisOptions& options)
     : model_(model), progress_(options.progress), symbols_(model.pool) {
+  check_call_expansion(model);
   region_scopes_[model.graph] = &scopes_.emplace_back(prover_);
   InputDeclarations(*this, options).declare();
   mark_dead_nodes(*model.graph);

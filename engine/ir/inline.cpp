@@ -9,6 +9,34 @@
 namespace shapewright {
 namespace {
 
+/// Counts without copying, so that calls which multiply are found before they fill memory.
+class CallCounter {
+ public:
+  explicit CallCounter(const Model& model) : model_(model) {}
+
+  /// The nodes that the calls in `region` expand to, or some number past the limit.
+  size_t added_nodes(const Region& region, int depth) {
+    size_t count = 0;
+    for_each_node(region, [&](const Node& node) {
+      if (const Function* callee = model_.callee(node)) count += size_of(*callee, depth + 1);
+    });
+    return std::min(count, kMostInstantiatedNodes + 1);
+  }
+
+ private:
+  /// Recursion and depth count for nothing here: inference refuses them where it meets them.
+  size_t size_of(const Function& function, int depth) {
+    if (depth > kDeepestNesting) return 0;
+    if (const auto [known, is_new] = sizes_.try_emplace(&function); !is_new) return known->second;
+    size_t count = added_nodes(*function.body, depth);
+    for_each_node(*function.body, [&](const Node&) { ++count; });
+    return sizes_[&function] = count;
+  }
+
+  const Model& model_;
+  std::unordered_map<const Function*, size_t> sizes_;
+};
+
 class Instantiation {
  public:
   Instantiation(Model& model, Node& call, const Function& function)
@@ -162,6 +190,11 @@ void inline_call(Model& model, Node& call) {
     if (model.opset(opset.domain) == 0) model.opsets.push_back(opset);
   }
   dissolve(model, call, instantiate(model, call));
+}
+
+void check_call_expansion(const Model& model) {
+  if (!model.functions.empty() && CallCounter(model).added_nodes(*model.graph, 0) > kMostInstantiatedNodes)
+    throw Error("the calls expand to more than " + std::to_string(kMostInstantiatedNodes) + " nodes");
 }
 
 size_t inline_calls(Model& model, const std::function<bool(const Function&)>& wanted) {

@@ -12,6 +12,9 @@ inline constexpr int kDeepestCall = 64;
 /// Calls may expand to this many nodes. A function that calls itself twice must not fill memory.
 inline constexpr size_t kMostInstantiatedNodes = 4'000'000;
 
+/// Throws Error if the model's calls are past that limit. It copies nothing.
+void check_call_expansion(const Model& model);
+
 /// A copy of the body of the function that `call` calls, with the call's attributes filled in. It has no
 /// inputs, because it uses the call's own, and its parent is `call`, though `call` does not list it.
 Region& instantiate(Model& model, Node& call);

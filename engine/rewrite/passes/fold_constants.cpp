@@ -18,6 +18,19 @@ constexpr size_t kLargestResult = size_t{16} << 20;
 
 size_t bytes_of(const Tensor& tensor) { return tensor.bytes.size(); }
 
+/// Whether small inputs and a small result may still take long: sums over many axes, or huge windows.
+bool may_take_long(const Node& node, std::span<const Estimate* const> inputs, size_t written) {
+  constexpr double kMostSteps = 1 << 28;
+  double steps = 1;
+  if (node.is("Einsum")) {
+    for (const Estimate* input : inputs) steps *= input ? static_cast<double>(input->value.size()) : 1;
+  } else if (const auto* window = node.attribute<std::vector<int64_t>>("kernel_shape")) {
+    for (const int64_t extent : *window) steps *= static_cast<double>(extent);
+    steps *= static_cast<double>(written + 1);
+  }
+  return steps > kMostSteps || node.is("RoiAlign");
+}
+
 /// Whether `value`, through small float tensors, may reach an op at which a last digit changes a size.
 bool may_decide_a_size(const Value& value) {
   constexpr size_t kMostFollowed = 64;
@@ -102,7 +115,7 @@ class Folder {
       if (!op.is_late(index))
         written += std::min(byte_size(element, op.output_dims(index)), kLargestResult + 1);
     }
-    return written <= std::min(freed + kMostGrowth, kLargestResult);
+    return written <= std::min(freed + kMostGrowth, kLargestResult) && !may_take_long(node, inputs, written);
   }
 
   bool evaluate(const Node& node) try {
