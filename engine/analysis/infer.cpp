@@ -138,7 +138,9 @@ void Analysis::store(Value& value, OpContext::Result result, const Frame& frame)
     for (Element& element : *value.contents) {
       element.numerator = frame.scope->simplify(element.numerator);
       const bool is_too_fine = element.denominator > kFinestFraction && !element.numerator.is_constant();
-      if (is_too_fine || element.numerator.size() > kLargestSize) element = {};
+      // Operands of mixed types, which no runtime takes, can put a fraction among integers.
+      const bool is_misplaced = !is_float(value.type.element) && !element.is_integer();
+      if (is_too_fine || is_misplaced || element.numerator.size() > kLargestSize) element = {};
     }
   }
   if (!value.contents || !std::ranges::all_of(*value.contents, &Element::known)) {

@@ -203,6 +203,12 @@ def test_a_wrong_graphdef_is_refused_with_the_cause(shapewright, nodes, reason, 
     assert reason in refusal(shapewright, model.write(tmp_path))
 
 
+def test_a_split_on_an_axis_that_is_not_there_is_refused(shapewright, tmp_path):
+    model = GraphDef()
+    model.op("Split", "y", [model.constant(np.int32(3)), model.input("x", np.float32, [2])], num_split=2)
+    assert "axis 3 is out of range for rank 1" in refusal(shapewright, model.write(tmp_path))
+
+
 @pytest.mark.parametrize(
     ("name", "content", "reason"),
     [

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/convert/tensorflow/call.h"
 #include "engine/convert/tensorflow/weights.h"
 #include "engine/ir/element_type.h"
 
@@ -80,8 +81,10 @@ sw::Value Builder::transpose(const sw::Value& value, const Integers& order) {
 }
 
 sw::Value Builder::extent(const sw::Value& tensor, int64_t axis) {
+  // `Shape` would clamp an axis that is out of range, and give no size at all.
+  if (tensor.has_shape()) from_front(axis, std::ssize(tensor.shape()));
   Attributes range{{"start", axis}};
-  if (axis != -1) range.emplace_back("end", axis + 1);
+  if (axis != -1 && axis != INT64_MAX) range.emplace_back("end", axis + 1);
   return op("Shape", {tensor}, range);
 }
 
