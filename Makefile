@@ -8,6 +8,7 @@ TEST_PACKAGES := cvc5 graphviz libmlir-19 mlir-19-tools
 BROWSER_PACKAGES := chromium-headless-shell
 PYTHON_PACKAGES := python3 python3-dev python3-venv
 DEB_PACKAGES := dpkg-dev file
+SANITIZER_PACKAGES := clang libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy
 
 PRESET ?= release
@@ -20,6 +21,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 export SHARED MODEL MODELS
 
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
+SANITIZED := $(filter sanitize threads,$(PRESET))
 SHAPEWRIGHT := $(BUILD)/bin/shapewright
 INSTALL := sh tools/setup/install-packages
 SOURCES = $(shell find solver engine tools tests examples -name '*.[hc]' -o -name '*.cpp' -o -name '*.cu')
@@ -32,7 +34,7 @@ ifneq ($(shell command -v ccache),)
 endif
 
 .PHONY: command everything configure configure-python run test test-tensorflow test-install test-current \
-  deb wheel fuzz lint format bench cuda gpu-bundle clean
+  test-threads deb wheel fuzz lint format bench cuda gpu-bundle clean
 .NOTPARALLEL:
 
 command: configure
@@ -42,11 +44,11 @@ everything: configure-python
 	cmake --build $(BUILD) --parallel $(JOBS)
 
 configure:
-	@$(INSTALL) $(BUILD_PACKAGES)
+	@$(INSTALL) $(BUILD_PACKAGES) $(if $(SANITIZED),$(SANITIZER_PACKAGES))
 	@test -f $(BUILD)/build.ninja || cmake --preset $(PRESET)
 
 # Python cannot load a module that is built with sanitizers.
-WITH_PYTHON := $(if $(filter sanitize,$(PRESET)),OFF,ON)
+WITH_PYTHON := $(if $(SANITIZED),OFF,ON)
 configure-python: configure .venv/test.installed
 	@cmake $(BUILD) -DSHAPEWRIGHT_PYTHON=$(WITH_PYTHON) -DPython_EXECUTABLE="$$PWD/.venv/bin/python" >/dev/null
 
@@ -96,11 +98,15 @@ test-tensorflow: command
 	.venv-tensorflow/bin/python -m pip install --quiet --disable-pip-version-check -r requirements/tensorflow.txt
 	.venv-tensorflow/bin/python -m pytest --shapewright=$(SHAPEWRIGHT) tests/convert/against_tensorflow.py
 
-fuzz: .venv/test.installed
-	@$(INSTALL) clang libclang-rt-dev
-	$(MAKE) configure PRESET=fuzz
-	cmake --build build-fuzz --parallel $(JOBS) --target parser-fuzzer
-	.venv/bin/python -m tools.fuzz.parsers --shared "$$SHARED"
+test-threads:
+	$(MAKE) configure PRESET=threads
+	cmake --build build-threads --parallel $(JOBS) --target api_test
+	build-threads/bin/api_test
+
+fuzz: command .venv/test.installed
+	$(MAKE) configure PRESET=sanitize
+	cmake --build build-sanitize --parallel $(JOBS) --target parser-fuzzer
+	.venv/bin/python -m tools.fuzz.parsers --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 
 lint: configure-python
 	@$(INSTALL) $(LINT_PACKAGES)
@@ -137,7 +143,7 @@ gpu-bundle: cuda
 	sh tools/gpu/run stand-in $(BUILD)/gpu-bundle.tar.gz
 
 clean:
-	rm -rf build build-debug build-sanitize build-fuzz build-wheel build-current .venv .venv-tensorflow
+	rm -rf build build-debug build-sanitize build-threads build-wheel build-current .venv .venv-tensorflow
 
 .venv/%.installed: requirements/%.txt requirements/test.txt
 	@$(INSTALL) $(PYTHON_PACKAGES)
