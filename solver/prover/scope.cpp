@@ -1,6 +1,7 @@
 #include "solver/prover/scope.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "solver/expr/quotient.h"
 #include "solver/prover/case_search.h"
@@ -13,6 +14,24 @@ constexpr int kQuickSteps = 80;
 constexpr int kFullSteps = 400;
 constexpr int64_t kEarnedByAQuestion = 500;
 constexpr int kPartsPerStep = 2;  // halving a range is cheaper than a step of the case search
+
+/// The part of `all` that a search for `goal` can read, so that a question does not pay for every symbol of a
+/// large model.
+Assignment values_around(Expr goal, const FactSet& facts, const Assignment& all) {
+  constexpr size_t kCheapToCopy = 256;
+  if (all.entries().size() <= kCheapToCopy) return all;
+  Assignment part;
+  std::vector<Expr> pending{goal};
+  for (size_t next = 0; next < pending.size(); ++next) {
+    for (const Atom* symbol : pending[next].symbols()) {
+      if (part.get(*symbol)) continue;
+      if (pending.size() + facts.about(*symbol).size() > all.entries().size() / 16) return all;
+      part.set(*symbol, all.get(*symbol).value_or(0));
+      for (const uint32_t index : facts.about(*symbol)) pending.push_back(facts.all()[index].condition);
+    }
+  }
+  return part;
+}
 
 }  // namespace
 
@@ -69,15 +88,15 @@ std::vector<Fact> Scope::own_facts() const {
 
 Outcome Scope::solve(Expr goal, Effort effort, Rung& rung) {
   samples_.cover(goal);
+  const Assignment base = values_around(goal, facts_, samples_.base());
   rung = Rung::cases;
   const int steps = effort == Effort::quick ? kQuickSteps : kFullSteps;
   const bool range_first = goal.symbols().size() == 1 && !computed_divisors(goal).empty();
-  Outcome outcome =
-      range_first ? search_range(goal, facts_, samples_.base(), kPartsPerStep * steps) : Outcome{};
+  Outcome outcome = range_first ? search_range(goal, facts_, base, kPartsPerStep * steps) : Outcome{};
   if (outcome.kind == Outcome::unknown)
-    outcome = search_cases(goal, facts_, samples_.base(), steps, prover_->search_credit);
+    outcome = search_cases(goal, facts_, base, steps, prover_->search_credit);
   if (outcome.kind == Outcome::unknown && !range_first)
-    outcome = search_range(goal, facts_, samples_.base(), kPartsPerStep * steps);
+    outcome = search_range(goal, facts_, base, kPartsPerStep * steps);
   if (outcome.kind == Outcome::unknown && effort == Effort::full && prover_->z3_patience > 0 &&
       prover_->search_credit >= 0) {
     rung = Rung::z3;
@@ -85,12 +104,11 @@ Outcome Scope::solve(Expr goal, Effort effort, Rung& rung) {
     for (const uint32_t index : facts_.reached_by(goal)) conditions.push_back(facts()[index].condition);
     outcome = prover_->z3.solve(conditions, prover_->z3_effort);
     if (outcome.kind == Outcome::unknown) --prover_->z3_patience;
-    Assignment whole = samples_.base();
-    for (const auto& [symbol, value] : outcome.witness.entries()) whole.set(*symbol, value);
-    outcome.witness = std::move(whole);
   }
   if (outcome.kind == Outcome::unknown) rung = Rung::none;
   if (outcome.kind != Outcome::possible) return outcome;
+  const Assignment found = std::exchange(outcome.witness, samples_.base());
+  for (const auto& [symbol, value] : found.entries()) outcome.witness.set(*symbol, value);
   // With no sample to start from, facts that the goal does not reach may still be broken.
   const auto holds = [&](const Fact& fact) { return evaluate(fact.condition, outcome.witness) == 1; };
   if (!samples_.all().empty() || std::ranges::all_of(facts(), holds)) samples_.add(outcome.witness);

@@ -55,6 +55,16 @@ def test_what_a_branch_teaches_stays_in_it(infer):
     assert [entry["fact"] for entry in report["other_facts"]] == ["seq <= 4"]
 
 
+@pytest.mark.parametrize("others", [1, 300])
+def test_a_branch_knows_the_facts_around_it_however_many_symbols_there_are(infer, others):
+    inputs = "x: float32[n], z: float32[m], flag: bool[]" + "".join(
+        f", o{i}: float32[k{i}]" for i in range(others)
+    )
+    arms = "then_branch=graph { a = Slice(x, [0], [9]); return a }, else_branch=graph { return x }"
+    report = infer(inputs, f"y = If(flag, {arms})", "--assume", "n < m", "--assume", "m <= 10")
+    assert report["shape"]["y"] == ["n"]
+
+
 def test_a_branch_that_cannot_run_decides_its_condition(shapewright, tmp_path):
     body = """length = Shape(x); long = Greater(length, [3])
         y = If(long, then_branch=graph { a = Reshape(x, [2]); return a },

@@ -50,6 +50,18 @@ def test_equal_nodes_are_computed_once(optimize):
     assert optimize(VECTOR, body)[0] == ["Add(x, 1.0)", "Abs(a)", "Mul(c, c)"]
 
 
+def test_two_long_equal_chains_become_one(optimize):
+    links = [f"{c}{i + 1} = Sin({c}{i})" for c in "ab" for i in range(40)]
+    nodes, _ = optimize(VECTOR, "; ".join(["a0 = Neg(x)", "b0 = Neg(x)", *links, "y = Add(a40, b40)"]))
+    assert ops(nodes) == ["Neg", *["Sin"] * 40, "Add"]
+
+
+def test_a_rule_that_failed_at_one_node_still_fires_at_its_near_twin(optimize):
+    body = """a = Transpose(x, perm=[1, 0]); b = Neg(a); c = Transpose(b, perm=[0, 1]); d = Abs(c)
+        e = Slice(d, [1], [9]); f = Sin(e); g = Slice(d, [0], [9]); y = Concat(f, g, axis=0)"""
+    assert ops(optimize("x: float32[4, 4]", body)[0]) == ["Transpose", "Neg", "Abs", "Slice", "Sin", "Concat"]
+
+
 def test_merged_nodes_share_their_data_dependent_sizes(optimize):
     body = "a = NonZero(x); b = NonZero(x); s = Shape(b); c = Expand(a, s); y = Add(b, c)"
     assert optimize(VECTOR, body)[0] == ["NonZero(x)", "Add(a, a)"]

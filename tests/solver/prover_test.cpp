@@ -137,6 +137,30 @@ TEST_CASE_METHOD(Sizes, "what a nested scope learns stays in it") {
   CHECK(!inner.catch_up(scope));
 }
 
+TEST_CASE("among a thousand symbols, a question sees the facts that it reaches through others") {
+  ExprPool pool;
+  Prover prover;
+  Scope scope(prover);
+  std::vector<Expr> sizes;
+  for (int index = 0; index < 1000; ++index) {
+    sizes.push_back(pool.new_symbol("n" + std::to_string(index)));
+    REQUIRE(scope.assume(ge(sizes.back(), 2)));
+  }
+  const auto [a, b, c] = std::tuple(sizes[1], sizes[500], sizes[999]);
+  REQUIRE(scope.assume(lt(a, b) && lt(b, c) && le(c, 9)));
+  Scope inner = scope.nested({a.atom()});
+  CHECK(inner.facts().size() < 10);
+  for (Scope* each : {&scope, &inner}) {
+    CHECK(each->proves(le(a, 7)));
+    CHECK(each->decide(le(a, 6)).kind == Verdict::refuted);
+    CHECK(each->example(eq(a, 7), c).value().get(*c.atom()) == 9);
+  }
+  REQUIRE(scope.assume(le(c, 5)));
+  REQUIRE(inner.catch_up(scope));
+  CHECK(inner.proves(le(a, 3)));
+  CHECK(inner.own_facts().empty());
+}
+
 TEST_CASE_METHOD(Sizes, "a contradiction names just the facts that make it") {
   REQUIRE((scope.assume(ge(n, 8), 1) && scope.assume(le(n, 100), 2) && scope.assume(gt(m, n), 3)));
   REQUIRE(!scope.assume(le(m, 5)));

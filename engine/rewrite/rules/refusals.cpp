@@ -9,6 +9,8 @@ namespace {
 
 /// Wider nodes are rare, and would be hashed again for each of their users.
 constexpr size_t kMostOperands = 16;
+/// Far more than one layer has, and few enough to stay in the processor's cache.
+constexpr size_t kMostRemembered = 8192;
 
 struct Hash {
   size_t value = 0;
@@ -94,6 +96,7 @@ bool Refusals::match(const Rule& rule, Node& node, const MatchListener& listener
     return listener.on_match(match);
   };
   const bool is_taken = match_rule(rule, node, analysis_, {note_match});
+  if (refused_.size() == kMostRemembered) refused_.clear();
   if (!has_matched) refused_.insert(*look);
   return is_taken;
 }
