@@ -23,6 +23,7 @@ export SHARED MODEL MODELS
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 SANITIZED := $(filter sanitize threads,$(PRESET))
 SHAPEWRIGHT := $(BUILD)/bin/shapewright
+FULL_SIZE := build/models
 INSTALL := sh tools/setup/install-packages
 SOURCES = $(shell find solver engine tools tests examples -name '*.[hc]' -o -name '*.cpp' -o -name '*.cu')
 # Prints the start of a file, and where to find the rest.
@@ -122,12 +123,20 @@ format: .venv/test.installed
 	@echo clang-format; clang-format -i $(SOURCES)
 	.venv/bin/ruff format .
 
-bench: everything .venv/bench.installed
+# PyTorch gets an environment of its own, which is needed only once.
+$(FULL_SIZE)/GPT-2.onnx: | .venv/bench.installed
+	.venv/bin/python tools/bench/full_size.py $(FULL_SIZE)
+	$(PYTHON) -m venv $(FULL_SIZE)/venv
+	$(FULL_SIZE)/venv/bin/python -m pip install --quiet --disable-pip-version-check -r requirements/export.txt
+	$(FULL_SIZE)/venv/bin/python tools/bench/export_gpt2.py $@
+	rm -r $(FULL_SIZE)/venv
+
+bench: everything .venv/bench.installed $(FULL_SIZE)/GPT-2.onnx
 	@$(INSTALL) $(BROWSER_PACKAGES)
 	$(BUILD)/bin/builder-bench
-	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) "$$MODELS"
+	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) "$$MODELS" $(FULL_SIZE)
 	.venv/bin/python tools/bench/report.py --shapewright $(SHAPEWRIGHT)
-	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) --command infer "$$MODELS"
+	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) --command infer "$$MODELS" $(FULL_SIZE)
 	.venv/bin/python tools/bench/scale.py --shapewright $(SHAPEWRIGHT)
 	.venv/bin/python tools/bench/results.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"

@@ -25,6 +25,7 @@ import onnx
 
 OURS = "shapewright"
 COMMAND = "as a command"
+ENOUGH_SECONDS = 2  # a slow tool is not repeated past this
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,8 @@ PEERS = {**OPTIMIZERS, "onnx": run_onnx, "onnxruntime": run_onnxruntime}
 
 def median_milliseconds(work: Callable[[], object], repeats: int, target: Path | None = None) -> float:
     work()  # imports, and fills the caches
-    times = []
-    for _ in range(repeats):
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < ENOUGH_SECONDS:
         if target:  # replacing a file makes some file systems wait for the disk
             target.unlink()
         start = time.perf_counter()
@@ -163,7 +164,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--shapewright", type=Path, default=Path("build/bin/shapewright"))
     parser.add_argument("--command", choices=("optimize", "infer"), default="optimize")
     parser.add_argument("--peers", nargs="+", choices=PEERS, help="by default, all that do the same job")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     arguments = parser.parse_args()
     arguments.peers = arguments.peers or [
