@@ -26,7 +26,7 @@ class CallCounter {
  private:
   /// Recursion and depth count for nothing here: inference refuses them where it meets them.
   size_t size_of(const Function& function, int depth) {
-    if (depth > kDeepestNesting) return 0;
+    if (depth > kDeepestCall) return 0;
     if (const auto [known, is_new] = sizes_.try_emplace(&function); !is_new) return known->second;
     size_t count = added_nodes(*function.body, depth);
     for_each_node(*function.body, [&](const Node&) { ++count; });
