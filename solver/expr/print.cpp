@@ -139,8 +139,15 @@ Text print_sum(std::vector<Summand> summands, int64_t offset) {
   return {text, summands.size() == 1 && offset == 0 ? kProduct : kSum};
 }
 
+/// Needs no arithmetic, so it serves where a better form would leave int64.
+Text print_terms(Expr e) {
+  std::vector<Summand> summands;
+  for (const Term& term : e.terms()) summands.push_back({term.coefficient, print(Expr(*term.atom))});
+  return print_sum(summands, e.offset());
+}
+
 /// `e <relation> 0`, with each term on the side where it is positive.
-Text print_comparison(Expr e, AtomKind kind) {
+Text print_comparison(Expr e, AtomKind kind) try {
   std::vector<Summand> left;
   extract_remainders(e, left);
   Expr positive = 0;
@@ -167,6 +174,9 @@ Text print_comparison(Expr e, AtomKind kind) {
   }
   if (is_order && negative != 0 && e.offset() == -1) return compare(positive, " > ", negative);
   return compare(positive, is_order ? " >= " : same, negative - e.offset());
+} catch (const ExprOverflow&) {
+  const char* relation = kind == AtomKind::nonnegative ? " >= 0" : kind == AtomKind::zero ? " == 0" : " != 0";
+  return {print_terms(e).at(kSum) + relation, kComparison};
 }
 
 Text print(const Atom& atom) {
@@ -187,7 +197,7 @@ Text print(const Atom& atom) {
   }
 }
 
-Text print(Expr e) {
+Text print(Expr e) try {
   if (e.is_constant()) return {std::to_string(e.offset()), e.offset() < 0 ? kProduct : kPrimary};
   if (const Atom* atom = e.atom()) return print(*atom);
   const bool moderate = e.offset() > -(1 << 20) && e.offset() < (1 << 20);
@@ -206,6 +216,8 @@ Text print(Expr e) {
   if (!moderate || !only || only->kind < AtomKind::floor_div || only->kind > AtomKind::max) return plain;
   Text shifted = print_shifted(*only, e.offset());
   return shifted.text.size() <= plain.text.size() ? shifted : plain;
+} catch (const ExprOverflow&) {
+  return print_terms(e);
 }
 
 }  // namespace

@@ -14,6 +14,13 @@ bool is_of_input_sizes(const SymbolTable& symbols, const std::vector<AxisCut<Win
   });
 }
 
+/// False where the condition is too large to state.
+Expr covers_axis(const Window& window, Expr extent) try {
+  return same_indices(window, {0, extent, 1});
+} catch (const ExprOverflow&) {
+  return 0;
+}
+
 SliceWish best_operands(Editor& editor, SliceForms& forms, const Node& node,
                         const std::vector<AxisCut<Window>>& windows) {
   Scope& scope = *editor.analysis().scope(*node.region);
@@ -23,7 +30,7 @@ SliceWish best_operands(Editor& editor, SliceForms& forms, const Node& node,
   };
   SliceWish wish;
   for (const auto& [axis, window] : windows) {
-    const Expr is_whole = same_indices(window, {0, shape[axis], 1});
+    const Expr is_whole = covers_axis(window, shape[axis]);
     if (scope.proves(is_whole)) {
       claim(is_whole, "that axis " + std::to_string(axis) + " is not cut");
       continue;

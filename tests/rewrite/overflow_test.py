@@ -1,0 +1,20 @@
+"""Our own arithmetic may leave int64, or its budget, where the graph's does not."""
+
+from tests.ops.text_graph import Inferred
+
+
+def test_a_bound_at_the_end_of_int64_is_printed(shapewright, tmp_path):
+    body = """trips = Size(x); wide = Expand(x, [3, 1])
+        y = Loop(trips, true, wide, body=graph (i: int64[], go: bool[], before: float32) {
+          n = Shape(before, start=-1); m = Sub(n, [1]); after = Slice(before, n, m, [-1], [-1])
+          again = Identity(go); return again, after })"""
+    assert Inferred(shapewright, tmp_path, "x: float32[a]", body).dims[0] == "3"
+
+
+def test_a_slice_too_involved_to_compare_with_its_axis_is_optimized(optimize):
+    body = """half = Slice(w, [2], [2147483647], [0], [2]); h = Shape(half); d = Sub([1], h); p = Pow(d, [3])
+        q = Sub(p, [1]); r = Abs(q); n = Shape(x); v = Sub(r, n)
+        row = Unsqueeze(x, [0]); z = Slice(row, v, [3], [0], [1])
+        one = Equal(v, [1]); start = Where(one, [9223372036854775807], v)
+        rows = Shape(z, end=1); end = Sub(rows, [5]); y = Slice(z, start, end, [0], [-1])"""
+    assert optimize("x: float32[n], w: float32[a]", body)[0][-1].startswith("Slice(")
