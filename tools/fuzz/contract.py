@@ -94,6 +94,32 @@ def stacks_nothing(model: onnx.ModelProto, tensors: Arrays) -> bool:
     return any(len(tensors[name]) == 0 for loop in loops for name in loop.output[len(loop.input) - 2 :])
 
 
+def disputed_slices(graph: onnx.GraphProto, outer: Arrays) -> bool:
+    """Whether a Slice steps down to an end that ONNX Runtime's kernel and its inference read differently."""
+    known = outer | {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant":
+            known[node.output[0]] = onnx.numpy_helper.to_array(attribute(node, "value"))
+        if node.op_type == "Slice" and len(node.input) == 5 and known.keys() >= set(node.input[2::2]):
+            ends, steps = (known[name] for name in node.input[2::2])
+            if np.any(np.isin(ends, (2**31 - 1, 2**63 - 1)) & (steps < 0)):
+                return True
+        if any(disputed_slices(a.g, known) for a in node.attribute if a.HasField("g")):
+            return True
+    return False
+
+
+def misled_by_true_shapes(model: onnx.ModelProto, error: str) -> bool:
+    """Two faults of ONNX Runtime's own inference, which shows them only once it is told more shapes.
+
+    It takes a list of one size, gathered from a constant shape, for a scalar, and then refuses it as the K
+    of a TopK. And it sizes the result of a disputed Slice otherwise than its kernel does.
+    """
+    if "[ShapeInferenceError] K input must be a one-dimensional tensor" in error:
+        return True
+    return "OrtValue shape verification failed" in error and disputed_slices(model.graph, {})
+
+
 def nears_float_limit(tensors: Arrays) -> bool:
     """Whether a float is so large that the limit on sizes in float32 may be what excludes the run."""
     floats = (x for x in tensors.values() if isinstance(x, np.ndarray) and x.dtype == np.float32)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from .contract import nears_float_limit, promised_runs, stacks_nothing
+from .contract import misled_by_true_shapes, nears_float_limit, promised_runs, stacks_nothing
 from .runtime import Arrays, Runner, run_each, with_every_output
 
 SECONDS_PER_COMMAND = 60
@@ -162,7 +162,9 @@ def faults_of(
         elif isinstance(after, str):
             found = [Fault("output does not run", after[-300:])]
         elif isinstance(outputs, str):
-            found = [Fault("output does not run with its annotations", outputs[-300:])]
+            found = list(annotations.faults(after, sizes))
+            if rewritten or not misled_by_true_shapes(model, outputs):
+                found.append(Fault("output does not run with its annotations", outputs[-300:]))
         else:
             found = [*annotations.faults(after, sizes), *changed_outputs(model, before, outputs)]
         yield from (in_run(fault, model, before) for fault in found[:1])
