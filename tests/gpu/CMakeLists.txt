@@ -4,7 +4,9 @@ target_link_libraries(shapewright-stand-in PRIVATE shapewright_eval)
 # A GPU refuses a misaligned access, which x86 would forgive.
 set(traps alignment,bounds,integer-divide-by-zero,shift,signed-integer-overflow)
 target_compile_options(shapewright-stand-in PRIVATE
-  -fno-strict-aliasing -fsanitize=${traps} -fsanitize-undefined-trap-on-error)
+  -fno-strict-aliasing -fsanitize=${traps}
+  $<$<CXX_COMPILER_ID:GNU>:-fsanitize-undefined-trap-on-error>
+  $<$<CXX_COMPILER_ID:Clang>:-fsanitize-trap=${traps}>)
 
 add_executable(gpu_test device_test.cpp ../eval/vectors.cpp)
 shapewright_configure(gpu_test)
