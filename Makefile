@@ -137,6 +137,7 @@ bench: everything .venv/bench.installed $(FULL_SIZE)/GPT-2.onnx
 	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) "$$MODELS" $(FULL_SIZE)
 	.venv/bin/python tools/bench/report.py --shapewright $(SHAPEWRIGHT)
 	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) --command infer "$$MODELS" $(FULL_SIZE)
+	.venv/bin/python tools/bench/prover.py --shapewright $(SHAPEWRIGHT) "$$MODELS" $(FULL_SIZE)
 	.venv/bin/python tools/bench/scale.py --shapewright $(SHAPEWRIGHT)
 	.venv/bin/python tools/bench/results.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"

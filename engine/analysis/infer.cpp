@@ -7,6 +7,7 @@
 #include "engine/analysis/inference_context.h"
 #include "engine/analysis/inputs.h"
 #include "engine/ir/inline.h"
+#include "engine/ir/limits.h"
 #include "engine/ops/contents.h"
 #include "engine/ops/custom_op.h"
 #include "engine/ops/random.h"
@@ -20,7 +21,6 @@ constexpr uint32_t kLargestSize = 300;
 constexpr int64_t kFinestFraction = int64_t{1} << 31;
 /// Run-time elements get symbols in tensors that could be a shape, pads or bounds.
 constexpr int64_t kMostNamedElements = 32;
-constexpr size_t kLargestRank = 64;
 
 /// Proofs about cases take time that grows with the power of the symbols in them.
 constexpr size_t kMostSymbolsInCases = 6;

@@ -5,14 +5,13 @@
 #include <charconv>
 
 #include "engine/api/state.h"
+#include "engine/ir/limits.h"
 
 namespace sw {
 
 using namespace detail;
 
 namespace {
-
-constexpr size_t kLargestRank = 64;
 
 /// The least IR version that may import this opset, and in which an initializer need not be an input.
 int64_t ir_version_for(int64_t opset) {
@@ -24,7 +23,8 @@ ir::Annotation annotation_of(ElementType element, const std::vector<DimSpec>* sh
   if (element != ElementType::unknown || shape) annotation.kind = ir::TypeKind::tensor;
   annotation.element = to_engine(element);
   if (!shape) return annotation;
-  if (shape->size() > kLargestRank) throw Error(fmt::format("a shape has at most {} axes", kLargestRank));
+  if (shape->size() > ir::kLargestRank)
+    throw Error(fmt::format("a shape has at most {} axes", ir::kLargestRank));
   annotation.dims.emplace();
   for (const auto& [text] : *shape) {
     int64_t number = 0;

@@ -7,6 +7,7 @@
 
 #include "engine/api/tensor_bridge.h"
 #include "engine/io/tensor_data.h"
+#include "engine/ir/limits.h"
 
 namespace sw {
 
@@ -15,7 +16,6 @@ using namespace detail;
 namespace {
 
 constexpr uint8_t kDlpackBool = 6;  // newer than some DLPack headers
-constexpr int kLargestRank = 64;
 
 template <class Type>
 constexpr std::array kPublicTypes{
@@ -113,7 +113,8 @@ Tensor Tensor::of_floats(std::vector<int64_t> dims, const std::vector<float>& va
 
 Tensor Tensor::from_dlpack(const DLManagedTensor& tensor) try {
   const DLTensor& given = tensor.dl_tensor;
-  if (given.ndim < 0 || given.ndim > kLargestRank || (given.ndim > 0 && !given.shape))
+  if (given.ndim < 0 || static_cast<size_t>(given.ndim) > ir::kLargestRank ||
+      (given.ndim > 0 && !given.shape))
     throw Error("the tensor has no valid shape");
   const DLDeviceType place = given.device.device_type;
   const bool is_on_host = place == kDLCPU || place == kDLCUDAHost;

@@ -135,7 +135,7 @@ std::vector<Node> Value::users() const {
   return with(*this, [](State& state, const ir::Value& value) {
     std::vector<ir::Node*> nodes;
     for (const ir::Use use : value.uses) {
-      if (use.node != use.node->region->exit) nodes.push_back(use.node);
+      if (!ir::is_output(use)) nodes.push_back(use.node);
     }
     std::ranges::sort(nodes, {}, &ir::Node::id);
     nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());

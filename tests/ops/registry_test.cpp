@@ -39,10 +39,10 @@ std::string op_lists() {
 class NodeMaker {
  public:
   /// Whether the definition accepted the node. Anything but its two ways to refuse escapes.
-  bool try_one(const std::string& domain, const std::string& name) {
+  bool try_one(std::string_view domain, std::string_view name) {
     Model model;
     Region& region = model.new_region(nullptr);
-    Node& node = model.new_node(region, nullptr, name, domain);
+    Node& node = model.new_node(region, nullptr, std::string(name), std::string(domain));
     for (int64_t count = between(0, 1) == 0 ? between(0, 3) : between(4, 10); count > 0; --count) {
       add_input(node, between(0, 9) == 0 ? nullptr : &model.new_value(region, "x"));
     }

@@ -40,8 +40,7 @@ std::string draw_svg(const Dot& dot) {
   if (dot.nodes > kMostDrawn) {
     throw Error(
         fmt::format("the picture has {} boxes, and Graphviz is given at most {}; draw a part with --around "
-                    "TENSOR, or use "
-                    "--format html",
+                    "TENSOR, or use --format html",
                     dot.nodes, kMostDrawn));
   }
   const File input = scratch_file(dot.text);

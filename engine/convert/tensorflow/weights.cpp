@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/ir/element_type.h"
+#include "engine/ir/limits.h"
 
 namespace shapewright::convert {
 
@@ -12,9 +13,9 @@ size_t element_size(sw::ElementType element) {
 }
 
 size_t element_count(const std::vector<int64_t>& dims) {
-  constexpr size_t kLargestRank = 64;
   constexpr int64_t kLargestCount = int64_t{1} << 48;
-  if (dims.size() > kLargestRank) throw sw::Error("it has more than 64 axes");
+  if (dims.size() > kLargestRank)
+    throw sw::Error("it has more than " + std::to_string(kLargestRank) + " axes");
   int64_t count = 1;
   for (const int64_t dim : dims) {
     if (dim < 0 || __builtin_mul_overflow(count, dim, &count) || count > kLargestCount)

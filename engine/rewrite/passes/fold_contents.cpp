@@ -39,7 +39,7 @@ std::optional<Tensor> known_tensor(const Value& value) {
 
 void fold_known_contents(Editor& editor) {
   Journal& journal = editor.journal();
-  const auto stays = [&](Use use) { return use.node == use.node->region->exit || editor.is_kept(*use.node); };
+  const auto stays = [&](Use use) { return is_output(use) || editor.is_kept(*use.node); };
   for (Node* node : editor.nodes()) {
     for (Value* output : std::vector(node->outputs)) {
       if (!output || output->uses.empty() ||
