@@ -9,7 +9,7 @@ BROWSER_PACKAGES := chromium-headless-shell
 PYTHON_PACKAGES := python3 python3-dev python3-venv
 DEB_PACKAGES := dpkg-dev file
 SANITIZER_PACKAGES := clang libclang-rt-dev
-LINT_PACKAGES := clang-format clang-tidy
+LINT_PACKAGES := clang-format clang-tidy-22
 
 PRESET ?= release
 SHARED ?= ../shared

@@ -39,7 +39,7 @@ def test_layer_check(tmp_path, source, include, fault):
     assert (fault or "1 files, 0 faults") in result.stdout
 
 
-@pytest.mark.skipif(not shutil.which("clang-tidy"), reason="clang-tidy is not installed")
+@pytest.mark.skipif(not shutil.which("clang-tidy-22"), reason="clang-tidy 22 is not installed")
 def test_tidy_skips_a_file_only_while_its_headers_and_checks_stay_the_same(tmp_path):
     def configure(check):
         (tmp_path / ".clang-tidy").write_text(

@@ -18,8 +18,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shapewright" / "clang-tidy"
-# The compile commands may be GCC's, with warning options that clang lacks.
-TIDY = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+# Version 22 skips system headers, which halves its time. The compile commands may be GCC's, with warning
+# options that clang lacks.
+TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
 
 
 @dataclass(frozen=True)
