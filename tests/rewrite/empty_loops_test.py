@@ -57,5 +57,7 @@ def test_run_gives_an_empty_stack_the_sizes_that_are_known(shapewright, tmp_path
     arrays = {"x": np.ones(4, np.float32), "clock": np.ones(0, np.float32)}
     onnx.save(model, tmp_path / "in.onnx")
     np.savez(tmp_path / "in.npz", **arrays)
-    shapewright("run", tmp_path / "in.onnx", "--inputs", tmp_path / "in.npz", "--outputs", tmp_path / "out.npz")
+    shapewright(
+        "run", tmp_path / "in.onnx", "--inputs", tmp_path / "in.npz", "--outputs", tmp_path / "out.npz"
+    )
     assert np.load(tmp_path / "out.npz")["y"].shape == run_each(model, [arrays])[0]["y"].shape == (0, 4)

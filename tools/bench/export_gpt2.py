@@ -11,7 +11,9 @@ from transformers import AutoModelForCausalLM
 class Logits(torch.nn.Module):  # type: ignore[misc]  # torch is not among the packages that mypy sees
     def __init__(self) -> None:
         super().__init__()
-        self.model = AutoModelForCausalLM.from_pretrained("openai-community/gpt2", attn_implementation="eager")
+        self.model = AutoModelForCausalLM.from_pretrained(
+            "openai-community/gpt2", attn_implementation="eager"
+        )
 
     def forward(self, input_ids: Any, attention_mask: Any) -> Any:
         return self.model(input_ids=input_ids, attention_mask=attention_mask, use_cache=False).logits

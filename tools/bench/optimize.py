@@ -1,7 +1,7 @@
 """Time `shapewright optimize` or `infer` beside other ONNX tools, file to file, on a folder of models.
 
-Each tool runs in a process of its own, and its clock starts after its imports and after one untimed run. Our whole
-command, with the start of its process, is timed beside that. A time is the median of the repeats.
+Each tool runs in a process of its own, and its clock starts after its imports and after one untimed run. Our
+whole command, with the start of its process, is timed beside that. A time is the median of the repeats.
 """
 
 import argparse

@@ -19,8 +19,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shapewright" / "clang-tidy"
 # Version 22 skips system headers, which halves its time. The compile commands may be GCC's, with warning
-# options that clang lacks.
-TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+# options that clang lacks, and GCC 12's own `stable_sort` calls a function that clang reports as deprecated.
+SILENCED = ["unknown-warning-option", "deprecated-declarations"]
+TIDY = ["clang-tidy-22", "--quiet", *(f"--extra-arg=-Wno-{warning}" for warning in SILENCED)]
 
 
 @dataclass(frozen=True)
