@@ -162,6 +162,7 @@ void InputDeclarations::apply_shape(const std::string& option) {
   const auto input = std::ranges::find(graph_.inputs, name, &Value::name);
   if (input == graph_.inputs.end()) {
     std::vector<std::string> known;
+    known.reserve(graph_.inputs.size());
     for (const Value* other : graph_.inputs) known.push_back(printable(other->name));
     throw Error(fmt::format("{}: there is no input named '{}'; {}", source, printable(name), listed(known)));
   }

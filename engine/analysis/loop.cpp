@@ -106,6 +106,7 @@ void ControlFlow::infer_loop() {
     throw CannotRun{"its body's inputs and outputs do not match its own"};
   }
   std::vector<Carried> carried;
+  carried.reserve(count);
   for (size_t index = 0; index < count; ++index)
     carried.push_back({op_.type(index + 2), node_.inputs[index + 2]->contents});
   // ONNX Runtime makes the trip number and the first condition with the ranks that the body declares.

@@ -46,8 +46,8 @@ class OfferSearch {
 
   void consider(Expr condition) {
     if (condition.is_constant()) return;
-    if (best_ && !(scope_.proves(implies(best_->condition, condition)) &&
-                   !scope_.proves(implies(condition, best_->condition))))
+    if (best_ && (!scope_.proves(implies(best_->condition, condition)) ||
+                  scope_.proves(implies(condition, best_->condition))))
       return;
     // That a tensor is empty is no way to make it static.
     if (!scope_.example(condition && all_positive())) return;

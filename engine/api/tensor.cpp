@@ -143,9 +143,10 @@ DLManagedTensor* Tensor::to_dlpack() const {
   if (code == kDlpackCodes.end()) throw Error("DLPack has no type for " + to_string(element));
   struct Export {
     Tensor tensor;
-    DLManagedTensor managed = {};
+    DLManagedTensor managed;
   };
-  auto* shared = new Export{*this};
+  auto* shared = new Export;
+  shared->tensor = *this;
   shared->managed = {{const_cast<std::byte*>(bytes.data()),
                       {static_cast<DLDeviceType>(device), 0},
                       static_cast<int>(dims.size()),

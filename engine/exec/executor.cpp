@@ -24,6 +24,7 @@ void make_room(std::vector<Segment>& segments, size_t bytes) {
 void run_plainly(const Task& task, Frame& frame) {
   const Node& node = *task.node;
   std::vector<const Datum*> inputs;
+  inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) inputs.push_back(input ? &frame.read_owned(*input) : nullptr);
   std::vector<Datum> outputs = evaluate_node(node, task.opset, inputs, &frame.sizes);
   for (size_t index = 0; index < outputs.size(); ++index) {

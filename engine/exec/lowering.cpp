@@ -23,6 +23,7 @@ void lower_to_plain_kernel(Lowering& node, Frame& frame) {
   // The scratch comes last, and stands in for what is left out or late.
   const View scratch = node.steps.temporary(ElementType::uint8, {static_cast<int64_t>(kernel.scratch_bytes)});
   std::vector<View> views;
+  views.reserve(op.input_count());
   for (size_t index = 0; index < op.input_count(); ++index)
     views.push_back(op.has_input(index) ? node.dense_input(index) : scratch);
   std::vector<ElementType> elements;

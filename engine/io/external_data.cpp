@@ -44,8 +44,8 @@ MappedFile DataReader::open(const std::string& location) {
   if (error) throw Error(fmt::format("cannot read: {}; it belongs beside the model", error.message()));
   const fs::path real_folder = fs::canonical(folder, error);
   const fs::path real_model = fs::canonical(model_file_, error);
-  if (real_folder.empty() || !(lies_in(file, real_folder) || (!error && is_in_cache_of(real_model, file))))
-    throw Error("it is a link that leads outside the model's folder");
+  const bool is_allowed = lies_in(file, real_folder) || (!error && is_in_cache_of(real_model, file));
+  if (real_folder.empty() || !is_allowed) throw Error("it is a link that leads outside the model's folder");
   if (!fs::is_regular_file(file, error)) throw Error("it is not a regular file");
   MappedFile mapped = map_file(file);
   files_.push_back(file);

@@ -103,7 +103,7 @@ void write_pieces(const MessageWriter& message, OutputFile& file) {
 /// `path`. A kill between the two renames that follow would otherwise leave the old model with the new data.
 std::optional<fs::path> save_interim(const Model& model, const fs::path& path, const OutputFile& data_file,
                                      bool all_external) {
-  const std::optional<fs::path> link = data_file.add_link();
+  std::optional<fs::path> link = data_file.add_link();
   if (!link) return std::nullopt;
   try {
     DataWriter data(link->filename(), all_external);

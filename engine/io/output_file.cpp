@@ -109,7 +109,7 @@ void OutputFile::commit() {
 
 std::optional<fs::path> OutputFile::add_link() const {
   for (int attempt = 0;; ++attempt) {
-    const fs::path name = fmt::format("{}.new{}", path_.native(), attempt);
+    fs::path name = fmt::format("{}.new{}", path_.native(), attempt);
     if (::link(temporary_.c_str(), name.c_str()) == 0) return name;
     if (errno != EEXIST) return std::nullopt;
   }

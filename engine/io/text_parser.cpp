@@ -73,6 +73,7 @@ Attribute::Data parse_numbers(Scanner& in) {
     std::ranges::copy(numbers->bytes, std::as_writable_bytes(std::span(reals)).begin());
     return numbers->dims.empty() ? Attribute::Data(reals[0]) : reals;
   }
+  integers.reserve(numbers->size());
   for (int64_t index = 0; index < numbers->size(); ++index) integers.push_back(numbers->integer(index));
   return numbers->dims.empty() ? Attribute::Data(integers[0]) : integers;
 }

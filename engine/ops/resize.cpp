@@ -103,6 +103,7 @@ void require_stays_filled(OpContext& op, Expr before, Expr after) {
 /// Gives all resized axes the least or the greatest of their scales, and rounds their sizes.
 void keep_aspect_ratio(OpContext& op, const Shape& input, bool not_larger, ResizeGeometry& geometry) {
   std::vector<float> scales;
+  scales.reserve(geometry.axes.size());
   for (const size_t axis : geometry.axes) scales.push_back(geometry.scales[axis]);
   if (scales.empty()) return;
   const bool known = std::ranges::min(scales) > 0;

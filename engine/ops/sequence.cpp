@@ -42,6 +42,7 @@ std::optional<int64_t> position_in(OpContext& op, size_t index, Expr length, Exp
 
 void construct(OpContext& op) {
   std::vector<Type> members;
+  members.reserve(op.input_count());
   for (size_t index = 0; index < op.input_count(); ++index) {
     members.push_back(Type::tensor(op.element(index), op.type(index).shape));
   }

@@ -149,6 +149,7 @@ std::optional<std::vector<AxisCut<Bounds>>> slice_bounds(const OpContext& op) {
                                 ends->size(), axes->size(), steps->size())};
   }
   std::vector<AxisCut<Bounds>> cuts;
+  cuts.reserve(starts->size());
   for (size_t index = 0; index < starts->size(); ++index) {
     cuts.push_back({OpContext::axis((*axes)[index].offset(), rank),
                     {(*starts)[index], (*ends)[index], (*steps)[index]}});
@@ -170,6 +171,7 @@ std::vector<AxisCut<Window>> static_slice_windows(const Node& node, size_t rank)
   const auto& counts = list("counts");
   const auto& steps = list("steps");
   std::vector<AxisCut<Window>> windows;
+  windows.reserve(starts.size());
   for (size_t index = 0; index < starts.size(); ++index) {
     windows.push_back({OpContext::axis((*axes)[index], rank), {starts[index], counts[index], steps[index]}});
   }

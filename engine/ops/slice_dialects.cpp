@@ -94,6 +94,7 @@ std::vector<IndexEntry> index_entries(const OpContext& op, size_t count) {
   if (std::popcount(static_cast<uint64_t>(op.int_attribute("ellipsis_mask", 0))) > 1)
     throw CannotRun{"it has more than one ellipsis"};
   std::vector<IndexEntry> entries;
+  entries.reserve(count);
   for (size_t entry = 0; entry < count; ++entry) {
     entries.push_back(has_mask_bit(op, "ellipsis_mask", entry)      ? IndexEntry::ellipsis
                       : has_mask_bit(op, "new_axis_mask", entry)    ? IndexEntry::new_axis

@@ -211,6 +211,7 @@ class Search {
     if (choice.kind == AtomKind::nonzero)
       return {{1, {choice.operands[0] - 1}}, {1, {-choice.operands[0] - 1}}};
     std::vector<Case> cases;
+    cases.reserve(choice.operands.size());
     for (const Expr part : choice.operands) cases.push_back({part});
     return cases;
   }

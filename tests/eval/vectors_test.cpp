@@ -12,6 +12,7 @@ TEST_CASE("the plain kernels give what TensorFlow, ONNX Runtime and NumPy give")
     Model model;
     const Node& node = add_call(model, call);
     std::vector<const Tensor*> inputs;
+    inputs.reserve(call.inputs.size());
     for (const std::optional<Tensor>& input : call.inputs) inputs.push_back(input ? &*input : nullptr);
     return evaluate_node(node, model.opset(call.domain), inputs);
   });

@@ -34,6 +34,7 @@ void write_proofs(const std::filesystem::path& folder, const History& history, s
   for (const Step& step : history.steps) {
     for (const Claim& claim : step.claims) {
       std::vector<Expr> given;
+      given.reserve(claim.facts.size());
       for (const GivenFact& fact : claim.facts) given.push_back(fact.condition);
       const std::string tensor = printable(step.before.back().outputs.at(0).name);
       add("step-" + step.name, fmt::format("{} at '{}': {}", step.name, tensor, printable(claim.about)),

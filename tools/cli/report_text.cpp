@@ -69,6 +69,7 @@ std::string changes(const Optimization& result) {
 
 std::vector<std::string> remaining_slices(const Optimization& result) {
   std::vector<std::string> lines;
+  lines.reserve(result.dynamic_slices.size());
   for (const DynamicSlice& slice : result.dynamic_slices) {
     lines.push_back(fmt::format("{}{}{}\n    {}: {}", slice.node, slice.notation.empty() ? "" : ": ",
                                 slice.notation, slice.run_time ? "run-time" : "symbolic", slice.reason));

@@ -53,6 +53,7 @@ Tensor seeded_input(const Value& input, Assignment& sizes, std::mt19937& random)
 std::optional<std::vector<Tensor>> run_seeded(const Model& model, uint32_t seed, Assignment& sizes) try {
   std::mt19937 random(seed);
   std::vector<Tensor> inputs;
+  inputs.reserve(model.graph->inputs.size());
   for (const Value* input : model.graph->inputs) inputs.push_back(seeded_input(*input, sizes, random));
   return run_graph(model, inputs, &sizes);
 } catch (const CannotRun&) {

@@ -26,7 +26,7 @@ constexpr std::string_view kCyan = "36";
 bool wants_colour(std::FILE* stream) {
   const char* refusal = std::getenv("NO_COLOR");
   const char* terminal = std::getenv("TERM");
-  return isatty(fileno(stream)) != 0 && !(refusal && *refusal != '\0') &&
+  return isatty(fileno(stream)) != 0 && (!refusal || *refusal == '\0') &&
          !(terminal && std::string_view(terminal) == "dumb");
 }
 

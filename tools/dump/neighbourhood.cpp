@@ -42,6 +42,7 @@ RegionView prune(Catalog& catalog, const RegionView& region, const Nodes& chosen
   std::erase_if(cut.outputs, is_far);
   for (const NodeView* node : region.nodes) {
     std::vector<RegionView> inner;
+    inner.reserve(node->regions.size());
     for (const RegionView& held : node->regions) inner.push_back(prune(catalog, held, chosen, touched));
     if (!chosen.contains(node) &&
         std::ranges::all_of(inner, [](const auto& held) { return held.nodes.empty(); }))

@@ -87,6 +87,7 @@ sw_report report_of(const Report& report, Arena& arena) {
   for (const auto& [node, reason] : report.still_dynamic)
     reasons.emplace_back(node).append(": ").append(reason);
   std::vector<sw_size> offers;
+  offers.reserve(report.offers.size());
   for (const auto& [assumption, slices, reshapes] : report.offers)
     offers.push_back({arena.keep(assumption), static_cast<int64_t>(slices + reshapes)});
   return {0,

@@ -202,7 +202,7 @@ class Translation {
       const bool is_size = static_cast<bool>(to_.wide_form(given->value));
       const bool is_small = given->data && given->data->element == sw::ElementType::int32 &&
                             element_count(given->data->dims) <= kLongestSizeList;
-      if (!is_size && !is_small && !(given->value && given->value.element() == sw::ElementType::boolean))
+      if (!is_size && !is_small && (!given->value || given->value.element() != sw::ElementType::boolean))
         return false;
       has_size = has_size || is_size;
     }

@@ -96,7 +96,7 @@ std::optional<std::string> enabling_fact(const sw::Graph& graph, const Picking& 
       (suffices(middle) ? enough : short_of) = middle;
     }
     const std::string extent = picking.extent.to_string();
-    const std::string bound = extent + " >= " + std::to_string(enough);
+    std::string bound = extent + " >= " + std::to_string(enough);
     if (modulus == 1) return bound;
     const bool is_name = picking.extent.symbols() == std::vector{extent};
     return (is_name ? extent : "(" + extent + ")") + " % " + std::to_string(modulus) + " == 0" +

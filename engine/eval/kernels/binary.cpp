@@ -64,6 +64,7 @@ template <class T>
 Body fold(Operands& operands, Row<T> function) {
   const Dims dims = operands.output_dims();
   std::vector<std::pair<Slot<const T>, Walk>> inputs;
+  inputs.reserve(operands.op.input_count());
   for (size_t index = 0; index < operands.op.input_count(); ++index) {
     inputs.emplace_back(operands.input<T>(index),
                         Walk(dims, {strides_of(dims), broadcast_strides(operands.dims(index), dims)}));

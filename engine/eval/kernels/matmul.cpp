@@ -132,6 +132,7 @@ Body einsum_in(Operands& operands) {
   const auto longest = static_cast<size_t>(std::ranges::max_element(sizes) - sizes.begin());
   const int64_t length = std::exchange(sizes[longest], 1);
   std::vector<std::pair<Slot<const T>, Dims>> inputs;
+  inputs.reserve(equation.inputs.size());
   for (size_t index = 0; index < equation.inputs.size(); ++index) {
     inputs.emplace_back(operands.input<T>(index),
                         label_strides(operands.dims(index), equation.inputs[index], sizes.size()));

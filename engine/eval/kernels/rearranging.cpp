@@ -12,6 +12,7 @@ namespace {
 Body concat(Operands& operands) {
   const size_t axis = operands.axis(std::nullopt);
   std::vector<std::pair<Slot<const std::byte>, int64_t>> parts;  // with the length of a row
+  parts.reserve(operands.op.input_count());
   for (size_t index = 0; index < operands.op.input_count(); ++index) {
     parts.emplace_back(operands.raw_input(index), volume(operands.dims(index), axis));
   }

@@ -51,7 +51,8 @@ struct RoiAxis {
     const float at = start + static_cast<float>(of_bin) * bin +
                      (static_cast<float>(sample) + 0.5F) * bin / static_cast<float>(samples);
     Neighbours found;
-    if (!(at >= -1 && at <= static_cast<float>(extent)) || extent == 0) return found;
+    const bool is_near = at >= -1 && at <= static_cast<float>(extent);  // false for NaN
+    if (!is_near || extent == 0) return found;
     const double inside = std::clamp<double>(at, 0, static_cast<double>(extent - 1));
     const double fraction = inside - std::floor(inside);
     found.add(static_cast<int64_t>(inside), 1 - fraction);

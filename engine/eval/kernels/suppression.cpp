@@ -55,7 +55,8 @@ Body suppress(Operands& operands) {
           output = LateSlot(operands, 0)](const Buffers& buffers) {
     const int64_t most = limit && box_count > 0 ? *limit(buffers) : 0;
     const float threshold = overlap ? *overlap(buffers) : 0;
-    if (most > 0 && !(threshold >= 0 && threshold <= 1))
+    const bool is_ratio = threshold >= 0 && threshold <= 1;  // false for NaN
+    if (most > 0 && !is_ratio)
       throw CannotRun{fmt::format("its IoU threshold {} is outside [0, 1]", threshold)};
     Ranked* ranked = ranking(buffers);
     Pick* const picks = picking(buffers);

@@ -17,6 +17,7 @@ Interval range_at(Expr e, const Assignment& sizes) {
     Interval own = atom->range;
     if (atom->kind != AtomKind::symbol) {
       std::vector<Interval> operands;
+      operands.reserve(atom->operands.size());
       for (const Expr operand : atom->operands) operands.push_back(range_at(operand, sizes));
       own = meet(own, range_of(atom->kind, operands));
     } else if (const auto value = sizes.get(*atom)) {

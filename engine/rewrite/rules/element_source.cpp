@@ -57,6 +57,7 @@ std::vector<Expr> moved(const Draft& draft, const std::vector<Expr>& index) {
     by_place[static_cast<size_t>(map.axis)] = map.start + index[axis] * map.step;
   }
   std::vector<Expr> result;
+  result.reserve(index.size());
   for (size_t axis = 0; axis < index.size(); ++axis) result.push_back(by_place[operand.place(axis)]);
   return result;
 }

@@ -145,6 +145,7 @@ class GraphMaker {
     if (term.is(RuleOp::reshape)) return reshape(*tensors_[0], numbers(draft.layout.shape()));
     if (number(product(draft.layout.extents)) > kMostElements) throw CannotRun{kTooLargeToReplay};
     std::vector<Value*> operands;
+    operands.reserve(draft.operands.size());
     for (const Draft& operand : draft.operands) operands.push_back(&make(operand));
     Recipe recipe = concrete_recipe(draft);
     if (term.is(RuleOp::pad)) {
@@ -204,6 +205,7 @@ std::vector<Tensor> run_graph(const Model& model, std::span<const Tensor> inputs
   for (size_t index = 0; index < inputs.size(); ++index) tensors[model.graph->inputs[index]] = inputs[index];
   for (const Node* node : model.graph->nodes) {
     std::vector<const Tensor*> operands;
+    operands.reserve(node->inputs.size());
     for (const Value* input : node->inputs) operands.push_back(input ? &tensors.at(input) : nullptr);
     std::vector<Tensor> results = evaluate_node(*node, model.opset(node->domain), operands, sizes);
     for (size_t index = 0; index < results.size(); ++index)

@@ -81,6 +81,7 @@ Expr RuleInstance::symbol(const std::string& name, Interval range, size_t axis) 
 
 std::vector<Expr> RuleInstance::symbols_for(const std::string& name, Interval range) {
   std::vector<Expr> all;
+  all.reserve(binding_.axes());
   for (size_t axis = 0; axis < binding_.axes(); ++axis)
     all.push_back(symbol(name + " on axis " + std::to_string(axis), range, axis));
   return all;

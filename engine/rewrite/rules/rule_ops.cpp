@@ -36,6 +36,7 @@ Attribute axis_of(const Arguments& arguments) { return {"axis", static_cast<int6
 
 std::vector<Expr> column(const Arguments& arguments, size_t parameter) {
   std::vector<Expr> entries;
+  entries.reserve(arguments.axes.size());
   for (const Parameters& axis : arguments.axes) entries.push_back(axis[parameter]);
   return entries;
 }
