@@ -43,7 +43,9 @@ void ControlFlow::Stack::push(const Datum& datum) {
     element = tensor.element;
     dims = tensor.dims;
   }
-  if (tensor.element != element || tensor.dims != dims) {
+  // ONNX Runtime compares only the sizes in bytes, so the first of several empty tensors gives the shape.
+  const bool all_empty = bytes.empty() && tensor.bytes.empty();
+  if (tensor.element != element || (tensor.dims != dims && !all_empty)) {
     throw CannotRun{fmt::format("a scan output changes from {} to {} in iteration {}",
                                 to_string(Type::tensor(element, Shape(dims.begin(), dims.end()))),
                                 to_string(type_of(tensor)), count - 1)};

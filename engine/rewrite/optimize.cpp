@@ -112,6 +112,22 @@ class Rounds {
   std::map<std::string_view, size_t> begun_at_;
 };
 
+/// The nodes that are kept for the stack of a Loop are free once nothing reads it any more.
+enum class Ending : uint8_t { done, freed_nodes };
+
+Ending rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
+                std::span<Node* const> checks) {
+  Editor editor(analysis, journal, options.keep_checks, options.keep);
+  editor.keep(checks);
+  remove_unused_nodes(editor, options.keep_checks);
+  const OpenStacks stacks = find_open_stacks(analysis);
+  editor.keep(stacks.nodes);
+  expand_own_ops(editor, options.keep_static_slices);
+  Rounds(editor, options).run();
+  const bool has_fewer = find_open_stacks(analysis).outputs.size() < stacks.outputs.size();
+  return has_fewer ? Ending::freed_nodes : Ending::done;
+}
+
 }  // namespace
 
 Optimization optimize(Model& model, const OptimizeOptions& options) {
@@ -124,12 +140,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   result.analysis = std::make_unique<Analysis>(model, options.analysis);
   if (options.see_original) options.see_original(*result.analysis);
 
-  Editor editor(*result.analysis, journal, options.keep_checks, options.keep);
-  editor.keep(checks);
-  remove_unused_nodes(editor, options.keep_checks);
-  editor.keep(find_open_stacks(*result.analysis).nodes);
-  expand_own_ops(editor, options.keep_static_slices);
-  Rounds(editor, options).run();
+  while (rewrite(*result.analysis, journal, options, checks) == Ending::freed_nodes) continue;
   update_own_opset(model);
 
   result.after = take_census(model);

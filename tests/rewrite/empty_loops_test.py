@@ -61,3 +61,42 @@ def test_run_gives_an_empty_stack_the_sizes_that_are_known(shapewright, tmp_path
         "run", tmp_path / "in.onnx", "--inputs", tmp_path / "in.npz", "--outputs", tmp_path / "out.npz"
     )
     assert np.load(tmp_path / "out.npz")["y"].shape == run_each(model, [arrays])[0]["y"].shape == (0, 4)
+
+
+def test_a_stack_that_comes_to_be_unread_frees_it(shapewright, tmp_path):
+    graph = (
+        GRAPH.replace("WIDTH", "?").replace("float[?, ?] y", "int64[2] y").replace("y = Loop", "stack = Loop")
+    )
+    graph = graph.replace("bool go", "int64 zero = {0}, bool go")
+    model = onnx.parser.parse_model(
+        graph.replace("copy =", "sizes = Shape(stack) y = Mul(sizes, zero) copy =")
+    )
+    onnx.save(model, tmp_path / "in.onnx")
+    shapewright("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx")
+    result = onnx.load(tmp_path / "out.onnx")
+    assert_same_results(model, result, ())
+    assert not {"Loop", "Div", "Reshape"} & {node.op_type for node in result.graph.node}
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_only_empty_trips_may_differ_in_shape(shapewright, tmp_path, rows):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 18]>
+    g (float[n, 3] x) => (float[?, ?, ?] y) <int64 trips = {3}, bool go = {1}> {
+      last, y = Loop(trips, go, x) <body = b (int64 i, bool on, float[?, ?] row) =>
+          (bool again, float[?, ?] wider, float[?, ?] item) {
+        again = Identity(on)
+        wider = Concat<axis = 1>(row, row)
+        item = Neg(wider)
+      }>
+    }""")
+    arrays = {"x": np.ones((rows, 3), np.float32)}
+    source, inputs, outputs = (tmp_path / name for name in ("in.onnx", "in.npz", "out.npz"))
+    onnx.save(model, source)
+    np.savez(inputs, **arrays)
+    done = shapewright("run", source, "--inputs", inputs, "--outputs", outputs, check=False)
+    [expected] = run_each(model, [arrays])
+    if rows:
+        assert "Inconsistent shape" in expected
+        assert "a scan output changes from float32[1, 6] to float32[1, 12]" in done.stderr
+    else:
+        assert np.load(outputs)["y"].shape == expected["y"].shape == (3, 0, 6)
