@@ -116,7 +116,7 @@ class Rounds {
 enum class Ending : uint8_t { done, freed_nodes };
 
 Ending rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
-                std::span<Node* const> checks) {
+               std::span<Node* const> checks) {
   Editor editor(analysis, journal, options.keep_checks, options.keep);
   editor.keep(checks);
   remove_unused_nodes(editor, options.keep_checks);

@@ -58,7 +58,7 @@ def write_large_model(path: Path, gigabytes: int) -> None:
 
 def main() -> int:
     parser = parser_with_paths(__doc__)
-    parser.add_argument("--families", nargs="*", choices=FAMILIES, default=list(FAMILIES))
+    parser.add_argument("--families", nargs="*", choices=FAMILIES, default=["chain", "fan", "symbols"])
     parser.add_argument("--nodes", nargs="+", type=int, default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--gigabytes", type=int, default=5, help="of weights; it takes twice that of disk")
     parser.add_argument("--repeats", type=int, default=2)
