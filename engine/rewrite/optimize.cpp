@@ -112,11 +112,10 @@ class Rounds {
   std::map<std::string_view, size_t> begun_at_;
 };
 
-/// The nodes that are kept for the stack of a Loop are free once nothing reads it any more.
-enum class Ending : uint8_t { done, freed_nodes };
-
-Ending rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
-               std::span<Node* const> checks) {
+/// Returns whether there is more to do: the nodes that were kept for a Loop's stack are free once nothing
+/// reads it.
+bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
+             std::span<Node* const> checks) {
   Editor editor(analysis, journal, options.keep_checks, options.keep);
   editor.keep(checks);
   remove_unused_nodes(editor, options.keep_checks);
@@ -124,8 +123,7 @@ Ending rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& opti
   editor.keep(stacks.nodes);
   expand_own_ops(editor, options.keep_static_slices);
   Rounds(editor, options).run();
-  const bool has_fewer = find_open_stacks(analysis).outputs.size() < stacks.outputs.size();
-  return has_fewer ? Ending::freed_nodes : Ending::done;
+  return !stacks.outputs.empty() && find_open_stacks(analysis).outputs.size() < stacks.outputs.size();
 }
 
 }  // namespace
@@ -140,7 +138,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   result.analysis = std::make_unique<Analysis>(model, options.analysis);
   if (options.see_original) options.see_original(*result.analysis);
 
-  while (rewrite(*result.analysis, journal, options, checks) == Ending::freed_nodes) continue;
+  while (rewrite(*result.analysis, journal, options, checks)) continue;
   update_own_opset(model);
 
   result.after = take_census(model);
