@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/analysis/annotate.h"
+#include "engine/analysis/disputed_slices.h"
 #include "engine/analysis/open_stacks.h"
 #include "engine/api/model_bridge.h"
 #include "engine/convert/import.h"
@@ -37,6 +38,12 @@ void annotate_and_warn(const Analysis& analysis, const std::string& path) {
                          "  if its Loop makes no trip, ONNX Runtime's own inference shapes the result; "
                          "annotate its shape, or assume a trip\n",
                          path, printable(output->name)));
+  }
+  if (const auto slices = find_disputed_slices(analysis.model()); !slices.empty()) {
+    print_to(stderr, fmt::format("{}: warning: ONNX Runtime may refuse the true shapes around {}\n"
+                                 "  it steps down to the greatest integer, which that runtime's inference and "
+                                 "kernel read differently; 'optimize' writes an end that both read alike\n",
+                                 path, describe(*slices[0])));
   }
   const std::vector<StaleAnnotation> stale = annotate(analysis);
   for (const auto& [value, stated, proved] : std::span(stale).first(std::min(stale.size(), kMostWarnings))) {

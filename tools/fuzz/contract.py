@@ -117,7 +117,8 @@ def misled_by_true_shapes(model: onnx.ModelProto, error: str) -> bool:
     """
     if "[ShapeInferenceError] K input must be a one-dimensional tensor" in error:
         return True
-    return "OrtValue shape verification failed" in error and disputed_slices(model.graph, {})
+    is_about_shapes = "OrtValue shape verification failed" in error or "[ShapeInferenceError]" in error
+    return is_about_shapes and disputed_slices(model.graph, {})
 
 
 def nears_float_limit(tensors: Arrays) -> bool:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/disputed_slices.h"
 #include "engine/analysis/inference_context.h"
 
 namespace shapewright {
@@ -19,10 +20,8 @@ Bounds plain_bounds(Expr extent, const Window& window) {
   return {start, select(eq(window.count, 0), 0, end), window.step};
 }
 
-/// Going down, ONNX Runtime's kernel reads the greatest end as "through index 0", but the shape inference
-/// that it runs on loading reads it as "nothing". Both read the least end alike.
 Bounds undisputed(Bounds bounds) {
-  if (lt(bounds.step, 0) == 1 && (bounds.end == kInt64Max || bounds.end == INT32_MAX)) bounds.end = kInt64Min;
+  if (is_disputed_end(bounds.end, bounds.step)) bounds.end = kInt64Min;
   return bounds;
 }
 

@@ -1,0 +1,30 @@
+"""Slices that ONNX Runtime's kernel and its inference read differently."""
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.ops.text_graph import write_graph
+from tools.fuzz.runtime import run_each
+
+WARNING = "ONNX Runtime may refuse the true shapes around node for 'back'"
+
+
+def reversal(folder, end, step=-1):
+    body = f"back = Slice(x, [-1], [{end}], [0], [{step}]); y = Concat(back, x, axis=0)"
+    return write_graph(folder, "x: float32[3, n]", body)
+
+
+@pytest.mark.parametrize("end", [2**31 - 1, 2**63 - 1])
+def test_infer_warns_and_optimize_mends(shapewright, tmp_path, end):
+    source, target = reversal(tmp_path, end), tmp_path / "out.onnx"
+    assert WARNING in shapewright("infer", source, "-o", target).stderr
+    assert shapewright("optimize", source, "-o", target).stderr == ""
+    x = np.arange(6, dtype=np.float32).reshape(3, 2)
+    [result] = run_each(onnx.load(target), [{"x": x}])
+    np.testing.assert_array_equal(result["y"], np.concatenate([x[::-1], x]), strict=True)
+
+
+@pytest.mark.parametrize(("end", "step"), [(2**63 - 1, 1), (-(2**63), -1), (2**31, -1)])
+def test_other_ends_bring_no_warning(shapewright, tmp_path, end, step):
+    assert shapewright("infer", reversal(tmp_path, end, step)).stderr == ""
