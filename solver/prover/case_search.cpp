@@ -29,10 +29,10 @@ Case equal_if(Expr condition, const Atom& atom, Expr value) {
 
 class Search {
  public:
-  Search(Expr goal, const FactSet& facts, Assignment base, int most_steps, int64_t& credit)
+  Search(Expr goal, const FactSet& facts, const Assignment& base, int most_steps, int64_t& credit)
       : goal_(goal),
         facts_(facts),
-        sizes_(std::move(base)),
+        base_(base),
         most_rows_(kRowsPerStep * static_cast<size_t>(most_steps)),
         steps_left_(most_steps),
         credit_(credit) {}
@@ -112,7 +112,12 @@ class Search {
     return Outcome::impossible;
   }
 
-  bool holds(Expr condition) const { return evaluate(condition, sizes_) == 1; }
+  std::optional<int64_t> value_of(Expr e) {
+    fill_in(sizes_, e, base_);
+    return evaluate(e, sizes_);
+  }
+
+  bool holds(Expr condition) { return value_of(condition) == 1; }
 
   /// True the first time that it is asked about `what` on this path.
   bool first_use(const void* what) {
@@ -173,8 +178,8 @@ class Search {
            });
   }
 
-  bool is_wrong(size_t index, const std::vector<int64_t>& values) const {
-    return evaluate(Expr(*variables_[index]), sizes_) != values[index];
+  bool is_wrong(size_t index, const std::vector<int64_t>& values) {
+    return value_of(Expr(*variables_[index])) != values[index];
   }
 
   /// Splits on a choice that the solution breaks, or an atom to which it gives a value that it does not have.
@@ -265,7 +270,7 @@ class Search {
   }
 
   /// Splits at the present value of a factor, where the product is linear in the others.
-  std::vector<Case> cases_of_factor(const Atom& atom) const {
+  std::vector<Case> cases_of_factor(const Atom& atom) {
     // A quotient takes few values where its divisor takes many.
     const auto quotient = std::ranges::find_if(
         atom.operands, [](Expr operand) { return has_computed_divisor(*operand.atom()); });
@@ -273,7 +278,7 @@ class Search {
                             ? *quotient
                             : atom.operands[static_cast<size_t>(product_splits_ - 1) % atom.operands.size()];
     const Expr rest = other_factors(atom, factor);
-    const Expr distance = factor - evaluate(factor, sizes_).value_or(0);
+    const Expr distance = factor - value_of(factor).value_or(0);
     std::vector<Case> cases{{1, {distance, -distance, distance * rest, -distance * rest}},
                             {1, {distance - 1}},
                             {1, {-distance - 1}}};
@@ -286,7 +291,8 @@ class Search {
 
   Expr goal_;
   const FactSet& facts_;
-  Assignment sizes_;
+  const Assignment& base_;
+  Assignment sizes_;  // of the symbols that have been read or moved
   std::vector<const Atom*> moved_;  // the symbols in which `sizes_` may differ from the base
   size_t most_rows_;
   int steps_left_;
@@ -300,6 +306,13 @@ class Search {
 };
 
 }  // namespace
+
+void fill_in(Assignment& sizes, Expr e, const Assignment& base) {
+  for (const Atom* symbol : e.symbols()) {
+    if (sizes.get(*symbol)) continue;
+    if (const auto value = base.get(*symbol)) sizes.set(*symbol, *value);
+  }
+}
 
 Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base, int most_steps,
                      int64_t& credit) {

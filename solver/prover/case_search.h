@@ -10,8 +10,12 @@
 
 namespace shapewright {
 
-/// Whether `goal` can hold together with `facts`. `base` gives values to the symbols of the facts that the
-/// search has no cause to move; the witness meets every fact that `base` does, and all others it touches.
+/// Copies from `base` the symbols of `e` that `sizes` lacks. A search takes only those that it reads, so that
+/// a question does not pay for every symbol of a large model.
+void fill_in(Assignment& sizes, Expr e, const Assignment& base);
+
+/// Whether `goal` can hold together with `facts`. `base` gives values to the symbols that the search has no
+/// cause to move. Laid over it, the witness meets every fact that `base` does, and all others it touches.
 /// Each step is paid for out of `credit`, by the size of its system. In debt, only small systems are solved.
 Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base, int most_steps,
                      int64_t& credit);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "solver/prover/atom_range.h"
+#include "solver/prover/case_search.h"
 
 namespace shapewright {
 namespace {
@@ -28,7 +29,8 @@ Outcome search_range(Expr goal, const FactSet& facts, const Assignment& base, in
   std::vector<Expr> conditions{goal};
   for (const uint32_t index : facts.about(symbol)) conditions.push_back(facts.all()[index].condition);
 
-  Outcome found{Outcome::possible, base};
+  Outcome found{Outcome::possible};
+  for (const Expr condition : conditions) fill_in(found.witness, condition, base);
   std::vector<Interval> pending{whole};
   for (int parts = 0; !pending.empty(); ++parts) {
     if (parts == most_steps) return {};

@@ -15,24 +15,6 @@ constexpr int kFullSteps = 400;
 constexpr int64_t kEarnedByAQuestion = 500;
 constexpr int kPartsPerStep = 2;  // halving a range is cheaper than a step of the case search
 
-/// The part of `all` that a search for `goal` can read, so that a question does not pay for every symbol of a
-/// large model.
-Assignment values_around(Expr goal, const FactSet& facts, const Assignment& all) {
-  constexpr size_t kCheapToCopy = 256;
-  if (all.entries().size() <= kCheapToCopy) return all;
-  Assignment part;
-  std::vector<Expr> pending{goal};
-  for (size_t next = 0; next < pending.size(); ++next) {
-    for (const Atom* symbol : pending[next].symbols()) {
-      if (part.get(*symbol)) continue;
-      if (pending.size() + facts.about(*symbol).size() > all.entries().size() / 16) return all;
-      part.set(*symbol, all.get(*symbol).value_or(0));
-      for (const uint32_t index : facts.about(*symbol)) pending.push_back(facts.all()[index].condition);
-    }
-  }
-  return part;
-}
-
 }  // namespace
 
 const char* to_string(Rung rung) {
@@ -88,7 +70,7 @@ std::vector<Fact> Scope::own_facts() const {
 
 Outcome Scope::solve(Expr goal, Effort effort, Rung& rung) {
   samples_.cover(goal);
-  const Assignment base = values_around(goal, facts_, samples_.base());
+  const Assignment& base = samples_.base();
   rung = Rung::cases;
   const int steps = effort == Effort::quick ? kQuickSteps : kFullSteps;
   const bool range_first = goal.symbols().size() == 1 && !computed_divisors(goal).empty();
@@ -107,11 +89,11 @@ Outcome Scope::solve(Expr goal, Effort effort, Rung& rung) {
   }
   if (outcome.kind == Outcome::unknown) rung = Rung::none;
   if (outcome.kind != Outcome::possible) return outcome;
-  const Assignment found = std::exchange(outcome.witness, samples_.base());
-  for (const auto& [symbol, value] : found.entries()) outcome.witness.set(*symbol, value);
+  Assignment sample = base;
+  for (const auto& [symbol, value] : outcome.witness.entries()) sample.set(*symbol, value);
   // With no sample to start from, facts that the goal does not reach may still be broken.
-  const auto holds = [&](const Fact& fact) { return evaluate(fact.condition, outcome.witness) == 1; };
-  if (!samples_.all().empty() || std::ranges::all_of(facts(), holds)) samples_.add(outcome.witness);
+  const auto holds = [&](const Fact& fact) { return evaluate(fact.condition, sample) == 1; };
+  if (!samples_.all().empty() || std::ranges::all_of(facts(), holds)) samples_.add(std::move(sample));
   return outcome;
 }
 
@@ -153,7 +135,8 @@ std::optional<Assignment> Scope::example(Expr condition, Effort effort, Expr als
   if (!found) return std::nullopt;
   Assignment sizes;
   for (const Expr e : {condition, also}) {
-    for (const Atom* symbol : e.symbols()) sizes.set(*symbol, found->get(*symbol).value_or(0));
+    fill_in(sizes, e, *found);
+    fill_in(sizes, e, samples_.base());
   }
   return sizes;
 }
