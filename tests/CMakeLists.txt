@@ -1,15 +1,11 @@
 find_package(Catch2 REQUIRED)
 
-add_library(shapewright_test_main STATIC main.cpp)
-shapewright_configure(shapewright_test_main)
-target_link_libraries(shapewright_test_main PUBLIC Catch2::Catch2)
-
 # One test program for the sources in tests/<name>. The arguments are the layers that it links.
 function(shapewright_test name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name}_test ${sources})
   shapewright_configure(${name}_test)
-  target_link_libraries(${name}_test PRIVATE shapewright_test_main ${ARGN})
+  target_link_libraries(${name}_test PRIVATE Catch2::Catch2WithMain ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 

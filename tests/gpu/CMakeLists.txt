@@ -11,7 +11,7 @@ target_compile_options(shapewright-stand-in PRIVATE
 add_executable(gpu_test device_test.cpp ../eval/vectors.cpp)
 shapewright_configure(gpu_test)
 target_link_libraries(gpu_test PRIVATE
-  shapewright_test_main shapewright_exec shapewright_analysis shapewright_io nlohmann_json::nlohmann_json)
+  Catch2::Catch2WithMain shapewright_exec shapewright_analysis shapewright_io nlohmann_json::nlohmann_json)
 target_compile_definitions(gpu_test PRIVATE SHAPEWRIGHT_SHARED="${SHAPEWRIGHT_SHARED}")
 
 # The same tests twice: on the stand-in, and on a GPU if there is one.

@@ -1,9 +1,13 @@
 """Time `shapewright optimize`, and measure its memory, on graphs of growing size and on large weights.
 
-Each figure is of the whole command, and the least of the repeats. A ratio compares a row with the one above.
+Each figure is of the whole command. The sizes take turns, and a small graph is run again and again in its
+turn, so that a machine whose speed wanders treats all alike. A time is the median over the turns, and a ratio
+compares a row with the one above.
 """
 
 import os
+import select
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,6 +21,8 @@ from scale_graphs import FAMILIES, Graph, build
 from scoring import parser_with_paths
 
 WEIGHT_BYTES = 64 << 20
+SECONDS_PER_TURN = 3
+SECONDS_BETWEEN_LOOKS = 0.005
 
 
 def private_megabytes(process: int) -> float:
@@ -31,12 +37,37 @@ def measure(shapewright: Path, source: Path, target: Path) -> tuple[float, float
     with subprocess.Popen(
         [shapewright, "optimize", source, "-o", target], stdout=subprocess.DEVNULL
     ) as process:
-        while process.poll() is None:
+        ended = os.pidfd_open(process.pid)
+        while not select.select([ended], [], [], SECONDS_BETWEEN_LOOKS)[0]:
             most = max(most, private_megabytes(process.pid))
-            time.sleep(0.001)
+        os.close(ended)
     if process.returncode != 0:
         sys.exit(f"{shapewright} failed on {source}")
     return time.perf_counter() - start, most
+
+
+def take_turn(shapewright: Path, source: Path, target: Path) -> tuple[float, float]:
+    """The mean seconds of a run, and the most private memory."""
+    runs: list[tuple[float, float]] = []
+    while sum(seconds for seconds, _ in runs) < SECONDS_PER_TURN:
+        runs.append(measure(shapewright, source, target))
+        target.unlink()  # replacing a file makes some file systems wait for the disk
+    return statistics.mean(seconds for seconds, _ in runs), max(memory for _, memory in runs)
+
+
+def print_family(shapewright: Path, family: str, sizes: list[int], turns: int, folder: Path) -> None:
+    sources = [folder / f"{nodes}.onnx" for nodes in sizes]
+    for nodes, source in zip(sizes, sources, strict=True):
+        onnx.save(build(family, nodes), source)
+    rounds = [
+        [take_turn(shapewright, source, folder / "out.onnx") for source in sources] for _ in range(turns)
+    ]
+    above = None
+    for nodes, own in zip(sizes, zip(*rounds, strict=True), strict=True):
+        seconds, memory = (statistics.median(figures) for figures in zip(*own, strict=True))
+        ratios = [f"{seconds / above[0]:.1f}", f"{memory / above[1]:.1f}"] if above else ["", ""]
+        print_row(family, f"{nodes:,}", f"{seconds:.2f}", ratios[0], f"{memory:.0f}", ratios[1])
+        above = (seconds, memory)
 
 
 def write_large_model(path: Path, gigabytes: int) -> None:
@@ -61,22 +92,15 @@ def main() -> int:
     parser.add_argument("--families", nargs="*", choices=FAMILIES, default=["chain", "fan", "symbols"])
     parser.add_argument("--nodes", nargs="+", type=int, default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--gigabytes", type=int, default=5, help="of weights; it takes twice that of disk")
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3, help="turns for each size")
     arguments = parser.parse_args()
     print_row("graph", "nodes", "seconds", "ratio", "private MB", "ratio")
     print_row("---", *["---:"] * 5)
     with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(folder, "in.onnx"), Path(folder, "out.onnx")
         for family in arguments.families:
-            above = None
-            for nodes in arguments.nodes:
-                onnx.save(build(family, nodes), source)
-                runs = [measure(arguments.shapewright, source, target) for _ in range(arguments.repeats)]
-                seconds, memory = (min(figures) for figures in zip(*runs, strict=True))
-                ratios = [f"{seconds / above[0]:.1f}", f"{memory / above[1]:.1f}"] if above else ["", ""]
-                print_row(family, f"{nodes:,}", f"{seconds:.2f}", ratios[0], f"{memory:.0f}", ratios[1])
-                above = (seconds, memory)
+            print_family(arguments.shapewright, family, arguments.nodes, arguments.repeats, Path(folder))
         if arguments.gigabytes:
+            source, target = Path(folder, "in.onnx"), Path(folder, "out.onnx")
             write_large_model(source, arguments.gigabytes)
             seconds, memory = measure(arguments.shapewright, source, target)
             print_row(f"{arguments.gigabytes} GB of weights", "", f"{seconds:.2f}", "", f"{memory:.0f}", "")
