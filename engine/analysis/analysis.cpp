@@ -68,8 +68,7 @@ std::vector<const Atom*> symbols_read_by(const Node& holder) {
 }  // namespace
 
 std::string describe(const FactOwner& owner) {
-  if (!owner.node) return owner.text;
-  return (owner.kind == FactOwner::limit ? "float precision at " : "") + describe(*owner.node);
+  return (owner.kind == FactOwner::limit ? "float precision at " : "") + owner.text;
 }
 
 Analysis::Analysis(Model& model, const AnalysisOptions& options)
@@ -211,6 +210,7 @@ Scope& Analysis::nest(const Scope& outer, const Node* holder) {
 
 std::optional<std::string> Analysis::assume(Scope& scope, Expr condition, FactOwner fact_owner) {
   if (scope.proves_quickly(condition)) return std::nullopt;
+  if (fact_owner.node) fact_owner.text = describe(*fact_owner.node);  // before a rewrite changes its op
   owners_.push_back(std::move(fact_owner));
   if (scope.assume(condition, static_cast<uint32_t>(owners_.size() - 1))) return std::nullopt;
   std::string lines;

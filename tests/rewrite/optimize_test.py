@@ -174,3 +174,11 @@ def test_a_broadcast_of_very_many_sizes_becomes_a_fresh_size_and_says_so(shapewr
     model = onnx.load(tmp_path / "out.onnx")
     [tensors] = run_each(with_every_output(model), [arrays])
     assert not list(wrong_annotations(model, tensors, input_sizes(model, arrays)))
+
+
+def test_a_fact_is_credited_to_the_op_that_the_user_wrote(optimize):
+    body = """n = Shape(x); table = float32[4]{1}; rows = Slice(table, [0], n)
+        wide = Expand(rows, n); y = NonZero(wide)"""
+    nodes, report = optimize("x: float32[n]", body)
+    assert not any(node.startswith("Expand") for node in nodes)
+    assert report["requires"] == [{"fact": "n <= 4", "from": "node for 'wide' (Expand)"}]
