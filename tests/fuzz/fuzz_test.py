@@ -7,8 +7,9 @@ import onnx
 import pytest
 
 from tools.fuzz.__main__ import verdicts
+from tools.fuzz.contract import stacks_unlike_shapes
 from tools.fuzz.generate import generate
-from tools.fuzz.judge import CHECKS, faults_of
+from tools.fuzz.judge import CHECKS, breaks_listed_limit, faults_of
 from tools.fuzz.runtime import in_child, run_each, with_every_output
 from tools.fuzz.shrink import shrink
 
@@ -69,6 +70,32 @@ def test_the_judge_finds_each_kind_of_fault():
     assert not list(faults_of(original, original, runs, rewritten=True))
     for kind, result in results.items():
         assert kind in [fault.kind for fault in faults_of(original, result, runs, rewritten=True)]
+
+
+@pytest.mark.parametrize(("width", "excused"), [(2**22, False), (2**23, True)])
+def test_only_a_run_past_a_listed_limit_is_excused(pytestconfig, tmp_path, width, excused):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        g (float[n] x, float[width, 0] wide) => (float[?, ?] y) {
+          found = NonZero(x)
+          count = Shape<start = 1>(found)
+          sizes = Shape(wide)
+          a = Cast<to = 1>(count)
+          b = Cast<to = 1>(sizes)
+          product = Mul(a, b)
+          target = Cast<to = 7>(product)
+          y = ConstantOfShape(target)
+        }""")
+    onnx.save(model, tmp_path / "in.onnx")
+    feed = {"x": np.ones(3, np.float32), "wide": np.ones((width, 0), np.float32)}
+    run = feed | run_each(with_every_output(model), [feed])[0]
+    assert breaks_listed_limit(pytestconfig.getoption("--shapewright"), tmp_path / "in.onnx", run) == excused
+
+
+def test_only_a_stack_that_onnx_runtime_would_take_is_excused():
+    assert stacks_unlike_shapes("a scan output changes from float32[2, 6] to float32[1, 12] in iteration 1")
+    assert not stacks_unlike_shapes(
+        "a scan output changes from float32[2, 6] to float32[2, 7] in iteration 1"
+    )
 
 
 def test_shrinking_keeps_only_what_fails():

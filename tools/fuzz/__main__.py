@@ -14,8 +14,9 @@ from pathlib import Path
 
 import onnx
 
+from .fault import Fault
 from .generate import Case, generate
-from .judge import CHECKS, Fault, Verdict, judge
+from .judge import CHECKS, Verdict, judge
 from .runtime import Arrays, in_child, run_each_here
 from .shrink import shrink
 

@@ -1,6 +1,9 @@
 """Recognises the runs about which the contract promises nothing, from the tensors of the main graph."""
 
+import json
+import math
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -39,10 +42,11 @@ def pads_too_far(node: onnx.NodeProto, inputs: list[Array]) -> bool:
     return bool(np.any(too_far.get(attribute(node, "mode"), False)))
 
 
-def reduces_empty_by_negative_axis(node: onnx.NodeProto, inputs: list[Array]) -> bool:
-    """ONNX Runtime then keeps the axis, which without `keepdims` gives a result of the wrong rank."""
+def reduces_empty_by_odd_axis(node: onnx.NodeProto, inputs: list[Array]) -> bool:
+    """ONNX Runtime keeps a negative axis, even without `keepdims`, and takes one past the rank."""
     axes = inputs[1] if len(inputs) > 1 else attribute(node, "axes", [attribute(node, "axis", 0)])
-    return inputs[0].size == 0 and not attribute(node, "keepdims", 1) and any(axis < 0 for axis in axes)
+    drops = not attribute(node, "keepdims", 1)
+    return inputs[0].size == 0 and any(0 < inputs[0].ndim <= axis or (drops and axis < 0) for axis in axes)
 
 
 def overflows(node: onnx.NodeProto, inputs: list[Array], output: Array) -> bool:
@@ -55,6 +59,11 @@ def casts_out_of_range(source: Array, output: Array) -> bool:
     return source.dtype.kind == "f" and output.dtype.kind in "iu" and bool((np.trunc(source) != output).any())
 
 
+def needs_first_cast(inputs: list[Array], output: Array) -> bool:
+    """Of two casts in a row, ONNX Runtime may skip the first, though it cuts a value to 0."""
+    return output.dtype == bool and bool((inputs[0].astype(bool) != output).any())
+
+
 def excuse_for(node: onnx.NodeProto) -> Excuse | None:
     if node.op_type == "Reshape":
         return lambda inputs, _: copies_into_empty(node, *inputs)
@@ -63,7 +72,7 @@ def excuse_for(node: onnx.NodeProto) -> Excuse | None:
     if node.op_type == "Pad":
         return lambda inputs, _: pads_too_far(node, inputs)
     if node.op_type.startswith(("Reduce", "Arg")):
-        return lambda inputs, _: reduces_empty_by_negative_axis(node, inputs)
+        return lambda inputs, _: reduces_empty_by_odd_axis(node, inputs)
     if node.op_type in EXACT_ARITHMETIC:
         return lambda inputs, output: overflows(node, inputs, output)
     if node.op_type == "Mod":
@@ -76,6 +85,10 @@ def excuse_for(node: onnx.NodeProto) -> Excuse | None:
 def promised_runs(model: onnx.ModelProto, runs: list[Arrays]) -> list[Arrays]:
     """Each run has the inputs and everything that the main graph computes."""
     suspects = [(e, list(n.input), n.output[0]) for n in model.graph.node if (e := excuse_for(n))]
+    casts = {n.output[0]: n.input[0] for n in model.graph.node if n.op_type == "Cast"}
+    suspects += [
+        (needs_first_cast, [casts[middle]], last) for last, middle in casts.items() if middle in casts
+    ]
     read = {name for _, inputs, _ in suspects for name in inputs}
     constants = {t.name: onnx.numpy_helper.to_array(t) for t in model.graph.initializer if t.name in read}
 
@@ -92,6 +105,12 @@ def stacks_nothing(model: onnx.ModelProto, tensors: Arrays) -> bool:
     """ONNX Runtime shapes the stack of a Loop with no trips by its own inference, which `run` lacks."""
     loops = (node for node in model.graph.node if node.op_type == "Loop")
     return any(len(tensors[name]) == 0 for loop in loops for name in loop.output[len(loop.input) - 2 :])
+
+
+def stacks_unlike_shapes(error: str) -> bool:
+    """ONNX Runtime takes per-trip outputs that agree only in their number of elements. `run` refuses them."""
+    change = re.search(r"a scan output changes from \w+(\[.*?\]) to \w+(\[.*?\])", error)
+    return change is not None and len({math.prod(json.loads(shape)) for shape in change.groups()}) == 1
 
 
 def disputed_slices(graph: onnx.GraphProto, outer: Arrays) -> bool:

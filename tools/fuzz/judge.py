@@ -1,9 +1,10 @@
 """Holds the commands `infer`, `optimize` and `run` to what ONNX Runtime does with the original model."""
 
 import functools
+import json
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType
@@ -12,20 +13,20 @@ from typing import Any
 import numpy as np
 import onnx
 
-from .contract import misled_by_true_shapes, nears_float_limit, promised_runs, stacks_nothing
+from .contract import (
+    misled_by_true_shapes,
+    nears_float_limit,
+    promised_runs,
+    stacks_nothing,
+    stacks_unlike_shapes,
+)
+from .fault import Fault, invoke
+from .form import form_faults
 from .runtime import Arrays, Runner, run_each, with_every_output
 
-SECONDS_PER_COMMAND = 60
 EXECUTIONS_PER_GRAPH = 4
 CHECKS = ("infer", "optimize", "form", "run")
 FUNCTIONS = {"__builtins__": {"min": min, "max": max, "abs": abs}}
-
-
-@dataclass(frozen=True)
-class Fault:
-    kind: str  # the check and the broken promise: "infer: wrong dimension"
-    detail: str
-    run: Arrays = field(default_factory=dict, repr=False)  # the original's inputs and tensors
 
 
 @dataclass
@@ -128,17 +129,6 @@ def changed_outputs(original: onnx.ModelProto, before: Arrays, after: Arrays) ->
             yield Fault("changed output", f"{name} was {old.ravel()[:8]} and is {new.ravel()[:8]}")
 
 
-def invoke(*words: str | Path) -> Fault | None:
-    try:
-        done = subprocess.run(words, capture_output=True, text=True, timeout=SECONDS_PER_COMMAND)
-    except subprocess.TimeoutExpired:
-        return Fault("hangs", f"no end after {SECONDS_PER_COMMAND} s")
-    if done.returncode == 0:
-        return None
-    kind = "refuses a graph that runs" if done.returncode == 1 else "crashes"
-    return Fault(kind, f"exit status {done.returncode}: {done.stderr.strip()[-400:]}")
-
-
 def in_run(fault: Fault, model: onnx.ModelProto, run: Arrays) -> Fault:
     given = {v.name: run[v.name].tolist() for v in model.graph.input if run[v.name].dtype.kind != "f"}
     return Fault(fault.kind, f"{fault.detail}, at {input_sizes(model, run) | given}", run)
@@ -170,6 +160,21 @@ def faults_of(
         yield from (in_run(fault, model, before) for fault in found[:1])
 
 
+def breaks_listed_limit(shapewright: Path, source: Path, run: Arrays) -> bool:
+    """A limit on floats is in the report alone, and not in the metadata, if it involves a size from data."""
+    done = subprocess.run([shapewright, "infer", source, "--json"], capture_output=True, text=True)
+    if done.returncode != 0:
+        return False
+    report = json.loads(done.stdout)
+    sizes = input_sizes(onnx.load(source), run)
+    for tensor in report["tensors"]:
+        if tensor["name"] in run:
+            for dim, size in zip(tensor["shape"] or [], run[tensor["name"]].shape, strict=False):
+                sizes.setdefault(str(dim), size)
+    limits = (entry["fact"] for entry in report["other_facts"] if entry["from"].startswith("float precision"))
+    return any(evaluate(limit, sizes) is False for limit in limits)
+
+
 def execution_faults(shapewright: Path, source: Path, runs: list[Arrays]) -> Iterator[Fault]:
     model = onnx.load(source)
     inputs, outputs = source.with_name("inputs.npz"), source.with_name("outputs.npz")
@@ -181,41 +186,8 @@ def execution_faults(shapewright: Path, source: Path, runs: list[Arrays]) -> Ite
         if not fault:
             with np.load(outputs) as written:
                 fault = next(changed_outputs(model, run, dict(written)), None)
-        if fault:
+        if fault and not stacks_unlike_shapes(fault.detail):
             yield in_run(fault, model, run)
-
-
-def count_nodes(nodes: Iterable[onnx.NodeProto]) -> int:
-    """Those other than Constant, in regions too."""
-    return sum((n.op_type != "Constant") + sum(count_nodes(a.g.node) for a in n.attribute) for n in nodes)
-
-
-def objection_of_onnx(path: Path) -> str | None:
-    """What onnx's checker adds with `full_check`."""
-    try:
-        onnx.shape_inference.infer_shapes(onnx.load(path), check_type=True, strict_mode=True)
-    except onnx.shape_inference.InferenceError as error:
-        return str(error)
-    return None
-
-
-def form_faults(shapewright: Path, source: Path, result: Path) -> Iterator[Fault]:
-    """What `optimize` promises of its output, whatever the inputs."""
-    if failure := invoke(shapewright, "optimize", source, "-o", result):
-        yield failure
-        return
-    before, after = (count_nodes(onnx.load(path).graph.node) for path in (source, result))
-    if after > before:
-        yield Fault("more nodes", f"{before} became {after}")
-    if (objection := objection_of_onnx(result)) and not objection_of_onnx(source):
-        yield Fault("onnx's inference objects", objection[:300])
-    again = result.with_name("again.onnx")
-    if failure := invoke(shapewright, "optimize", result, "-o", again):
-        yield failure
-    elif onnx.load(again).graph.node != onnx.load(result).graph.node:
-        yield Fault(
-            "a second run changes the nodes", f"{after} became {count_nodes(onnx.load(again).graph.node)}"
-        )
 
 
 def judge(
@@ -243,6 +215,11 @@ def judge(
             else:
                 result = onnx.load_from_string(target.read_bytes())
                 found = list(faults_of(model, result, runs, check == "optimize", runner))
+                found = [
+                    f
+                    for f in found
+                    if not (nears_float_limit(f.run) and breaks_listed_limit(shapewright, source, f.run))
+                ]
                 if check == "infer":
                     verdict.count_dims(result, input_sizes(model, runs[0]))
             verdict.faults += [Fault(f"{check}: {f.kind}", f.detail, f.run or runs[0]) for f in found]
