@@ -292,7 +292,7 @@ class Search {
   Expr goal_;
   const FactSet& facts_;
   const Assignment& base_;
-  Assignment sizes_;  // of the symbols that have been read or moved
+  Assignment sizes_;                // of the symbols that have been read or moved
   std::vector<const Atom*> moved_;  // the symbols in which `sizes_` may differ from the base
   size_t most_rows_;
   int steps_left_;

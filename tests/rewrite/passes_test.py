@@ -115,3 +115,12 @@ def test_equal_weights_are_stored_once(optimize, tmp_path):
 def test_an_output_takes_the_place_of_the_tensor_that_it_copies(optimize):
     body = "a = Neg(x); y = Identity(a); z = Identity(a); w = Identity(x)"
     assert optimize(VECTOR, body, outputs="y, z, w")[0] == ["Neg(x)", "Identity(y)", "Identity(x)"]
+
+
+@pytest.mark.parametrize("op", ["Div", "Mod"])
+@pytest.mark.parametrize("order", ["a = Min(n, [1]); b = Min(n, [7])", "b = Min(n, [7]); a = Min(n, [1])"])
+def test_a_rebuilt_division_takes_one_node_whichever_term_came_first(optimize, order, op):
+    body = f"""n = Shape(x); {order}; d = Sub(b, a); e = Add(d, [5]); f = Sub(e, [5])
+        q = {op}(f, [3]); y = ConstantOfShape(q)"""
+    nodes, _ = optimize(VECTOR, body, suffix=".swg")
+    assert sorted(ops(nodes)) == sorted(["Shape", "Min", "Min", "Sub", op, "ConstantOfShape"])

@@ -40,10 +40,11 @@ void annotate_and_warn(const Analysis& analysis, const std::string& path) {
                          path, printable(output->name)));
   }
   if (const auto slices = find_disputed_slices(analysis.model()); !slices.empty()) {
-    print_to(stderr, fmt::format("{}: warning: ONNX Runtime may refuse the true shapes around {}\n"
-                                 "  it steps down to the greatest integer, which that runtime's inference and "
-                                 "kernel read differently; 'optimize' writes an end that both read alike\n",
-                                 path, describe(*slices[0])));
+    print_to(stderr,
+             fmt::format("{}: warning: ONNX Runtime may refuse the true shapes around {}\n"
+                         "  it steps down to the greatest integer, which that runtime's inference and "
+                         "kernel read differently; 'optimize' writes an end that both read alike\n",
+                         path, describe(*slices[0])));
   }
   const std::vector<StaleAnnotation> stale = annotate(analysis);
   for (const auto& [value, stated, proved] : std::span(stale).first(std::min(stale.size(), kMostWarnings))) {

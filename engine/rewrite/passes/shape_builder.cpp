@@ -196,6 +196,14 @@ Value* ShapeBuilder::arithmetic(Expr size) {
   }
   if (const Atom* atom = size.atom()) return operation(*atom);
   if (Value* result = remainder(size)) return result;
+  // The normal form may hold `(b - a) // 3` as `-((a - b + 2) // 3)`, whose dividend is negative.
+  if (const Atom* atom = (-size).atom(); atom && atom->kind == AtomKind::floor_div) {
+    const Expr divisor = atom->operands[1];
+    const Expr mirrored = divisor - 1 - atom->operands[0];
+    if (divisor.is_constant() && fits_in_int64(mirrored) &&
+        editor_.analysis().scope(*before_->region)->proves_quickly(ge(mirrored, 0)))
+      return quotient(mirrored, divisor);
+  }
   Expr added = 0;
   for (const auto& [coefficient, atom] : size.terms())
     added += std::max<int64_t>(coefficient, 0) * Expr(*atom);
@@ -212,10 +220,12 @@ Value* ShapeBuilder::arithmetic(Expr size) {
 /// The normal form has no remainders: `n % 4` is `n - 4 * (n // 4)`.
 Value* ShapeBuilder::remainder(Expr size) {
   for (const auto& [coefficient, atom] : opset_ >= kSinceMod ? size.terms() : std::span<const Term>{}) {
-    if (atom->kind != AtomKind::floor_div || atom->operands[1] != -coefficient || coefficient > 0) continue;
+    if (atom->kind != AtomKind::floor_div) continue;
+    const Expr divisor = atom->operands[1];
+    if (divisor != coefficient && divisor != -coefficient) continue;
     const Expr dividend = size - coefficient * Expr(*atom);
-    if (floor_mod(dividend, -coefficient) == size && fits_in_int64(dividend))
-      return emit("Mod", {one(dividend), one(-coefficient)});
+    if (floor_mod(dividend, divisor) == size && fits_in_int64(dividend))
+      return emit("Mod", {one(dividend), one(divisor)});
   }
   return nullptr;
 }
