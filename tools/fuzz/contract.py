@@ -128,16 +128,23 @@ def disputed_slices(graph: onnx.GraphProto, outer: Arrays) -> bool:
     return False
 
 
-def misled_by_true_shapes(model: onnx.ModelProto, error: str) -> bool:
-    """Two faults of ONNX Runtime's own inference, which shows them only once it is told more shapes.
+def keeps_empty_axis(model: onnx.ModelProto, run: Arrays) -> bool:
+    """Whether a reduction left a size of 0 where ONNX Runtime's inference has 1."""
+    known = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in model.graph.initializer} | run
+    for node in model.graph.node:
+        if node.op_type.startswith("Reduce") and attribute(node, "keepdims", 1):
+            axes = known[node.input[1]] if len(node.input) > 1 else attribute(node, "axes", [])
+            if any(axis < 0 and run[node.output[0]].shape[axis] == 0 for axis in axes):
+                return True
+    return False
 
-    It takes a list of one size, gathered from a constant shape, for a scalar, and then refuses it as the K
-    of a TopK. And it sizes the result of a disputed Slice otherwise than its kernel does.
-    """
+
+def misled_by_true_shapes(model: onnx.ModelProto, run: Arrays, error: str) -> bool:
+    """The faults of ONNX Runtime's own inference in docs/onnx-runtime.md, which true shapes bring out."""
     if "[ShapeInferenceError] K input must be a one-dimensional tensor" in error:
         return True
     is_about_shapes = "OrtValue shape verification failed" in error or "[ShapeInferenceError]" in error
-    return is_about_shapes and disputed_slices(model.graph, {})
+    return is_about_shapes and (disputed_slices(model.graph, {}) or keeps_empty_axis(model, run))
 
 
 def nears_float_limit(tensors: Arrays) -> bool:

@@ -153,7 +153,7 @@ def faults_of(
             found = [Fault("output does not run", after[-300:])]
         elif isinstance(outputs, str):
             found = list(annotations.faults(after, sizes))
-            if rewritten or not misled_by_true_shapes(model, outputs):
+            if rewritten or not misled_by_true_shapes(model, before, outputs):
                 found.append(Fault("output does not run with its annotations", outputs[-300:]))
         else:
             found = [*annotations.faults(after, sizes), *changed_outputs(model, before, outputs)]
