@@ -1,20 +1,13 @@
 #include "engine/analysis/disputed_slices.h"
 
+#include <algorithm>
+
 namespace shapewright {
 namespace {
 
-std::vector<Expr> stored_integers(const Value* value) {
-  if (!value || !value->constant || !value->contents) return {};
+std::vector<Expr> integers_in(const Value* value) {
+  if (!value || !value->contents) return {};
   return integers_of(*value->contents).value_or(std::vector<Expr>());
-}
-
-bool has_disputed_end(const Node& slice) {
-  const std::vector<Expr> steps = stored_integers(slice.input(4));
-  const std::vector<Expr> ends = stored_integers(slice.input(2));
-  for (size_t index = 0; index < std::min(ends.size(), steps.size()); ++index) {
-    if (is_disputed_end(ends[index], steps[index])) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -23,10 +16,24 @@ bool is_disputed_end(Expr end, Expr step) {
   return (end == kInt64Max || end == INT32_MAX) && lt(step, 0) == 1;
 }
 
+bool is_disputed_slice(const Node& node) {
+  // With a computed operand, that inference does not try.
+  const auto is_computed = [](const Value* input) { return input && !input->constant; };
+  if (!node.is("Slice") || !node.input(4) ||
+      std::any_of(node.inputs.begin() + 1, node.inputs.end(), is_computed))
+    return false;
+  const std::vector<Expr> ends = integers_in(node.input(2));
+  const std::vector<Expr> steps = integers_in(node.input(4));
+  for (size_t index = 0; index < std::min(ends.size(), steps.size()); ++index) {
+    if (is_disputed_end(ends[index], steps[index])) return true;
+  }
+  return false;
+}
+
 std::vector<const Node*> find_disputed_slices(const Model& model) {
   std::vector<const Node*> found;
   for_each_node(*model.graph, [&](const Node& node) {
-    if (node.is("Slice") && has_disputed_end(node)) found.push_back(&node);
+    if (is_disputed_slice(node)) found.push_back(&node);
   });
   return found;
 }

@@ -8,8 +8,9 @@ namespace shapewright {
 
 bool is_disputed_end(Expr end, Expr step);
 
-/// The slices of an inferred model that have such an end stored in the file. ONNX Runtime may refuse the true
-/// shapes around them.
+/// Whether the inferred node is a Slice with such an end among constant operands. ONNX Runtime may refuse the
+/// true shapes around it.
+bool is_disputed_slice(const Node& node);
 std::vector<const Node*> find_disputed_slices(const Model& model);
 
 }  // namespace shapewright

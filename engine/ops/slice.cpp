@@ -78,7 +78,7 @@ void slice_opaquely(OpContext& op) {
   op.set_shape(0, shape);
 }
 
-void dynamic_slice(OpContext& op) {
+void dynamic_slice(OpContext& op) try {
   op.set_element(0, op.element(0));
   if (op.has_input(4)) {
     for (const Expr step : op.integers(4).value_or(Shape{})) op.require(ne(step, 0), "a step is 0");
@@ -93,6 +93,8 @@ void dynamic_slice(OpContext& op) {
     windows.push_back({axis, window});
   }
   apply_windows(op, 0, windows);
+} catch (const ExprOverflow&) {
+  slice_opaquely(op);
 }
 
 void static_slice(OpContext& op) {

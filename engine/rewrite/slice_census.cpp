@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/analysis/inference_context.h"
 #include "engine/ir/inline.h"
 #include "engine/ops/slice_dialects.h"
 #include "engine/rewrite/passes/slice_forms.h"
@@ -110,15 +109,14 @@ void explain_bounds(Analysis& analysis, const Node& node, const std::vector<Axis
 
 DynamicSlice explain(Analysis& analysis, SliceForms& forms, const Node& node) {
   DynamicSlice slice{describe(node), "", false, "", node.id};
-  const auto windows = analysis.scope(*node.region) ? forms.windows(node) : std::nullopt;
   if (!analysis.scope(*node.region)) {
     slice.reason = "it is in a region that never runs, or that belongs to an op that is not known";
-  } else if (!windows) {
+  } else if (const auto given = forms.given_bounds(node)) {
+    explain_bounds(analysis, node, *given, slice);
+  } else if (const auto windows = forms.windows(node); !windows) {
     slice.run_time = true;
     slice.reason = node.inputs[0]->type.shape ? "its axes, or the number of its bounds, are not known"
                                               : "the rank of its input is not known";
-  } else if (node.is("Slice")) {
-    explain_bounds(analysis, node, slice_bounds(InferenceContext(analysis, node)).value(), slice);
   } else {
     std::vector<AxisCut<Bounds>> cuts;
     for (const auto& [axis, window] : *windows) {

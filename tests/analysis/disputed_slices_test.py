@@ -28,3 +28,12 @@ def test_infer_warns_and_optimize_mends(shapewright, tmp_path, end):
 @pytest.mark.parametrize(("end", "step"), [(2**63 - 1, 1), (-(2**63), -1), (2**31, -1)])
 def test_other_ends_bring_no_warning(shapewright, tmp_path, end, step):
     assert shapewright("infer", reversal(tmp_path, end, step)).stderr == ""
+
+
+def test_a_slice_is_mended_even_if_its_input_has_a_size_from_data(shapewright, tmp_path):
+    body = f"rows = Tile(x, k); y = Slice(rows, [-2], [{2**63 - 1}], [0], [-1])"
+    source, target = write_graph(tmp_path, "x: float32[3], k: int64[1]", body), tmp_path / "out.onnx"
+    assert shapewright("optimize", source, "-o", target).stderr == ""
+    x = np.arange(3, dtype=np.float32)
+    [result] = run_each(onnx.load(target), [{"x": x, "k": np.array([2])}])
+    np.testing.assert_array_equal(result["y"], np.tile(x, 2)[-2::-1], strict=True)

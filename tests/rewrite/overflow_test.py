@@ -18,3 +18,10 @@ def test_a_slice_too_involved_to_compare_with_its_axis_is_optimized(optimize):
         one = Equal(v, [1]); start = Where(one, [9223372036854775807], v)
         rows = Shape(z, end=1); end = Sub(rows, [5]); y = Slice(z, start, end, [0], [-1])"""
     assert optimize("x: float32[n], w: float32[a]", body)[0][-1].startswith("Slice(")
+
+
+def test_a_slice_whose_end_cannot_be_compared_with_the_greatest_stays(optimize):
+    body = "end = Sub(k, [2]); y = Slice(x, [2], end, [0], k)"
+    nodes, report = optimize("x: float32[n], k: int64[1]", body)
+    assert nodes[-1].startswith("Slice(")
+    assert "its end on axis 0 depends on element 0 of 'k'" in str(report)

@@ -14,6 +14,7 @@ import numpy as np
 import onnx
 
 from .contract import (
+    keeps_empty_axis,
     misled_by_true_shapes,
     nears_float_limit,
     promised_runs,
@@ -150,7 +151,8 @@ def faults_of(
         if unmet:
             found = [] if nears_float_limit(before) else [Fault("false requirement", unmet[0])]
         elif isinstance(after, str):
-            found = [Fault("output does not run", after[-300:])]
+            is_excused = "shape verification failed" in after and keeps_empty_axis(model, before)
+            found = [] if is_excused else [Fault("output does not run", after[-300:])]
         elif isinstance(outputs, str):
             found = list(annotations.faults(after, sizes))
             if rewritten or not misled_by_true_shapes(model, before, outputs):

@@ -130,7 +130,7 @@ Value* ShapeBuilder::scalar(Expr size, Node& before) {
   return result ? levels_.back().scalars[size] = result : nullptr;
 }
 
-Value* ShapeBuilder::list(std::span<const Expr> sizes) {
+Value* ShapeBuilder::list(std::span<const Expr> sizes) try {
   if (const auto numbers = constants_of(sizes)) return &editor_.integers(*numbers);
   std::vector<Expr> key(sizes.begin(), sizes.end());
   if (Value* found = find(&Level::vectors, key)) return found;
@@ -141,6 +141,8 @@ Value* ShapeBuilder::list(std::span<const Expr> sizes) {
       held && !is_a_shape ? emit("Gather", {held, &editor_.integers(places)}) : from_one_tensor(sizes);
   if (!result) result = sizes.size() == 1 ? arithmetic(sizes[0]) : in_pieces(sizes);
   return result ? levels_.back().vectors[std::move(key)] = result : nullptr;
+} catch (const ExprOverflow&) {
+  return nullptr;
 }
 
 Value* ShapeBuilder::shape_of(Value& tensor) {

@@ -25,6 +25,11 @@ Bounds undisputed(Bounds bounds) {
   return bounds;
 }
 
+bool has_ranks(const Node& slice) {
+  return slice.input(0) && slice.input(0)->type.shape && slice.outputs.size() == 1 && slice.outputs[0] &&
+         slice.outputs[0]->type.shape;
+}
+
 /// Guesses constant bounds from what the window is at sample sizes, and proves the guess.
 class ConstantSearch {
  public:
@@ -150,15 +155,16 @@ const SliceForms::Operands* SliceForms::original(const Node& node) const {
   return found == originals_.end() ? nullptr : &found->second;
 }
 
-std::optional<std::vector<AxisCut<Window>>> SliceForms::windows(const Node& slice) {
-  const Value* tensor = slice.input(0);
-  if (!tensor || !tensor->type.shape || slice.outputs.size() != 1 || !slice.outputs[0] ||
-      !slice.outputs[0]->type.shape)
-    return std::nullopt;
-  const Shape& shape = *tensor->type.shape;
+std::optional<std::vector<AxisCut<Bounds>>> SliceForms::given_bounds(const Node& node) const {
+  return node.is("Slice") && has_ranks(node) ? slice_bounds(InferenceContext(analysis_, node)) : std::nullopt;
+}
+
+std::optional<std::vector<AxisCut<Window>>> SliceForms::windows(const Node& slice) try {
+  if (!has_ranks(slice)) return std::nullopt;
+  const Shape& shape = *slice.inputs[0]->type.shape;
   std::vector<AxisCut<Window>> found;
   if (slice.is("Slice")) {
-    const auto cuts = slice_bounds(InferenceContext(analysis_, slice));
+    const auto cuts = given_bounds(slice);
     if (!cuts) return std::nullopt;
     Scope& scope = *analysis_.scope(*slice.region);
     for (const auto& [axis, bounds] : *cuts) {
@@ -173,6 +179,8 @@ std::optional<std::vector<AxisCut<Window>>> SliceForms::windows(const Node& slic
   }
   std::ranges::sort(found, {}, &AxisCut<Window>::axis);
   return found;
+} catch (const ExprOverflow&) {
+  return std::nullopt;
 }
 
 Bounds SliceForms::written(Scope& scope, Expr extent, const Window& window) {

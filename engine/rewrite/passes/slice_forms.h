@@ -38,6 +38,8 @@ class SliceForms {
   /// For when dead code has been removed.
   void forget_operands() { originals_.clear(); }
 
+  /// The operands of a dynamic slice, by axis. Nothing if they are not known, or for any other node.
+  std::optional<std::vector<AxisCut<Bounds>>> given_bounds(const Node& node) const;
   /// The windows of either slice, in the order of their axes. Nothing if they are not known.
   std::optional<std::vector<AxisCut<Window>>> windows(const Node& slice);
   /// Bounds that pick `window`, with as many constants as can be proved.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/analysis/disputed_slices.h"
+
 namespace shapewright {
 namespace {
 
@@ -72,6 +74,10 @@ std::optional<Operation> constant_slice(Editor& editor, const Node& node, const 
   return operation;
 }
 
+bool could_be_written_better(const Node& node) {
+  return node.is("Slice") && (has_computed_operand(node) || is_disputed_slice(node));
+}
+
 /// A slice that no rule made static is changed only as a step of its own. Returns whether there is no more to
 /// wish.
 bool write_as_constant(Editor& editor, Node& node, const SliceWish& wish,
@@ -92,7 +98,7 @@ SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static) {
   SliceWishes wishes;
   for (Node* node : editor.nodes()) {
     const bool is_static = is_static_slice(*node);
-    if (!is_static && (!node->is("Slice") || editor.is_kept(*node) || !has_computed_operand(*node))) continue;
+    if (!is_static && (editor.is_kept(*node) || !could_be_written_better(*node))) continue;
     const auto windows = forms.windows(*node);
     if (!windows || (is_static && keep_static && is_of_input_sizes(editor.analysis().symbols(), *windows)))
       continue;
