@@ -30,6 +30,8 @@ def copies_into_empty(node: onnx.NodeProto, data: Array, target: Array) -> bool:
 def joins_unlike_shapes(node: onnx.NodeProto, parts: list[Array]) -> bool:
     if len({part.shape for part in parts}) == 1:
         return False
+    if len({part.ndim for part in parts}) > 1:
+        return True
     return len({tuple(np.delete(part.shape, attribute(node, "axis"))) for part in parts}) > 1
 
 
