@@ -4,6 +4,7 @@
 
 #include "engine/analysis/open_stacks.h"
 #include "engine/rewrite/earlier_checks.h"
+#include "engine/rewrite/passes/cast_pairs.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/rebuild_shapes.h"
@@ -118,11 +119,13 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
              std::span<Node* const> checks) {
   Editor editor(analysis, journal, options.keep_checks, options.keep);
   editor.keep(checks);
+  const auto misread_casts = find_misread_casts(editor.model());
   remove_unused_nodes(editor, options.keep_checks);
   const OpenStacks stacks = find_open_stacks(analysis);
   editor.keep(stacks.nodes);
   expand_own_ops(editor, options.keep_static_slices);
   Rounds(editor, options).run();
+  separate_casts(editor, misread_casts);
   return !stacks.outputs.empty() && find_open_stacks(analysis).outputs.size() < stacks.outputs.size();
 }
 

@@ -66,6 +66,14 @@ def needs_first_cast(inputs: list[Array], output: Array) -> bool:
     return output.dtype == bool and bool((inputs[0].astype(bool) != output).any())
 
 
+def cast_pairs(graph: onnx.GraphProto) -> list[tuple[str, str]]:
+    """The input and the output of two casts in a row, where nothing but casts reads the first."""
+    casts = {n.output[0]: n.input[0] for n in graph.node if n.op_type == "Cast"}
+    held = {name for n in graph.node if n.op_type != "Cast" for name in n.input}
+    held |= {value.name for value in graph.output}
+    return [(casts[middle], last) for last, middle in casts.items() if middle in casts and middle not in held]
+
+
 def excuse_for(node: onnx.NodeProto) -> Excuse | None:
     if node.op_type == "Reshape":
         return lambda inputs, _: copies_into_empty(node, *inputs)
@@ -87,10 +95,7 @@ def excuse_for(node: onnx.NodeProto) -> Excuse | None:
 def promised_runs(model: onnx.ModelProto, runs: list[Arrays]) -> list[Arrays]:
     """Each run has the inputs and everything that the main graph computes."""
     suspects = [(e, list(n.input), n.output[0]) for n in model.graph.node if (e := excuse_for(n))]
-    casts = {n.output[0]: n.input[0] for n in model.graph.node if n.op_type == "Cast"}
-    suspects += [
-        (needs_first_cast, [casts[middle]], last) for last, middle in casts.items() if middle in casts
-    ]
+    suspects += [(needs_first_cast, [source], last) for source, last in cast_pairs(model.graph)]
     read = {name for _, inputs, _ in suspects for name in inputs}
     constants = {t.name: onnx.numpy_helper.to_array(t) for t in model.graph.initializer if t.name in read}
 

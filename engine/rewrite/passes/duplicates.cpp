@@ -3,6 +3,7 @@
 
 #include "engine/ops/random.h"
 #include "engine/ops/registry.h"
+#include "engine/rewrite/passes/cast_pairs.h"
 #include "engine/rewrite/passes/passes.h"
 
 namespace shapewright {
@@ -161,7 +162,7 @@ void drop_identities(Editor& editor) {
         editor.is_kept(*node) || !editor.journal().allows(kDropIdentity.name))
       continue;
     const auto is_exit = [](Use use) { return is_output(use); };
-    if (std::ranges::all_of(node->outputs[0]->uses, is_exit)) continue;
+    if (std::ranges::all_of(node->outputs[0]->uses, is_exit) || separates_casts(*node)) continue;
     editor.journal().begin(*node);
     editor.bypass(*node, *node->inputs[0]);
     editor.journal().finish(kDropIdentity.name);
@@ -173,7 +174,7 @@ void drop_output_identities(Editor& editor) {
     Value* input =
         node->is("Identity") && node->outputs.size() == 1 && node->outputs[0] ? node->input(0) : nullptr;
     if (!input || !input->producer || input->region != node->region || is_output(*input) ||
-        editor.is_kept(*node) || editor.is_kept(*input->producer) ||
+        editor.is_kept(*node) || editor.is_kept(*input->producer) || separates_casts(*node) ||
         !editor.journal().allows(kDropIdentity.name))
       continue;
     // Where the op is not known, the annotation on its own output is all that is known of it.
