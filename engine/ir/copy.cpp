@@ -13,6 +13,7 @@ class Copier {
     model_->metadata = source_.metadata;
     model_->unparsed = source_.unparsed;
     model_->source_files = source_.source_files;
+    model_->names_are_hints = source_.names_are_hints;
     fill(*model_->graph, *source_.graph);
     for (Function& function : model_->functions = source_.functions) {
       function.body = copy(*function.body, nullptr);
@@ -31,6 +32,8 @@ class Copier {
     result.sparse = value.sparse;
     result.annotation = value.annotation;
     result.unparsed = value.unparsed;
+    result.is_pinned = value.is_pinned;
+    result.is_trained = value.is_trained;
     originals_.push_back(&value);
     return copies_[value.id] = &result;
   }
@@ -55,6 +58,7 @@ class Copier {
     result.name = node.name;
     result.overload = node.overload;
     result.unparsed = node.unparsed;
+    result.is_opaque = node.is_opaque;
     for (const Value* input : node.inputs) add_input(result, copy_of(input));
     for (Attribute& attribute : result.attributes = node.attributes) detach(attribute, &result);
     for (Value* output : node.outputs) {

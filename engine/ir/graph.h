@@ -37,6 +37,10 @@ struct Value {
   std::shared_ptr<const SparseTensor> sparse;  // how the file stores `initializer`, if not densely
   Annotation annotation;
   std::string unparsed;  // of the annotation's record: its doc string, its metadata
+  /// Whether a part of the file that passes through as bytes names it, so that it must stay, under its name.
+  bool is_pinned = false;
+  /// Whether the file's training step gives this initializer new data, so that it is no constant.
+  bool is_trained = false;
 
   // Results of inference.
   Type type;
@@ -75,9 +79,11 @@ struct Node {
   std::vector<uint32_t> use_slots;  // where each input's use list has this node
   /// What the embedding program says that the op means. It counts only for an op that is not built in.
   const CustomOp* custom = nullptr;
+  /// Whether it has a version or an attribute that we do not know, and so counts as an unknown op.
+  bool is_opaque = false;
 
-  /// Whether this is the op of that name in the default domain.
-  bool is(std::string_view name_of_op) const { return op == name_of_op && domain.empty(); }
+  /// Whether this is the op of that name in the default domain, as we know it.
+  bool is(std::string_view name_of_op) const { return op == name_of_op && domain.empty() && !is_opaque; }
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   const Attribute* find_attribute(std::string_view attribute_name) const;
   /// The attribute's data, or null if it is absent or of another kind.

@@ -88,6 +88,7 @@ class Instantiation {
     result.name = node.name.empty() ? "" : (call_.name.empty() ? call_.op : call_.name) + "/" + node.name;
     result.overload = node.overload;
     result.custom = node.custom;
+    result.is_opaque = node.is_opaque;
     result.unparsed = node.unparsed;
     for (Value* input : node.inputs) add_input(result, copy_of(input));
     for (const Attribute& attribute : node.attributes) {

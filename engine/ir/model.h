@@ -68,6 +68,8 @@ class Model {
   std::string unparsed;
   /// The file that the model was read from, then those of its external data.
   std::vector<std::string> source_files;
+  /// Whether the names of the inputs' dimensions were read from a file that nothing holds to them.
+  bool names_are_hints = false;
   /// A result of inference.
   std::vector<Requirement> requirements;
 
