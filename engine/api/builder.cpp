@@ -15,6 +15,7 @@ namespace {
 
 /// The least IR version that may import this opset, and in which an initializer need not be an input.
 int64_t ir_version_for(int64_t opset) {
+  if (opset >= 28) return 14;
   return opset <= 18 ? 8 : opset <= 20 ? 9 : opset <= 22 ? 10 : std::min<int64_t>(opset - 12, 13);
 }
 

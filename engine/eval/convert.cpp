@@ -6,6 +6,8 @@
 #include <cstring>
 #include <type_traits>
 
+#include "engine/ir/packed_bits.h"
+
 namespace shapewright::eval {
 namespace {
 
@@ -45,9 +47,8 @@ void load_bits(Chunk<const std::byte> from, uint64_t* values) {
     case 64: return load_as<uint64_t>(from, values);
     default: break;
   }
-  for (int64_t index = 0, at = 0; index < from.count; ++index, at += from.bits) {
-    values[index] = (std::to_integer<uint64_t>(from.bytes[at / 8]) >> (at % 8)) & ((1U << from.bits) - 1);
-  }
+  for (int64_t index = 0; index < from.count; ++index)
+    values[index] = load_packed(from.bytes, from.bits, index);
 }
 
 /// The low bits of each value.
@@ -59,10 +60,7 @@ void store_bits(const uint64_t* values, Chunk<std::byte> to) {
     case 64: return store_as<uint64_t>(values, to);
     default: break;
   }
-  for (int64_t index = 0, at = 0; index < to.count; ++index, at += to.bits) {
-    if (at % 8 == 0) to.bytes[at / 8] = {};
-    to.bytes[at / 8] |= static_cast<std::byte>((values[index] & ((1U << to.bits) - 1)) << (at % 8));
-  }
+  for (int64_t index = 0; index < to.count; ++index) append_packed(to.bytes, to.bits, index, values[index]);
 }
 
 /// Out of range, this follows the x86 instruction of the width that a C++ cast would use.

@@ -12,6 +12,8 @@ namespace {
 /// The unsigned type with the bits of a type that is narrower than a byte.
 std::optional<ElementType> packed_bits(ElementType type) {
   if (bit_width(type) >= 8) return std::nullopt;
+  // The standard has no op that moves these.
+  if (bit_width(type) == 6) throw CannotRun{"the op has no kernel for " + to_string(type)};
   return bit_width(type) == 4 ? ElementType::uint4 : ElementType::uint2;
 }
 

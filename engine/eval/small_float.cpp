@@ -27,6 +27,8 @@ Format format_of(ElementType type) {
     case ElementType::float8e4m3fnuz: return {0x80, 3, 8, 0x7F, 0x80, false};
     case ElementType::float8e5m2: return {0x80, 2, 15, 0x7B, 0x7E, true};
     case ElementType::float8e5m2fnuz: return {0x80, 2, 16, 0x7F, 0x80, false};
+    case ElementType::float6e2m3: return {0x20, 3, 1, 0x1F, 0x20, false};
+    case ElementType::float6e3m2: return {0x20, 2, 3, 0x1F, 0x20, false};
     default: return {0x8, 1, 1, 0x7, 0x8, false};  // float4e2m1
   }
 }
@@ -59,7 +61,7 @@ double decode_small_float(ElementType type, uint32_t bits) {
     return bits == kPowerNan ? std::nan("") : power_of_two(static_cast<int>(bits) - kPowerBias);
   }
   const Format format = format_of(type);
-  if (bits == format.nan && type != ElementType::float4e2m1) return std::nan("");
+  if (bits == format.nan && bit_width(type) >= 8) return std::nan("");
   const uint32_t code = bits & (format.sign - 1);
   // A subnormal has the scale of exponent 1, without its leading bit.
   const uint32_t exponent = std::max(code >> format.fraction_bits, 1U);
@@ -74,7 +76,7 @@ double decode_small_float(ElementType type, uint32_t bits) {
 uint32_t encode_small_float(ElementType type, double value, Rounding rounding) {
   if (type == ElementType::float8e8m0) return encode_power(value, rounding);
   const Format format = format_of(type);
-  const bool has_nan = type != ElementType::float4e2m1;
+  const bool has_nan = bit_width(type) >= 8;
   const uint32_t sign = std::signbit(value) ? format.sign : 0;
   if (std::isnan(value)) return sign | format.nan;
 

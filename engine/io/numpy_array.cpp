@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "engine/ir/error.h"
+#include "engine/ir/packed_bits.h"
 
 namespace shapewright {
 namespace {
@@ -167,7 +168,7 @@ EncodedArray encode_npy(const Tensor& tensor) {
   if (bits < 8) {
     std::vector<std::byte> spread(static_cast<size_t>(tensor.size()));
     for (size_t index = 0; index < spread.size(); ++index)
-      spread[index] = tensor.bytes[index * bits / 8] >> (index * bits % 8) & std::byte((1 << bits) - 1);
+      spread[index] = std::byte{load_packed(tensor.bytes.data(), bits, index)};
     adopt(array.elements, std::move(spread));
   }
   return array;
@@ -184,7 +185,7 @@ std::optional<Tensor> with_element(Tensor raw, ElementType element) {
   if (bits < 8) {
     std::vector<std::byte> packed((count * bits + 7) / 8);
     for (size_t index = 0; index < count; ++index)
-      packed[index * bits / 8] |= (raw.bytes[index] & std::byte((1 << bits) - 1)) << (index * bits % 8);
+      append_packed(packed.data(), bits, index, std::to_integer<uint64_t>(raw.bytes[index]));
     adopt(raw, std::move(packed));
   }
   return raw;

@@ -8,6 +8,7 @@
 
 #include "engine/io/onnx_schema.h"
 #include "engine/io/tensor_data.h"
+#include "engine/ir/packed_bits.h"
 
 namespace shapewright {
 namespace {
@@ -42,6 +43,22 @@ void borrow_data(Tensor& tensor, std::string_view bytes, const MappedFile& file)
   tensor.owner = file.owner;
 }
 
+/// Elements of 2 and 4 bits come packed, a byte to an integer. All others come one to an integer.
+std::string bytes_of(const std::vector<int64_t>& values, int bits) {
+  if (bits == 6) {
+    std::string bytes((values.size() * 6 + 7) / 8, '\0');
+    for (size_t index = 0; index < values.size(); ++index) {
+      append_packed(reinterpret_cast<std::byte*>(bytes.data()), bits, index, values[index]);
+    }
+    return bytes;
+  }
+  const auto width = static_cast<size_t>(std::max(bits / 8, 1));
+  std::string bytes(values.size() * width, '\0');
+  for (size_t index = 0; index < values.size(); ++index)
+    std::memcpy(&bytes[index * width], &values[index], width);
+  return bytes;
+}
+
 void read_typed_data(Tensor& tensor, std::vector<FieldReader>& parts, const MappedFile& file) {
   const uint32_t number = typed_field(tensor.element);
   std::erase_if(parts, [&](const FieldReader& part) { return part.number() != number; });
@@ -57,12 +74,7 @@ void read_typed_data(Tensor& tensor, std::vector<FieldReader>& parts, const Mapp
   } else {
     std::vector<int64_t> values;
     for (const FieldReader& part : parts) part.append_integers(values);
-    // Elements narrower than a byte come packed, a byte to an integer.
-    const auto width = static_cast<size_t>(std::max(bit_width(tensor.element) / 8, 1));
-    bytes.resize(values.size() * width);
-    for (size_t index = 0; index < values.size(); ++index) {
-      std::memcpy(&bytes[index * width], &values[index], width);
-    }
+    bytes = bytes_of(values, bit_width(tensor.element));
   }
   adopt_data(tensor, std::move(bytes));
 }

@@ -14,7 +14,7 @@ struct Traits {
   Family family = kOther;
 };
 
-constexpr std::array<Traits, 27> kTraits{{
+constexpr std::array<Traits, 29> kTraits{{
     {"unknown", 0, kOther},        {"float32", 32, kFloat},   {"uint8", 8, kUnsigned},
     {"int8", 8, kSigned},          {"uint16", 16, kUnsigned}, {"int16", 16, kSigned},
     {"int32", 32, kSigned},        {"int64", 64, kSigned},    {"string", 0, kOther},
@@ -24,6 +24,7 @@ constexpr std::array<Traits, 27> kTraits{{
     {"float8e4m3fnuz", 8, kFloat}, {"float8e5m2", 8, kFloat}, {"float8e5m2fnuz", 8, kFloat},
     {"uint4", 4, kUnsigned},       {"int4", 4, kSigned},      {"float4e2m1", 4, kFloat},
     {"float8e8m0", 8, kFloat},     {"uint2", 2, kUnsigned},   {"int2", 2, kSigned},
+    {"float6e2m3", 6, kFloat},     {"float6e3m2", 6, kFloat},
 }};
 
 Traits traits(ElementType type) {

@@ -123,7 +123,7 @@ TEST_CASE("16-bit floats round to the nearest, and ties to even") {
 
 TEST_CASE("any bits in a tensor survive printing") {
   std::mt19937 random(1);
-  for (int code = 1; code <= static_cast<int>(ElementType::int2); ++code) {
+  for (int code = 1; code <= static_cast<int>(ElementType::float6e3m2); ++code) {
     const auto element = static_cast<ElementType>(code);
     if (element == ElementType::string) continue;
     std::vector<std::byte> bytes(256 * bit_width(element) / 8);
