@@ -4,14 +4,13 @@ A .npz file holds only tensors of NumPy's own types, so other values are built a
 are added to the test's graph.
 """
 
-from pathlib import Path
-
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
+from tests.node_cases import node_cases
+
 PASSING = 1601  # docs/kernels.md gives this count
 # ONNX Runtime departs from the recorded result here, and the executor follows ONNX Runtime.
 JUDGED_BY_ONNX_RUNTIME = {
@@ -19,16 +18,6 @@ JUDGED_BY_ONNX_RUNTIME = {
     "test_resize_downsample_scales_cubic_align_corners",
     "test_resize_downsample_scales_linear_align_corners",
 }
-
-
-def load_value(path, value_type):
-    """An array, a list of arrays, or None for an empty optional."""
-    message, convert = {
-        "tensor_type": (TensorProto, numpy_helper.to_array),
-        "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
-        "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
-    }[value_type.WhichOneof("value")]
-    return convert(message.FromString(path.read_bytes()))
 
 
 def fits_npz(array):
@@ -110,14 +99,12 @@ def matches(found, wanted):
     return np.allclose(found, wanted, rtol=1e-3, atol=1e-6, equal_nan=True)
 
 
-def judge(folder, shapewright, scratch):
+def judge(case, shapewright, scratch):
     """Returns `passed`, `no kernel`, or what went wrong."""
-    model, data = onnx.load(folder / "model.onnx"), folder / "test_data_set_0"
-    inputs = [load_value(data / f"input_{i}.pb", value.type) for i, value in enumerate(model.graph.input)]
-    outputs = [load_value(data / f"output_{i}.pb", value.type) for i, value in enumerate(model.graph.output)]
-    if folder.name in JUDGED_BY_ONNX_RUNTIME:
+    model, inputs, outputs = case.model(), case.inputs, case.outputs
+    if case.name in JUDGED_BY_ONNX_RUNTIME:
         feeds = {value.name: array for value, array in zip(model.graph.input, inputs, strict=True)}
-        outputs = onnxruntime.InferenceSession(folder / "model.onnx").run(None, feeds)
+        outputs = onnxruntime.InferenceSession(case.serialized).run(None, feeds)
     harness = Harness(model, inputs, outputs)
     onnx.save(model, scratch / "model.onnx")
     np.savez(scratch / "in.npz", **harness.feeds)
@@ -132,7 +119,7 @@ def judge(folder, shapewright, scratch):
 
 
 def test_every_node_test_with_kernels_passes(shapewright, tmp_path):
-    verdicts = {folder.name: judge(folder, shapewright, tmp_path) for folder in sorted(NODE_TESTS.iterdir())}
+    verdicts = {case.name: judge(case, shapewright, tmp_path) for case in node_cases()}
     failures = [
         f"{name}: {verdict}" for name, verdict in verdicts.items() if verdict not in ("passed", "no kernel")
     ]

@@ -14,7 +14,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.external_data_helper import ExternalDataInfo
 
-NODE_TESTS = sorted((Path(onnx.__file__).parent / "backend/test/data").glob("*/*/model.onnx"))
+from tests.node_cases import node_cases
+
 DATA_FIELDS = ("float_data", "int32_data", "int64_data", "uint64_data", "double_data")
 WEIGHT = np.arange(1000, dtype=np.float32)
 
@@ -118,9 +119,14 @@ def test_shared_models_round_trip(copy, shared_model, tmp_path):
 
 
 def test_the_models_that_onnx_ships_round_trip(copy, tmp_path):
-    assert len(NODE_TESTS) > 1600
-    for source in NODE_TESTS:
+    shipped = sorted((Path(onnx.__file__).parent / "backend/test/data").glob("*/*/model.onnx"))
+    assert shipped
+    for source in shipped:
         check_round_trip(copy, source, tmp_path)
+    assert len(node_cases()) > 2000
+    for case in node_cases():
+        (tmp_path / "case.onnx").write_bytes(case.serialized)
+        check_round_trip(copy, tmp_path / "case.onnx", tmp_path)
 
 
 def test_typed_fields_of_every_element_type_become_raw_bytes(copy, tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from inferred import Verdict, broken_requirements, infer
 from onnx import numpy_helper
 
-NODE_TESTS = sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir())
+from tests.node_cases import node_cases
 
 REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
 # Operands that parameterise an op. Exporters write them as constants.
@@ -107,20 +107,8 @@ class Dependence:
         return name in self.searched or bool(self.parameters.get(name))
 
 
-def load_value(path, declared):
-    kind = declared.type.WhichOneof("value")
-    if kind == "sequence_type":
-        return numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
-    if kind == "optional_type":
-        return numpy_helper.to_optional(onnx.OptionalProto.FromString(path.read_bytes()))
-    return numpy_helper.to_array(onnx.TensorProto.FromString(path.read_bytes()))
-
-
-def load_values(folder, prefix, declarations):
-    return {
-        declared.name: load_value(folder / f"test_data_set_0/{prefix}_{index}.pb", declared)
-        for index, declared in enumerate(declarations)
-    }
+def by_name(declarations, values):
+    return {declared.name: value for declared, value in zip(declarations, values, strict=True)}
 
 
 def store_parameters(model, inputs):
@@ -146,13 +134,13 @@ def name_dimensions(graph, inputs, symbolic):
     return sizes
 
 
-def faults_of(shapewright, scratch, folder, symbolic, stored):
+def faults_of(shapewright, scratch, case, symbolic, stored):
     """None if the pass does not apply to this test."""
-    model = onnx.load(folder / "model.onnx")
-    inputs = load_values(folder, "input", model.graph.input)
+    model = case.model()
+    inputs = by_name(model.graph.input, case.inputs)
     if stored and not store_parameters(model, inputs):
         return None
-    outputs = load_values(folder, "output", model.graph.output)
+    outputs = by_name(model.graph.output, case.outputs)
     sizes = name_dimensions(model.graph, inputs, symbolic)
     del model.graph.value_info[:]
     for output in model.graph.output:
@@ -178,9 +166,7 @@ def faults_of(shapewright, scratch, folder, symbolic, stored):
     ids=["erased", "symbolic", "initializers", "symbolic_with_initializers"],
 )
 def test_no_shape_is_wrong_and_only_data_makes_one_unknown(shapewright, tmp_path, symbolic, stored):
-    results = {
-        folder.name: faults_of(shapewright, tmp_path, folder, symbolic, stored) for folder in NODE_TESTS
-    }
+    results = {case.name: faults_of(shapewright, tmp_path, case, symbolic, stored) for case in node_cases()}
     assert any(faults is not None for faults in results.values())
     report = [f"{name}: {fault}" for name, faults in results.items() for fault in faults or []]
     assert not report, "\n".join(report)

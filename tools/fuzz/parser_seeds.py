@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 
 from tests.convert import model_files
+from tests.node_cases import NodeCase, node_cases
 
 ROOT = Path(__file__).resolve().parents[2]
 LARGEST_INPUT = 8192
@@ -57,17 +58,16 @@ def contents(paths: Iterable[Path]) -> Iterator[bytes]:
 def onnx_models(shared: Path) -> Iterator[bytes]:
     """The cases, and two of onnx's tests for each op: as they are, and with constant inputs, which fold."""
     yield from contents(shared.glob("cases/*.onnx"))
-    tests: dict[str, list[Path]] = {}
-    for path in sorted(Path(onnx.__file__).parent.glob("backend/test/data/node/*/model.onnx")):
-        if "expanded" not in path.parent.name:
-            tests.setdefault(onnx.load(path).graph.node[-1].op_type, []).append(path)
-    for path in {paths[end]: None for paths in tests.values() for end in (0, -1)}:
-        model = onnx.load(path)
-        yield model.SerializeToString()
+    tests: dict[str, list[NodeCase]] = {}
+    for case in node_cases():
+        if "expanded" not in case.name:
+            tests.setdefault(case.model().graph.node[-1].op_type, []).append(case)
+    for case in {cases[end].name: cases[end] for cases in tests.values() for end in (0, -1)}.values():
+        model = case.model()
+        yield case.serialized
         for index, value in reversed(list(enumerate(model.graph.input))):
             if value.type.HasField("tensor_type"):
-                tensor = onnx.load_tensor(path.parent / f"test_data_set_0/input_{index}.pb")
-                tensor.name = value.name
+                tensor = onnx.numpy_helper.from_array(case.inputs[index], value.name)
                 model.graph.initializer.append(tensor)
                 del model.graph.input[index]
         yield model.SerializeToString()
