@@ -42,6 +42,7 @@ const KernelTable& plain_kernels();
 
 void add_attention_kernels(KernelTable& kernels);
 void add_binary_kernels(KernelTable& kernels);
+void add_block_format_kernels(KernelTable& kernels);
 void add_cast_kernels(KernelTable& kernels);
 void add_container_kernels(KernelTable& kernels);
 void add_convolution_kernels(KernelTable& kernels);
@@ -51,6 +52,7 @@ void add_loss_kernels(KernelTable& kernels);
 void add_matmul_kernels(KernelTable& kernels);
 void add_movement_kernels(KernelTable& kernels);
 void add_normalization_kernels(KernelTable& kernels);
+void add_packing_kernels(KernelTable& kernels);
 void add_pooling_kernels(KernelTable& kernels);
 void add_rearranging_kernels(KernelTable& kernels);
 void add_recurrent_kernels(KernelTable& kernels);
@@ -59,6 +61,7 @@ void add_resize_kernels(KernelTable& kernels);
 void add_sampling_kernels(KernelTable& kernels);
 void add_selection_kernels(KernelTable& kernels);
 void add_signal_kernels(KernelTable& kernels);
+void add_stateful_kernels(KernelTable& kernels);
 void add_suppression_kernels(KernelTable& kernels);
 void add_unary_kernels(KernelTable& kernels);
 

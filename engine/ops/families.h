@@ -19,6 +19,7 @@ void add_generator_ops(OpRegistry& ops);
 void add_matmul_ops(OpRegistry& ops);
 void add_normalization_ops(OpRegistry& ops);
 void add_optional_ops(OpRegistry& ops);
+void add_packing_ops(OpRegistry& ops);
 void add_pad_ops(OpRegistry& ops);
 void add_pooling_ops(OpRegistry& ops);
 void add_quantization_ops(OpRegistry& ops);
