@@ -29,8 +29,10 @@ bool is_graphdef(const SourceFile& file) {
 
 }  // namespace
 
-std::optional<sw::Graph> import_tensorflow(const SourceFile& file, const std::vector<std::string>& shapes) {
-  if (is_tflite(file)) return translate(read_tflite(file), shapes);
+std::optional<sw::Graph> import_tensorflow(const SourceFile& file, const std::vector<std::string>& shapes,
+                                           const std::optional<std::string>& signature) {
+  if (is_tflite(file)) return translate(read_tflite(file, signature), shapes);
+  if (signature) throw sw::Error("this is not a TFLite model, so --signature has nothing to choose");
   if (is_graphdef(file)) return translate(read_graphdef(file), shapes);
   if (file.path.filename() == "saved_model.pb" && file.bytes.starts_with("\x08\x01\x12"))
     throw sw::Error("this is a SavedModel; freeze it to a GraphDef, or convert it to TFLite");

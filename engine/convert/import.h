@@ -14,8 +14,10 @@ struct SourceFile {
 };
 
 /// Nothing if the file is in neither format. `shapes` are as for `sw::LoadOptions`: some ops cannot be
-/// converted without a rank. Throws sw::Error, which does not name the file.
+/// converted without a rank. `signature` chooses among those of a TFLite model. Throws sw::Error, which does
+/// not name the file.
 std::optional<sw::Graph> import_tensorflow(const SourceFile& file,
-                                           const std::vector<std::string>& shapes = {});
+                                           const std::vector<std::string>& shapes = {},
+                                           const std::optional<std::string>& signature = {});
 
 }  // namespace shapewright::convert

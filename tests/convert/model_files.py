@@ -122,7 +122,8 @@ class Tflite:
         self.operators.append({0: np.uint32(len(self.codes) - 1), **edges, 4: options or {}})
         return output
 
-    def write(self, folder):
+    def write(self, folder, signatures=()):
+        """A signature is its key, and the tensors of its inputs and outputs by name. It gets a subgraph."""
         read = {tensor for operator in self.operators for tensor in operator[1]}
         outputs = [operator[2][0] for operator in self.operators if operator[2][0] not in read]
         graph = {
@@ -131,9 +132,13 @@ class Tflite:
             2: np.array(outputs, np.int32),
             3: self.operators,
         }
+        graphs, tables = [], []
+        for key, *sides in signatures:
+            maps = [[{0: name, 1: np.uint32(tensor)} for name, tensor in side.items()] for side in sides]
+            tables.append({0: maps[0], 1: maps[1], 2: key, 4: np.uint32(len(graphs))})
+            graphs.append(graph | {2: np.int32(list(dict.fromkeys(sides[1].values())))})
+        model = {0: np.uint32(3), 1: self.codes, 2: graphs or [graph], 4: self.buffers, 7: tables}
         builder = flatbuffers.Builder()
-        builder.Finish(
-            flat_table(builder, {0: np.uint32(3), 1: self.codes, 2: [graph], 4: self.buffers}), b"TFL3"
-        )
+        builder.Finish(flat_table(builder, model), b"TFL3")
         (folder / "model.tflite").write_bytes(builder.Output())
         return folder / "model.tflite"

@@ -16,8 +16,8 @@ namespace shapewright {
 std::unique_ptr<Model> read_input(const GraphFlags& flags) {
   return load_model(flags.input, [&](const MappedFile& file) -> std::unique_ptr<Model> {
     try {
-      const auto graph =
-          convert::import_tensorflow({file.bytes, file.owner, flags.input}, flags.analysis.shapes);
+      const auto graph = convert::import_tensorflow({file.bytes, file.owner, flags.input},
+                                                    flags.analysis.shapes, flags.signature);
       return graph ? to_model(*graph) : nullptr;
     } catch (const sw::Error& error) {
       throw Error(error.what());

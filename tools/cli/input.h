@@ -8,6 +8,8 @@ namespace shapewright {
 /// The flags of every command that reads a graph.
 struct GraphFlags {
   std::string input;
+  /// Of a TFLite model.
+  std::optional<std::string> signature;
   AnalysisOptions analysis;
 };
 

@@ -32,6 +32,8 @@ CLI::App* add_graph_command(CLI::App& app, const char* name, const char* summary
       ->allow_extra_args(false);
   command->add_flag("--freeze-initializers", flags.analysis.freeze_initializers,
                     "Make constants of the inputs that have a default");
+  command->add_option("--signature", flags.signature, "Which signature of a TFLite model, if it has several")
+      ->type_name("NAME");
   return command;
 }
 

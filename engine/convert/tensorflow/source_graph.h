@@ -38,7 +38,8 @@ struct SourceGraph {
   std::vector<int> outputs;
 };
 
-SourceGraph read_tflite(const SourceFile& file);
+/// `signature` may be left out unless the file has several.
+SourceGraph read_tflite(const SourceFile& file, const std::optional<std::string>& signature);
 SourceGraph read_graphdef(const SourceFile& file);
 
 /// Converts the nodes that the outputs need. If some cannot be, one message names all their ops.

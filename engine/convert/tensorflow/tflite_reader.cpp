@@ -1,5 +1,6 @@
-// The first subgraph of a TFLite model.
+// The subgraph of one signature of a TFLite model, or the first if the model has no signatures.
 #include <algorithm>
+#include <set>
 
 #include "engine/convert/tensorflow/tflite_ops.h"
 #include "engine/convert/tensorflow/weights.h"
@@ -8,7 +9,9 @@ namespace shapewright::convert {
 namespace {
 
 // The slots of the tables that we read.
-enum ModelSlot { kVersion, kOperatorCodes, kSubgraphs, kBuffers = 4 };
+enum ModelSlot { kVersion, kOperatorCodes, kSubgraphs, kBuffers = 4, kSignatures = 7 };
+enum SignatureSlot { kNamedInputs, kNamedOutputs, kKey, kSubgraphIndex = 4 };
+enum TensorMapSlot { kAlias, kTensorIndex };
 enum SubgraphSlot { kTensors, kGraphInputs, kGraphOutputs, kOperators };
 enum TensorSlot {
   kShape,
@@ -31,11 +34,26 @@ constexpr int64_t kCustomOp = 32;
 
 [[noreturn]] void damaged(const std::string& what) { throw sw::Error("the file is damaged: " + what); }
 
+/// Nothing if the model has none.
+std::optional<FlatTable> chosen_signature(const FlatTable& model, const std::optional<std::string>& wanted) {
+  const std::vector<FlatTable> signatures = model.tables(kSignatures);
+  if (signatures.empty() && wanted) throw sw::Error("it has no signatures; leave out --signature");
+  if (signatures.empty()) return std::nullopt;
+  std::string keys;
+  for (const FlatTable& signature : signatures) {
+    if (wanted ? signature.text(kKey) == *wanted : signatures.size() == 1) return signature;
+    keys += "\n  " + in_quotes(signature.text(kKey));
+  }
+  const std::string cause =
+      wanted ? "it has no signature " + in_quotes(*wanted) : "it has several signatures";
+  throw sw::Error(cause + "; give --signature one of these:" + keys);
+}
+
 class TfliteReader {
  public:
   explicit TfliteReader(const SourceFile& file) : file_(file) {}
 
-  SourceGraph read() {
+  SourceGraph read(const std::optional<std::string>& wanted) {
     const FlatTable model = FlatTable::root(file_.bytes);
     if (const int64_t version = model.int32(kVersion); version != kSchemaVersion)
       throw sw::Error("its schema has version " + std::to_string(version) + ", and only 3 is known");
@@ -45,12 +63,16 @@ class TfliteReader {
                           code.text(kCustomCode));
     const std::vector<FlatTable> subgraphs = model.tables(kSubgraphs);
     if (subgraphs.empty()) damaged("it has no subgraph");
-    const FlatTable& main = subgraphs.front();
+    const std::optional<FlatTable> signature = chosen_signature(model, wanted);
+    const int64_t place = signature ? signature->int32(kSubgraphIndex) : 0;
+    if (place < 0 || place >= std::ssize(subgraphs)) damaged("its signature has no subgraph");
+    const FlatTable& main = subgraphs[place];
     for (const FlatTable& tensor : main.tables(kTensors)) add_tensor(tensor);
     graph_.inputs = indices(main, kGraphInputs, false);
     graph_.outputs = indices(main, kGraphOutputs, false);
     for (const FlatTable& op : main.tables(kOperators)) add_node(op);
     check_interface();
+    if (signature) name_interface(*signature);
     return std::move(graph_);
   }
 
@@ -165,6 +187,35 @@ class TfliteReader {
     }
   }
 
+  static std::vector<int>::iterator place_of(const FlatTable& entry, std::vector<int>& listed) {
+    const auto place = std::ranges::find(listed, entry.int32(kTensorIndex));
+    if (place == listed.end())
+      damaged("its signature has " + in_quotes(entry.text(kAlias)) + ", and its subgraph does not");
+    return place;
+  }
+
+  /// The order stays the subgraph's, for callers that go by position.
+  void name_interface(const FlatTable& signature) {
+    std::set<std::string> input_names;
+    for (const FlatTable& entry : signature.tables(kNamedInputs)) {
+      graph_.tensors[*place_of(entry, graph_.inputs)].name = entry.text(kAlias);
+      input_names.insert(entry.text(kAlias));
+    }
+    const std::vector<int> listed = graph_.outputs;
+    for (const FlatTable& entry : signature.tables(kNamedOutputs)) {
+      // One tensor may be several outputs, and an input too. So each name gets a tensor of its own.
+      const auto source = static_cast<int>(entry.int32(kTensorIndex));
+      if (std::ranges::count(listed, source) > 0 && std::ranges::count(graph_.outputs, source) == 0)
+        graph_.outputs.push_back(source);
+      const std::string name =
+          entry.text(kAlias) + (input_names.contains(entry.text(kAlias)) ? "_output" : "");
+      const auto named = static_cast<int>(graph_.tensors.size());
+      *place_of(entry, graph_.outputs) = named;
+      graph_.tensors.push_back({name});
+      graph_.nodes.push_back({name, "Identity", "output", {source}, {named}});
+    }
+  }
+
   const SourceFile& file_;
   std::vector<std::string_view> buffers_;
   std::vector<std::pair<int64_t, std::string>> codes_;
@@ -174,6 +225,8 @@ class TfliteReader {
 
 }  // namespace
 
-SourceGraph read_tflite(const SourceFile& file) { return TfliteReader(file).read(); }
+SourceGraph read_tflite(const SourceFile& file, const std::optional<std::string>& signature) {
+  return TfliteReader(file).read(signature);
+}
 
 }  // namespace shapewright::convert
