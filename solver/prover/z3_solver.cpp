@@ -1,8 +1,10 @@
 #include "solver/prover/z3_solver.h"
 
 #include <z3++.h>
-#include <z3_version.h>
 
+#include <climits>
+#include <new>
+#include <string_view>
 #include <unordered_map>
 
 namespace shapewright {
@@ -102,39 +104,72 @@ class Translation {
   int integers_ = 0;
 };
 
+/// In Z3 4.8 the newer engine can run for minutes without looking at the limit. From 4.13 on it is the old
+/// one that stalls, and that fails to prove some rules. A host may have another library than we were built
+/// with.
+unsigned arithmetic_engine() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned ignored = 0;
+  Z3_get_version(&major, &minor, &ignored, &ignored);
+  return std::pair(major, minor) >= std::pair(4U, 13U) ? 6 : 2;
+}
+
+/// Z3 gives up in the same ways for lack of steps and for lack of memory. But the second depends on the
+/// machine, so it must not pass for "unknown".
+void throw_if_out_of_memory(std::string_view reason) {
+  for (const char* word : {"memory", "memout", "bad_alloc"}) {
+    if (reason.find(word) != std::string_view::npos) throw std::bad_alloc();
+  }
+}
+
+using OwnedContext = std::unique_ptr<std::remove_pointer_t<Z3_context>, decltype(&Z3_del_context)>;
+
+/// `z3::context` would go on with the null that means no memory.
+OwnedContext new_context() {
+  OwnedContext context(Z3_mk_context_rc(nullptr), Z3_del_context);
+  if (!context) throw std::bad_alloc();
+  return context;
+}
+
 }  // namespace
 
 struct Z3Solver::State {
-  z3::context context;
+  OwnedContext owned = new_context();
+  z3::scoped_context context{owned.get()};
   // The default solver spends far longer choosing tactics than this one spends on an answer.
-  z3::solver solver{context, z3::solver::simple()};
+  z3::solver solver{context(), z3::solver::simple()};
 };
 
 Z3Solver::Z3Solver() = default;
 Z3Solver::~Z3Solver() = default;
 
-Outcome Z3Solver::solve(std::span<const Expr> conditions, unsigned effort) {
+Outcome Z3Solver::solve(std::span<const Expr> conditions, unsigned effort) try {
   if (!state_) state_ = std::make_unique<State>();
   z3::solver& solver = state_->solver;
-  try {
-    z3::params limits(state_->context);
-    limits.set("rlimit", effort);
-    // In Z3 4.8 the default engine for nonlinear arithmetic can run for minutes without looking at the limit.
-    // In Z3 5 it is the old engine that stalls, and that fails to prove some rules.
-    limits.set("arith.solver", Z3_MAJOR_VERSION >= 5 ? 6U : 2U);
-    solver.set(limits);
-    solver.push();
-    Translation translation(solver);
-    for (const Expr condition : conditions) solver.add(translation.condition(condition));
-    const z3::check_result result = solver.check();
-    Outcome outcome{result == z3::unsat ? Outcome::impossible : Outcome::unknown};
-    if (result == z3::sat) outcome = translation.witness();
-    solver.pop();
-    return outcome;
-  } catch (const z3::exception&) {  // Z3 reports some exhausted limits this way
-    solver.reset();
-    return {};
-  }
+  z3::params settings(solver.ctx());
+  settings.set("rlimit", effort);
+  settings.set("timeout", UINT_MAX);  // none, whatever the host has set for its own use of Z3
+  settings.set("arith.solver", arithmetic_engine());
+  // Z3 would swap the process's handler of SIGINT, and two threads restore each other's.
+  settings.set("ctrl_c", false);
+  solver.set(settings);
+  solver.push();
+  Translation translation(solver);
+  for (const Expr condition : conditions) solver.add(translation.condition(condition));
+  const z3::check_result result = solver.check();
+  if (result == z3::unknown) throw_if_out_of_memory(solver.reason_unknown());
+  Outcome outcome{result == z3::unsat ? Outcome::impossible : Outcome::unknown};
+  if (result == z3::sat) outcome = translation.witness();
+  solver.pop();
+  return outcome;
+} catch (const z3::exception& error) {  // Z3 reports some exhausted limits this way
+  state_.reset();
+  throw_if_out_of_memory(error.msg());
+  return {};
+} catch (...) {
+  state_.reset();  // or the next question would have this one's conditions as facts
+  throw;
 }
 
 }  // namespace shapewright

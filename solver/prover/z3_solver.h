@@ -15,7 +15,7 @@ class Z3Solver {
   Z3Solver& operator=(const Z3Solver&) = delete;
 
   /// Whether all `conditions` can hold with each symbol in its range. `effort` is Z3's `rlimit`, a count of
-  /// steps, so the answer does not depend on the machine's load.
+  /// steps, so the answer does not depend on the machine's load. Lack of memory is std::bad_alloc.
   Outcome solve(std::span<const Expr> conditions, unsigned effort);
 
  private:
