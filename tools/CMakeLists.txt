@@ -18,6 +18,7 @@ target_link_libraries(shapewright PRIVATE shapewright_cli)
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   find_package(mimalloc REQUIRED)
   set(allocator mimalloc)
+  target_sources(shapewright PRIVATE cli/allocator/operator_new.cpp)
 endif()
 target_link_libraries(shapewright PRIVATE ${allocator})
 

@@ -49,8 +49,7 @@ size_t byte_size(ElementType element, std::span<const int64_t> dims) {
 
 std::byte* allocate_bytes(Tensor& tensor) {
   const size_t size = byte_size(tensor.element, tensor.dims);
-  auto* bytes = new (std::nothrow) std::byte[size];
-  if (!bytes) throw CannotRun{fmt::format("there is no memory for {}", to_string(type_of(tensor)))};
+  auto* bytes = new std::byte[size];
   tensor.owner = std::shared_ptr<std::byte[]>(bytes);
   tensor.bytes = {bytes, size};
   return bytes;

@@ -55,8 +55,6 @@ Kernel prepare_kernel(ConcreteContext& op) {
   } catch (const Undetermined& undetermined) {
     if (op.missed_data()) throw;
     throw CannotRun{undetermined.reason};
-  } catch (const std::bad_alloc&) {
-    throw CannotRun{"there is no memory for its tables"};
   }
 }
 
