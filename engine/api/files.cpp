@@ -42,7 +42,8 @@ auto written(const Graph& graph, bool as_text, const Write& write) {
 }  // namespace
 
 Graph Graph::load(const std::filesystem::path& path, const LoadOptions& options) try {
-  return infer(ir::load_model(path), options, ir::printable(path.native()) + ": ");
+  return infer(ir::load_model(path, nullptr, ir::Holding::copied), options,
+               ir::printable(path.native()) + ": ");
 } catch (...) {
   rethrow_as_public();
 }

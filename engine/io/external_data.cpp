@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "engine/ir/error.h"
 
@@ -47,7 +48,7 @@ MappedFile DataReader::open(const std::string& location) {
   const bool is_allowed = lies_in(file, real_folder) || (!error && is_in_cache_of(real_model, file));
   if (real_folder.empty() || !is_allowed) throw Error("it is a link that leads outside the model's folder");
   if (!fs::is_regular_file(file, error)) throw Error("it is not a regular file");
-  MappedFile mapped = map_file(file);
+  MappedFile mapped = map_file(file, holding_);
   files_.push_back(file);
   return mapped;
 }
@@ -82,6 +83,26 @@ void DataWriter::write(OutputFile& file) const {
     file.write(bytes);
     written = offset + bytes.size();
   }
+}
+
+bool DataWriter::is_in(const fs::path& file) const {
+  std::error_code ignored;
+  if (fs::file_size(file, ignored) != size_) return false;
+  std::ifstream stream(file, std::ios::binary);
+  std::string chunk(size_t{256} << 10, '\0');
+  const auto comes_next = [&](std::string_view bytes) {
+    for (size_t at = 0; at < bytes.size(); at += chunk.size()) {
+      const std::string_view part = bytes.substr(at, chunk.size());
+      if (!stream.read(chunk.data(), std::ssize(part)) || !chunk.starts_with(part)) return false;
+    }
+    return true;
+  };
+  uint64_t compared = 0;
+  for (const auto& [offset, bytes] : placed_) {
+    if (!comes_next(std::string(offset - compared, '\0')) || !comes_next(bytes)) return false;
+    compared = offset + bytes.size();
+  }
+  return true;
 }
 
 }  // namespace shapewright

@@ -18,7 +18,8 @@ struct DataRange {
 
 class DataReader {
  public:
-  explicit DataReader(std::filesystem::path model_file) : model_file_(std::move(model_file)) {}
+  explicit DataReader(std::filesystem::path model_file, Holding holding = Holding::mapped)
+      : model_file_(std::move(model_file)), holding_(holding) {}
 
   /// Throws Error if the range lies outside the model's folder or past the end of its file.
   MappedFile read(const DataRange& range);
@@ -29,6 +30,7 @@ class DataReader {
   MappedFile open(const std::string& location);
 
   std::filesystem::path model_file_;
+  Holding holding_;
   std::map<std::string, MappedFile> mapped_;
   std::vector<std::string> files_;
 };
@@ -43,6 +45,8 @@ class DataWriter {
   std::optional<DataRange> place(std::string_view bytes, bool was_external);
   bool empty() const { return placed_.empty(); }
   void write(OutputFile& file) const;
+  /// Whether `file` has just the bytes that `write` would give it.
+  bool is_in(const std::filesystem::path& file) const;
 
  private:
   std::string location_;

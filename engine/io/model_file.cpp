@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/io/file_format.h"
+#include "engine/io/file_identity.h"
 #include "engine/io/file_limits.h"
 #include "engine/io/onnx.h"
+#include "engine/io/onnx_files.h"
 #include "engine/io/text.h"
 
 namespace shapewright {
@@ -52,8 +55,9 @@ std::string explain(const WireError& error, std::string_view bytes) {
                      error.field - bytes.data());
 }
 
-std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path, const OtherReader& other = nullptr) {
-  TensorSource source{std::move(file), DataReader(path)};
+std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path, const OtherReader& other,
+                                  Holding holding) {
+  TensorSource source{std::move(file), DataReader(path, holding)};
   const std::string_view bytes = source.model_file.bytes;
   if (bytes.empty()) throw Error("the file is empty");
   std::unique_ptr<Model> model = other ? other(source.model_file) : nullptr;
@@ -77,83 +81,12 @@ std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path, const O
   throw Error(fmt::format("{}: {}", printable(path.native()), message));
 }
 
-bool is_among(const fs::path& path, std::span<const std::string> files) {
-  std::error_code ignored;
-  return std::ranges::any_of(files,
-                             [&](const std::string& file) { return fs::equivalent(path, file, ignored); });
-}
-
-/// `OUT.data`, unless the input needs that file: the model and its data cannot be replaced in one step.
-fs::path data_path(const Model& model, const fs::path& path) {
-  fs::path candidate = path.native() + ".data";
-  std::error_code ignored;
-  for (int number = 1; fs::is_symlink(candidate, ignored) || is_among(candidate, model.source_files);
-       ++number) {
-    candidate = fmt::format("{}.{}.data", path.native(), number);
-  }
-  return candidate;
-}
-
-void write_pieces(const MessageWriter& message, OutputFile& file) {
-  for (const std::string_view piece : message.pieces()) file.write(piece);
-  file.close();
-}
-
-/// A model that finds the new data under a second name, which this returns, takes the place of the one at
-/// `path`. A kill between the two renames that follow would otherwise leave the old model with the new data.
-std::optional<fs::path> save_interim(const Model& model, const fs::path& path, const OutputFile& data_file,
-                                     bool all_external) {
-  std::optional<fs::path> link = data_file.add_link();
-  if (!link) return std::nullopt;
-  try {
-    DataWriter data(link->filename(), all_external);
-    OutputFile file(path);
-    write_pieces(write_onnx(model, &data), file);
-    file.commit();
-  } catch (...) {
-    std::error_code ignored;
-    fs::remove(*link, ignored);
-    throw;
-  }
-  return link;
-}
-
-void save_onnx(const Model& model, const fs::path& path) {
-  OutputFile file(path);
-  const fs::path beside = data_path(model, path);
-  for (const bool all_external : {false, true}) {
-    DataWriter data(beside.filename(), all_external);
-    MessageWriter message;
-    try {
-      message = write_onnx(model, file.is_stream() ? nullptr : &data);
-    } catch (const Error& error) {
-      fail(path, error.what());
-    }
-    if (message.size() > kLargestMessage) continue;
-    write_pieces(message, file);
-    if (data.empty()) return file.commit();
-    OutputFile data_file(beside);
-    data.write(data_file);
-    data_file.close();
-    std::error_code ignored;
-    const bool replaces_both = fs::exists(path, ignored) && fs::exists(beside, ignored);
-    const auto link = replaces_both ? save_interim(model, path, data_file, all_external) : std::nullopt;
-    data_file.commit();
-    file.commit();
-    if (link) fs::remove(*link, ignored);
-    return;
-  }
-  fail(path, file.is_stream()
-                 ? "a model over 2 GiB needs a data file beside it, so write it to a regular file"
-                 : "the model is over ONNX's limit of 2 GiB even without its weights");
-}
-
 }  // namespace
 
-bool is_text_path(const fs::path& path) { return path.extension() == ".swg"; }
+bool is_text_path(const fs::path& path) { return names_format(path, FileFormat::text_form); }
 
-std::unique_ptr<Model> load_model(const fs::path& path, const OtherReader& other) try {
-  return read_model(map_file(path), path, other);
+std::unique_ptr<Model> load_model(const fs::path& path, const OtherReader& other, Holding holding) try {
+  return read_model(map_file(path, holding), path, other, holding);
 } catch (const Error& error) {
   fail(path, error.what());
 }
@@ -161,7 +94,7 @@ std::unique_ptr<Model> load_model(const fs::path& path, const OtherReader& other
 std::unique_ptr<Model> model_from_bytes(std::string bytes) {
   refuse_lfs_pointer(bytes);
   const auto owner = std::make_shared<const std::string>(std::move(bytes));
-  return read_model({*owner, owner}, {});
+  return read_model({*owner, owner}, {}, nullptr, Holding::copied);
 }
 
 std::string model_to_bytes(const Model& model) {
@@ -171,11 +104,19 @@ std::string model_to_bytes(const Model& model) {
   return message.joined();
 }
 
-void save_model(const Model& model, const fs::path& path) {
-  if (!model.source_files.empty() && is_among(path, std::span(model.source_files).subspan(1))) {
+void check_model_path(const Model& model, const fs::path& path) {
+  const std::vector<std::string>& sources = model.source_files;
+  const auto is_written = [&](const std::string& source) { return is_same_file(source, path); };
+  if (!sources.empty() && std::any_of(sources.begin() + 1, sources.end(), is_written))
     fail(path, "this file holds the input's weights; write the model to another");
-  }
-  if (path.extension() == ".tflite") fail(path, "a model is written as ONNX or as text, not as TFLite");
+  // A descriptor is not replaced but written into, under the eyes of the reader.
+  if (!sources.empty() && is_written(sources[0]) && named_descriptor(past_links(path)))
+    fail(path, "this is the input, opened for writing; to replace it, give its name");
+  check_extension(path, is_text_path(path) ? FileFormat::text_form : FileFormat::onnx);
+}
+
+void save_model(const Model& model, const fs::path& path) {
+  check_model_path(model, path);
   if (is_text_path(path)) return write_file(path, print_text(model));
   save_onnx(model, path);
 }

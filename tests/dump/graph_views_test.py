@@ -199,8 +199,8 @@ def test_svg_of_a_huge_graph_is_refused_and_a_part_of_it_is_drawn(shapewright, t
 def test_the_extension_picks_the_format_unless_one_is_given(shapewright, tmp_path, name, start):
     shapewright("dump", EXAMPLE, "-o", tmp_path / name)
     assert (tmp_path / name).read_text().startswith(start)
-    shapewright("dump", EXAMPLE, "-o", tmp_path / name, "--format", "DOT")
-    assert (tmp_path / name).read_text().startswith("digraph")
+    shapewright("dump", EXAMPLE, "-o", tmp_path / "a.txt", "--format", "DOT")
+    assert (tmp_path / "a.txt").read_text().startswith("digraph")
 
 
 @pytest.mark.parametrize(

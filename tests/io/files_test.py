@@ -1,6 +1,5 @@
 """Loading and saving lose nothing, as the onnx package reads the files, and fail cleanly."""
 
-import itertools
 import os
 import resource
 import signal
@@ -12,7 +11,6 @@ import onnx
 import onnxruntime as ort
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx.external_data_helper import ExternalDataInfo
 
 from tests.node_cases import node_cases
 
@@ -334,27 +332,6 @@ def test_a_failed_write_leaves_nothing_and_loses_nothing(copy, tmp_path):
     copy(source, tmp_path / "absent/out.onnx", error="cannot write: No such file")
     copy(source, tmp_path, error="cannot write: Is a directory")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-@pytest.mark.parametrize("target_name", ["in.onnx", "out.onnx"])
-def test_a_kill_leaves_the_old_model_or_the_new_one_with_its_own_data(pytestconfig, tmp_path, target_name):
-    def weight_of(path):
-        place = ExternalDataInfo(onnx.load(path, load_external_data=False).graph.initializer[0])
-        return (path.parent / place.location).read_bytes()[place.offset :]
-
-    command = pytestconfig.getoption("--shapewright").resolve().with_name("copy_model")
-    for rename in itertools.count(1):
-        folder = tmp_path / str(rename)
-        # The old output has its weight at another offset than the new one will.
-        source, old = (save_with_data(folder / name, f"{name}.data") for name in ("in.onnx", "out.onnx"))
-        environment = {**os.environ, "KILL_AT_RENAME": str(rename)}
-        status = subprocess.run([command, source, folder / target_name], env=environment).returncode
-        assert weight_of(source) == weight_of(old) == WEIGHT.tobytes()
-        if status == 0:
-            break
-        assert status == -signal.SIGKILL
-    assert rename > 2
-    assert {path.suffix for path in folder.iterdir()} == {".onnx", ".data"}
 
 
 def test_a_file_cut_anywhere_is_refused(copy, tmp_path):

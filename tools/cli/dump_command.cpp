@@ -8,6 +8,7 @@
 
 #include "engine/io/output_file.h"
 #include "engine/io/text.h"
+#include "tools/cli/command_files.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/terminal.h"
 #include "tools/dump/dot_view.h"
@@ -21,8 +22,23 @@ namespace {
 using namespace dump;
 using Steps = std::vector<const StepView*>;
 
-void deliver(const DumpFlags& flags, const Model& model, const std::string& bytes, Highlight highlight) {
-  refuse_to_overwrite(model, flags.output);
+FileFormat file_format(const DumpFlags& flags) {
+  const std::string format = dump_format(flags);
+  if (format == "json") return FileFormat::json;
+  if (format == "dot") return FileFormat::dot;
+  if (format == "svg") return FileFormat::svg;
+  if (format == "html") return FileFormat::html;
+  const bool reads_back = !flags.around && !flags.brief && !shows_rewrites(flags);
+  return reads_back ? FileFormat::text_form : FileFormat::plain_text;
+}
+
+void check_output(const DumpFlags& flags, const Model& model) {
+  CommandFiles files(model);
+  for (const std::string& path : flags.rewrite.rule_files) files.reads(path, "--rules");
+  files.writes(flags.output, "--output", file_format(flags));
+}
+
+void deliver(const DumpFlags& flags, const std::string& bytes, Highlight highlight) {
   if (!flags.output.empty() && !is_standard_output(flags.output)) return write_file(flags.output, bytes);
   print_to(stdout, bytes, dump_format(flags) == "text" ? highlight : Highlight::none);
 }
@@ -132,11 +148,13 @@ void dump_command(const DumpFlags& flags) {
   std::string bytes;
   if (!shows_rewrites(flags)) {
     const OpenModel open(flags);
+    check_output(flags, *open.model);
     annotate_and_warn(*open.analysis, flags.input);
     in_file(flags.input, [&] { bytes = graph_view(flags, *open.model); });
-    return deliver(flags, *open.model, bytes, Highlight::graph);
+    return deliver(flags, bytes, Highlight::graph);
   }
   const std::unique_ptr<Model> model = read_input(flags);
+  check_output(flags, *model);
   const std::vector<Rule> own_rules = load_rule_files(flags.rewrite);
   OptimizeOptions options = optimize_options(flags.rewrite, own_rules);
   options.analysis = flags.analysis;
@@ -149,7 +167,7 @@ void dump_command(const DumpFlags& flags) {
     story.finish(run);
     bytes = story_view(flags, story);
   });
-  deliver(flags, *model, bytes, Highlight::report);
+  deliver(flags, bytes, Highlight::report);
 }
 
 }  // namespace shapewright

@@ -57,14 +57,6 @@ void annotate_and_warn(const Analysis& analysis, const std::string& path) {
   }
 }
 
-void refuse_to_overwrite(const Model& model, const std::string& path) {
-  for (const std::string& source : model.source_files) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(source, path, missing))
-      throw Error(path + ": this file is part of the input; write to another");
-  }
-}
-
 void in_file(const std::string& path, const std::function<void()>& work) {
   try {
     work();

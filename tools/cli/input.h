@@ -27,9 +27,6 @@ struct OpenModel {
 /// Replaces the annotations by what was proved, and warns of those that were stale.
 void annotate_and_warn(const Analysis& analysis, const std::string& path);
 
-/// Throws Error if `path` is a file that `model` was read from.
-void refuse_to_overwrite(const Model& model, const std::string& path);
-
 /// Calls `work`, and puts the file's name before the message of an Error from it.
 void in_file(const std::string& path, const std::function<void()>& work);
 

@@ -3,13 +3,14 @@
 #include "engine/api/model_bridge.h"
 #include "engine/convert/tosa.h"
 #include "engine/io/output_file.h"
+#include "tools/cli/command_files.h"
 #include "tools/cli/terminal.h"
 
 namespace shapewright {
 
 void lower_command(const LowerFlags& flags) {
   std::unique_ptr<Model> model = read_input(flags);
-  refuse_to_overwrite(*model, flags.output);
+  CommandFiles(*model).writes(flags.output, "--output", FileFormat::mlir);
   convert::Tosa tosa;
   try {
     tosa = convert::lower_to_tosa(to_graph(std::move(model), flags.analysis));

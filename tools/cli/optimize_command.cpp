@@ -2,6 +2,7 @@
 
 #include "engine/io/model_file.h"
 #include "engine/rewrite/passes/onnx_forms.h"
+#include "tools/cli/command_files.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/proof_files.h"
 #include "tools/cli/report.h"
@@ -24,12 +25,17 @@ void print_report(const Report& report, bool json, const std::string& output) {
 void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
   const std::vector<Rule> own_rules = load_rule_files(flags.rewrite);
   const std::unique_ptr<Model> model = read_input(flags);
+  CommandFiles files(*model);
+  for (const std::string& path : flags.rewrite.rule_files) files.reads(path, "--rules");
+  files.writes_model(flags.output);
+  files.writes(flags.report, "--report", FileFormat::html);
+  files.writes(flags.proofs, "--emit-proofs");
   OptimizeOptions options = optimize_options(flags.rewrite, own_rules);
   options.analysis = flags.analysis;
   options.keep_static_slices = is_text_path(flags.output);
   options.record = !flags.proofs.empty();
   std::optional<ReportPage> page;
-  if (!flags.report.empty()) page.emplace(flags, *model, options);
+  if (!flags.report.empty()) page.emplace(flags, options);
   Optimization result;
   in_file(flags.input, [&] {
     const ProgressBar bar;
@@ -41,7 +47,7 @@ void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
   Report report = make_report(*result.analysis);
   report.optimization = &result;
   if (check) in_file(flags.input, [&] { report.checked = check(*model); });
-  if (!flags.proofs.empty()) write_proofs(flags.proofs, result.history, options.rules);
+  if (!flags.proofs.empty()) write_proofs(flags.proofs, result.history, options.rules, files);
   if (page) page->write(result);
   save_model(*model, flags.output);
   if (page) page->commit();
@@ -51,6 +57,7 @@ void optimize_command(const OptimizeFlags& flags, const ResultCheck& check) {
 
 void infer_command(const InferFlags& flags) {
   const OpenModel open(flags);
+  CommandFiles(*open.model).writes_model(flags.output);
   if (!flags.output.empty() && !is_text_path(flags.output))
     in_file(flags.input, [&] { expand_own_ops(*open.analysis); });
   annotate_and_warn(*open.analysis, flags.input);

@@ -12,17 +12,16 @@
 
 namespace shapewright {
 
-void write_proofs(const std::filesystem::path& folder, const History& history, std::span<const Rule> rules) {
-  std::error_code failure;
-  std::filesystem::create_directories(folder, failure);
-  if (failure) throw Error(folder.string() + ": cannot make the folder: " + failure.message());
+void write_proofs(const std::filesystem::path& folder, const History& history, std::span<const Rule> rules,
+                  const CommandFiles& files) {
+  std::vector<std::pair<std::filesystem::path, std::string>> texts;
   std::string index;
   std::set<std::string> written;
   const auto add = [&](const std::string& stem, const std::string& title, std::span<const Expr> given,
                        Expr claim) {
     if (claim == 1 || !written.insert(to_smt_lib("", given, claim)).second) return;
     const std::string name = fmt::format("{:04}-{}.smt2", written.size(), stem);
-    write_file(folder / name, to_smt_lib(title, given, claim));
+    texts.emplace_back(folder / name, to_smt_lib(title, given, claim));
     index += fmt::format("{}\t{}\n", name, title);
   };
   for (const Rule& rule : rules) {
@@ -41,7 +40,12 @@ void write_proofs(const std::filesystem::path& folder, const History& history, s
           given, claim.condition);
     }
   }
-  write_file(folder / "index.txt", index);
+  texts.emplace_back(folder / "index.txt", index);
+  for (const auto& [path, text] : texts) files.check_unused(path, "--emit-proofs");
+  std::error_code failure;
+  std::filesystem::create_directories(folder, failure);
+  if (failure) throw Error(folder.string() + ": cannot make the folder: " + failure.message());
+  for (const auto& [path, text] : texts) write_file(path, text);
 }
 
 }  // namespace shapewright

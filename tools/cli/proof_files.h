@@ -5,11 +5,13 @@
 
 #include "engine/rewrite/history.h"
 #include "engine/rewrite/rules/rule.h"
+#include "tools/cli/command_files.h"
 
 namespace shapewright {
 
 /// A file for each question in the proof of each rule that fired, one for each distinct claim of a step, and
-/// `index.txt`, which lists them. Throws Error.
-void write_proofs(const std::filesystem::path& folder, const History& history, std::span<const Rule> rules);
+/// `index.txt`, which lists them. Throws Error, and writes none if one of them is among `files`.
+void write_proofs(const std::filesystem::path& folder, const History& history, std::span<const Rule> rules,
+                  const CommandFiles& files);
 
 }  // namespace shapewright

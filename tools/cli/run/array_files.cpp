@@ -16,17 +16,20 @@ ElementType element_within(const Type& type) {
 
 std::string member_name(const std::string& name, size_t index) { return fmt::format("{}[{}]", name, index); }
 
-Arrays read_source(const std::string& source, const Region& graph) {
-  // A name may hold a '=', and so may a path.
+/// Where the path starts: after `NAME=`, or at 0. A name may hold a '=', and so may a path.
+size_t start_of_path(const std::string& source, const Region& graph) {
   for (const Value* input : graph.inputs) {
-    if (source.starts_with(input->name + "="))
-      return {{input->name, read_npy(source.substr(input->name.size() + 1))}};
+    if (source.starts_with(input->name + "=")) return input->name.size() + 1;
   }
   std::error_code ignored;
   const size_t equals = source.find('=');
-  if (equals != std::string::npos && !std::filesystem::exists(source, ignored))
-    return {{source.substr(0, equals), read_npy(source.substr(equals + 1))}};
-  if (!source.ends_with(".npy")) return read_npz(source);
+  return equals == std::string::npos || std::filesystem::exists(source, ignored) ? 0 : equals + 1;
+}
+
+Arrays read_source(const std::string& source, const Region& graph) {
+  if (const size_t start = start_of_path(source, graph); start > 0)
+    return {{source.substr(0, start - 1), read_npy(source.substr(start))}};
+  if (array_format(source) == FileFormat::npz) return read_npz(source);
   const auto is_required = [](const Value* input) { return !input->initializer; };
   if (std::ranges::count_if(graph.inputs, is_required) != 1)
     throw Error(fmt::format("{0}: say which input this is, as in --inputs NAME={0}", printable(source)));
@@ -80,6 +83,14 @@ std::vector<exec::NamedDatum> read_inputs(std::span<const std::string> sources, 
   return inputs;
 }
 
+std::string file_of(const std::string& source, const Region& graph) {
+  return source.substr(start_of_path(source, graph));
+}
+
+FileFormat array_format(const std::string& path) {
+  return names_format(path, FileFormat::npy) ? FileFormat::npy : FileFormat::npz;
+}
+
 void write_outputs(const std::string& path, std::span<const exec::NamedDatum> outputs) {
   Arrays arrays;
   for (const exec::NamedDatum& output : outputs) {
@@ -87,7 +98,7 @@ void write_outputs(const std::string& path, std::span<const exec::NamedDatum> ou
     if (&*std::ranges::find(outputs, output.name, &exec::NamedDatum::name) == &output)
       flatten(output.name, output.datum, arrays);
   }
-  if (!path.ends_with(".npy")) return write_npz(path, arrays);
+  if (array_format(path) == FileFormat::npz) return write_npz(path, arrays);
   if (arrays.size() != 1)
     throw Error(fmt::format("{}: a .npy file holds one array, but there are {}; write a .npz",
                             printable(path), arrays.size()));

@@ -3,13 +3,17 @@
 #pragma once
 
 #include "engine/exec/inputs.h"
+#include "engine/io/file_format.h"
 
 namespace shapewright {
 
 /// Each source is `FILE.npz`, `NAME=FILE.npy`, or `FILE.npy` for a graph with one input.
 std::vector<exec::NamedDatum> read_inputs(std::span<const std::string> sources, const Region& graph);
+/// The file that such a source names.
+std::string file_of(const std::string& source, const Region& graph);
 
 /// An archive, or one array if `path` ends in `.npy`.
+FileFormat array_format(const std::string& path);
 void write_outputs(const std::string& path, std::span<const exec::NamedDatum> outputs);
 
 /// A sequence or optional of this type that holds nothing.

@@ -6,6 +6,7 @@
 
 #include "engine/exec/executor.h"
 #include "engine/exec/kernels/blas.h"
+#include "tools/cli/command_files.h"
 #include "tools/cli/run/array_files.h"
 #include "tools/cli/run/random_inputs.h"
 #include "tools/cli/terminal.h"
@@ -66,7 +67,9 @@ void run_command(const RunFlags& flags) {
   exec::restart_if_blas_is_mistuned(flags.arguments);
   const auto device = flags.device == "cuda" ? exec::open_cuda() : nullptr;
   const OpenModel open(flags);
-  refuse_to_overwrite(*open.model, flags.outputs);
+  CommandFiles files(*open.model);
+  for (const std::string& source : flags.inputs) files.reads(file_of(source, *open.model->graph), "--inputs");
+  files.writes(flags.outputs, "--outputs", array_format(flags.outputs));
   std::vector<exec::NamedDatum> inputs = read_inputs(flags.inputs, *open.model->graph);
   std::optional<exec::Plan> plan;
   in_file(flags.input, [&] {
