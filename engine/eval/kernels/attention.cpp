@@ -1,10 +1,12 @@
 // `Attention` and `RotaryEmbedding`.
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <cfloat>
 #include <numeric>
 
 #include "engine/eval/arithmetic.h"
 #include "engine/eval/kernel_table.h"
+#include "engine/eval/rounded.h"
 #include "engine/ops/operands.h"
 
 namespace shapewright::eval {
@@ -66,48 +68,100 @@ struct Cache {
   Slot<double> present;
 };
 
-/// What is added to the scores. A mask that is shorter than the keys hides the rest.
-class Mask {
+/// What is added to the scores: the mask, and -infinity for each key that a query may not see.
+class Bias {
  public:
   /// `rows` is `[batch, heads, queries]`.
-  Mask(Operands& operands, const Dims& rows, int64_t past_length)
+  Bias(Operands& operands, const Dims& rows, int64_t past_length)
       : rows_(rows),
         past_length_(past_length),
-        causal_(operands.op.int_attribute("is_causal", 0) != 0),
+        left_(operands.op.int_attribute("left_window_size", -1)),
+        right_(operands.op.int_attribute("is_causal", 0) != 0
+                   ? 0
+                   : operands.op.int_attribute("right_window_size", -1)),
         key_counts_(operands.optional_input<int64_t>(6, rows[0])) {
+    if (key_counts_ && operands.op.has_input(4)) throw CannotRun{"it has both a past and counts of keys"};
     if (!operands.op.has_input(3)) return;
     operands.op.shape(3, 1, 4);
     const Dims dims = operands.dims(3);
-    values_ = operands.input<double>(3);
+    mask_ = operands.input<double>(3);
     is_boolean_ = operands.op.element(3) == ElementType::boolean;
     length_ = dims.back();
     strides_ = broadcast_strides({dims.data(), dims.size() - 1}, rows);
   }
 
-  void apply(const Buffers& buffers, int64_t row, std::span<double> scores) const {
-    int64_t visible = std::ssize(scores);
-    // ONNX Runtime lets a single query see every key.
-    if (causal_ && rows_[2] > 1) visible = std::min(visible, past_length_ + row % rows_[2] + 1);
-    if (key_counts_)
-      visible = std::clamp<int64_t>(key_counts_(buffers)[row / rows_[2] / rows_[1]], 0, visible);
-    if (values_) {
-      visible = std::min(visible, length_);
-      const double* mask = values_(buffers) + offset_of(row, rows_, strides_) * length_;
-      for (int64_t key = 0; key < visible; ++key)
-        scores[key] += !is_boolean_ ? mask[key] : mask[key] != 0 ? 0 : -HUGE_VAL;
+  void fill(const Buffers& buffers, int64_t row, std::span<double> bias) const {
+    int64_t visible = std::ssize(bias);
+    int64_t position = past_length_ + row % rows_[2];
+    if (key_counts_) {
+      const int64_t count = key_counts_(buffers)[row / rows_[2] / rows_[1]];
+      if (count < 0 || count > visible)
+        throw CannotRun{fmt::format("its nonpad_kv_seqlen is {}, but it has {} keys", count, visible)};
+      visible = count;
+      position += count - rows_[2];  // the queries are those of the last keys
     }
-    std::fill(scores.begin() + visible, scores.end(), -HUGE_VAL);
+    if (mask_) visible = std::min(visible, length_);  // a short mask hides the rest
+    const double* mask = mask_ ? mask_(buffers) + offset_of(row, rows_, strides_) * length_ : nullptr;
+    for (int64_t key = 0; key < std::ssize(bias); ++key) {
+      const bool is_outside =
+          (left_ >= 0 && position - key > left_) || (right_ >= 0 && key - position > right_);
+      const bool is_hidden = key >= visible || is_outside || (is_boolean_ && mask[key] == 0);
+      bias[key] = is_hidden ? -HUGE_VAL : mask && !is_boolean_ ? mask[key] : 0;
+    }
   }
 
  private:
   Dims rows_;
   int64_t past_length_;
-  bool causal_;
+  int64_t left_;  // how far a query sees to either side of its position, or -1
+  int64_t right_;
   Slot<const int64_t> key_counts_;
-  Slot<const double> values_;
+  Slot<const double> mask_;
   bool is_boolean_ = false;
   int64_t length_ = 0;
   Dims strides_;
+};
+
+/// Turns a query's products with the keys into weights.
+class Weighing {
+ public:
+  explicit Weighing(const OpContext& op)
+      : cap_(op.float_attribute("softcap", 0)),
+        element_(op.element(0)),
+        precision_(element_attribute(op, "softmax_precision", element_)),
+        reported_stage_(op.int_attribute("qk_matmul_output_mode", 0)) {
+    if (reported_stage_ < 0 || reported_stage_ > 3)
+      throw CannotRun{"its qk_matmul_output_mode must be from 0 to 3"};
+  }
+
+  /// `reported`, if not null, gets the scores as they are at the stage that the node asks for.
+  void operator()(std::span<double> scores, std::span<const double> bias, double* reported) const {
+    const auto report = [&](int64_t stage) {
+      if (reported && stage == reported_stage_) std::ranges::copy(scores, reported);
+    };
+    report(0);
+    for (double& score : scores) score = cap_ != 0 ? cap_ * std::tanh(score / cap_) : score;
+    report(1);
+    // A mask such as -1e9 swallows a score in the operands' type, as it would not in double.
+    for (size_t key = 0; key < scores.size(); ++key)
+      scores[key] = rounded_to(element_, scores[key] + bias[key]);
+    report(2);
+    for (double& score : scores) score = rounded_to(precision_, score);
+    const auto is_hidden = [](double value) { return value == -HUGE_VAL; };
+    if (std::ranges::all_of(bias, is_hidden) || std::ranges::all_of(scores, is_hidden)) {
+      std::ranges::fill(scores, 0);
+    } else {
+      softmax_in_place(scores.data(), std::ssize(scores));
+    }
+    for (double& score : scores) score = rounded_to(precision_, score);
+    report(3);
+  }
+
+ private:
+  double cap_;
+  ElementType element_;
+  ElementType precision_;
+  int64_t reported_stage_;
 };
 
 Body attention(Operands& operands) {
@@ -118,35 +172,26 @@ Body attention(Operands& operands) {
   Heads results = queries;
   results.width = values.fresh.width;
   const Dims rows{operands.dims(0)[0], queries.count, queries.length};
+  if (operands.dims(1)[0] != rows[0] || operands.dims(2)[0] != rows[0])
+    throw CannotRun{"its queries, keys and values differ in batches"};
   const double scale = op.float_attribute("scale", 1 / std::sqrt(static_cast<float>(queries.width)));
-  return [=, cap = op.float_attribute("softcap", 0),
-          reported_stage = op.int_attribute("qk_matmul_output_mode", 0),
-          mask = Mask(operands, rows, keys.past_length), input = operands.input<double>(0),
-          output = operands.output<double>(0), reported = operands.output<double>(3),
-          scratch = operands.scratch<double>(keys.length)](const Buffers& buffers) {
+  return [=, weigh = Weighing(op), bias = Bias(operands, rows, keys.past_length),
+          input = operands.input<double>(0), output = operands.output<double>(0),
+          reported = operands.output<double>(3),
+          scratch = operands.scratch<double>(2 * keys.length)](const Buffers& buffers) {
     keys.fill(buffers);
     values.fill(buffers);
     const std::span scores(scratch(buffers), keys.length);
+    const std::span added(scratch(buffers) + keys.length, keys.length);
     for (int64_t row = 0; row < volume(rows); ++row) {
-      const auto report = [&](int64_t stage) {
-        if (reported && stage == reported_stage)
-          std::ranges::copy(scores, reported(buffers) + row * keys.length);
-      };
       const int64_t head = row / queries.length;
       const int64_t shared_head = head / (queries.count / keys.fresh.count);
       const double* query = input(buffers) + queries.offset(head, row % queries.length);
       for (int64_t key = 0; key < keys.length; ++key)
         scores[key] =
             scale * std::inner_product(query, query + queries.width, keys.at(buffers, shared_head, key), 0.0);
-      report(0);
-      mask.apply(buffers, row, scores);
-      report(1);
-      for (double& score : scores) score = cap > 0 ? cap * std::tanh(score / cap) : score;
-      report(2);
-      // ONNX Runtime masks with the least float, so a row that is all masked has even weights and no NaN.
-      for (double& score : scores) score = std::max<double>(score, -FLT_MAX);
-      softmax_in_place(scores.data(), keys.length);
-      report(3);
+      bias.fill(buffers, row, added);
+      weigh(scores, added, reported ? reported(buffers) + row * keys.length : nullptr);
       if (!output) continue;
       double* out = output(buffers) + results.offset(head, row % queries.length);
       std::fill_n(out, results.width, 0);
