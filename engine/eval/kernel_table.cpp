@@ -22,6 +22,7 @@ const KernelTable& plain_kernels() {
     KernelTable kernels;
     add_attention_kernels(kernels);
     add_binary_kernels(kernels);
+    add_block_format_kernels(kernels);
     add_cast_kernels(kernels);
     add_container_kernels(kernels);
     add_convolution_kernels(kernels);
@@ -31,6 +32,7 @@ const KernelTable& plain_kernels() {
     add_matmul_kernels(kernels);
     add_movement_kernels(kernels);
     add_normalization_kernels(kernels);
+    add_packing_kernels(kernels);
     add_pooling_kernels(kernels);
     add_rearranging_kernels(kernels);
     add_recurrent_kernels(kernels);
@@ -39,6 +41,7 @@ const KernelTable& plain_kernels() {
     add_sampling_kernels(kernels);
     add_selection_kernels(kernels);
     add_signal_kernels(kernels);
+    add_stateful_kernels(kernels);
     add_suppression_kernels(kernels);
     add_unary_kernels(kernels);
     return kernels;

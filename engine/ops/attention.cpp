@@ -1,9 +1,13 @@
-// Attention, with its caches of keys and values: ONNX's op and the fused ones of com.microsoft.
+// Attention, with its caches of keys and values: ONNX's ops and the fused ones of com.microsoft.
+#include "engine/ir/error.h"
+#include "engine/ops/broadcast.h"
 #include "engine/ops/families.h"
 #include "engine/ops/operands.h"
 
 namespace shapewright {
 namespace {
+
+constexpr std::string_view kPreviewDomain = "ai.onnx.preview";
 
 /// Queries, keys or values, whatever their layout.
 struct Heads {
@@ -55,10 +59,16 @@ void require_one_batch(OpContext& op, Heads& queries, Heads& keys, Heads& values
 
 void attention(OpContext& op) {
   set_elements(op, 2);
+  if (op.int_attribute("left_window_size", -1) < -1 || op.int_attribute("right_window_size", -1) < -1)
+    throw CannotRun{"the size of a window must be -1 or more"};
   Heads queries = read_heads(op, 0, "q_num_heads");
   Heads keys = read_heads(op, 1, "kv_num_heads");
   Heads values = read_heads(op, 2, "kv_num_heads");
-  require_one_batch(op, queries, keys, values);
+  // From opset 25 ONNX Runtime has no kernel that checks the operands. It runs the op's body, which
+  // broadcasts.
+  const bool broadcasts = op.opset() >= 25;
+  if (!broadcasts) require_one_batch(op, queries, keys, values);
+  expect(eq(keys.length, values.length), "the keys and values differ in number");
   expect(eq(queries.width, keys.width), "the queries and keys differ in width");
   expect(eq(keys.count, values.count), "the keys and values differ in heads");
   expect(gt(keys.count, 0) && eq(floor_mod(queries.count, keys.count), 0),
@@ -66,9 +76,65 @@ void attention(OpContext& op) {
   const Expr past = cached_length(op, 4, keys);
   expect(eq(past, cached_length(op, 5, values)), "the past keys and values differ in length");
   set_caches(op, keys, values, past + keys.length);
-  op.set_shape(3, {queries.batch, queries.count, queries.length, past + keys.length});
-  queries.width = values.width;
-  op.set_shape(0, op.shape(0).size() == 4 ? queries.apart() : queries.joined());
+  const Shape rows{queries.batch, queries.count, queries.length};
+  Shape masked = rows;
+  if (broadcasts && op.has_input(3)) {
+    const Shape& mask = op.shape(3, 1, 4);
+    masked = broadcast(op, rows, Shape(mask.begin(), mask.end() - 1));
+  }
+  Shape scores = op.int_attribute("qk_matmul_output_mode", 0) >= 2 ? masked : rows;
+  scores.push_back(past + keys.length);
+  op.set_shape(3, scores);
+  const Heads results{masked[0], masked[1], masked[2], values.width};
+  op.set_shape(0, op.shape(0).size() == 4 ? results.apart() : results.joined());
+}
+
+/// Its regions map scores to scores of the same shape, so they do not bear on the result's.
+void flex_attention(OpContext& op) {
+  op.set_element(0, op.element(0));
+  Shape shape = shape_of_rank(op, 0, 4);
+  shape[3] = shape_of_rank(op, 2, 4)[3];
+  op.set_shape(0, shape);
+}
+
+/// The `decay` and `beta` of `LinearAttention`, each of which some rules of updating need and others forbid.
+void expect_gates_fit(OpContext& op, const Heads& values, Expr key_width) {
+  const std::string rule = op.string_attribute("update_rule", "gated_delta");
+  if (rule != "linear" && rule != "gated" && rule != "delta" && rule != "gated_delta")
+    throw CannotRun{"update_rule '" + printable(rule) + "' is not known"};
+  if (op.has_input(4) != rule.starts_with("gated") || op.has_input(5) != rule.ends_with("delta"))
+    throw CannotRun{"update_rule '" + rule + "' takes a decay only if gated, and a beta only with delta"};
+  for (const auto& [index, other] : {std::pair<size_t, Expr>{4, values.count * key_width}, {5, 1}}) {
+    if (!op.has_input(index) || !op.has_shape(index)) continue;
+    const Expr entries = op.shape(index, 3, 3)[2];
+    expect_shape(op, index, {values.batch, values.length, entries});
+    expect(eq(entries, values.count) || eq(entries, other), "its decay or beta does not fit its heads");
+  }
+}
+
+/// Outputs: the result, the last state, and the state after each token.
+void linear_attention(OpContext& op) {
+  op.set_element(0, op.element(0));
+  for (const size_t index : {1, 2}) op.set_element(index, op.element(op.has_input(3) ? 3 : 0));
+  const int64_t query_heads = positive_attribute(op, "q_num_heads");
+  const int64_t key_heads = positive_attribute(op, "kv_num_heads");
+  const int64_t stated = op.int_attribute("v_num_heads", 0);
+  const int64_t value_heads = stated == 0 ? key_heads : positive_attribute(op, "v_num_heads");
+  if (stated == 0 ? query_heads % key_heads != 0 : query_heads != key_heads || value_heads % key_heads != 0)
+    throw CannotRun{"its numbers of heads do not go together"};
+  const Shape query = shape_of_rank(op, 0, 3);
+  const Expr key_width = floor_div(query[2], query_heads);
+  const Heads values{query[0], value_heads, query[1], floor_div(shape_of_rank(op, 2, 3)[2], value_heads)};
+  expect(gt(key_width, 0) && gt(values.width, 0), "its heads are empty");
+  expect_shape(op, 0, {query[0], query[1], key_width * query_heads});
+  expect_shape(op, 1, {query[0], query[1], key_width * key_heads});
+  expect_shape(op, 2, values.joined());
+  const Shape state{query[0], value_heads, key_width, values.width};
+  expect_shape(op, 3, state);
+  expect_gates_fit(op, values, key_width);
+  op.set_shape(0, {query[0], query[1], values.width * std::max(query_heads, value_heads)});
+  op.set_shape(1, state);
+  op.set_shape(2, {query[0], query[1], value_heads, key_width, values.width});
 }
 
 /// The width of the values that an op projects itself, with the weights in input 1.
@@ -213,6 +279,8 @@ void add_attention_ops(OpRegistry& ops) {
     ops.add(name, definition, kMicrosoftDomain);
   };
   ops.add("Attention", attention);
+  ops.add("FlexAttention", flex_attention, kPreviewDomain);
+  ops.add("LinearAttention", linear_attention);
   add("Attention", [](OpContext& op) { projecting_attention(op, op.element(0), 4); });
   add("DecoderMaskedSelfAttention", [](OpContext& op) { projecting_attention(op, op.element(0), 4); });
   add("QAttention", [](OpContext& op) { projecting_attention(op, op.element(2), 8); });

@@ -9,6 +9,7 @@
 #include "engine/ops/element_arithmetic.h"
 #include "engine/ops/families.h"
 #include "engine/ops/integer_lists.h"
+#include "engine/ops/operands.h"
 #include "engine/ops/small_tensor.h"
 
 namespace shapewright {
@@ -100,6 +101,13 @@ Element range_operand(OpContext& op, size_t index) {
   return elements && elements->size() == 1 ? elements->front() : Element{};
 }
 
+/// The type that `Range` computes in: for the 16-bit floats, a wider one.
+ElementType range_arithmetic(const OpContext& op) {
+  if (!is_float(op.element(0)) || bit_width(op.element(0)) > 16) return op.element(0);
+  const bool is_double = element_attribute(op, "stash_type", ElementType::float32) == ElementType::float64;
+  return is_double ? ElementType::float64 : ElementType::float32;
+}
+
 /// ONNX Runtime subtracts in the operands' type and divides in double.
 Expr range_length(double distance, double delta) {
   if (delta == 0) throw CannotRun{"its step is 0"};
@@ -116,7 +124,7 @@ std::optional<Expr> stored_range_length(const OpContext& op) {
   }
   const double start = op.constant(0)->real(0);
   const double limit = op.constant(1)->real(0);
-  const bool single = op.element(0) == ElementType::float32;
+  const bool single = range_arithmetic(op) == ElementType::float32;
   return range_length(single ? static_cast<float>(limit) - static_cast<float>(start) : limit - start,
                       op.constant(2)->real(0));
 }
@@ -126,12 +134,12 @@ std::optional<Expr> range_length(OpContext& op, const Element& start, const Elem
   if (!start.known() || !limit.known() || !delta.known()) return std::nullopt;
   const bool real = is_float(op.element(0));
   // Signed overflow in the subtraction has no defined result, so integers need not wrap.
-  const Element distance = real ? ElementArithmetic(op, op.element(0)).subtract(limit, start)
+  const Element distance = real ? ElementArithmetic(op, range_arithmetic(op)).subtract(limit, start)
                                 : Element::integer(limit.numerator - start.numerator);
   if (real_of(distance) && real_of(delta)) return range_length(*real_of(distance), *real_of(delta));
   if (!real) return max(ceil_div(distance.numerator, delta.numerator), 0);
   const ElementArithmetic in_double(op, ElementType::float64);
-  const Element length = ceiling_of(in_double.divide(in_double.cast(distance, op.element(0)), delta));
+  const Element length = ceiling_of(in_double.divide(in_double.cast(distance, range_arithmetic(op)), delta));
   return length.known() ? std::optional(max(length.numerator, 0)) : std::nullopt;
 } catch (const ExprOverflow&) {
   return std::nullopt;
@@ -151,7 +159,7 @@ void range(OpContext& op) {
   }
   const Shape shape{op.abbreviate(op.simplify(*length), kInt64Max)};
   op.set_shape(0, shape);
-  if (!has_contents(op)) return;
+  if (!has_contents(op) || range_arithmetic(op) != op.element(0)) return;
   // Each element is the one before it plus the step, with that sum's rounding.
   const ElementArithmetic arithmetic(op, op.element(0));
   Element last;

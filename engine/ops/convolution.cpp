@@ -67,6 +67,21 @@ void columns_to_image(OpContext& op) {
   op.set_shape(0, shape);
 }
 
+/// The state is the samples before the input that the kernel reaches back to.
+void causal_convolution(OpContext& op) {
+  op.set_element(0, op.element(0));
+  op.set_element(1, op.element(0));
+  const Shape input = shape_of_rank(op, 0, 3);
+  op.set_shape(0, input);
+  const Expr taps = shape_of_rank(op, 1, 3)[2];
+  expect(gt(taps, 0), "its kernel is empty");
+  const Shape state{input[0], input[1], max(taps - 1, 0) * positive_attribute(op, "dilation", 1)};
+  expect_shape(op, 1, {input[1], 1, taps});
+  expect_shape(op, 2, {input[1]});
+  expect_shape(op, 3, state);
+  op.set_shape(1, state);
+}
+
 }  // namespace
 
 void add_convolution_ops(OpRegistry& ops) {
@@ -77,6 +92,7 @@ void add_convolution_ops(OpRegistry& ops) {
   ops.add("QLinearConv", quantised);
   ops.add("DeformConv", [](OpContext& op) { convolve(op, op.element(0), 1, 3); });
   ops.add("ConvTranspose", transposed_convolution);
+  ops.add("CausalConvWithState", causal_convolution);
   ops.add("Col2Im", columns_to_image);
   ops.add("FusedConv", plain, kMicrosoftDomain);
   ops.add("QLinearConv", quantised, kMicrosoftDomain);

@@ -97,7 +97,9 @@ void bit_shift(OpContext& op) {
     const int64_t distance = x[1].known() ? x[1].numerator.constant().value_or(-1) : -1;
     if (distance < 0 || distance >= std::min(bit_width(type), 63)) return Element{};
     const Element factor = Element::integer(int64_t{1} << distance);
-    return direction == "LEFT" ? math.multiply(x[0], factor) : math.divide(x[0], factor);
+    if (direction == "LEFT") return math.multiply(x[0], factor);
+    // The sign bit is shifted in, which rounds down.
+    return x[0].known() ? Element::integer(floor_div(x[0].numerator, factor.numerator)) : Element{};
   });
 }
 
@@ -105,6 +107,13 @@ void modulo(OpContext& op) {
   const bool truncating = op.int_attribute("fmod", 0) != 0;
   binary(op, shared_element(op),
          [&](Math math, Operands x) { return math.remainder(x[0], x[1], truncating); });
+}
+
+/// An activation of the first input, times the second. They do not broadcast.
+void gated_unit(OpContext& op) {
+  op.set_element(0, shared_element(op));
+  op.set_shape(0, op.shape(0));
+  expect_shape(op, 1, op.shape(0));
 }
 
 /// `combine` is folded over the operands from the left.
@@ -198,8 +207,8 @@ void is_not_finite(OpContext& op) {
 }
 
 void add_unary_ops(OpRegistry& ops) {
-  ops.add_all({"Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Erf", "Exp", "Log", "Sin",
-               "Sinh", "Tan", "Tanh", "BitwiseNot"},
+  ops.add_all({"Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Erf", "Exp", "Expm1", "Log",
+               "Log1p", "Sin", "Sinh", "Tan", "Tanh", "BitwiseNot"},
               [](OpContext& op) { unary(op, nullptr); });
   ops.add_all({"Celu", "Elu", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "Selu", "Shrink",
                "Sigmoid", "Softplus", "Softsign", "Swish", "ThresholdedRelu"},
@@ -237,6 +246,7 @@ void add_elementwise_ops(OpRegistry& ops) {
   });
   // The spec broadcasts only the slope; ONNX Runtime broadcasts both ways.
   ops.add("PRelu", [](OpContext& op) { binary(op, shared_element(op), nullptr); });
+  ops.add_all({"GeGLU", "SwiGLU"}, gated_unit);
   ops.add("Equal", comparison<eq>);
   ops.add("Less", comparison<lt>);
   ops.add("LessOrEqual", comparison<le>);

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/ops/broadcast.h"
 #include "engine/ops/families.h"
@@ -79,6 +80,31 @@ void set_gemm(OpContext& op, ElementType element, size_t right_input, size_t bia
   op.set_shape(0, shape);
 }
 
+/// From opset 29 the left operand has any rank, and its leading axes are kept.
+void gemm(OpContext& op) {
+  if (op.opset() < 29) return set_gemm(op, op.element(0), 1, 2);
+  op.set_element(0, op.element(0));
+  Shape shape = op.shape(0, 1, SIZE_MAX);
+  if (op.int_attribute("transA", 0) != 0 && shape.size() > 1) std::swap(shape.back(), shape.end()[-2]);
+  const Shape right = gemm_matrix(op, 1, "transB");
+  op.require_equal(std::exchange(shape.back(), right[1]), right[0], "the inner dimensions");
+  if (op.has_input(2) && op.has_shape(2)) require_broadcasts_to(op, op.shape(2), shape);
+  op.set_shape(0, shape);
+}
+
+/// Each row of input 0 meets those of the stacked matrices that its row of input 2 picks.
+void grouped_matmul(OpContext& op) {
+  op.set_element(0, op.element(0));
+  const Shape rows = shape_of_rank(op, 0, 2);
+  Shape matrices = shape_of_rank(op, 1, 3);
+  if (op.int_attribute("transB", 0) != 0) std::swap(matrices[1], matrices[2]);
+  const Shape picks = shape_of_rank(op, 2, 2);
+  expect(eq(rows[1], matrices[1]), "the inner dimensions differ");
+  expect(eq(rows[0], picks[0]), "its input and its indices differ in rows");
+  expect_shape(op, 3, {matrices[0], matrices[2]});
+  op.set_shape(0, {rows[0], picks[1], matrices[2]});
+}
+
 Shape fused_operand(const OpContext& op, size_t index, const char* transposed, const char* batch_transposed) {
   Shape shape = op.shape(index);
   if (op.int_attribute(batch_transposed, 0) != 0) {
@@ -114,11 +140,11 @@ void determinant(OpContext& op) {
 void add_matmul_ops(OpRegistry& ops) {
   const auto plain = [](OpContext& op) { set_product(op, op.element(0), 1); };
   const auto to_int32 = [](OpContext& op) { set_product(op, ElementType::int32, 1); };
-  const auto gemm = [](OpContext& op) { set_gemm(op, op.element(0), 1, 2); };
   ops.add("MatMul", plain);
   ops.add("MatMulInteger", to_int32);
   ops.add("QLinearMatMul", [](OpContext& op) { set_product(op, op.element(7), 3); });
   ops.add("Gemm", gemm);
+  ops.add("GroupedMatMul", grouped_matmul);
   ops.add("Det", determinant);
 
   ops.add_all({"DynamicQuantizeMatMul", "GemmFastGelu"}, plain, kMicrosoftDomain);
@@ -127,7 +153,8 @@ void add_matmul_ops(OpRegistry& ops) {
       "MatMulIntegerToFloat", [](OpContext& op) { set_product(op, op.element(2), 1); }, kMicrosoftDomain);
   ops.add_all({"FusedMatMul", "FusedMatMulActivation", "TransposeMatMul"}, fused_matmul, kMicrosoftDomain);
   ops.add_all({"MatMulNBits", "MatMulBnb4"}, packed_matmul, kMicrosoftDomain);
-  ops.add("FusedGemm", gemm, kMicrosoftDomain);
+  ops.add(
+      "FusedGemm", [](OpContext& op) { set_gemm(op, op.element(0), 1, 2); }, kMicrosoftDomain);
   ops.add(
       "QGemm",
       [](OpContext& op) { set_gemm(op, op.has_input(8) ? op.element(8) : ElementType::float32, 3, 6); },

@@ -7,6 +7,7 @@
 #include "engine/ops/element_arithmetic.h"
 #include "engine/ops/families.h"
 #include "engine/ops/integer_lists.h"
+#include "engine/ops/operands.h"
 #include "engine/ops/small_tensor.h"
 
 namespace shapewright {
@@ -146,6 +147,11 @@ void accumulate(OpContext& op) {
   });
 }
 
+void accumulate_exponentials(OpContext& op) {
+  like_first_input(op);
+  OpContext::axis(op.int_attribute("axis", 0), op.shape(0).size());
+}
+
 }  // namespace
 
 std::vector<bool> reduced_axes(const OpContext& op) {
@@ -180,6 +186,7 @@ void add_reduce_ops(OpRegistry& ops) {
               reduce<Fold::other>);
   ops.add("CumSum", accumulate<Fold::sum>);
   ops.add("CumProd", accumulate<Fold::product>);
+  ops.add("LogCumSumExp", accumulate_exponentials);
 }
 
 }  // namespace shapewright

@@ -37,6 +37,7 @@ const OpRegistry& builtin_ops() {
     add_matmul_ops(ops);
     add_normalization_ops(ops);
     add_optional_ops(ops);
+    add_packing_ops(ops);
     add_pad_ops(ops);
     add_pooling_ops(ops);
     add_quantization_ops(ops);

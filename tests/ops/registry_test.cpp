@@ -49,7 +49,7 @@ class NodeMaker {
     for (int64_t count = between(1, 4); count > 0; --count) model.new_output(node, "y");
     add_attributes(node);
 
-    ConcreteContext op(node, between(7, 26));
+    ConcreteContext op(node, between(7, 29));
     std::deque<Tensor> tensors;
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       if (node.inputs[index]) op.set_input(index, tensors.emplace_back(tensor()));
@@ -97,6 +97,11 @@ class NodeMaker {
   void add_attributes(Node& node) {
     for (const char* name : {"axis",
                              "batch_axis",
+                             "bits",
+                             "dilation",
+                             "group_size",
+                             "radix",
+                             "v_num_heads",
                              "block_size",
                              "blocksize",
                              "ceil_mode",

@@ -177,12 +177,15 @@ Results gemm(const Site& site) {
   TosaFunction& to = site.to;
   const auto factor = [&](size_t index, const char* flag) {
     const Result matrix = site.operands[index];
-    return site.attribute<int64_t>(flag, 0) != 0 && matrix->rank() == 2 ? to.transpose(matrix, {1, 0})
-                                                                        : matrix;
+    if (site.attribute<int64_t>(flag, 0) == 0 || matrix->rank() < 2) return matrix;
+    std::vector<int64_t> order(matrix->rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.back(), order.end()[-2]);
+    return to.transpose(matrix, order);
   };
   const Result scaled = times(to, product(to, factor(0, "transA"), factor(1, "transB"), site.output_shape()),
                               site.attribute("alpha", 1.0F));
-  if (!site.has(2)) return {scaled};
+  if (!site.has(2) || site.attribute("beta", 1.0F) == 0) return {scaled};
   return {to.pointwise("add", {scaled, times(to, site.operands[2], site.attribute("beta", 1.0F))})};
 }
 

@@ -111,8 +111,13 @@ Results range(const Site& site) {
     throw sw::Error("its length must be a small constant" + site.to.shape_advice(site.output_shape()));
   Integers indices(static_cast<size_t>(*count));
   std::iota(indices.begin(), indices.end(), 0);
-  const Result steps = site.to.cast(site.to.int32s({*count}, indices), site.operands[0]->element);
-  return {site.to.pointwise("add", {site.operands[0], site.to.pointwise("mul", {steps, site.operands[2]})})};
+  TosaFunction& to = site.to;
+  const sw::ElementType element = site.operands[0]->element;
+  // 16-bit floats cannot count far, so ONNX counts in float32.
+  const sw::ElementType wide = element == float16 || element == bfloat16 ? float32 : element;
+  const Result steps = to.cast(to.int32s({*count}, indices), wide);
+  const Result distances = to.pointwise("mul", {steps, to.cast(site.operands[2], wide)});
+  return {to.cast(to.pointwise("add", {to.cast(site.operands[0], wide), distances}), element)};
 }
 
 /// A size as an int32 scalar. One that is not constant is the sum of that many ones.

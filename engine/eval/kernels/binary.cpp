@@ -106,6 +106,7 @@ constexpr auto kFlooredRemainder = []<class T>(T a, T b) {
   T remainder = 0;
   if constexpr (std::is_floating_point_v<T>) {
     remainder = std::fmod(a, b);
+    if (remainder == 0) return std::copysign(remainder, b);
   } else if (!check_divisor(b)) {
     remainder = a % b;
   }
@@ -140,10 +141,12 @@ Body power(Operands& operands) {
 
 uint64_t shift_left(uint64_t a, uint64_t bits) { return bits < 64 ? a << bits : 0; }
 uint64_t shift_right(uint64_t a, uint64_t bits) { return bits < 64 ? a >> bits : 0; }
+int64_t shift_sign_in(int64_t a, int64_t bits) { return a >> (bits >= 0 && bits < 64 ? bits : 63); }
 
 Body bit_shift(Operands& operands) {
-  return operands.choice("direction", {"LEFT", "RIGHT"}) == 0 ? binary_in<uint64_t, shift_left>(operands)
-                                                              : binary_in<uint64_t, shift_right>(operands);
+  if (operands.choice("direction", {"LEFT", "RIGHT"}) == 0) return binary_in<uint64_t, shift_left>(operands);
+  return is_signed_integer(operands.op.element(0)) ? binary_in<int64_t, shift_sign_in>(operands)
+                                                   : binary_in<uint64_t, shift_right>(operands);
 }
 
 Body where(Operands& operands) {

@@ -3,6 +3,8 @@
 
 #include "engine/eval/arithmetic.h"
 #include "engine/eval/kernel_table.h"
+#include "engine/eval/rounded.h"
+#include "engine/ops/operands.h"
 
 namespace shapewright::eval {
 namespace {
@@ -70,21 +72,36 @@ Body rescale(Operands& operands, Function function) {
   };
 }
 
-/// The division is in float32, because its rounding decides ties. NaN becomes `low`.
-double quantized(double x, float scale, double zero, double low, double high) {
-  return std::fmin(std::fmax(std::nearbyint(static_cast<float>(x) / scale) + zero, low), high);
+/// The division is in `precision`, because its rounding decides ties.
+double quotient(double x, float scale, ElementType precision) {
+  return rounded_to(precision, rounded_to(precision, x) / rounded_to(precision, scale));
+}
+
+/// NaN becomes `low`.
+double quantized(double x, float scale, double zero, double low, double high,
+                 ElementType precision = ElementType::float32) {
+  return std::fmin(std::fmax(std::nearbyint(quotient(x, scale, precision)) + zero, low), high);
+}
+
+/// From opset 23 it is that of the scale, unless an attribute says otherwise.
+ElementType precision_of(const OpContext& op) {
+  const bool is_narrow = op.opset() >= 23 && is_float(op.element(1)) && bit_width(op.element(1)) == 16;
+  return element_attribute(op, "precision", is_narrow ? op.element(1) : ElementType::float32);
 }
 
 Body quantize(Operands& operands) {
   const ElementType element = operands.output_element();
+  const ElementType precision = precision_of(operands.op);
   if (is_float(element)) {
-    return rescale(operands,
-                   [](double x, float scale, double zero) { return static_cast<float>(x) / scale + zero; });
+    return rescale(operands, [=](double x, float scale, double zero) {
+      return zero == 0 ? quotient(x, scale, precision) : quotient(x, scale, precision) + zero;  // -0 stays
+    });
   }
   const auto low = static_cast<double>(least<int64_t>(element));
   const auto high = static_cast<double>(greatest<int64_t>(element));
-  return rescale(operands,
-                 [=](double x, float scale, double zero) { return quantized(x, scale, zero, low, high); });
+  return rescale(operands, [=](double x, float scale, double zero) {
+    return quantized(x, scale, zero, low, high, precision);
+  });
 }
 
 Body dequantize(Operands& operands) {

@@ -3,6 +3,7 @@
 
 #include "engine/eval/arithmetic.h"
 #include "engine/eval/kernel_table.h"
+#include "engine/ops/operands.h"
 
 namespace shapewright::eval {
 namespace {
@@ -48,7 +49,12 @@ Body range_in(Operands& operands) {
 }
 
 Body range(Operands& operands) {
-  const ElementType element = operands.op.element(0);
+  ElementType element = operands.op.element(0);
+  if (is_float(element) && bit_width(element) == 16) {
+    element = element_attribute(operands.op, "stash_type", ElementType::float32);
+    if (!is_float(element) || bit_width(element) < 32)
+      throw CannotRun{"the op has no kernel for a stash_type of " + to_string(element)};
+  }
   if (element == ElementType::float32) return range_in<float>(operands);
   return is_float(element) ? range_in<double>(operands) : range_in<int64_t>(operands);
 }

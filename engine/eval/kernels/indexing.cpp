@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "engine/eval/arithmetic.h"
 #include "engine/eval/kernel_table.h"
@@ -128,10 +129,42 @@ Body scatter_reducing(Operands& operands, const Addressing& runs, T (*combine)(T
   };
 }
 
+/// The old value counts as one of the terms. Their sum may leave T's range, though their mean cannot.
+template <class T>
+Body scatter_averaging(Operands& operands, const Addressing& runs) {
+  using Sum = std::conditional_t<std::is_integral_v<T>, __int128_t, long double>;
+  const int64_t count = operands.count(0);
+  return [=, data = operands.input<T>(0), updates = operands.input<T>(2), output = operands.output<T>(),
+          scratch = operands.scratch<int64_t>(runs.count)](const Buffers& buffers) {
+    runs.compute(buffers);
+    std::copy_n(data(buffers), count, output(buffers));
+    const int64_t* offsets = runs.offsets(buffers);
+    const std::span order(scratch(buffers), runs.count);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](int64_t run) { return std::pair(offsets[run], run); });
+    for (auto first = order.begin(), last = first; first != order.end(); first = last) {
+      last = std::find_if(first, order.end(), [&](int64_t run) { return offsets[run] != offsets[*first]; });
+      T* target = output(buffers) + offsets[*first] * runs.run_length;
+      const Sum terms = last - first + 1;
+      for (int64_t at = 0; at < runs.run_length; ++at) {
+        Sum sum = target[at];
+        for (const int64_t run : std::span(first, last)) sum += updates(buffers)[run * runs.run_length + at];
+        if (std::is_integral_v<T> && sum < 0) sum -= terms - 1;  // so that the quotient is rounded down
+        target[at] = static_cast<T>(sum / terms);
+      }
+    }
+  };
+}
+
 template <Addressing (*Address)(Operands&)>
 Body scatter_by(Operands& operands) {
   const Addressing runs = Address(operands);
   operands.require_count(2, runs.count * runs.run_length);
+  if (operands.op.opset() >= 29 && operands.op.string_attribute("reduction", "none") == "mean") {
+    if (operands.op.element(0) == ElementType::boolean) throw CannotRun{"there is no mean of bools"};
+    return by_wide_type(operands.op.element(0),
+                        [&]<class T>(T) { return scatter_averaging<T>(operands, runs); });
+  }
   const size_t reduction = operands.choice("reduction", {"none", "add", "mul", "max", "min"});
   if (reduction == 0) return scatter_replacing(operands, runs);
   return by_wide_type(operands.op.element(0), [&]<class T>(T) {

@@ -1,4 +1,6 @@
 // Matrix products and other contractions, as plain loops.
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "engine/eval/arithmetic.h"
@@ -93,17 +95,23 @@ template <class T>
 Body gemm_in(Operands& operands) {
   const OpContext& op = operands.op;
   const Dims dims = operands.output_dims();
-  const Product product{dims[0], operands.count(0) / dims[0], dims[1], op.int_attribute("transA", 0) != 0,
-                        op.int_attribute("transB", 0) != 0};
+  const bool right_transposed = op.int_attribute("transB", 0) != 0;
+  const Product product{dims.size() > 1 ? dims.end()[-2] : 1, operands.dims(1)[right_transposed ? 1 : 0],
+                        dims.back(), op.int_attribute("transA", 0) != 0, right_transposed};
+  const int64_t matrices = volume(dims) / (product.rows * product.columns);
   const T alpha = from_real<T>(op.float_attribute("alpha", 1));
   const T beta = from_real<T>(op.float_attribute("beta", 1));
-  const Dims bias_dims = op.has_input(2) ? operands.dims(2) : Dims{};
+  const bool has_bias = op.has_input(2) && beta != 0;
+  const Dims bias_dims = has_bias ? operands.dims(2) : Dims{};
   return [=, walk = Walk(dims, {broadcast_strides(bias_dims, dims)}), left = operands.input<T>(0),
-          right = operands.input<T>(1), bias = operands.optional_input<T>(2, volume(bias_dims)),
+          right = operands.input<T>(1), bias = has_bias ? operands.input<T>(2) : Slot<const T>{},
           output = operands.output<T>()](const Buffers& buffers) {
     T* out = output(buffers);
-    const T* offsets = beta != 0 ? bias(buffers) : nullptr;
-    product.run(left(buffers), right(buffers), out);
+    const T* offsets = bias(buffers);
+    for (int64_t matrix = 0; matrix < matrices; ++matrix) {
+      product.run(left(buffers) + matrix * product.rows * product.depth, right(buffers),
+                  out + matrix * product.rows * product.columns);
+    }
     walk.for_each([&](int64_t index, const Walk::Offsets& at) {
       out[index] = add(multiply(alpha, out[index]), offsets ? multiply(beta, offsets[at[0]]) : 0);
     });
@@ -111,7 +119,31 @@ Body gemm_in(Operands& operands) {
 }
 
 Body gemm(Operands& operands) {
+  for (const char* name : {"alpha", "beta"}) {
+    const float factor = operands.op.float_attribute(name, 1);
+    if (factor != std::trunc(factor)) return gemm_in<double>(operands);  // integers too, truncated at the end
+  }
   return real_or_integer(operands, [&]<class T>(T) { return gemm_in<T>(operands); });
+}
+
+Body grouped_matmul(Operands& operands) {
+  const Dims dims = operands.output_dims();
+  const int64_t groups = operands.dims(1)[0];
+  const Product product{1, operands.dims(0)[1], dims[2], false, operands.op.int_attribute("transB", 0) != 0};
+  return [=, rows = operands.input<double>(0), matrices = operands.input<double>(1),
+          picks = operands.input<int64_t>(2), bias = operands.optional_input<double>(3, groups * dims[2]),
+          output = operands.output<double>()](const Buffers& buffers) {
+    for (int64_t pick = 0; pick < dims[0] * dims[1]; ++pick) {
+      const int64_t group = picks(buffers)[pick];
+      if (group < 0 || group >= groups)
+        throw CannotRun{fmt::format("index {} is out of range for {} groups", group, groups)};
+      double* out = output(buffers) + pick * product.columns;
+      product.run(rows(buffers) + pick / dims[1] * product.depth,
+                  matrices(buffers) + group * product.depth * product.columns, out);
+      for (int64_t at = 0; bias && at < product.columns; ++at)
+        out[at] += bias(buffers)[group * product.columns + at];
+    }
+  };
 }
 
 /// How far a tensor's offset moves for one step of each label.
@@ -211,6 +243,7 @@ void add_matmul_kernels(KernelTable& kernels) {
   kernels.add("MatMul", matmul);
   kernels.add("MatMulInteger", integer_matmul);
   kernels.add("Gemm", gemm);
+  kernels.add("GroupedMatMul", grouped_matmul);
   kernels.add("Einsum", einsum);
   kernels.add("Det", determinant);
   kernels.add("CDist", pairwise_distances, Accepts::numbers, kMicrosoftDomain);

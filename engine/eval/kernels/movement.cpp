@@ -62,8 +62,9 @@ Body depth_to_space(Operands& operands) {
 Body space_to_depth(Operands& operands) {
   const Dims dims = operands.dims(0);
   const int64_t block = operands.op.int_attribute("blocksize");
-  return permuted(operands, {dims[0], dims[1], dims[2] / block, block, dims[3] / block, block},
-                  {0, 3, 5, 1, 2, 4});
+  const Dims view{dims[0], dims[1], dims[2] / block, block, dims[3] / block, block};
+  if (operands.choice("mode", {"DCR", "CRD"}) == 0) return permuted(operands, view, {0, 3, 5, 1, 2, 4});
+  return permuted(operands, view, {0, 1, 3, 5, 2, 4});
 }
 
 /// Before opset 12, ONNX Runtime's mask is all zeros.

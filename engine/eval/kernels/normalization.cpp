@@ -43,6 +43,17 @@ Body hardmax(Operands& operands) {
   });
 }
 
+Body log_cumulative_sum_exp(Operands& operands) {
+  return transform_lines(operands, {operands.dims(0), operands.axis(0)},
+                         [](double* line, int64_t count, int64_t step) {
+                           for (int64_t at = step; at < count * step; at += step) {
+                             const double high = maximum(line[at - step], line[at]);
+                             const double low = minimum(line[at - step], line[at]);
+                             line[at] = std::isinf(high) ? high : high + std::log1p(std::exp(low - high));
+                           }
+                         });
+}
+
 Body lp_normalization(Operands& operands) {
   const int64_t power = operands.op.int_attribute("p", 2);
   if (power != 1 && power != 2) throw CannotRun{"attribute 'p' must be 1 or 2"};
@@ -181,17 +192,18 @@ Body batch_normalization(Operands& operands) {
 
 Body mean_variance_normalization(Operands& operands) {
   const Dims dims = operands.dims(0);
-  Dims group_dims = dims;
-  for (const int64_t axis : operands.op.ints_attribute("axes").value_or(Dims{0, 2, 3}))
-    group_dims[OpContext::axis(axis, dims.size())] = 1;
-  return [moments = Moments(operands, dims, group_dims),
-          output = operands.output<double>()](const Buffers& buffers) {
-    moments.compute(buffers);
-    moments.walk.for_each([&](int64_t index, const Walk::Offsets& at) {
-      output(buffers)[index] = (moments.input(buffers)[index] - moments.means(buffers)[at[0]]) /
-                               (std::sqrt(moments.variances(buffers)[at[0]]) + 1e-9);
-    });
-  };
+  const Dims axes = operands.op.ints_attribute("axes").value_or(Dims{0, 2, 3});
+  Dims group_dims = axes.empty() ? Dims(dims.size(), 1) : dims;
+  for (const int64_t axis : axes) group_dims[OpContext::axis(axis, dims.size())] = 1;
+  return
+      [moments = Moments(operands, dims, group_dims), epsilon = operands.op.float_attribute("epsilon", 1e-9F),
+       output = operands.output<double>()](const Buffers& buffers) {
+        moments.compute(buffers);
+        moments.walk.for_each([&](int64_t index, const Walk::Offsets& at) {
+          output(buffers)[index] = (moments.input(buffers)[index] - moments.means(buffers)[at[0]]) /
+                                   (std::sqrt(moments.variances(buffers)[at[0]]) + epsilon);
+        });
+      };
 }
 
 Body local_response_normalization(Operands& operands) {
@@ -222,6 +234,7 @@ void add_normalization_kernels(KernelTable& kernels) {
   kernels.add("Softmax", softmax);
   kernels.add("LogSoftmax", softmax);
   kernels.add("Hardmax", hardmax);
+  kernels.add("LogCumSumExp", log_cumulative_sum_exp);
   kernels.add("LpNormalization", lp_normalization);
   kernels.add("LayerNormalization", layer_normalization);
   kernels.add("RMSNormalization", layer_normalization);

@@ -130,14 +130,20 @@ Body cosine_window(Operands& operands, double constant, double first, double sec
   };
 }
 
+/// Opset 29 made the coefficients attributes, with other defaults.
+Body hamming_window(Operands& operands) {
+  const OpContext& op = operands.op;
+  if (op.opset() < 29) return cosine_window(operands, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(operands, op.float_attribute("alpha", 0.54F), op.float_attribute("beta", 0.46F), 0);
+}
+
 }  // namespace
 
 void add_signal_kernels(KernelTable& kernels) {
   kernels.add("DFT", fourier_transform);
   kernels.add("STFT", short_time_transform);
   kernels.add("HannWindow", [](Operands& operands) { return cosine_window(operands, 0.5, 0.5, 0); });
-  kernels.add("HammingWindow",
-              [](Operands& operands) { return cosine_window(operands, 25.0 / 46, 21.0 / 46, 0); });
+  kernels.add("HammingWindow", hamming_window);
   kernels.add("BlackmanWindow", [](Operands& operands) { return cosine_window(operands, 0.42, 0.5, 0.08); });
 }
 

@@ -59,6 +59,26 @@ Body gelu(Operands& operands) {
                                                                : real<gelu_by_erf>(operands);
 }
 
+/// `curve` of the first input, times the second.
+Body gate(Operands& operands, Curve curve, double alpha = 0) {
+  const int64_t count = operands.output_count();
+  return [=, gates = operands.input<double>(0, count), values = operands.input<double>(1, count),
+          out = operands.output<double>()](const Buffers& buffers) {
+    std::transform(gates(buffers), gates(buffers) + count, values(buffers), out(buffers),
+                   [&](double x, double value) { return curve(x, alpha, 0) * value; });
+  };
+}
+
+Body gelu_gate(Operands& operands) {
+  if (operands.choice("approximate", {"none", "tanh"}) == 1)
+    return gate(operands, [](double x, double, double) { return gelu_by_tanh(x); });
+  return gate(operands, [](double x, double, double) { return gelu_by_erf(x); });
+}
+
+Body swish_gate(Operands& operands) {
+  return gate(operands, find_activation("Swish").curve, operands.op.float_attribute("alpha", 1));
+}
+
 Body activate(Operands& operands) {
   const auto attribute = [&](std::string_view name, float fallback) {
     return name.empty() ? fallback : operands.op.float_attribute(name, fallback);
@@ -129,7 +149,9 @@ void add_unary_kernels(KernelTable& kernels) {
   kernels.add("Reciprocal", real<reciprocal>);
   kernels.add("Sqrt", real<std::sqrt>);
   kernels.add("Exp", real<std::exp>);
+  kernels.add("Expm1", real<std::expm1>);
   kernels.add("Log", real<std::log>);
+  kernels.add("Log1p", real<std::log1p>);
   kernels.add("Erf", real<std::erf>);
   kernels.add("Sin", real<std::sin>);
   kernels.add("Cos", real<std::cos>);
@@ -145,6 +167,8 @@ void add_unary_kernels(KernelTable& kernels) {
   kernels.add("Mish", real<mish>);
   kernels.add("HardSwish", real<hard_swish>);
   kernels.add("Gelu", gelu);
+  kernels.add("GeGLU", gelu_gate);
+  kernels.add("SwiGLU", swish_gate);
   for (const char* op : {"Celu", "Elu", "HardSigmoid", "LeakyRelu", "Selu", "Shrink", "Sigmoid", "Softplus",
                          "Softsign", "Swish", "Tanh", "ThresholdedRelu"}) {
     kernels.add(op, activate);

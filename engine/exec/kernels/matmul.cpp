@@ -1,4 +1,6 @@
 // MatMul, Gemm, and the Einsum of two operands that is a matrix product in disguise.
+#include <numeric>
+
 #include "engine/exec/kernels/blas.h"
 #include "engine/exec/kernels/kernels.h"
 #include "engine/ops/einsum.h"
@@ -27,12 +29,14 @@ bool matmul(Lowering& node) {
 
 bool gemm(Lowering& node) {
   OpContext& op = node.op;
-  if (!node.has_tuned_floats() || node.input_dims(0).size() != 2) return false;
+  if (!node.has_tuned_floats() || node.input_dims(0).size() < 2) return false;
   const auto operand = [&](size_t index, const char* transposed) {
     const View view = node.input(index);
-    return op.int_attribute(transposed, 0) == 0
-               ? view
-               : view.with(view.layout.permuted(std::array<size_t, 2>{1, 0}));
+    if (op.int_attribute(transposed, 0) == 0) return view;
+    std::vector<size_t> order(view.layout.rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.back(), order.end()[-2]);
+    return view.with(view.layout.permuted(order));
   };
   const View result = node.output(0);
   const float beta = op.has_input(2) ? op.float_attribute("beta", 1) : 0;

@@ -105,6 +105,7 @@ SHAPEWRIGHT_PORTABLE T divided(Function function, T a, T b, const Memory& memory
   } else {
     if (function == Function::divide) return a / b;
     remainder = std::fmod(a, b);
+    if (remainder == 0 && function == Function::floored_remainder) return std::copysign(remainder, b);
   }
   const bool is_floored = function == Function::floored_remainder;
   return is_floored && remainder != 0 && (remainder > 0) != (b > 0) ? remainder + b : remainder;
