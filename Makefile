@@ -34,8 +34,8 @@ ifneq ($(shell command -v ccache),)
   export CCACHE_BASEDIR ?= $(CURDIR)
 endif
 
-.PHONY: command everything configure configure-python run test test-tensorflow test-install test-current \
-  test-threads deb wheel fuzz lint format bench cuda gpu-bundle clean
+.PHONY: command everything configure configure-python run test test-newest test-tensorflow test-install \
+  test-current test-threads deb wheel fuzz lint format bench cuda gpu-bundle clean
 .NOTPARALLEL:
 
 command: configure
@@ -92,6 +92,15 @@ test-install: deb wheel
 test-current: configure .venv/test.installed
 	@$(INSTALL) clang $(TEST_PACKAGES)
 	JOBS=$(JOBS) sh tools/setup/test-current
+
+# The tests that take their expected results from onnx or ONNX Runtime.
+ORACLE_TESTS := tests/ops tests/eval tests/exec tests/analysis tests/rewrite tests/io
+test-newest: everything
+	test -x .venv-newest/bin/pip || $(PYTHON) -m venv .venv-newest
+	.venv-newest/bin/python -m pip install --quiet --disable-pip-version-check --upgrade --upgrade-strategy eager \
+	  -r requirements/newest.txt
+	@.venv-newest/bin/python -m pip freeze | grep '^onnx'
+	.venv-newest/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) --shared="$$SHARED" $(ORACLE_TESTS)
 
 test-tensorflow: command
 	@$(INSTALL) $(PYTHON_PACKAGES)
@@ -153,7 +162,8 @@ gpu-bundle: cuda
 	sh tools/gpu/run stand-in $(BUILD)/gpu-bundle.tar.gz
 
 clean:
-	rm -rf build build-debug build-sanitize build-threads build-wheel build-current .venv .venv-tensorflow
+	rm -rf build build-debug build-sanitize build-threads build-wheel build-current .venv .venv-newest \
+	  .venv-tensorflow
 
 .venv/%.installed: requirements/%.txt requirements/test.txt
 	@$(INSTALL) $(PYTHON_PACKAGES)
