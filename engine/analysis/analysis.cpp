@@ -4,10 +4,11 @@
 #include <algorithm>
 
 #include "engine/analysis/inputs.h"
+#include "engine/analysis/requirements.h"
+#include "engine/analysis/spelling.h"
+#include "engine/ir/checkpoint.h"
 #include "engine/ir/inline.h"
 #include "engine/ir/order.h"
-#include "solver/expr/linear.h"
-#include "solver/expr/quotient.h"
 
 namespace shapewright {
 namespace {
@@ -72,15 +73,78 @@ std::string describe(const FactOwner& owner) {
 }
 
 Analysis::Analysis(Model& model, const AnalysisOptions& options)
-    : model_(model), progress_(options.progress), symbols_(model.pool) {
+    : model_(model),
+      progress_(options.progress),
+      symbols_(model.pool),
+      spelling_(std::make_shared<Spelling>(symbols_)) {
   check_call_expansion(model);
   region_scopes_[model.graph] = &scopes_.emplace_back(prover_);
   InputDeclarations(*this, options).declare();
   mark_dead_nodes(*model.graph);
   after_inputs_ = symbols_.mark();
-  infer_graph();
-  if (would_gain_from_second_pass()) start_over();
+  try {
+    infer_graph();
+    if (would_gain_from_second_pass()) start_over();
+  } catch (const NeverRuns&) {
+    if (std::ranges::none_of(
+            owners_, [](const FactOwner& given) { return given.kind == FactOwner::stored && !given.node; }))
+      throw;
+    infer_from(
+        [](const FactOwner& given) { return given.kind == FactOwner::declared || is_in_types(given); });
+    warnings_.emplace_back("the facts in the metadata are left out, since the graph cannot run under them");
+  }
+  std::ranges::copy_if(scope(*model.graph)->facts(), std::back_inserter(stored_facts_),
+                       [&](const Fact& fact) {
+                         return owner(fact).kind == FactOwner::stored && !has_fresh_symbol(fact.condition);
+                       });
   restate();
+  model_.pool.speller = spelling_;
+}
+
+void Analysis::infer_from(const std::function<bool(const FactOwner&)>& stays) {
+  open_conditions_.clear();
+  facts_at_first_gap_.reset();
+  start_over(stays);
+  if (would_gain_from_second_pass()) start_over();
+}
+
+void Analysis::infer_demands() {
+  dead_.clear();
+  mark_dead_nodes(*model_.graph);
+  infers_demands_ = true;
+  infer_from([](const FactOwner& given) {
+    return given.kind == FactOwner::declared || given.kind == FactOwner::limit || is_in_types(given);
+  });
+  restate();
+}
+
+void Analysis::recall_stored_facts() {
+  Scope& facts = *scope(*model_.graph);
+  const size_t known = facts.facts().size();
+  for (const Fact& fact : stored_facts_) facts.assume(fact.condition, fact.owner);
+  if (facts.facts().size() > known) infer_again();
+}
+
+void Analysis::credit_facts(const std::function<const std::string*(Expr)>& origin_of) {
+  for (const Fact& fact : scope(*model_.graph)->facts()) {
+    if (const std::string* origin = origin_of(fact.condition)) owners_[fact.owner].text = *origin;
+  }
+  model_.requirements = exact_requirements(*this);
+}
+
+/// Scopes need no copy: a rewrite makes new ones, and adds to the old only what is true of the original.
+std::function<void()> Analysis::checkpoint() {
+  const auto state = [this] {
+    return std::tie(region_scopes_, believed_names_, abbreviations_, lost_, dead_, stops_, open_conditions_,
+                    infers_demands_, instantiated_nodes_, prover_.z3_patience, prover_.tidying_credit,
+                    prover_.search_credit);
+  };
+  const auto saved = std::apply([](const auto&... parts) { return std::tuple(parts...); }, state());
+  return [this, state, saved, graph = Checkpoint(model_)] {
+    graph.restore();
+    state() = saved;
+    spelling_->use_facts(*scope(*model_.graph));
+  };
 }
 
 void Analysis::infer_again() {
@@ -91,11 +155,12 @@ void Analysis::infer_again() {
 }
 
 /// Facts about the inputs stay. All other symbols are made anew, and what is known of them is learned anew.
-void Analysis::start_over() {
+void Analysis::start_over(const std::function<bool(const FactOwner&)>& stays) {
   const Scope& first = *scope(*model_.graph);
   Scope& second = scopes_.emplace_back(prover_);
   for (const Fact& fact : first.facts()) {
-    if (!symbols_.mentions_since(fact.condition, after_inputs_)) second.assume(fact.condition, fact.owner);
+    if (!has_fresh_symbol(fact.condition) && (!stays || stays(owner(fact))))
+      second.assume(fact.condition, fact.owner);
   }
   region_scopes_ = {{model_.graph, &second}};
   symbols_.release_names_since(after_inputs_);
@@ -108,7 +173,8 @@ void Analysis::start_over() {
 
 void Analysis::restate() {
   settle(*model_.graph, nullptr);
-  collect_requirements();
+  spelling_->use_facts(*scope(*model_.graph));
+  model_.requirements = exact_requirements(*this);
 }
 
 void Analysis::absorb_facts(const Region& branch) {
@@ -153,48 +219,6 @@ void Analysis::settle(Region& region, Scope* outer) {
     for (Value* output : node->outputs) settle_value(output, own);
     for (Region* inner : node->regions()) settle(*inner, own);
   }
-}
-
-/// The facts about the inputs' sizes, without those that others imply.
-void Analysis::collect_requirements() {
-  std::vector<Fact> facts;
-  for (const Fact& fact : scope(*model_.graph)->facts()) {
-    if (symbols_.only_inputs(fact.condition)) facts.push_back(fact);
-  }
-  const auto is_in_types = [&](const Fact& fact) {
-    return owner(fact).kind == FactOwner::definition && !owner(fact).node;
-  };
-  // A fact is recorded only if it is news, so the later of two is never the weaker.
-  std::ranges::reverse(facts);
-  std::ranges::stable_sort(facts, {}, [&](const Fact& fact) {
-    const auto bound = membership(fact.condition);
-    return is_in_types(fact) ? 0 : bound && bound->unit.is_symbol() ? 1 : 2;
-  });
-  std::vector<const Atom*> named;  // a size that the declared facts fix has left the input types
-  for (const Value* input : model_.graph->inputs) {
-    for (const Expr dim :
-         (input->type.inner.empty() ? input->type : input->type.inner[0]).shape.value_or(Shape{})) {
-      named.insert(named.end(), dim.symbols().begin(), dim.symbols().end());
-    }
-  }
-  std::ranges::sort(named, {}, &Atom::id);
-  Scope shown(prover_);
-  model_.requirements.clear();
-  for (const Fact& fact : facts) {
-    if (shown.proves_quickly(fact.condition)) continue;
-    const Expr condition = shown.simplify(fact.condition);
-    shown.assume(condition);
-    const bool checkable = std::ranges::all_of(condition.symbols(), [&](const Atom* symbol) {
-      return std::ranges::binary_search(named, symbol->id, {}, &Atom::id);
-    });
-    if (checkable && !condition.is_constant() && !is_in_types(fact))
-      model_.requirements.push_back({condition, describe(owner(fact))});
-  }
-  std::ranges::stable_sort(model_.requirements, {}, [](const Requirement& requirement) {
-    const std::string text = to_string(requirement.condition);
-    return std::tuple(computed_divisors(requirement.condition).size(), requirement.condition.symbols().size(),
-                      requirement.condition.symbols()[0]->name, text.find(">=") == std::string::npos, text);
-  });
 }
 
 Scope* Analysis::scope(const Region& region) const {

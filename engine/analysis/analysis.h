@@ -22,6 +22,8 @@ struct AnalysisOptions {
   std::vector<std::string> assumptions;  // "seq >= 4"
   std::vector<std::string> shapes;       // "ids=1,seq"
   bool freeze_initializers = false;
+  /// Input axes of one name are one size, also in a file whose names are hints.
+  bool trust_names = false;
   ProgressHook progress = {};
 };
 
@@ -29,7 +31,8 @@ struct AnalysisOptions {
 struct FactOwner {
   enum Kind : uint8_t {
     definition,  // it is part of what a symbol, an input type or a branch means
-    declared,    // the user or the model's metadata
+    declared,    // the user
+    stored,      // an earlier run: the model's metadata, or the bounds of a static slice
     success,     // the node would fail otherwise
     limit,       // the contract's limit on sizes that pass through floats, at the node
   };
@@ -38,6 +41,8 @@ struct FactOwner {
   std::string text = {};
 };
 std::string describe(const FactOwner& owner);
+/// Whether it only says what the input types do.
+inline bool is_in_types(const FactOwner& owner) { return owner.kind == FactOwner::definition && !owner.node; }
 
 /// Whether this is, or may be, a tensor whose rank is not known.
 inline bool lacks_rank(const Type& type) { return !type.shape && type.kind <= TypeKind::tensor; }
@@ -48,6 +53,8 @@ struct Stop {
   std::string reason;
 };
 
+class Spelling;
+
 class Analysis {
  public:
   /// Fills `Value::type`, `contents` and `constant` throughout, and `Model::requirements`. Throws Error for
@@ -56,9 +63,14 @@ class Analysis {
 
   Model& model() const { return model_; }
   const SymbolTable& symbols() const { return symbols_; }
-  const Prover& prover() const { return prover_; }
+  Prover& prover() const { return prover_; }
   const FactOwner& owner(const Fact& fact) const { return owners_[fact.owner]; }
   std::span<const Stop> stops() const { return stops_; }
+
+  /// The names that the file gives to sizes which are their own.
+  Spelling& spelling() const { return *spelling_; }
+  /// What the user should know about the declarations, such as a stored fact that no longer applies.
+  std::span<const std::string> warnings() const { return warnings_; }
 
   /// The facts that hold whenever `region` runs. Null if it never runs, or belongs to an unknown op.
   Scope* scope(const Region& region) const;
@@ -72,6 +84,19 @@ class Analysis {
   void restate();
   /// Infers the whole graph as it is now. No attribute may hold a size other than of the inputs.
   void infer_again();
+  /// The same from the user's word alone, so that the facts are what the nodes themselves demand. Nodes that
+  /// nothing uses count too, since runtimes run them.
+  void infer_demands();
+  /// Takes the facts of the model's metadata up again after that.
+  void recall_stored_facts();
+  bool has_stored_facts() const { return !stored_facts_.empty(); }
+  /// Gives each fact of the main graph the source that `origin_of` has for it, if any.
+  void credit_facts(const std::function<const std::string*(Expr)>& origin_of);
+  /// A function that takes the model and this analysis back to what they are now.
+  std::function<void()> checkpoint();
+  /// Whether `e` has a symbol that a node made, which another inference would make anew.
+  bool has_fresh_symbol(Expr e) const { return symbols_.mentions_since(e, after_inputs_); }
+
   /// Gives a new initializer its type and contents.
   static void adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor);
 
@@ -112,16 +137,20 @@ class Analysis {
 
   // analysis.cpp
   void infer_graph();
-  void start_over();
+  void infer_from(const std::function<bool(const FactOwner&)>& stays);
+  void start_over(const std::function<bool(const FactOwner&)>& stays = nullptr);
   bool would_gain_from_second_pass();
   void mark_dead_nodes(const Region& region);
   void note_gap();
   void settle(Region& region, Scope* outer);
-  void collect_requirements();
   /// Adds a fact. If it contradicts others, gives those, as lines for an error.
   std::optional<std::string> assume(Scope& scope, Expr condition, FactOwner owner);
   /// A scope for the regions of `holder`, or for any if that is null.
   Scope& nest(const Scope& outer, const Node* holder = nullptr);
+
+  // stored_facts.cpp
+  /// `axis_named` gives the name by which the axis goes that the file calls so.
+  void read_stored_facts(const std::function<std::string(const std::string&)>& axis_named);
 
   // growth.cpp
   void all_or_nothing(Scope& facts, const std::function<void()>& step);
@@ -144,11 +173,15 @@ class Analysis {
   size_t top_nodes_done_ = 0;
   SymbolTable symbols_;
   size_t after_inputs_ = 0;  // a mark in `symbols_`
-  Prover prover_;
+  mutable Prover prover_;
   std::deque<Scope> scopes_;
   std::unordered_map<const Region*, Scope*> region_scopes_;
   std::vector<FactOwner> owners_;
   std::map<std::string, Expr> input_names_;
+  std::shared_ptr<Spelling> spelling_;
+  std::vector<std::string> warnings_;
+  std::vector<Fact> stored_facts_;
+  bool infers_demands_ = false;
   std::unordered_map<std::string, Expr> believed_names_;
   std::unordered_map<Expr, Expr, ExprHash> abbreviations_;
   /// Small values that are computed from sizes alone, but not exactly followed.

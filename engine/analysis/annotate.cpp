@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/analysis/lookalikes.h"
 #include "engine/analysis/open_stacks.h"
+#include "engine/analysis/requirements.h"
+#include "engine/analysis/spelling.h"
 
 namespace shapewright {
 namespace {
@@ -103,8 +106,9 @@ class Annotator {
 
   const std::string& text_of(Expr size) {
     const auto [entry, is_new] = texts_.try_emplace(size);
-    if (is_new) entry->second = size.is_symbol() ? size.atom()->name : to_string(size);
-    return entry->second;
+    if (!is_new) return entry->second;
+    const Expr shown = spelled(size);
+    return entry->second = shown.is_symbol() ? shown.atom()->name : to_string(shown);
   }
 
   const Analysis& analysis_;
@@ -113,22 +117,13 @@ class Annotator {
   std::vector<StaleAnnotation> stale_;
 };
 
-void write_requirements(Model& model) {
-  std::string text;
-  for (const Requirement& requirement : model.requirements) {
-    const bool bracket = requirement.condition.atom()->kind == AtomKind::any && model.requirements.size() > 1;
-    text += std::string(text.empty() ? "" : " and ") + (bracket ? "(" : "") +
-            to_string(requirement.condition) + (bracket ? ")" : "");
-  }
-  std::erase_if(model.metadata, [](const auto& entry) { return entry.first == kRequiresKey; });
-  if (!text.empty()) model.metadata.emplace_back(kRequiresKey, std::move(text));
-}
-
 }  // namespace
 
 std::vector<StaleAnnotation> annotate(const Analysis& analysis) {
-  write_requirements(analysis.model());
-  return Annotator(analysis).run();
+  store_requirements(analysis);
+  std::vector<StaleAnnotation> stale = Annotator(analysis).run();
+  if (analysis.spelling().has_hints()) mark_lookalikes(analysis.model());
+  return stale;
 }
 
 }  // namespace shapewright

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/spelling.h"
 #include "engine/analysis/static_offer.h"
 
 namespace shapewright {
@@ -108,15 +109,33 @@ std::string why_no_rank(const Analysis& analysis, const Value* value) {
                                : "input '" + printable(value->name) + "' has no shape; declare one for it";
 }
 
+/// In the file's names where that is enough, as an assumption about a name holds for each axis that has it.
+void add_advice(const Analysis& analysis, const Value& value, DimensionStory& story) {
+  Scope& scope = *analysis.scope(*value.region);
+  Spelling& spelling = analysis.spelling();
+  if (const Expr shown = spelled(story.size); shown != story.size) {
+    Scope named = scope.nested();
+    if (named.assume(spelling.names_hold(story.size))) {
+      story.examples = differing_examples(named, shown);
+      story.offer = weakest_offer(named, shown);
+    }
+    Scope assumed = scope.nested();
+    if (story.offer && assumed.assume(all_of(spelling.for_each_axis(story.offer->condition))) &&
+        assumed.proves(eq(story.size, story.offer->value)))
+      return;
+    story.offer.reset();
+  }
+  if (!analysis.symbols().only_inputs(story.size)) return;
+  if (story.examples.empty()) story.examples = differing_examples(scope, story.size);
+  story.offer = weakest_offer(scope, story.size);
+}
+
 Explanation explain_value(const Analysis& analysis, const Value& value) {
   Explanation explanation{&value, {}, lacks_rank(value.type) ? why_no_rank(analysis, &value) : ""};
   for (const Expr size : value.type.shape.value_or(Shape{})) {
     DimensionStory story{size, Tracer(analysis.symbols()).run(value, size), {}, std::nullopt};
-    if (!size.is_constant() && analysis.symbols().only_inputs(size)) {
-      Scope& scope = *analysis.scope(*value.region);
-      story.examples = differing_examples(scope, size);
-      story.offer = weakest_offer(scope, size);
-    }
+    if (!size.is_constant() && analysis.symbols().only_inputs(spelled(size)))
+      add_advice(analysis, value, story);
     explanation.dimensions.push_back(std::move(story));
   }
   return explanation;

@@ -6,11 +6,13 @@
 #include "engine/analysis/index_bounds.h"
 #include "engine/analysis/inference_context.h"
 #include "engine/analysis/inputs.h"
+#include "engine/analysis/spelling.h"
 #include "engine/ir/inline.h"
 #include "engine/ir/limits.h"
 #include "engine/ops/contents.h"
 #include "engine/ops/custom_op.h"
 #include "engine/ops/random.h"
+#include "engine/ops/slice.h"
 
 namespace shapewright {
 namespace {
@@ -56,7 +58,8 @@ void Analysis::infer_region(Region& region, const Frame& frame) {
     report_progress("infer", top_nodes_done_, model_.graph->nodes.size());
     if (&region == model_.graph) ++top_nodes_done_;
     Frame own = frame;
-    own.teaches = frame.teaches && !dead_[node->id];
+    // A static slice demands nothing that lasts: ONNX has only a Slice that clamps to write it as.
+    own.teaches = frame.teaches && (infers_demands_ ? !is_static_slice(*node) : !dead_[node->id]);
     try {
       infer_node(*node, own);
     } catch (const NeverRuns& error) {
@@ -197,7 +200,12 @@ void Analysis::name_elements(Value& value) {
 
 Expr Analysis::abbreviation(Expr size, SymbolKind kind, const Value& value) {
   const auto [entry, is_new] = abbreviations_.try_emplace(size);
-  if (is_new) entry->second = symbols_.add_size(kind, value, value.producer);
+  if (!is_new) return entry->second;
+  entry->second = symbols_.add_size(kind, value, value.producer);
+  // Many axes of one name make a large expression that still reads well.
+  const auto is_hinted = [&](const Atom* symbol) { return spelling_->has_name(*symbol); };
+  if (kind == SymbolKind::too_large && std::ranges::any_of(size.symbols(), is_hinted))
+    spelling_->add(entry->second, size);
   return entry->second;
 }
 
@@ -232,7 +240,13 @@ void Analysis::infer_call(Node& call, const Frame& frame) {
 Type Analysis::believed_type(const Value& value) {
   return stated_type(value.annotation, [&](const std::string& name, size_t /*axis*/) {
     if (is_placeholder(name)) return symbols_.add_size(SymbolKind::believed, value, value.producer);
-    if (const auto size = parse_dimension(name, input_names_)) return *size;
+    if (const auto size = parse_dimension(name, input_names_)) {
+      if (spelling_->for_each_axis(*size).size() == 1) return *size;
+      // The name does not say which of its axes this size follows.
+      const Expr own = symbols_.add_size(SymbolKind::believed, value, value.producer);
+      spelling_->add(own, *size);
+      return own;
+    }
     const auto [entry, is_new] = believed_names_.try_emplace(name);
     if (is_new)
       entry->second = symbols_.add(name, kAnySize, {{}, SymbolKind::believed, &value, value.producer});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/ops/slice.h"
+
 namespace shapewright {
 
 InferenceContext::InferenceContext(Analysis& analysis, const Node& node, const Analysis::Frame& frame)
@@ -69,7 +71,8 @@ void InferenceContext::limit_to_precision(Expr size, int bits) {
 
 bool InferenceContext::learn(Expr condition) {
   if (!frame_.teaches) return !frame_.scope->proves(!condition);
-  const auto conflict = analysis_.assume(*frame_.scope, condition, {FactOwner::success, &node()});
+  const FactOwner::Kind kind = is_static_slice(node()) ? FactOwner::stored : FactOwner::success;
+  const auto conflict = analysis_.assume(*frame_.scope, condition, {kind, &node()});
   conflict_ = conflict.value_or("");
   return !conflict;
 }

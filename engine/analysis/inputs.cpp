@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/spelling.h"
 #include "solver/expr/syntax.h"
 #include "solver/expr/words.h"
 
@@ -30,7 +31,20 @@ std::vector<std::string> split_dims(std::string_view text) {
   return parts;
 }
 
-/// `text` as arithmetic on at least one name, all of which `lookup` knows.
+std::string listed(std::span<const std::string> names) {
+  constexpr size_t kMostListed = 30;
+  if (names.empty()) return "there are none";
+  const auto shown = names.first(std::min(names.size(), kMostListed));
+  return fmt::format("the known ones are {}{}", fmt::join(shown, ", "),
+                     names.size() > kMostListed ? ", ..." : "");
+}
+
+}  // namespace
+
+bool is_placeholder(std::string_view name) {
+  return name.empty() || name == "?" || name == "None" || name == "-1";
+}
+
 std::optional<Expr> parse_relation(const std::string& text,
                                    const std::function<std::optional<Expr>(const std::string&)>& lookup) {
   try {
@@ -45,20 +59,6 @@ std::optional<Expr> parse_relation(const std::string& text,
   } catch (const SyntaxError&) {
     return std::nullopt;
   }
-}
-
-std::string listed(std::span<const std::string> names) {
-  constexpr size_t kMostListed = 30;
-  if (names.empty()) return "there are none";
-  const auto shown = names.first(std::min(names.size(), kMostListed));
-  return fmt::format("the known ones are {}{}", fmt::join(shown, ", "),
-                     names.size() > kMostListed ? ", ..." : "");
-}
-
-}  // namespace
-
-bool is_placeholder(std::string_view name) {
-  return name.empty() || name == "?" || name == "None" || name == "-1";
 }
 
 std::optional<Expr> parse_dimension(const std::string& text, const std::map<std::string, Expr>& names) {
@@ -110,9 +110,38 @@ InputDeclarations::InputDeclarations(Analysis& analysis, const AnalysisOptions& 
 
 void InputDeclarations::declare() {
   freeze_initializers();
+  std::vector<GivenShape> shapes;
+  shapes.reserve(options_.shapes.size());
+  for (const std::string& option : options_.shapes) shapes.push_back(read_shape(option));
+  Model& model = analysis_.model();
+  model.names_are_hints = model.names_are_hints && !options_.trust_names;
+  const auto is_given = [&](const Value& input, size_t axis) {
+    return std::ranges::any_of(shapes, [&](const GivenShape& shape) {
+      return shape.input == &input && !is_placeholder(shape.dims[axis]) &&
+             shape.dims[axis] != (*input.annotation.dims)[axis].name;
+    });
+  };
+  HintedNames hinted(model.names_are_hints ? graph_.inputs : std::span<Value* const>{}, is_given);
+  declare_types(shapes, hinted);
+  const auto hints = hinted.finish(analysis_.input_names_, analysis_.spelling());
+  for (const std::string& text : options_.assumptions) assume_text(text, kAssumption);
+  for (Value* input : graph_.inputs) pin_constants(input->type);
+  for (const auto& [axis, name] : hints) {
+    if (!pinned(name).is_constant()) analysis_.spelling().add(axis, pinned(name));
+  }
+  // Last, so that a size which an earlier run learned leaves the input types as that run left them.
+  analysis_.read_stored_facts([&](const std::string& name) { return hinted.first_axis(name); });
+}
+
+void InputDeclarations::declare_types(std::span<const GivenShape> shapes, const HintedNames& hinted) {
   for (const Value* input : graph_.inputs) collect_names(input->annotation, *input);
-  for (const std::string& option : options_.shapes) apply_shape(option);
+  for (const auto& [input, dims, option] : shapes) {
+    for (size_t axis = 0; axis < dims.size(); ++axis)
+      apply_dimension((*input->annotation.dims)[axis], dims[axis], option);
+  }
   for (const Value* input : graph_.inputs) collect_names(input->annotation, *input);
+  // Of two sizes that turn out equal the older is used, so those with the file's own names come first.
+  std::ranges::stable_partition(names_, [&](const std::string& name) { return !hinted.is_stand_in(name); });
   for (const std::string& name : names_) resolve(name);
 
   for (Value* input : graph_.inputs) {
@@ -129,12 +158,6 @@ void InputDeclarations::declare() {
       return as_number(text) ? *as_number(text) : resolve(text);
     };
     assume(eq(size(declared), size(given)), {FactOwner::declared, nullptr, option});
-  }
-  for (const std::string& text : options_.assumptions) assume_text(text, kAssumption);
-  for (Value* input : graph_.inputs) pin_constants(input->type);
-  // Last, so that a size which an earlier run learned leaves the input types as that run left them.
-  for (const auto& [key, value] : analysis_.model().metadata) {
-    if (key == kRequiresKey && !trimmed(value).empty()) assume_text(value, "the model's metadata");
   }
 }
 
@@ -154,7 +177,7 @@ void InputDeclarations::freeze_initializers() {
   std::erase_if(graph_.inputs, [](const Value* input) { return input->initializer != nullptr; });
 }
 
-void InputDeclarations::apply_shape(const std::string& option) {
+InputDeclarations::GivenShape InputDeclarations::read_shape(const std::string& option) {
   const std::string source = "the given shape '" + printable(option) + "'";
   const size_t equals = option.rfind('=');
   if (equals == std::string::npos) throw Error(source + ": write it as INPUT=DIM,DIM,...");
@@ -168,14 +191,13 @@ void InputDeclarations::apply_shape(const std::string& option) {
   }
   Annotation& annotation = (*input)->annotation;
   if (annotation.kind != TypeKind::tensor) throw Error(source + ": that input is not a tensor");
-  const std::vector<std::string> dims = split_dims(trimmed(option.substr(equals + 1)));
+  std::vector<std::string> dims = split_dims(trimmed(option.substr(equals + 1)));
   if (!annotation.dims) annotation.dims.emplace(dims.size());
   if (annotation.dims->size() != dims.size()) {
     throw Error(
         fmt::format("{}: that input has {} axes, not {}", source, annotation.dims->size(), dims.size()));
   }
-  for (size_t axis = 0; axis < dims.size(); ++axis)
-    apply_dimension((*annotation.dims)[axis], dims[axis], source);
+  return {*input, std::move(dims), source};
 }
 
 void InputDeclarations::apply_dimension(AnnotatedDim& dim, const std::string& given,
@@ -276,21 +298,23 @@ void InputDeclarations::assume_text(const std::string& text, const std::string& 
   const std::string quoted = source + " '" + printable(text) + "'";
   if (!condition.is_condition())
     throw Error(quoted + " is a size, not a condition; compare it with something");
-  assume(condition,
-         {FactOwner::declared, nullptr, source == kAssumption || condition == 0 ? quoted : source});
+  for (const Expr each : analysis_.spelling().for_each_axis(condition))
+    assume(each, {FactOwner::declared, nullptr, source == kAssumption || condition == 0 ? quoted : source});
+}
+
+Expr InputDeclarations::pinned(Expr size) {
+  Scope& scope = *analysis_.scope(graph_);
+  return substitute(size, [&](const Atom& atom) {
+    const Expr value = scope.simplify(Expr(atom));
+    return value.is_constant() ? std::optional(value) : std::nullopt;
+  });
 }
 
 /// A size that the declared facts fix is written into the input types.
 void InputDeclarations::pin_constants(Type& type) {
   for (Type& inner : type.inner) pin_constants(inner);
   if (!type.shape) return;
-  Scope& scope = *analysis_.scope(graph_);
-  for (Expr& dim : *type.shape) {
-    dim = substitute(dim, [&](const Atom& atom) {
-      const Expr value = scope.simplify(Expr(atom));
-      return value.is_constant() ? std::optional(value) : std::nullopt;
-    });
-  }
+  for (Expr& dim : *type.shape) dim = pinned(dim);
 }
 
 }  // namespace shapewright

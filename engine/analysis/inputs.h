@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "engine/analysis/analysis.h"
+#include "engine/analysis/hinted_names.h"
 
 namespace shapewright {
 
@@ -12,6 +12,10 @@ inline constexpr const char* kAssumption = "the assumption";
 
 /// `?`, `None`, `-1` and the empty string are no names: two of them are never the same size.
 bool is_placeholder(std::string_view name);
+
+/// `text` as arithmetic on at least one name, all of which `lookup` knows.
+std::optional<Expr> parse_relation(const std::string& text,
+                                   const std::function<std::optional<Expr>(const std::string&)>& lookup);
 
 /// The size that a file's dimension name stands for, if it is one of `names` or an expression of them.
 std::optional<Expr> parse_dimension(const std::string& text, const std::map<std::string, Expr>& names);
@@ -40,13 +44,22 @@ class InputDeclarations {
     std::string option;
   };
 
+  /// One `--shape`, with an entry for each axis of its input.
+  struct GivenShape {
+    Value* input;
+    std::vector<std::string> dims;
+    std::string option;
+  };
+
   void freeze_initializers();
-  void apply_shape(const std::string& option);
+  GivenShape read_shape(const std::string& option);
+  void declare_types(std::span<const GivenShape> shapes, const HintedNames& hinted);
   void apply_dimension(AnnotatedDim& dim, const std::string& given, const std::string& option);
   void collect_names(const Annotation& annotation, const Value& input);
   Expr resolve(const std::string& name);
   Type declared_type(const Value& input);
   void assume(Expr condition, FactOwner owner);
+  Expr pinned(Expr size);
   void pin_constants(Type& type);
 
   Analysis& analysis_;

@@ -2,8 +2,10 @@
 #include <algorithm>
 
 #include "engine/analysis/inputs.h"
+#include "engine/analysis/requirements.h"
 #include "engine/api/state.h"
 #include "solver/expr/evaluate.h"
+#include "solver/expr/spelled.h"
 
 namespace sw {
 
@@ -31,6 +33,8 @@ const Dim& divisor(const Dim& dim) {
 
 Expr expr_of(const Dim& dim) { return Access::expr(Access::state(dim), dim); }
 
+Expr shown(const Dim& dim) { return ir::spelled(expr_of(dim)); }
+
 Expr condition_of(const State& state, const Dim& dim) {
   const Expr e = Access::expr(&state, dim);
   if (!e.is_condition())
@@ -40,16 +44,21 @@ Expr condition_of(const State& state, const Dim& dim) {
 
 }  // namespace
 
-std::string Dim::to_string() const { return ir::to_string(expr_of(*this)); }
+std::string Dim::to_string() const { return ir::to_string(shown(*this)); }
 
 std::vector<std::string> Dim::symbols() const {
   std::vector<std::string> names;
-  for (const ir::Atom* symbol : expr_of(*this).symbols()) names.push_back(symbol->name);
+  for (const ir::Atom* symbol : shown(*this).symbols()) names.push_back(symbol->name);
   return names;
 }
 
 int64_t Dim::evaluate(const Sizes& sizes) const {
-  const Expr e = expr_of(*this);
+  const auto is_given = [&](const ir::Atom* symbol) { return sizes.contains(symbol->name); };
+  // An axis with no value of its own has that of its name.
+  const Expr e = ir::substitute(expr_of(*this), [&](const ir::Atom& atom) {
+    const bool is_open = atom.kind == ir::AtomKind::symbol && !is_given(&atom);
+    return is_open ? std::optional(ir::spelled(Expr(atom))) : std::nullopt;
+  });
   ir::Assignment assignment;
   for (const ir::Atom* symbol : e.symbols()) {
     const auto found = sizes.find(symbol->name);
@@ -66,7 +75,7 @@ int64_t Dim::evaluate(const Sizes& sizes) const {
 
 std::string to_string(const Shape& shape) {
   std::vector<Expr> list;
-  for (const Dim& dim : shape) list.push_back(expr_of(dim));
+  for (const Dim& dim : shape) list.push_back(shown(dim));
   return ir::to_string(list);
 }
 
@@ -139,7 +148,7 @@ std::vector<Requirement> Graph::requirements() const {
   return with(*this, [](State& state, const ir::Region& /*region*/) {
     if (state.has_grown) state.analysis->restate();
     std::vector<Requirement> list;
-    for (const auto& [condition, origin] : state.model->requirements)
+    for (const auto& [condition, origin] : ir::shown_requirements(*state.analysis))
       list.push_back({Access::dim(&state, condition), origin});
     return list;
   });

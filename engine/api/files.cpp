@@ -12,9 +12,9 @@ using namespace detail;
 namespace {
 
 Graph infer(std::unique_ptr<ir::Model> model, const LoadOptions& options, const std::string& place) try {
-  const auto state =
-      State::make(std::move(model), {options.assume, options.shapes, options.freeze_initializers},
-                  Access::extensions(options.context));
+  const auto state = State::make(
+      std::move(model), {options.assume, options.shapes, options.freeze_initializers, options.trust_names},
+      Access::extensions(options.context));
   state->infer(options.progress);
   return Access::handle(*state, state->model->graph);
 } catch (...) {

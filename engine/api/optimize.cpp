@@ -4,6 +4,7 @@
 #include "engine/api/state.h"
 #include "engine/rewrite/optimize.h"
 #include "engine/rewrite/rules/rule_prover.h"
+#include "solver/expr/spelled.h"
 
 namespace sw {
 
@@ -18,8 +19,12 @@ Report report_of(const ir::Optimization& result) {
   Report report{census(result.before), census(result.after), {result.steps.begin(), result.steps.end()}};
   for (const ir::DynamicSlice& slice : result.dynamic_slices)
     report.still_dynamic.push_back({slice.node, slice.reason});
-  for (const ir::Offer& offer : result.offers)
-    report.offers.push_back({to_string(offer.assumption), offer.slices, offer.reshapes});
+  for (const ir::Offer& offer : result.offers.assumptions)
+    report.offers.push_back({to_string(offer.assumption), offer.slices, offer.reshapes, offer.checks});
+  for (const auto& [node, condition] : result.kept_checks)
+    report.kept_checks.push_back({node, to_string(ir::spelled(condition))});
+  if (const auto& names = result.offers.names)
+    report.trust_names = {"", names->slices, names->reshapes, names->checks};
   return report;
 }
 
@@ -45,7 +50,7 @@ Optimized optimize(const Graph& graph, const OptimizeOptions& options) try {
   ir::Optimization result = ir::optimize(*state->model, chosen);
   state->analysis = std::move(result.analysis);
   state->analysis->drop_progress_hook();
-  // The nodes that taught the facts may be gone, so the facts must now be declared.
+  // What was assumed is now in the input types and the metadata.
   ir::annotate(*state->analysis);
   state->keep_as_declared();
   return {Access::handle(*state, state->model->graph), report_of(result)};

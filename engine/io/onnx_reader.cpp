@@ -320,6 +320,7 @@ class OnnxReader {
 
 std::unique_ptr<Model> read_onnx(TensorSource& source) {
   auto model = std::make_unique<Model>();
+  model->names_are_hints = true;
   OnnxReader(*model, source).read_model();
   return model;
 }

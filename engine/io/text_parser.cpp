@@ -93,7 +93,12 @@ class TextParser {
         model_.ir_version = in_.integer();
       } else if (in_.accept_word("metadata")) {
         const std::string_view key = in_.name("a key");
-        model_.metadata.emplace_back(key, in_.string());
+        std::string value(in_.string());
+        if (key == kNamesKey && value == kNamesAreHints) {
+          model_.names_are_hints = true;
+        } else {
+          model_.metadata.emplace_back(key, std::move(value));
+        }
       } else if (in_.peek() == '~') {
         model_.unparsed += in_.unparsed();
       } else if (in_.accept_word("function")) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "engine/io/onnx_type.h"
@@ -7,6 +9,8 @@
 #include "engine/io/text_tensor.h"
 #include "engine/io/text_type.h"
 #include "engine/io/written_names.h"
+#include "solver/expr/spelled.h"
+#include "solver/expr/syntax.h"
 
 namespace shapewright {
 namespace {
@@ -27,11 +31,22 @@ std::string spell_kind(int32_t kind) {
   return ": " + (has_name ? std::string(kAttributeKinds[kind]) : std::to_string(kind));
 }
 
+/// Whether the names of the inputs' dimensions could say anything as declarations.
+bool names_relate_axes(const Region& graph) {
+  std::unordered_set<std::string_view> seen;
+  return std::ranges::any_of(graph.inputs, [&](const Value* input) {
+    const Annotation& type = input->annotation.inner.empty() ? input->annotation : input->annotation.inner[0];
+    return type.dims && std::ranges::any_of(*type.dims, [&](const AnnotatedDim& dim) {
+             return !dim.name.empty() && (!is_plain_name(dim.name) || !seen.insert(dim.name).second);
+           });
+  });
+}
+
 std::string spell_contents(const Contents& contents) {
   std::string text;
   for (const Element& element : contents) {
     if (!text.empty()) text += ", ";
-    const std::string numerator = element.known() ? to_string(element.numerator) : "?";
+    const std::string numerator = element.known() ? to_string(spelled(element.numerator)) : "?";
     if (element.rounded) text += "about ";
     text +=
         element.denominator > 1 ? "(" + numerator + ") / " + std::to_string(element.denominator) : numerator;
@@ -59,6 +74,8 @@ class TextPrinter {
     out_ = "shapewright graph " + std::to_string(kTextVersion);
     if (model_.ir_version != kDefaultIrVersion) line() += "ir_version " + std::to_string(model_.ir_version);
     print_opsets(model_.opsets);
+    if (model_.names_are_hints && names_relate_axes(*model_.graph))
+      line() += "metadata " + spell_name(kNamesKey) + " " + quote(kNamesAreHints);
     for (const auto& [key, value] : model_.metadata)
       line() += "metadata " + spell_name(key) + " " + quote(value);
     if (const std::string rest = unparsed(model_.unparsed); !rest.empty()) line() += rest.substr(1);

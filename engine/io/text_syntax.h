@@ -7,6 +7,10 @@
 
 namespace shapewright {
 
+/// The names in a text graph are declarations, unless its metadata has this entry: it came from an ONNX file.
+inline constexpr std::string_view kNamesKey = "shapewright.names";
+inline constexpr std::string_view kNamesAreHints = "hints";
+
 /// By ONNX's AttributeType.
 inline constexpr std::array<std::string_view, 15> kAttributeKinds{
     "undefined", "float",   "int",    "string",        "tensor",         "graph", "floats", "ints",

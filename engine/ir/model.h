@@ -74,6 +74,8 @@ class Model {
   std::vector<Requirement> requirements;
 
  private:
+  friend class Checkpoint;
+
   void count_names();
 
   std::deque<Region> regions_;

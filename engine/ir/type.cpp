@@ -1,5 +1,7 @@
 #include "engine/ir/type.h"
 
+#include "solver/expr/spelled.h"
+
 namespace shapewright {
 
 Type Type::tensor(ElementType element, std::optional<Shape> shape) {
@@ -42,7 +44,7 @@ std::string to_string(const Type& type) {
   if (!type.shape) return to_string(type.element);
   std::string dims;
   for (const Expr dim : *type.shape)
-    dims += (dims.empty() ? "" : ", ") + (dim == kVaries ? "?" : to_string(dim));
+    dims += (dims.empty() ? "" : ", ") + (dim == kVaries ? "?" : to_string(spelled(dim)));
   return to_string(type.element) + "[" + dims + "]";
 }
 

@@ -9,6 +9,7 @@ namespace shapewright {
 /// The op of the static-with-axes slice, in kOwnDomain. It has one input, the integer attribute `axes` and
 /// the expression attributes `starts`, `counts` and `steps`.
 inline constexpr std::string_view kStaticSlice = "StaticSlice";
+inline bool is_static_slice(const Node& node) { return node.op == kStaticSlice && node.domain == kOwnDomain; }
 
 /// The indices `start + i * step` for `i` in [0, count). If `count` is 0, `start` has no meaning.
 struct Window {

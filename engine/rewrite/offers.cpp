@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/analysis/inference_context.h"
+#include "engine/analysis/spelling.h"
 #include "engine/rewrite/passes/reshape_forms.h"
 #include "engine/rewrite/passes/slice_forms.h"
 
@@ -34,10 +35,14 @@ void tally(std::vector<std::pair<Kind, size_t>>& kinds, Kind kind) {
 
 class OfferSearch {
  public:
-  explicit OfferSearch(Analysis& analysis)
-      : analysis_(analysis), scope_(*analysis.scope(*analysis.model().graph)) {}
+  OfferSearch(Analysis& analysis, std::span<const KeptCheck> checks)
+      : analysis_(analysis), scope_(*analysis.scope(*analysis.model().graph)), checks_(checks) {}
 
-  std::vector<Offer> run() {
+  Offers run() {
+    for (const KeptCheck& check : checks_) {
+      const Expr named = analysis_.spelling().renamed(check.condition);
+      if (may_be_offered(named)) candidates_.push_back(named);
+    }
     for_each_node(*analysis_.model().graph, [&](const Node& node) {
       if (!(node.is("Slice") || node.is("Reshape")) || !analysis_.scope(*node.region) ||
           node.inputs.size() < 2 || !has_computed_operand(node) || !node.inputs[0]->type.shape ||
@@ -47,20 +52,21 @@ class OfferSearch {
     });
     std::vector<Offer> offers;
     for (const Expr candidate : candidates_) {
-      if (const Offer offer = appraise(candidate); offer.slices + offer.reshapes > 0) offers.push_back(offer);
+      if (const Offer offer = appraise(candidate); offer.gains() > 0) offers.push_back(offer);
     }
-    std::ranges::stable_sort(offers, std::greater(),
-                             [](const Offer& offer) { return std::pair(offer.slices, offer.reshapes); });
+    std::ranges::stable_sort(offers, std::greater(), [](const Offer& offer) {
+      return std::tuple(offer.slices, offer.reshapes, offer.checks);
+    });
     // An offer is left out if one that asks for less buys as much.
     const std::vector<Offer> all = offers;
     std::erase_if(offers, [&](const Offer& offer) {
       return std::ranges::any_of(all, [&](const Offer& other) {
         return other.slices >= offer.slices && other.reshapes >= offer.reshapes &&
-               asks_for_less(other, offer);
+               other.checks >= offer.checks && asks_for_less(other, offer);
       });
     });
     offers.resize(std::min(offers.size(), kMostOffers));
-    return offers;
+    return {std::move(offers), appraise_names()};
   }
 
  private:
@@ -69,11 +75,15 @@ class OfferSearch {
            !scope_.proves_quickly(implies(a.assumption, b.assumption));
   }
 
-  void consider(Expr condition) {
-    if (!condition.is_constant() && condition.size() <= kLargestCondition &&
-        candidates_.size() < kMostCandidates && analysis_.symbols().only_inputs(condition) &&
-        std::ranges::count(candidates_, condition) == 0 && !scope_.proves_quickly(condition))
-      candidates_.push_back(condition);
+  bool may_be_offered(Expr condition) const {
+    return !condition.is_constant() && condition.size() <= kLargestCondition &&
+           candidates_.size() < kMostCandidates && analysis_.symbols().only_inputs(condition) &&
+           std::ranges::count(candidates_, condition) == 0;
+  }
+
+  void consider(Expr exact) {
+    const Expr condition = analysis_.spelling().renamed(exact);
+    if (may_be_offered(condition) && !scope_.proves_quickly(exact)) candidates_.push_back(condition);
   }
 
   /// A bound is constant from one end or the other once it stays on one side of each clamp.
@@ -110,6 +120,7 @@ class OfferSearch {
 
   void add_reshape(const Node& node) try {
     const auto target = constant_target(scope_, *node.inputs[0]->type.shape, *node.outputs[0]->type.shape);
+    if (!target) unlike_reshapes_.emplace_back(&*node.inputs[0]->type.shape, &*node.outputs[0]->type.shape);
     if (!target || target->second.is_constant() || scope_.proves_quickly(target->second)) return;
     Expr positive = 1;
     for (const Atom* symbol : target->second.symbols()) positive = positive && ge(Expr(*symbol), 1);
@@ -124,13 +135,56 @@ class OfferSearch {
     const auto is_pinned = [](const Scope& scope, const Atom* symbol) {
       return scope.range(Expr(*symbol)).is_point();
     };
+    const Expr given = all_of(analysis_.spelling().for_each_axis(assumption));
     Scope assumed = scope_.nested();
-    if (!assumed.assume(assumption) || std::ranges::any_of(assumption.symbols(), [&](const Atom* symbol) {
+    if (!assumed.assume(given) || std::ranges::any_of(assumption.symbols(), [&](const Atom* symbol) {
           return is_pinned(assumed, symbol);
         }))
       return offer;
+    count_gains(assumed, given, offer);
+    return offer;
+  } catch (const ExprOverflow&) {
+    return {assumption};
+  }
+
+  std::optional<Offer> appraise_names() try {
+    Spelling& spelling = analysis_.spelling();
+    if (!spelling.has_hints() || !spelling.dropped().empty()) return std::nullopt;
+    std::vector<Expr> equations;
+    for (const auto& [cuts, count] : slices_) {
+      for (const auto& [extent, bounds] : cuts) {
+        for (const Expr size : {extent, bounds.start, bounds.end})
+          equations.push_back(spelling.names_hold(size));
+      }
+    }
+    for (const auto& [from, to] : unlike_reshapes_) {
+      for (const Shape* shape : {from, to}) {
+        for (const Expr size : *shape) equations.push_back(spelling.names_hold(size));
+      }
+    }
+    for (const auto& [condition, count] : reshapes_) equations.push_back(spelling.names_hold(condition));
+    for (const KeptCheck& check : checks_) equations.push_back(spelling.names_hold(check.condition));
+    Offer offer{all_of(equations)};
+    if (offer.assumption.is_constant()) return std::nullopt;
+    Scope assumed = scope_.nested();
+    if (!assumed.assume(offer.assumption)) return std::nullopt;
+    count_gains(assumed, offer.assumption, offer);
+    for (const auto& [from, to] : unlike_reshapes_) {
+      const auto simplified = [&](Shape shape) {
+        for (Expr& size : shape) size = assumed.simplify(size);
+        return shape;
+      };
+      const auto target = constant_target(assumed, simplified(*from), simplified(*to));
+      offer.reshapes += target && assumed.proves_quickly(target->second);
+    }
+    return offer.gains() > 0 ? std::optional(offer) : std::nullopt;
+  } catch (const ExprOverflow&) {
+    return std::nullopt;
+  }
+
+  void count_gains(Scope& assumed, Expr given, Offer& offer) {
     const auto bears_on = [&](Expr e) {
-      return std::ranges::find_first_of(e.symbols(), assumption.symbols()) != e.symbols().end();
+      return std::ranges::find_first_of(e.symbols(), given.symbols()) != e.symbols().end();
     };
     for (const auto& [cuts, count] : slices_) {
       const auto becomes_constant = [&](const Cut& cut) {
@@ -142,13 +196,19 @@ class OfferSearch {
     for (const auto& [condition, count] : reshapes_) {
       if (bears_on(condition) && assumed.proves_quickly(condition)) offer.reshapes += count;
     }
-    return offer;
-  } catch (const ExprOverflow&) {
-    return {assumption};
+    // The facts have each check's condition already, so it must follow from the assumption alone.
+    Scope alone(analysis_.prover());
+    if (checks_.empty() || !alone.assume(given)) return;
+    std::map<std::string_view, bool> may_go;
+    for (const KeptCheck& check : checks_)
+      may_go.try_emplace(check.node, true).first->second &= alone.proves_quickly(check.condition);
+    for (const auto& [node, goes] : may_go) offer.checks += goes;
   }
 
   Analysis& analysis_;
   Scope& scope_;
+  std::span<const KeptCheck> checks_;
+  std::vector<std::pair<const Shape*, const Shape*>> unlike_reshapes_;  // that have no constant target at all
   std::vector<Expr> candidates_;
   std::vector<std::pair<std::vector<Cut>, size_t>> slices_;
   std::vector<std::pair<Expr, size_t>> reshapes_;  // by the condition under which the target is constant
@@ -156,6 +216,8 @@ class OfferSearch {
 
 }  // namespace
 
-std::vector<Offer> find_offers(Analysis& analysis) { return OfferSearch(analysis).run(); }
+Offers find_offers(Analysis& analysis, std::span<const KeptCheck> checks) {
+  return OfferSearch(analysis, checks).run();
+}
 
 }  // namespace shapewright

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/analysis/open_stacks.h"
-#include "engine/rewrite/earlier_checks.h"
+#include "engine/ir/order.h"
 #include "engine/rewrite/passes/cast_pairs.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "engine/rewrite/passes/passes.h"
@@ -26,8 +26,7 @@ void check_names(const OptimizeOptions& options) {
   }
 }
 
-/// This comes first, because a dead branch has no facts to give. A check that an earlier run kept may be
-/// dead.
+/// This comes first, because a dead branch has no facts to give.
 void remove_unused_nodes(Editor& editor, bool keep_checks) {
   const std::vector<Node*> dead = editor.dead_code();
   if (dead.empty()) return;
@@ -116,8 +115,8 @@ class Rounds {
 /// Returns whether there is more to do: the nodes that were kept for a Loop's stack are free once nothing
 /// reads it.
 bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
-             std::span<Node* const> checks) {
-  Editor editor(analysis, journal, options.keep_checks, options.keep);
+             std::span<Node* const> checks, std::span<const std::string> tensors) {
+  Editor editor(analysis, journal, false, tensors);
   editor.keep(checks);
   const auto misread_casts = find_misread_casts(editor.model());
   remove_unused_nodes(editor, options.keep_checks);
@@ -129,6 +128,61 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
   return !stacks.outputs.empty() && find_open_stacks(analysis).outputs.size() < stacks.outputs.size();
 }
 
+/// Ops of our own are written as ONNX first, as it is those nodes that must go on making their demands.
+void write_own_ops(Analysis& analysis, Journal& journal, const OptimizeOptions& options) {
+  if (analysis.model().opset(kOwnDomain) == 0) return;
+  Editor editor(analysis, journal, false, options.keep);
+  expand_own_ops(editor, options.keep_static_slices);
+}
+
+/// The facts at hand are the demands, unless something other than the nodes in use has had a say.
+Demands demands_of(Analysis& analysis) {
+  const Model& model = analysis.model();
+  const auto computes = [](const Node* node) { return !node->is("Constant"); };
+  if (!analysis.has_stored_facts() && model.opset(kOwnDomain) == 0 &&
+      std::ranges::none_of(dead_nodes(model, *model.graph), computes))
+    return Demands(analysis);
+  const auto restore = analysis.checkpoint();
+  try {
+    analysis.infer_demands();
+  } catch (const Error&) {  // the unused nodes rule out every run, so theirs are no demands on sizes
+    restore();
+  }
+  Demands demands(analysis);
+  restore();
+  return demands;
+}
+
+/// Rewrites until the result refuses what the original does.
+void rewrite_with_demands(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
+                          Demands& demands) {
+  const auto attempt = [&](Journal& steps) {
+    const std::vector<Node*> checks = demands.nodes_to_keep();
+    std::vector<std::string> tensors = options.keep;
+    for (const Value* value : demands.checked_values()) tensors.push_back(value->name);
+    while (rewrite(analysis, steps, options, checks, tensors)) continue;
+    if (demands.empty()) return true;
+    analysis.infer_demands();
+    return demands.are_met_by(analysis);
+  };
+  if (demands.empty()) return void(attempt(journal));
+  const auto restore = analysis.checkpoint();
+  // The first steps must be those of the whole run, so that run says what to keep.
+  for (bool is_met = !options.stop_after; !is_met; restore()) {
+    Journal whole(options.disabled, std::nullopt, false);
+    is_met = attempt(whole);
+  }
+  const size_t steps = journal.size();
+  const History history = journal.history();
+  while (!attempt(journal)) {
+    restore();
+    journal.take_back(steps);
+    journal.history() = history;
+  }
+  analysis.recall_stored_facts();
+  demands.credit(analysis);
+}
+
 }  // namespace
 
 Optimization optimize(Model& model, const OptimizeOptions& options) {
@@ -137,17 +191,20 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   result.before = take_census(model);
   Journal journal(options.disabled, options.stop_after, options.record);
   inline_sizing_calls(model, journal);
-  const auto checks = options.keep_checks ? earlier_checks(model, options.analysis) : std::vector<Node*>();
   result.analysis = std::make_unique<Analysis>(model, options.analysis);
   if (options.see_original) options.see_original(*result.analysis);
 
-  while (rewrite(*result.analysis, journal, options, checks)) continue;
+  write_own_ops(*result.analysis, journal, options);
+  Demands demands = demands_of(*result.analysis);
+  if (options.keep_checks) demands.keep_all();
+  rewrite_with_demands(*result.analysis, journal, options, demands);
   update_own_opset(model);
 
   result.after = take_census(model);
   result.steps = journal.counts();
   result.history = std::move(journal.history());
-  result.offers = find_offers(*result.analysis);
+  result.kept_checks = demands.kept_checks();
+  result.offers = find_offers(*result.analysis, result.kept_checks);
   result.dynamic_slices = explain_dynamic_slices(*result.analysis);
   return result;
 }

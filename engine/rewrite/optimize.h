@@ -1,6 +1,7 @@
 // The main job: infer, rewrite, and bring the graph back into the form in which it is written.
 #pragma once
 
+#include "engine/rewrite/demands.h"
 #include "engine/rewrite/history.h"
 #include "engine/rewrite/offers.h"
 #include "engine/rewrite/rules/rule.h"
@@ -11,7 +12,7 @@ namespace shapewright {
 struct OptimizeOptions {
   AnalysisOptions analysis;
   std::span<const Rule> rules = builtin_rules();
-  /// No node whose success taught a fact is changed or removed.
+  /// No node whose success taught a fact is changed or removed, even where others demand the same.
   bool keep_checks = false;
   /// The result is not for ONNX, so a static slice of the inputs' sizes stays one.
   bool keep_static_slices = false;
@@ -33,7 +34,8 @@ struct Optimization {
   Census after;
   std::map<std::string, size_t, std::less<>> steps;  // by rule or pass
   std::vector<DynamicSlice> dynamic_slices;
-  std::vector<Offer> offers;  // the best first
+  std::vector<KeptCheck> kept_checks;
+  Offers offers;
   History history;
 };
 

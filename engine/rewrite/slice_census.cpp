@@ -7,6 +7,7 @@
 #include "engine/ir/inline.h"
 #include "engine/ops/slice_dialects.h"
 #include "engine/rewrite/passes/slice_forms.h"
+#include "solver/expr/spelled.h"
 
 namespace shapewright {
 namespace {
@@ -74,9 +75,10 @@ std::string notation(const Value& tensor, const std::vector<AxisCut<Bounds>>& cu
     const bool open_end =
         bounds.end == kInt64Max || bounds.end == INT32_MAX || (down && le(bounds.end, INT32_MIN) == 1);
     parts.resize(std::max(parts.size(), axis + 1), ":");
-    parts[axis] = fmt::format("{}:{}{}", bounds.start == (down ? -1 : 0) ? "" : to_string(bounds.start),
-                              open_end ? "" : to_string(bounds.end),
-                              bounds.step == 1 ? "" : ":" + to_string(bounds.step));
+    parts[axis] =
+        fmt::format("{}:{}{}", bounds.start == (down ? -1 : 0) ? "" : to_string(spelled(bounds.start)),
+                    open_end ? "" : to_string(spelled(bounds.end)),
+                    bounds.step == 1 ? "" : ":" + to_string(spelled(bounds.step)));
   }
   std::string text;
   for (const std::string& part : parts) text += (text.empty() ? "" : ", ") + part;
@@ -100,7 +102,7 @@ void explain_bounds(Analysis& analysis, const Node& node, const std::vector<Axis
         slice.reason = fmt::format(
             "its {} on axis {} changes with {}, and no constant is proved to pick the same elements at every "
             "size",
-            name, axis, to_string(Expr(*symbol)));
+            name, axis, to_string(spelled(Expr(*symbol))));
       }
     }
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <string_view>
 #include <unordered_map>
 
@@ -14,6 +15,8 @@ namespace shapewright {
 inline constexpr Interval kInputSize{0, (int64_t{1} << 31) - 1};
 /// What any other dimension lies in.
 inline constexpr Interval kAnySize{0, kInt64Max};
+
+class Speller;
 
 class ExprPool {
  public:
@@ -31,6 +34,9 @@ class ExprPool {
   const Sum* intern(std::span<const Term> terms);
   Expr intern(AtomKind kind, std::span<const Expr> operands);
   Memo& memo() { return memo_; }
+
+  /// See spelled.h.
+  std::weak_ptr<Speller> speller;
 
  private:
   Expr adopt(Atom& atom);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "solver/expr/spelled.h"
 #include "tools/cli/report.h"
 #include "tools/cli/terminal.h"
 
@@ -9,10 +10,11 @@ namespace shapewright {
 namespace {
 
 std::string dimension_text(size_t axis, const DimensionStory& story) {
-  std::string text = fmt::format("  axis {}: {}{}\n", axis, to_string(story.size),
+  std::string text = fmt::format("  axis {}: {}{}\n", axis, to_string(spelled(story.size)),
                                  story.size.is_constant() ? ", static" : "");
   for (const auto& [size, source] : story.steps) {
-    text += fmt::format("    {} {} {}\n", to_string(size), size.is_symbol() ? "is" : "comes from", source);
+    text += fmt::format("    {} {} {}\n", to_string(spelled(size)), size.is_symbol() ? "is" : "comes from",
+                        source);
   }
   if (story.size.is_constant()) return text;
   if (story.examples.size() == 2) {

@@ -5,6 +5,7 @@
 #include "engine/analysis/annotate.h"
 #include "engine/analysis/disputed_slices.h"
 #include "engine/analysis/open_stacks.h"
+#include "engine/analysis/spelling.h"
 #include "engine/api/model_bridge.h"
 #include "engine/convert/import.h"
 #include "engine/io/model_file.h"
@@ -32,6 +33,17 @@ OpenModel::OpenModel(const GraphFlags& flags) : model(read_input(flags)) {
 
 void annotate_and_warn(const Analysis& analysis, const std::string& path) {
   constexpr size_t kMostWarnings = 3;
+  for (const std::string& warning : analysis.warnings())
+    print_to(stderr, path + ": warning: " + warning + "\n");
+  const auto dropped = analysis.spelling().dropped();
+  for (const auto& [axis, name, against] : dropped.first(std::min(dropped.size(), kMostWarnings))) {
+    print_to(
+        stderr,
+        fmt::format("{}: warning: {} cannot be '{}' as the file names it, and is now {}\n  {} needs {}\n",
+                    path, describe(analysis.symbols().origin(*axis.atom())),
+                    printable(name.is_symbol() ? name.atom()->name : to_string(name)), to_string(axis),
+                    describe(analysis.owner(against)), to_string(against.condition)));
+  }
   for (const Value* output : find_open_stacks(analysis).outputs) {
     print_to(stderr,
              fmt::format("{}: warning: '{}' and all that it is computed from stay as they are\n"

@@ -34,6 +34,8 @@ CLI::App* add_graph_command(CLI::App& app, const char* name, const char* summary
                     "Make constants of the inputs that have a default");
   command->add_option("--signature", flags.signature, "Which signature of a TFLite model, if it has several")
       ->type_name("NAME");
+  command->add_flag("--trust-names", flags.analysis.trust_names,
+                    "Take input axes that an ONNX file names alike for one size");
   return command;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/analysis/requirements.h"
+#include "engine/analysis/spelling.h"
 #include "solver/expr/linear.h"
 
 namespace shapewright {
@@ -15,7 +17,8 @@ void count_dimensions(const Analysis& analysis, Report& report) {
     for (const Value* output : node.outputs) {
       if (output && lacks_rank(output->type)) ++report.dimensions.unranked;
       if (!output || !output->type.shape) continue;
-      for (const Expr dim : *output->type.shape) {
+      for (const Expr size : *output->type.shape) {
+        const Expr dim = spelled(size);
         const bool exact = analysis.symbols().only_inputs(dim);
         ++(dim.is_constant() ? report.dimensions.constant
            : exact           ? report.dimensions.symbolic
@@ -42,8 +45,10 @@ void list_other_facts(const Analysis& analysis, const Region& region, Report& re
                                bound->range.low != scope->range(bound->unit).low &&
                                bound->range.high != scope->range(bound->unit).high;
     if (owner.kind == FactOwner::definition || is_listed || is_superseded) continue;
+    const Expr named = analysis.spelling().renamed(fact.condition);
+    if (named == 1) continue;
     report.other_facts.push_back(
-        {to_string(fact.condition),
+        {to_string(named.is_constant() ? fact.condition : named),
          describe(owner) + (region.parent ? ", inside " + describe(*region.parent) : "")});
   }
   for (const Node* node : region.nodes) {
@@ -88,7 +93,7 @@ Report make_report(const Analysis& analysis) {
     }
   }
   count_dimensions(analysis, report);
-  for (const Requirement& requirement : model.requirements) {
+  for (const Requirement& requirement : shown_requirements(analysis)) {
     report.requirements.push_back({to_string(requirement.condition), requirement.origin});
   }
   list_other_facts(analysis, *model.graph, report);

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "solver/expr/spelled.h"
 #include "tools/cli/report.h"
 
 namespace shapewright {
@@ -7,7 +8,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json json_of(Expr e) { return e.is_constant() ? Json(e.offset()) : Json(to_string(e)); }
+Json json_of(Expr e) { return e.is_constant() ? Json(e.offset()) : Json(to_string(spelled(e))); }
 
 Json json_of(const Report::Tensor& tensor) {
   const Type& type = tensor.value->type;
@@ -42,8 +43,13 @@ Json json_of(const DynamicSlice& slice) {
 }
 
 Json json_of(const Offer& offer) {
-  return {{"assume", to_string(offer.assumption)}, {"slices", offer.slices}, {"reshapes", offer.reshapes}};
+  return {{"assume", to_string(offer.assumption)},
+          {"slices", offer.slices},
+          {"reshapes", offer.reshapes},
+          {"checks", offer.checks}};
 }
+
+Json json_of(const KeptCheck& check) { return {{"node", check.node}, {"fact", json_of(check.condition)}}; }
 
 Json json_of(const DimensionStory& story) {
   Json json{{"size", json_of(story.size)},
@@ -96,7 +102,10 @@ std::string to_json(const Report& report) {
     for (const auto& [name, count] : result->steps) json["steps"][name] = count;
     json["checked"] = report.checked;
     json["dynamic_slices"] = list_of(result->dynamic_slices);
-    json["offers"] = list_of(result->offers);
+    json["offers"] = list_of(result->offers.assumptions);
+    json["trust_names"] = result->offers.names ? json_of(*result->offers.names) : Json();
+    if (result->offers.names) json["trust_names"].erase("assume");
+    json["kept_checks"] = list_of(result->kept_checks);
   }
   json["dimensions"] = {{"constant", report.dimensions.constant},
                         {"symbolic", report.dimensions.symbolic},

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "engine/rewrite/computed_sizes.h"
+#include "solver/expr/spelled.h"
 #include "tools/cli/report.h"
 #include "tools/cli/terminal.h"
 
@@ -53,12 +54,9 @@ std::string findings(const Report& report) {
         fmt::format("; so '{}'{} no rank", printable(unranked[0]),
                     unranked.size() == 1 ? " has" : fmt::format(" and {} more have", unranked.size() - 1));
   }
-  const bool relies = !report.requirements.empty() || !report.other_facts.empty();
   return section("requires", lines_of(report.requirements), SIZE_MAX) +
-         section("also relies on", lines_of(report.other_facts), 6) +
-         (relies ? "  The input types do not show these facts, and other runtimes do not check them.\n"
-                 : "") +
-         section("fresh sizes", symbols) + section("stopped at", gaps);
+         section("also relies on", lines_of(report.other_facts), 6) + section("fresh sizes", symbols) +
+         section("stopped at", gaps);
 }
 
 std::string changes(const Optimization& result) {
@@ -77,18 +75,36 @@ std::vector<std::string> remaining_slices(const Optimization& result) {
   return lines;
 }
 
+std::string gains_of(const Offer& offer) {
+  const auto counted = [](size_t count, const char* what) {
+    return fmt::format("{} more {}{}", count, what, count == 1 ? "" : "s");
+  };
+  std::string text;
+  if (offer.slices > 0) text = counted(offer.slices, "slice");
+  if (offer.reshapes > 0) text += (text.empty() ? "" : " and ") + counted(offer.reshapes, "Reshape target");
+  if (!text.empty()) text += offer.slices + offer.reshapes == 1 ? " becomes constant" : " become constant";
+  if (offer.checks > 0)
+    text += fmt::format("{}{} kept check{} can go", text.empty() ? "" : ", and ", offer.checks,
+                        offer.checks == 1 ? "" : "s");
+  return text;
+}
+
 std::string offers(const Optimization& result) {
   std::vector<std::string> lines;
-  for (const auto& [assumption, slices, reshapes] : result.offers) {
-    std::string gain;
-    if (slices > 0) gain = fmt::format("{} more slice{}", slices, slices == 1 ? "" : "s");
-    if (reshapes > 0)
-      gain += fmt::format("{}{} more Reshape target{}", slices > 0 ? " and " : "", reshapes,
-                          reshapes == 1 ? "" : "s");
-    lines.push_back(fmt::format("with --assume {}, {} become{} constant", shell_quoted(to_string(assumption)),
-                                gain, slices + reshapes == 1 ? "s" : ""));
-  }
+  for (const Offer& offer : result.offers.assumptions)
+    lines.push_back(
+        fmt::format("with --assume {}, {}", shell_quoted(to_string(offer.assumption)), gains_of(offer)));
+  if (const auto& names = result.offers.names)
+    lines.push_back("with --trust-names, if axes of one name are always one size, " + gains_of(*names));
   return section("assumptions that would buy more", lines);
+}
+
+std::string kept_checks(const Optimization& result) {
+  std::vector<std::string> lines;
+  lines.reserve(result.kept_checks.size());
+  for (const auto& [node, condition] : result.kept_checks)
+    lines.push_back(fmt::format("{} needs {}", node, to_string(spelled(condition))));
+  return section("kept, so that the result refuses the same sizes", lines, 6);
 }
 
 }  // namespace
@@ -100,6 +116,7 @@ std::string to_text(const Report& report) {
                              : fmt::format("checked         the outputs are the same at {} sets of sizes\n",
                                            report.checked.size());
   return changes(*report.optimization) + dimensions(report.dimensions) + checked + findings(report) +
+         kept_checks(*report.optimization) +
          section("still dynamic", remaining_slices(*report.optimization)) + offers(*report.optimization);
 }
 

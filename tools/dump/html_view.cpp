@@ -58,7 +58,7 @@ class PageData {
     data["stops"] = list_of(report.gaps, [](const Report::Gap& gap) {
       return Json::array({gap.node, visible(gap.reason)});
     });
-    data["offers"] = list_of(run.offers, [&](const Offer& offer) {
+    data["offers"] = list_of(run.offers.assumptions, [&](const Offer& offer) {
       return Json{size(offer.assumption), offer.slices, offer.reshapes};
     });
     data["slices"] = list_of(story_.slices, [&](const SliceFate& fate) {

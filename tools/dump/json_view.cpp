@@ -1,12 +1,15 @@
 #include "tools/dump/json_view.h"
 
+#include "solver/expr/spelled.h"
 #include "tools/dump/json_list.h"
 #include "tools/dump/slice_notation.h"
 
 namespace shapewright::dump {
 namespace {
 
-Json size_json(Expr size) { return size.is_constant() ? Json(size.offset()) : Json(to_string(size)); }
+Json size_json(Expr size) {
+  return size.is_constant() ? Json(size.offset()) : Json(to_string(spelled(size)));
+}
 
 /// Only integers are listed: a float that is followed is a fraction with a note on its rounding.
 Json contents_json(const TensorView& tensor) {

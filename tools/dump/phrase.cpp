@@ -1,5 +1,7 @@
 #include "tools/dump/phrase.h"
 
+#include "solver/expr/spelled.h"
+
 namespace shapewright::dump {
 
 Phrase& Phrase::operator<<(std::string_view text) {
@@ -14,7 +16,7 @@ Phrase& Phrase::operator<<(std::string_view text) {
 
 Phrase& Phrase::operator<<(Expr size) {
   if (size.is_constant()) return *this << std::to_string(size.offset());
-  pieces.emplace_back(size);
+  pieces.emplace_back(spelled(size));
   return *this;
 }
 

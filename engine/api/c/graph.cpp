@@ -19,8 +19,11 @@ Context context_of(const sw_context* context) {
 LoadOptions load_options(const sw_load_options* given) {
   const sw_load_options options = read_sized(given, "options");
   return {texts(options.assume, options.assume_count, "assume"),
-          texts(options.shapes, options.shape_count, "shapes"), options.freeze_initializers != 0,
-          context_of(options.context), progress_of(options.progress, options.user)};
+          texts(options.shapes, options.shape_count, "shapes"),
+          options.freeze_initializers != 0,
+          context_of(options.context),
+          progress_of(options.progress, options.user),
+          options.trust_names != 0};
 }
 
 template <class T>
@@ -88,8 +91,12 @@ sw_report report_of(const Report& report, Arena& arena) {
     reasons.emplace_back(node).append(": ").append(reason);
   std::vector<sw_size> offers;
   offers.reserve(report.offers.size());
-  for (const auto& [assumption, slices, reshapes] : report.offers)
-    offers.push_back({arena.keep(assumption), static_cast<int64_t>(slices + reshapes)});
+  const auto gain = [](const Report::Offer& offer) { return offer.slices + offer.reshapes + offer.checks; };
+  for (const Report::Offer& offer : report.offers)
+    offers.push_back({arena.keep(offer.assumption), static_cast<int64_t>(gain(offer))});
+  std::vector<std::string> checks;
+  checks.reserve(report.kept_checks.size());
+  for (const auto& [node, fact] : report.kept_checks) checks.emplace_back(node).append(": ").append(fact);
   return {0,
           census(report.before),
           census(report.after),
@@ -98,7 +105,10 @@ sw_report report_of(const Report& report, Arena& arena) {
           arena.keep_each(reasons),
           reasons.size(),
           arena.keep_array(offers),
-          offers.size()};
+          offers.size(),
+          arena.keep_each(checks),
+          checks.size(),
+          gain(report.trust_names.value_or(Report::Offer{}))};
 }
 
 }  // namespace

@@ -96,9 +96,9 @@ sw::Dim element_product(std::span<const sw::Dim> dims) {
 sw::Shape TosaFunction::settled(sw::Shape shape) {
   for (sw::Dim& dim : shape) {
     if (dim.constant()) continue;
-    const auto [entry, is_new] = settled_.try_emplace(dim.to_string());
-    if (is_new) entry->second = facts_.settled(dim);
-    dim = entry->second;
+    auto& alike = settled_[dim.to_string()];  // sizes that differ may read the same
+    const auto known = std::ranges::find(alike, dim, &std::pair<sw::Dim, sw::Dim>::first);
+    dim = (known == alike.end() ? alike.emplace_back(dim, facts_.settled(dim)) : *known).second;
   }
   return shape;
 }

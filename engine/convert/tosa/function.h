@@ -63,7 +63,7 @@ class TosaFunction {
   std::string fault_of(const TosaOp& op) const;
 
   Facts facts_;
-  std::map<std::string, sw::Dim> settled_;
+  std::map<std::string, std::vector<std::pair<sw::Dim, sw::Dim>>> settled_;
   std::deque<TosaOp> ops_;
   std::string node_;
 };

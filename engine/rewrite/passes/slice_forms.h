@@ -15,7 +15,6 @@ bool is_constant(const Bounds& bounds);
 bool has_constant_form(Scope& scope, Expr extent, const Bounds& bounds);
 /// Whether an input after the first is not constant.
 bool has_computed_operand(const Node& node);
-inline bool is_static_slice(const Node& node) { return node.op == kStaticSlice && node.domain == kOwnDomain; }
 
 class SliceForms {
  public:

@@ -59,9 +59,10 @@ Node add_node(Graph& graph, std::string op, nb::handle inputs, const std::option
   return graph.add(spec);
 }
 
-Graph load(nb::handle source, Texts assume, Texts shapes, bool freeze, const Context& context,
-           nb::handle progress) {
-  const LoadOptions options{std::move(assume), std::move(shapes), freeze, context, progress_of(progress)};
+Graph load(nb::handle source, Texts assume, Texts shapes, bool freeze, bool trust_names,
+           const Context& context, nb::handle progress) {
+  const LoadOptions options{std::move(assume), std::move(shapes),     freeze,
+                            context,           progress_of(progress), trust_names};
   const bool is_bytes = nb::isinstance<nb::bytes>(source);
   const auto bytes = is_bytes ? nb::borrow<nb::bytes>(source) : nb::bytes("");
   const std::string_view data(bytes.c_str(), bytes.size());
@@ -80,14 +81,20 @@ nb::dict dict_of(const Report& report) {
   nb::list still_dynamic;
   for (const auto& [node, reason] : report.still_dynamic) still_dynamic.append(nb::make_tuple(node, reason));
   nb::list offers;
-  for (const auto& [assumption, slices, reshapes] : report.offers)
-    offers.append(nb::make_tuple(assumption, slices, reshapes));
+  for (const Report::Offer& offer : report.offers)
+    offers.append(nb::make_tuple(offer.assumption, offer.slices, offer.reshapes));
+  nb::list kept_checks;
+  for (const auto& [node, fact] : report.kept_checks) kept_checks.append(nb::make_tuple(node, fact));
   nb::dict result;
   result["before"] = census(report.before);
   result["after"] = census(report.after);
   result["steps"] = report.steps;
   result["still_dynamic"] = still_dynamic;
   result["offers"] = offers;
+  result["kept_checks"] = kept_checks;
+  result["trust_names"] = nb::none();
+  if (const auto& names = report.trust_names)
+    result["trust_names"] = nb::make_tuple(names->slices, names->reshapes, names->checks);
   return result;
 }
 
@@ -245,5 +252,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_context(module);
   bind_parts(module);
   bind_graph(module);
-  module.def("_load", load, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("_load", load, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none());
 }

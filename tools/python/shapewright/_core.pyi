@@ -121,6 +121,8 @@ class _Report(TypedDict):
     steps: dict[str, int]
     still_dynamic: list[tuple[str, str]]
     offers: list[tuple[str, int, int]]
+    kept_checks: list[tuple[str, str]]
+    trust_names: tuple[int, int, int] | None
 
 class Graph:
     def __init__(
@@ -224,6 +226,7 @@ def _load(
     assume: list[str],
     shapes: list[str],
     freeze: bool,
+    trust_names: bool,
     context: Context,
     progress: Progress | None,
     /,

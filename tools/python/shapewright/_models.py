@@ -28,6 +28,7 @@ def load(
     assume: str | Iterable[str] = (),
     shapes: Shapes | None = None,
     freeze_initializers: bool = False,
+    trust_names: bool = False,
     context: Context | None = None,
     progress: Progress | None = None,
 ) -> Graph:
@@ -39,7 +40,7 @@ def load(
         f"{name}={dims if isinstance(dims, str) else ','.join(map(str, dims))}"
         for name, dims in (shapes or {}).items()
     ]
-    return _load(source, texts(assume), declared, freeze_initializers, context or Context(), progress)
+    return _load(source, texts(assume), declared, freeze_initializers, trust_names, context or Context(), progress)
 
 
 def infer(
@@ -48,6 +49,7 @@ def infer(
     assume: str | Iterable[str] = (),
     shapes: Shapes | None = None,
     freeze_initializers: bool = False,
+    trust_names: bool = False,
     context: Context | None = None,
     progress: Progress | None = None,
 ) -> ModelProto:
@@ -57,6 +59,7 @@ def infer(
         assume=assume,
         shapes=shapes,
         freeze_initializers=freeze_initializers,
+        trust_names=trust_names,
         context=context,
         progress=progress,
     ).to_onnx()
@@ -68,6 +71,7 @@ def optimize(
     assume: str | Iterable[str] = (),
     shapes: Shapes | None = None,
     freeze_initializers: bool = False,
+    trust_names: bool = False,
     keep_checks: bool = False,
     keep: str | Iterable[str] = (),
     disable: str | Iterable[str] = (),
@@ -83,6 +87,7 @@ def optimize(
         assume=assume,
         shapes=shapes,
         freeze_initializers=freeze_initializers,
+        trust_names=trust_names,
         context=context,
         progress=progress,
     )

@@ -93,6 +93,7 @@ typedef struct sw_load_options {
   int freeze_initializers;
   sw_progress progress;
   void* user;
+  int trust_names; /* input axes of one name are one size, also in an ONNX file */
 } sw_load_options;
 
 SW_API sw_status* sw_graph_create(const sw_graph_options* options, sw_graph** graph);
@@ -277,8 +278,11 @@ typedef struct sw_report {
   size_t step_count;
   const char* const* still_dynamic; /* "node: reason" */
   size_t still_dynamic_count;
-  const sw_size* offers; /* an assumption, and how many slices and targets it would make constant */
+  const sw_size* offers; /* an assumption, and how many slices, targets and checks it would settle */
   size_t offer_count;
+  const char* const* kept_checks; /* "node: fact", kept so that the result refuses the same sizes */
+  size_t kept_check_count;
+  size_t trust_names_gain; /* how many slices, targets and checks that option would settle */
 } sw_report;
 
 /* `report` may be NULL. What it points at belongs to `result`. */

@@ -90,6 +90,8 @@ struct LoadOptions {
   bool freeze_initializers = false;
   Context context = {};
   Progress progress = {};
+  /// Input axes of one name are one size. Otherwise the names in an ONNX file only spell sizes.
+  bool trust_names = false;
 };
 
 class SW_API Graph : public detail::Handle {

@@ -6,7 +6,7 @@
 namespace sw {
 
 struct OptimizeOptions {
-  /// No node whose success taught a fact is changed or removed.
+  /// No node whose success taught a fact is changed or removed, even where others demand the same.
   bool keep_checks = false;
   /// A slice whose bounds follow from the inputs' sizes becomes a "shapewright.StaticSlice", with no nodes
   /// to compute them. For a back end of your own: other runtimes do not know that op.
@@ -36,6 +36,13 @@ struct Report {
     std::string assumption;
     size_t slices = 0;
     size_t reshapes = 0;
+    /// And this many of `kept_checks` could go.
+    size_t checks = 0;
+  };
+  /// A node that stays as it is, since without it the result would take sizes at which `fact` is false.
+  struct KeptCheck {
+    std::string node;
+    std::string fact;
   };
 
   Census before = {};
@@ -44,6 +51,9 @@ struct Report {
   std::map<std::string, size_t> steps = {};
   std::vector<StillDynamic> still_dynamic = {};
   std::vector<Offer> offers = {};
+  std::vector<KeptCheck> kept_checks = {};
+  /// What `LoadOptions::trust_names` would buy, if anything. Its assumption is empty.
+  std::optional<Offer> trust_names = {};
 };
 
 struct Optimized {
@@ -52,7 +62,7 @@ struct Optimized {
 };
 
 /// Leaves `graph` as it is; the two share their weights. The result gives the same outputs wherever `graph`
-/// runs, and relies on its `requirements()`.
+/// runs, and no values at sizes that `graph` refuses.
 SW_API Optimized optimize(const Graph& graph, const OptimizeOptions& options = {});
 
 }  // namespace sw

@@ -1,0 +1,13 @@
+// ONNX Runtime gives a tensor the memory of an earlier one whose annotation reads the same, and stops if it
+// does not fit. So two tensors whose shapes are only spelled alike must not be annotated alike.
+#pragma once
+
+#include "engine/ir/model.h"
+
+namespace shapewright {
+
+/// Of the shapes that share an annotation, the commonest keeps it. In each other, a size that differs gets a
+/// Python comment: `batch #2`. The graph's inputs and outputs have memory of their own, and stay plain.
+void mark_lookalikes(const Model& model);
+
+}  // namespace shapewright

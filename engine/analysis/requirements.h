@@ -1,0 +1,18 @@
+// The facts about the inputs' sizes, as the executor checks them, as people read them and as a file stores
+// them.
+#pragma once
+
+#include "engine/analysis/analysis.h"
+
+namespace shapewright {
+
+/// Those that the input types do not show, without any that others imply.
+std::vector<Requirement> exact_requirements(const Analysis& analysis);
+
+/// `Model::requirements` in the file's names. What merely says that those are true is left out.
+std::vector<Requirement> shown_requirements(const Analysis& analysis);
+
+/// Replaces the facts in the model's metadata.
+void store_requirements(const Analysis& analysis);
+
+}  // namespace shapewright

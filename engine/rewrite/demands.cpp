@@ -1,0 +1,207 @@
+#include "engine/rewrite/demands.h"
+
+#include <algorithm>
+#include <array>
+
+#include "engine/ir/order.h"
+
+namespace shapewright {
+namespace {
+
+/// How many nodes before a check stay too, at each level from the first on. At the last the check reads what
+/// it read in the original, so it fails as it did, whether or not that can be proved.
+constexpr std::array<int, 4> kDepths{0, 2, 8, INT32_MAX};
+/// From this attempt on a demand goes straight to the last level, and a few later all do.
+constexpr size_t kPatientAttempts = 8;
+constexpr size_t kMostAttempts = 12;
+
+/// A node of a function's instance is gone after inference, and its call stands for it.
+Node* standing_node(const Node* node) {
+  while (node) {
+    const auto output =
+        std::ranges::find_if(node->outputs, [](const Value* value) { return value != nullptr; });
+    if (node->region) return *node->position;
+    node = output == node->outputs.end() ? nullptr : (*output)->region->parent;
+  }
+  return nullptr;
+}
+
+/// Calls `visit` on the nodes of its regions, and on the producers of all that it and they read.
+template <class Visit>
+void for_each_source(const Node& node, const Visit& visit) {
+  const auto read = [&](const Node& reader) {
+    for (const Value* input : reader.inputs) {
+      // An input of a loop's body comes from the loop.
+      if (Node* source = !input ? nullptr : input->producer ? input->producer : input->region->parent)
+        visit(*source);
+    }
+  };
+  read(node);
+  for (const Region* inner : node.regions()) {
+    for (Node* held : inner->nodes) visit(*held);
+    read(*inner->exit);
+  }
+}
+
+/// That some output of the graph has an element.
+Expr gives_values(const Region& graph) try {
+  Expr any = 0;
+  for (const Value* output : graph.outputs()) {
+    if (output->type.kind != TypeKind::tensor || !output->type.shape) return 1;
+    Expr all = 1;
+    for (const Expr dim : *output->type.shape) all = all && gt(dim, 0);
+    any = any || all;
+  }
+  return any;
+} catch (const ExprOverflow&) {
+  return 1;
+}
+
+/// `condition` in the symbols that the same tensors have in the result, if they all have one.
+std::optional<Expr> in_result(Expr condition, const Analysis& result) try {
+  bool is_whole = true;
+  const Expr translated = substitute(condition, [&](const Atom& atom) -> std::optional<Expr> {
+    if (atom.kind != AtomKind::symbol || !result.has_fresh_symbol(Expr(atom))) return std::nullopt;
+    const auto now = result.model().pool.find_symbol(atom.name);
+    is_whole =
+        is_whole && now && result.symbols().origin(*now->atom()).value == result.symbols().origin(atom).value;
+    return now;
+  });
+  return is_whole ? std::optional(translated) : std::nullopt;
+} catch (const ExprOverflow&) {
+  return std::nullopt;
+}
+
+/// Where the nodes of the first of `nest` are now, if they are anywhere.
+const Region& surviving(std::span<const Region* const> nest) {
+  return **std::ranges::find_if(
+      nest, [](const Region* region) { return !region->parent || region->parent->region; });
+}
+
+std::vector<const Region*> nest_of(const Region& region) {
+  std::vector<const Region*> nest{&region};
+  while (nest.back()->parent) nest.push_back(nest.back()->parent->region);
+  return nest;
+}
+
+}  // namespace
+
+Demands::Demands(const Analysis& analysis) {
+  collect(analysis, *analysis.model().graph);
+  if (demands_.empty()) return;
+  const std::vector<Node*> dead = dead_nodes(analysis.model(), *analysis.model().graph);
+  unused_.insert(dead.begin(), dead.end());
+}
+
+void Demands::collect(const Analysis& analysis, const Region& region) {
+  const Scope* scope = analysis.scope(region);
+  if (!scope) return;
+  const bool is_own = !region.parent || scope != analysis.scope(*region.parent->region);
+  for (const Fact& fact : is_own ? scope->own_facts() : std::vector<Fact>{}) {
+    const FactOwner& owner = analysis.owner(fact);
+    if (Node* node = owner.kind == FactOwner::success ? standing_node(owner.node) : nullptr)
+      demands_.push_back({fact.condition, nest_of(region), node, owner.text});
+  }
+  if (analysis.model().region_ids() == 1) return;
+  for (const Node* node : region.nodes) {
+    for (const Region* inner : node->regions()) collect(analysis, *inner);
+  }
+}
+
+void Demands::keep_all() {
+  for (Demand& demand : demands_) demand.level = std::max<size_t>(demand.level, 1);
+}
+
+std::vector<Node*> Demands::nodes_to_keep() const {
+  std::unordered_map<const Node*, int> depths;  // how far the walk goes on from each
+  std::vector<std::pair<Node*, int>> pending;
+  for (const Demand& demand : demands_) {
+    if (demand.level > 0) pending.emplace_back(demand.node, kDepths[demand.level - 1]);
+  }
+  std::vector<Node*> kept;
+  while (!pending.empty()) {
+    const auto [node, depth] = pending.back();
+    pending.pop_back();
+    const auto [entry, is_new] = depths.try_emplace(node, depth);
+    if (!is_new && entry->second >= depth) continue;
+    entry->second = depth;
+    if (is_new) kept.push_back(node);
+    const bool is_all = depth == kDepths.back();
+    if (Node* holder = node->region->parent) pending.emplace_back(holder, is_all ? depth : 0);
+    // What the original does not use has taught no facts, and so is not fit to be rewritten.
+    for_each_source(*node, [&, left = depth](Node& source) {
+      if (left > 0 || unused_.contains(&source))
+        pending.emplace_back(&source, is_all ? left : std::max(left - 1, 0));
+    });
+  }
+  std::erase_if(kept, [](const Node* node) { return node->is("Constant"); });
+  return kept;
+}
+
+std::vector<Value*> Demands::checked_values() const {
+  std::vector<Value*> values;
+  for (const Demand& demand : demands_) {
+    if (demand.was_lost) std::ranges::remove_copy(demand.node->outputs, std::back_inserter(values), nullptr);
+  }
+  return values;
+}
+
+/// False if no more can be done. A demand on run-time data is no refusal of sizes, so its own node is enough.
+bool Demands::keep_more(Demand& demand, const Analysis& result) const {
+  const bool is_of_data = result.symbols().mentions(demand.condition, SymbolKind::element) ||
+                          result.symbols().mentions(demand.condition, SymbolKind::data);
+  const size_t last = is_of_data ? 1 : kDepths.size();
+  if (demand.level >= last) return false;
+  demand.level = attempts_ < kPatientAttempts ? demand.level + 1 : last;
+  return demand.was_lost = true;
+}
+
+bool Demands::are_met_by(Analysis& result) {
+  ++attempts_;
+  const Region& graph = *result.model().graph;
+  // A result that gives only empty outputs misleads nobody.
+  std::optional<Scope> answering;
+  const auto follows = [&](Expr condition, const Region& region) {
+    Scope* scope = result.scope(region);
+    if (!scope) return true;  // it fails whenever it is reached
+    if (scope->proves_quickly(condition)) return true;
+    if (scope != result.scope(graph)) return scope->proves(condition);
+    if (!answering && !answering.emplace(scope->nested()).assume(gives_values(graph))) {
+      answering.reset();
+      return true;
+    }
+    const bool is_proved = answering->proves(condition);
+    answering->assume(condition);  // it will hold, and later demands were made under it
+    return is_proved;
+  };
+  bool is_met = true;
+  for (Demand& demand : demands_) {
+    const auto condition = in_result(demand.condition, result);
+    if (!(condition && follows(*condition, surviving(demand.regions))) && keep_more(demand, result))
+      is_met = false;
+  }
+  if (is_met || attempts_ < kMostAttempts) return is_met;
+  for (Demand& demand : demands_) demand.level = kDepths.size();
+  return false;
+}
+
+std::vector<KeptCheck> Demands::kept_checks() const {
+  std::vector<KeptCheck> checks;
+  for (const Demand& demand : demands_) {
+    if (demand.was_lost) checks.push_back({describe(*demand.node), demand.condition});
+  }
+  return checks;
+}
+
+void Demands::credit(Analysis& result) const {
+  std::unordered_map<Expr, const Demand*, ExprHash> by_condition;
+  for (const Demand& demand : demands_) {
+    if (demand.regions.size() == 1) by_condition.emplace(demand.condition, &demand);
+  }
+  result.credit_facts([&](Expr condition) {
+    const auto found = by_condition.find(condition);
+    return found == by_condition.end() ? nullptr : &found->second->origin;
+  });
+}
+
+}  // namespace shapewright

@@ -1,0 +1,58 @@
+// The result must refuse the sizes that the original does. So what the original's nodes demand is listed, the
+// result is inferred afresh, and each demand must follow from what its nodes demand. For one that does not,
+// the next attempt keeps the node that made it, and then more and more of what that node reads.
+#pragma once
+
+#include <unordered_set>
+
+#include "engine/analysis/analysis.h"
+
+namespace shapewright {
+
+/// A node that stays as it is, since without it the result would take sizes at which `condition` fails.
+struct KeptCheck {
+  std::string node;
+  Expr condition;
+};
+
+class Demands {
+ public:
+  /// The facts of `analysis`, which is of the graph as given, that rest on the success of a node.
+  explicit Demands(const Analysis& analysis);
+
+  bool empty() const { return demands_.empty(); }
+  /// Keeps the node of every demand, needed or not.
+  void keep_all();
+
+  // These read the graph as given.
+  /// The nodes that the next attempt must leave as they are.
+  std::vector<Node*> nodes_to_keep() const;
+  /// The outputs of those that are checks, which must stay in use.
+  std::vector<Value*> checked_values() const;
+
+  /// `result` is the rewritten graph after `infer_demands`. Returns whether it keeps all demands, and if not,
+  /// keeps more for the next attempt.
+  bool are_met_by(Analysis& result);
+  std::vector<KeptCheck> kept_checks() const;
+  /// Names the original's node as the source of each fact that the result demands as well.
+  void credit(Analysis& result) const;
+
+ private:
+  struct Demand {
+    Expr condition;
+    std::vector<const Region*> regions;  // where it holds, and then those around that
+    Node* node;
+    std::string origin;
+    size_t level = 0;  // how much is kept for it
+    bool was_lost = false;
+  };
+
+  void collect(const Analysis& analysis, const Region& region);
+  bool keep_more(Demand& demand, const Analysis& result) const;
+
+  std::vector<Demand> demands_;
+  std::unordered_set<const Node*> unused_;
+  size_t attempts_ = 0;
+};
+
+}  // namespace shapewright
