@@ -1,17 +1,18 @@
-"""A quick batch of random graphs, and checks that the judge can fail."""
+"""A quick batch of random graphs, and the generator and the runner on their own."""
 
 import os
+import subprocess
+import sys
+from collections import Counter
 
-import numpy as np
-import onnx
 import pytest
 
+from tests.conftest import ROOT
 from tools.fuzz.__main__ import verdicts
-from tools.fuzz.contract import stacks_unlike_shapes
-from tools.fuzz.generate import generate
-from tools.fuzz.judge import CHECKS, breaks_listed_limit, faults_of
-from tools.fuzz.runtime import in_child, run_each, with_every_output
-from tools.fuzz.shrink import shrink
+from tools.fuzz.generate import OPSETS, generate
+from tools.fuzz.judge import named_axes, true_names
+from tools.fuzz.runtime import in_child, run_each_here
+from tools.fuzz.trial import CHECKS
 
 GRAPHS_PER_BATCH = 25
 
@@ -20,11 +21,33 @@ GRAPHS_PER_BATCH = 25
 def test_random_graphs_keep_the_contract(shapewright, pytestconfig, batch):
     command = pytestconfig.getoption("--shapewright").resolve()
     seeds = range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH)
-    runs = 0
-    for seed, _, verdict in verdicts(command, seeds, CHECKS):
-        assert not verdict.faults, f"python -m tools.fuzz --seed {seed} --count 1"
-        runs += verdict.runs
-    assert runs > 5 * GRAPHS_PER_BATCH
+    counts = Counter()
+    for seed, verdict in verdicts(command, seeds, CHECKS):
+        assert not verdict.faults, f"python -m tools.fuzz --replay {seed} --checks {' '.join(CHECKS)}"
+        counts += verdict.counts
+    assert counts["runs"] > 5 * GRAPHS_PER_BATCH
+    assert counts["refusals"] > 0
+
+
+def test_graphs_run_where_they_were_grown_at_every_opset():
+    cases = [generate(seed) for seed in range(100)]
+    outcomes = in_child(lambda case: run_each_here(case.model, case.feeds[:1])[0], cases)
+    running = [case for case, outcome in zip(cases, outcomes, strict=True) if isinstance(outcome, dict)]
+    assert len(running) >= 95
+    assert {case.model.opset_import[0].version for case in running} == set(OPSETS)
+
+
+def test_names_are_untrue_only_where_they_are_not_trusted():
+    seen = {
+        (case.trust_names, true_names(named_axes(case.model, feed)) is not None)
+        for case in map(generate, range(100))
+        for feed in case.feeds
+    }
+    assert seen == {(False, False), (False, True), (True, True)}
+
+
+def test_a_seed_gives_one_graph():
+    assert generate(1).model == generate(1).model != generate(2).model
 
 
 def test_a_crash_loses_only_its_own_task():
@@ -35,76 +58,13 @@ def test_a_crash_loses_only_its_own_task():
     assert os.getpid() not in results
 
 
-def test_a_command_that_crashes_is_reported(tmp_path):
+def test_a_run_that_is_stopped_prints_its_totals_by_kind(tmp_path):
     command = tmp_path / "command"
     command.write_text("#!/bin/sh\nkill -ABRT $$\n")
     command.chmod(0o755)
-    [(_, _, verdict)] = verdicts(command, range(1), CHECKS)
-    assert {fault.kind for fault in verdict.faults} == {f"{check}: crashes" for check in CHECKS}
-
-
-def test_a_seed_gives_one_graph():
-    first, other, again = in_child(generate, [1, 2, 1])
-    assert first.model == again.model != other.model
-
-
-def parse(shape, op="Relu"):
-    header = '<ir_version: 10, opset_import: ["": 21]>'
-    return onnx.parser.parse_model(f"{header} g (float[n] x) => (float[{shape}] y) {{ y = {op}(x) }}")
-
-
-def run_of(model):
-    feed = {"x": np.array([1, 2, 3], np.float32)}
-    return feed | run_each(with_every_output(model), [feed])[0]
-
-
-def test_the_judge_finds_each_kind_of_fault():
-    original, demanding = parse("n"), parse("n")
-    onnx.helper.set_model_props(demanding, {"shapewright.requires": "n >= 4"})
-    results = {
-        "wrong dimension": parse(4),
-        "changed output": parse("n", "Neg"),
-        "false requirement": demanding,
-    }
-    runs = [run_of(original)]
-    assert not list(faults_of(original, original, runs, rewritten=True))
-    for kind, result in results.items():
-        assert kind in [fault.kind for fault in faults_of(original, result, runs, rewritten=True)]
-
-
-@pytest.mark.parametrize(("width", "excused"), [(2**22, False), (2**23, True)])
-def test_only_a_run_past_a_listed_limit_is_excused(pytestconfig, tmp_path, width, excused):
-    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
-        g (float[n] x, float[width, 0] wide) => (float[?, ?] y) {
-          found = NonZero(x)
-          count = Shape<start = 1>(found)
-          sizes = Shape(wide)
-          a = Cast<to = 1>(count)
-          b = Cast<to = 1>(sizes)
-          product = Mul(a, b)
-          target = Cast<to = 7>(product)
-          y = ConstantOfShape(target)
-        }""")
-    onnx.save(model, tmp_path / "in.onnx")
-    feed = {"x": np.ones(3, np.float32), "wide": np.ones((width, 0), np.float32)}
-    run = feed | run_each(with_every_output(model), [feed])[0]
-    assert breaks_listed_limit(pytestconfig.getoption("--shapewright"), tmp_path / "in.onnx", run) == excused
-
-
-def test_only_a_stack_that_onnx_runtime_would_take_is_excused():
-    assert stacks_unlike_shapes("a scan output changes from float32[2, 6] to float32[1, 12] in iteration 1")
-    assert not stacks_unlike_shapes(
-        "a scan output changes from float32[2, 6] to float32[2, 7] in iteration 1"
-    )
-
-
-def test_shrinking_keeps_only_what_fails():
-    model = parse("n")
-    del model.graph.node[:]
-    for op, source, result in [("Neg", "x", "p"), ("Abs", "p", "q"), ("Relu", "q", "y")]:
-        model.graph.node.append(onnx.helper.make_node(op, [source], [result]))
-
-    def failure(candidate):
-        return run_of(candidate) if any(node.op_type == "Abs" for node in candidate.graph.node) else None
-
-    assert [node.op_type for node in shrink(model, failure).graph.node] == ["Abs"]
+    words = [sys.executable, "-m", "tools.fuzz", "--shapewright", command, "--count", "100000"]
+    with subprocess.Popen(words, cwd=ROOT, stdout=subprocess.PIPE, text=True) as fuzzer:
+        assert fuzzer.stdout.readline().startswith("seed 0: optimize: crashes")
+        fuzzer.terminate()
+        assert "FAILED, optimize: crashes: seeds 0" in fuzzer.stdout.read()
+    assert fuzzer.returncode == 1

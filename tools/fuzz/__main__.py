@@ -1,67 +1,90 @@
-"""Judges Shapewright on random graphs, and prints each failure as a small text graph.
+"""Judges Shapewright on random graphs, and lists the seeds that fail by the kind of their fault.
 
 Run it from the repository's root: python -m tools.fuzz --count 500
 """
 
 import argparse
-import itertools
-import subprocess
+import contextlib
+import signal
 import sys
-import tempfile
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import onnx
 
-from .fault import Fault
-from .generate import Case, generate
-from .judge import CHECKS, Verdict, judge
-from .runtime import Arrays, in_child, run_each_here
-from .shrink import shrink
+from .generate import generate
+from .replay import replay
+from .runtime import in_child, run_each_here
+from .trial import CHECKS, Verdict, judge
 
-GRAPHS_PER_BATCH = 250
-
-
-def as_text(shapewright: Path, model: onnx.ModelProto) -> str:
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        onnx.save(model, file.name)
-        done = subprocess.run([shapewright, "dump", file.name], capture_output=True, text=True)
-    return done.stdout if done.returncode == 0 else onnx.printer.to_text(model.graph)
+SECONDS_PER_REPORT = 30
+SEEDS_SHOWN_PER_KIND = 12
 
 
-def shrunk_report(shapewright: Path, case: Case, fault: Fault) -> str:
-    feeds = [{name: fault.run.get(name, array) for name, array in case.feeds[0].items()}]
-    faults = [fault]
+def verdicts(shapewright: Path, seeds: range, checks: Sequence[str]) -> Iterator[tuple[int, Verdict]]:
+    """One child grows and judges the graphs.
 
-    def failure(model: onnx.ModelProto) -> Arrays | None:
-        found = judge(shapewright, model, feeds, [fault.kind.split(":")[0]]).faults
-        if not found or found[0].kind != fault.kind:
-            return None
-        faults.append(found[0])
-        return found[0].run
-
-    model = shrink(case.model, failure)
-    return f"{faults[-1].detail}\n{as_text(shapewright, model)}"
-
-
-def verdicts(shapewright: Path, seeds: range, checks: Sequence[str]) -> Iterator[tuple[int, Case, Verdict]]:
-    """One child grows the graphs and another judges them, so that a crash loses few sessions.
-
-    If the judge dies or finds a fault, ONNX Runtime may have spoilt its memory, so that graph is judged
-    again with a new process for each model. A seed is left out if ONNX Runtime crashes while it is grown.
+    If it dies or finds a fault, ONNX Runtime may have spoilt its memory, so that graph is judged again with a
+    new process for each model.
     """
+    quick = in_child(lambda seed: judge(shapewright, generate(seed), checks, run_each_here), seeds)
+    for seed, verdict in zip(seeds, quick, strict=True):
+        if verdict is None or verdict.faults:
+            yield seed, judge(shapewright, generate(seed), checks)
+        else:
+            yield seed, verdict
 
-    def quickly(entry: tuple[int, Case]) -> Verdict:
-        return judge(shapewright, entry[1].model, entry[1].feeds, checks, run_each_here)
 
-    cases = ((seed, case) for seed, case in zip(seeds, in_child(generate, seeds), strict=True) if case)
-    while batch := list(itertools.islice(cases, GRAPHS_PER_BATCH)):
-        for (seed, case), verdict in zip(batch, in_child(quickly, batch), strict=True):
-            if verdict is None or verdict.faults:
-                yield seed, case, judge(shapewright, case.model, case.feeds, checks)
-            else:
-                yield seed, case, verdict
+class Totals:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter(seeds=0, failures=0)
+        self.excuses: Counter[str] = Counter()
+        self.seeds: dict[str, list[int]] = defaultdict(list)  # by the kind of fault
+
+    def add(self, seed: int, verdict: Verdict) -> None:
+        self.counts.update(verdict.counts, seeds=1, failures=int(bool(verdict.faults)))
+        self.excuses.update(verdict.excuses)
+        for kind, fault in {fault.kind: fault for fault in verdict.faults}.items():
+            self.seeds[kind].append(seed)
+            print(f"seed {seed}: {kind}: {' '.join(fault.detail.split())}", flush=True)
+
+    def line(self) -> str:
+        return ", ".join(f"{count} {name}" for name, count in self.counts.items())
+
+    def summary(self) -> Iterator[str]:
+        yield self.line()
+        yield from (f"{count:7} runs excused: {excuse}" for excuse, count in self.excuses.most_common())
+        for kind, seeds in sorted(self.seeds.items()):
+            yield f"{len(seeds):7} FAILED, {kind}: seeds {' '.join(map(str, seeds[:SEEDS_SHOWN_PER_KIND]))}"
+
+
+def survey(shapewright: Path, seeds: range, checks: Sequence[str]) -> bool:
+    """Whether all passed. Ctrl-C or SIGTERM ends it early, with the totals so far."""
+    totals = Totals()
+    start = reported = time.monotonic()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        for seed, verdict in verdicts(shapewright, seeds, checks):
+            totals.add(seed, verdict)
+            if time.monotonic() > reported + SECONDS_PER_REPORT:
+                reported = time.monotonic()
+                print(f"after {reported - start:.0f} s: {totals.line()}", flush=True)
+    print("\n".join(totals.summary()))
+    return totals.counts["seeds"] == len(seeds) and not totals.seeds
+
+
+def show(shapewright: Path, seed: int, checks: Sequence[str], output: Path | None) -> bool:
+    passed = True
+    for model, report in replay(shapewright, generate(seed), checks):
+        print(report, flush=True)
+        if output and passed:
+            onnx.save(model, output)
+        passed = False
+    if passed:
+        print(f"seed {seed} shows no fault")
+    return passed
 
 
 def main() -> int:
@@ -71,24 +94,19 @@ def main() -> int:
     parser.add_argument("--shapewright", type=Path, default=Path("build/bin/shapewright"), help="the command")
     parser.add_argument("--seed", type=int, default=0, help="of the first graph")
     parser.add_argument("--count", type=int, default=100, help="how many graphs")
-    parser.add_argument("--checks", nargs="+", choices=CHECKS, default=CHECKS)
-    parser.add_argument("--no-shrink", action="store_true", help="print only a line for each failure")
+    parser.add_argument("--checks", nargs="+", choices=CHECKS, default=["optimize"])
+    parser.add_argument("--replay", type=int, metavar="SEED", help="shrink and print this seed's faults")
+    parser.add_argument(
+        "-o", "--output", type=Path, help="with --replay: where to save the first small model"
+    )
     arguments = parser.parse_args()
-    if not arguments.shapewright.is_file():
+    command = arguments.shapewright.resolve()
+    if not command.is_file():
         parser.error(f"{arguments.shapewright} does not exist; run make, or pass --shapewright")
-
-    totals: Counter[str] = Counter(seeds=arguments.count)
+    if arguments.replay is not None:
+        return 0 if show(command, arguments.replay, arguments.checks, arguments.output) else 1
     seeds = range(arguments.seed, arguments.seed + arguments.count)
-    for seed, case, verdict in verdicts(arguments.shapewright, seeds, arguments.checks):
-        totals.update(graphs=int(verdict.runs > 0), runs=verdict.runs, failures=len(verdict.faults[:1]))
-        totals.update({"exact dimensions": verdict.exact, "fresh dimensions": verdict.fresh})
-        for fault in verdict.faults[:1]:
-            report = (
-                fault.detail if arguments.no_shrink else shrunk_report(arguments.shapewright, case, fault)
-            )
-            print(f"seed {seed}: {fault.kind}: {report}", flush=True)
-    print(", ".join(f"{count} {name}" for name, count in totals.items()))
-    return 1 if totals["failures"] else 0
+    return 0 if survey(command, seeds, arguments.checks) else 1
 
 
 if __name__ == "__main__":

@@ -1,67 +1,20 @@
 """Grows a graph node by node. Each node is run at one set of input sizes, so the graph is valid there."""
 
-import functools
 import itertools
-import math
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
 
-from .runtime import Array, Arrays, open_session
+from .draft import Node, Region, typed, without_dead_code
+from .numpy_ops import run_node
+from .runtime import Array, Arrays
 
 Choice = TypeVar("Choice")
 Recipes = dict[Callable[..., str], float]  # with their weights
-MOST_ELEMENTS = 2000
-WITH_REGIONS = ("If", "Loop")
-
-
-class RejectedError(Exception):
-    """The node that was tried does not run, or its result is too large."""
-
-
-def used_names(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
-    """What the nodes read, in their regions too."""
-    for node in nodes:
-        yield from filter(None, node.input)
-        if node.op_type in WITH_REGIONS:
-            for attribute in node.attribute:
-                yield from used_names(attribute.g.node)
-
-
-def typed(name: str, array: Array, shape: Sequence[str | int | None] | None = None) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
-
-
-def model_of(graph: onnx.GraphProto, opset: int) -> onnx.ModelProto:
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
-
-
-@functools.lru_cache(maxsize=2000)
-def node_session(
-    node: bytes, inputs: tuple[tuple[str, np.dtype[Any]], ...], opset: int
-) -> Callable[[Arrays], Arrays]:
-    parsed = onnx.NodeProto.FromString(node)
-    results = [onnx.ValueInfoProto(name=name) for name in parsed.output]
-    operands = [typed(name, np.empty(0, dtype)) for name, dtype in inputs]
-    return open_session(model_of(helper.make_graph([parsed], "node", operands, results), opset))
-
-
-def run_node(node: onnx.NodeProto, values: Arrays, opset: int) -> list[Array]:
-    """Operands and results are named by their places, so that like nodes share a session."""
-    alike = onnx.NodeProto()
-    alike.CopyFrom(node)
-    alike.input[:] = [name and f"in{place}" for place, name in enumerate(node.input)]
-    alike.output[:] = [f"out{place}" for place in range(len(node.output))]
-    arrays = {f"in{place}": values[name] for place, name in enumerate(node.input) if name}
-    if node.op_type in WITH_REGIONS:
-        arrays |= {name: values[name] for name in used_names([alike]) if name in values}
-    inputs = tuple((name, array.dtype) for name, array in arrays.items())
-    return list(node_session(alike.SerializeToString(), inputs, opset)(arrays).values())
 
 
 @dataclass
@@ -71,13 +24,17 @@ class Builder:
     values: Arrays = field(default_factory=dict)  # of every name that is visible here
     tensors: list[str] = field(default_factory=list)  # float32, of rank 1 or more
     sizes: list[str] = field(default_factory=list)  # int64[1], and never huge
-    nodes: list[onnx.NodeProto] = field(default_factory=list)
-    initializers: list[onnx.TensorProto] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    initializers: Arrays = field(default_factory=dict)
     depth: int = 0  # of regions
     serial: Iterator[int] = field(default_factory=itertools.count)
 
     def pick(self, *choices: Choice) -> Choice:
         return self.random.choice(choices)
+
+    def pick_since(self, *choices: tuple[Choice, int]) -> Choice:
+        """Each choice comes with the first opset that has it."""
+        return self.random.choice([choice for choice, since in choices if since <= self.opset])
 
     def one_of(self, *recipes: Callable[[], str]) -> str:
         return self.random.choice(recipes)()
@@ -102,24 +59,17 @@ class Builder:
 
     def constant(self, value: Any, dtype: Any = np.int64) -> str:
         name = self.define(np.array(value, dtype), "c")
-        tensor = numpy_helper.from_array(self.values[name], name)
         if self.chance(0.2):
-            self.nodes.append(helper.make_node("Constant", [], [name], value=tensor))
+            self.nodes.append(Node("Constant", [], [name], {"value": self.values[name]}))
         else:
-            self.initializers.append(tensor)
+            self.initializers[name] = self.values[name]
         return name
 
     def emit_many(self, op: str, inputs: Sequence[str], count: int, **attributes: Any) -> list[str]:
+        """An attribute that is None is left out. Raises RejectedError."""
         outputs = [f"v{next(self.serial)}" for _ in range(count)]
-        node = helper.make_node(op, inputs, outputs, **attributes)
-        self.reject_crashes(op, inputs)
-        try:
-            arrays = run_node(node, self.values, self.opset)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base class
-            raise RejectedError from error
-        if any(math.prod(max(dim, 1) for dim in array.shape) > MOST_ELEMENTS for array in arrays):
-            raise RejectedError
-        self.values.update(zip(outputs, arrays, strict=True))
+        node = Node(op, inputs, outputs, {k: v for k, v in attributes.items() if v is not None})
+        self.values.update(zip(outputs, run_node(node, self.values), strict=True))
         self.nodes.append(node)
         return outputs
 
@@ -134,14 +84,6 @@ class Builder:
             return self.emit(op, data, **{name: values}, **rest)
         return self.emit(op, data, self.constant(values), **rest)
 
-    def reject_crashes(self, op: str, inputs: Sequence[str]) -> None:
-        if op in ("Div", "Mod") and not self.values[inputs[1]].all():
-            raise RejectedError
-        if op == "Concat" and len({self.rank(name) for name in inputs}) > 1:
-            raise RejectedError
-        if op.startswith(("Reduce", "Arg")) and self.values[inputs[0]].size == 0:
-            raise RejectedError
-
     def scope(self, nested: bool) -> "Builder":
         """A builder that sees all of this one's values, and whose own work this one does not see."""
         return replace(
@@ -150,30 +92,16 @@ class Builder:
             tensors=list(self.tensors),
             sizes=list(self.sizes),
             nodes=[],
-            initializers=[],
+            initializers={},
             depth=self.depth + nested,
         )
 
     def adopt(self, other: "Builder") -> None:
         self.values, self.tensors, self.sizes = other.values, other.tensors, other.sizes
         self.nodes += other.nodes
-        self.initializers += other.initializers
+        self.initializers |= other.initializers
 
-    def graph(self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[str]) -> onnx.GraphProto:
+    def region(self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[str]) -> Region:
         results = [typed(name, self.values[name]) for name in outputs]
-        graph = helper.make_graph(self.nodes, f"g{next(self.serial)}", inputs, results, self.initializers)
-        drop_dead_code(graph)
-        return graph
-
-
-def drop_dead_code(graph: onnx.GraphProto) -> None:
-    """ONNX Runtime runs dead nodes, and would fail in runs on which they have no bearing."""
-    live = {value.name for value in graph.output}
-    for index in reversed(range(len(graph.node))):
-        if live.isdisjoint(graph.node[index].output):
-            del graph.node[index]
-        else:
-            live.update(used_names([graph.node[index]]))
-    for index in reversed(range(len(graph.initializer))):
-        if graph.initializer[index].name not in live:
-            del graph.initializer[index]
+        name = f"g{next(self.serial)}"
+        return without_dead_code(Region(name, inputs, self.initializers, self.nodes, results))

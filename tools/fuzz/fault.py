@@ -13,12 +13,14 @@ SECONDS_PER_COMMAND = 60
 class Fault:
     kind: str  # the check and the broken promise: "infer: wrong dimension"
     detail: str
-    run: Arrays = field(default_factory=dict, repr=False)  # the original's inputs and tensors
+    feed: Arrays = field(default_factory=dict, repr=False)  # the inputs on which it shows
 
 
 def invoke(*words: str | Path) -> Fault | None:
     try:
-        done = subprocess.run(words, capture_output=True, text=True, timeout=SECONDS_PER_COMMAND)
+        done = subprocess.run(
+            words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, timeout=SECONDS_PER_COMMAND
+        )
     except subprocess.TimeoutExpired:
         return Fault("hangs", f"no end after {SECONDS_PER_COMMAND} s")
     if done.returncode == 0:

@@ -1,11 +1,11 @@
 """Judges the form of what `optimize` writes, without running it."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from copy import deepcopy
 
 import onnx
 
-from .fault import Fault, invoke
+from .fault import Fault
 
 
 def count_nodes(nodes: Iterable[onnx.NodeProto]) -> int:
@@ -23,28 +23,38 @@ def bare_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     return list(graph.node)
 
 
-def objection_of_onnx(path: Path) -> str | None:
-    """What onnx's checker adds with `full_check`."""
+def same_nodes(first: onnx.ModelProto, second: onnx.ModelProto) -> bool:
+    return bare_nodes(deepcopy(first.graph)) == bare_nodes(deepcopy(second.graph))
+
+
+def objection_of_onnx(model: onnx.ModelProto) -> str | None:
+    """That of onnx's checker with `full_check`, but an output may lack a rank, as one of an If has to."""
+    ranked = onnx.ModelProto()
+    ranked.CopyFrom(model)
+    for output in ranked.graph.output:
+        output.type.tensor_type.shape.SetInParent()
     try:
-        onnx.shape_inference.infer_shapes(onnx.load(path), check_type=True, strict_mode=True)
-    except onnx.shape_inference.InferenceError as error:
+        onnx.checker.check_model(ranked)
+        onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         return str(error)
     return None
 
 
-def form_faults(shapewright: Path, source: Path, result: Path) -> Iterator[Fault]:
-    if failure := invoke(shapewright, "optimize", source, "-o", result):
-        yield failure
-        return
-    before, after = (count_nodes(onnx.load(path).graph.node) for path in (source, result))
+def invalid_output(original: onnx.ModelProto, result: onnx.ModelProto) -> Iterator[Fault]:
+    if (objection := objection_of_onnx(result)) and not objection_of_onnx(original):
+        yield Fault("onnx's checker objects", objection[:300])
+    for before, after in zip(original.graph.output, result.graph.output, strict=False):
+        if before.type.tensor_type.HasField("shape") and not after.type.tensor_type.HasField("shape"):
+            yield Fault("onnx's checker objects", f"{before.name} has lost its rank")
+
+
+def untidy_output(
+    original: onnx.ModelProto, result: onnx.ModelProto, again: onnx.ModelProto
+) -> Iterator[Fault]:
+    """`again` is what a second run makes of `result`."""
+    before, after, last = (count_nodes(model.graph.node) for model in (original, result, again))
     if after > before:
         yield Fault("more nodes", f"{before} became {after}")
-    if (objection := objection_of_onnx(result)) and not objection_of_onnx(source):
-        yield Fault("onnx's inference objects", objection[:300])
-    again = result.with_name("again.onnx")
-    if failure := invoke(shapewright, "optimize", result, "-o", again):
-        yield failure
-    elif bare_nodes(onnx.load(again).graph) != bare_nodes(onnx.load(result).graph):
-        yield Fault(
-            "a second run changes the nodes", f"{after} became {count_nodes(onnx.load(again).graph.node)}"
-        )
+    if not same_nodes(result, again):
+        yield Fault("a second run changes the nodes", f"{after} became {last}")

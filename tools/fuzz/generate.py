@@ -2,29 +2,27 @@
 
 import contextlib
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
 
-from . import sizes, tensors
-from .builder import Builder, Recipes, RejectedError, model_of, typed, used_names
-from .runtime import Arrays, limited
+from . import inputs, sizes, tensors
+from .builder import Builder, Recipes
+from .draft import model_of, names_read, typed
+from .numpy_ops import RejectedError
+from .runtime import Arrays
 
-SYMBOLS = ("a", "b", "n")
-DIMENSIONS: tuple[str | int, ...] = (*SYMBOLS, *SYMBOLS, 1, 4, 6)
-WIDTHS = (0, 1, 7, 1000, 5592407, 8388609, 12582910, 14680058, 16777213)
-FEEDS_PER_GRAPH = 12
+OPSETS = (12, 13, 17, 18, 19, 21, 23, 24, 25, 26, 27, 28)  # up to the newest that ONNX Runtime loads
 DEEPEST_REGION = 2
-
-Shapes = dict[str, list[str | int]]
 
 
 @dataclass
 class Case:
     model: onnx.ModelProto
-    feeds: list[Arrays]
+    feeds: list[Arrays]  # the first is the one at which the graph was grown
+    trust_names: bool = False
 
 
 def weighted(b: Builder, recipes: Recipes) -> Callable[..., str]:
@@ -37,7 +35,7 @@ def branch(b: Builder, x: str) -> str:
         inner = b.scope(nested=True)
         inner.tensors.append(x)
         grow(inner, b.pick(0, 1, 2, 3))
-        branches[name] = inner.graph(
+        branches[name] = inner.region(
             [], [inner.emit("Identity", inner.tensors[-1]), inner.emit("Identity", sizes.size(inner))]
         )
     result, size = b.emit_many("If", [sizes.condition(b)], 2, **branches)
@@ -55,9 +53,9 @@ def loop(b: Builder, x: str) -> str:
     grow(inner, b.pick(1, 2, 3))
     results = [going, inner.tensors[-1], inner.emit("Add", counter, sizes.small(inner))]
     results += [inner.recent(inner.tensors)] if b.chance(0.3) else []
-    inputs = [typed(name, inner.values[name], [] if name in (trip, going) else None) for name in names]
-    body = inner.graph(inputs, [inner.emit("Identity", name) for name in results])
-    for stacked in body.output[3:] if b.chance(0.6) else []:
+    given = [typed(name, inner.values[name], [] if name in (trip, going) else None) for name in names]
+    body = inner.region(given, [inner.emit("Identity", name) for name in results])
+    for stacked in body.outputs[3:] if b.chance(0.6) else []:
         stacked.CopyFrom(typed(stacked.name, inner.values[results[-1]], [None] * inner.rank(results[-1])))
     trips = sizes.scalar(b, b.emit("Min", sizes.size(b), b.constant([3])))
     outputs = b.emit_many("Loop", [trips, b.constant(True, bool), x, count], len(results) - 1, body=body)
@@ -94,48 +92,33 @@ def grow(b: Builder, steps: int) -> None:
             return
 
 
-def make_feed(shapes: Shapes, binding: dict[str, int]) -> Arrays:
-    arrays: Arrays = {"k": np.array([binding["k"]], np.int64)}
-    for name, shape in shapes.items():
-        dims = [binding[dim] if isinstance(dim, str) else dim for dim in shape]
-        arrays[name] = np.arange(np.prod(dims), dtype=np.float32).reshape(dims)
-    return arrays
-
-
-def bindings(source: random.Random) -> Iterator[dict[str, int]]:
-    """First the sizes at which the graph is grown, then ones that differ in a few places or in all."""
-    home = {name: source.randint(2, 6) for name in (*SYMBOLS, "k", "width")}
-    yield home
-    for _ in range(FEEDS_PER_GRAPH - 1):
-        changed = source.sample(SYMBOLS, source.randint(1, len(SYMBOLS)))
-        others = {name: source.choice((0, 0, 1, 1, 2, 3, 4, 5, 6, 8, 9, 12)) for name in changed}
-        yield (
-            home
-            | others
-            | {"k": source.choice((home["k"], source.randint(-4, 7))), "width": source.choice(WIDTHS)}
-        )
-
-
-@limited()
+@np.errstate(all="raise", under="ignore")
 def generate(seed: int) -> Case:
-    """ONNX Runtime may crash on a node that is tried, so this belongs in a child."""
-    b = Builder(random.Random(seed), random.Random(seed).choice((12, 13, 17, 18, 19, 21, 23)))
-    shapes: Shapes = {name: [b.pick(*DIMENSIONS) for _ in range(b.pick(1, 2, 2, 3))] for name in ("x", "y")}
-    b.tensors += shapes
-    shapes["wide"] = ["width", 0]
-    feeds = [make_feed(shapes, binding) for binding in bindings(b.random)]
-    b.values |= feeds[0]
+    source = random.Random(seed)
+    b = Builder(source, source.choice(OPSETS))
+    trust_names = b.chance(0.15)
+    axes = inputs.choose_axes(source, loosely=not trust_names and b.chance(0.5))
+    home = inputs.home_binding(source)
+    b.values |= inputs.arrays_at(inputs.shapes_at(axes, home), home["k"])
+    b.tensors += ["x", "y"]
     b.sizes += ["k"] if b.chance(0.2) else []
-    grow(b, b.random.randint(2, 10))
+    grow(b, source.randint(2, 10))
 
     # A size that nothing reads becomes a dimension, so that its contents are judged too.
-    read = set(used_names(b.nodes))
+    read = set(names_read(b.nodes))
     unread = [name for name in b.sizes if name not in read]
     b.tensors += [b.emit("ConstantOfShape", b.emit("Mod", name, b.constant([11]))) for name in unread]
-    outputs = [name for name in b.tensors if name not in read and name not in shapes]
-    graph = b.graph([], [*outputs, b.emit("Identity", b.tensors[-1])])
-    read = set(used_names(graph.node))
-    graph.input.extend(
-        typed(name, feeds[0][name], shape) for name, shape in (shapes | {"k": [1]}).items() if name in read
-    )
-    return Case(model_of(graph, b.opset), feeds)
+    outputs = [name for name in b.tensors if name not in read and name not in axes]
+    graph = b.region([], [*outputs, b.emit("Identity", b.tensors[-1])])
+    if len(graph.outputs) > 1 and b.chance(
+        0.15
+    ):  # ONNX Runtime runs, and may fail in, nodes that nothing reads
+        del graph.outputs[0]
+    if not any(node.op in ("If", "Loop") for node in graph.nodes):  # which may change a rank
+        graph.outputs[:] = [typed(v.name, b.values[v.name], [None] * b.rank(v.name)) for v in graph.outputs]
+
+    read = set(names_read(graph.nodes))
+    axes = {name: its_axes for name, its_axes in axes.items() if name in read}
+    given = [typed(name, b.values[name], [axis.stated for axis in axes[name]]) for name in axes]
+    feeds = inputs.feeds(source, axes, home, trust_names)
+    return Case(model_of(graph._replace(inputs=given), b.opset), feeds, trust_names)

@@ -1,4 +1,4 @@
-"""ONNX Runtime as the oracle. Empty inputs and a division by 0 can crash it, so it runs in a child."""
+"""ONNX Runtime as the oracle. An odd graph can crash it, so it runs in a child."""
 
 import contextlib
 import faulthandler
@@ -17,26 +17,33 @@ import onnxruntime
 
 Array = npt.NDArray[Any]
 Arrays = dict[str, Array]
-Runner = Callable[[onnx.ModelProto, Sequence[Arrays]], list[Arrays | str]]
+Outcome = Arrays | str  # the outputs, or the reason why there are none
+Runner = Callable[[onnx.ModelProto, Sequence[Arrays], bool], list[Outcome]]
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+CRASHED = "ONNX Runtime crashed"
+NOT_LOADED = "ONNX Runtime does not load it"
 SECONDS_PER_TASK = 60
 BYTES_PER_TASK = 1 << 29
 STATM = Path("/proc/self/statm")
 
 
-def open_session(model: onnx.ModelProto) -> Callable[[Arrays], Arrays]:
-    """A function from inputs to outputs, with graph optimisations off as the contract has them."""
+def open_session(model: onnx.ModelProto, defaults: bool = False) -> Callable[[Arrays], Arrays]:
+    """A function from inputs to outputs, with ONNX Runtime's optimisations off or as it has them."""
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.enable_mem_pattern = options.enable_mem_reuse = options.enable_cpu_mem_arena = False
+    if not defaults:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = options.enable_mem_reuse = False
+    options.enable_cpu_mem_arena = False
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+    )
+    names = [value.name for value in model.graph.output]
     wanted = [value.name for value in model.graph.input]
-    return lambda arrays: dict(zip(names, session.run(None, {n: arrays[n] for n in wanted}), strict=True))
+    return lambda arrays: dict(zip(names, session.run(names, {n: arrays[n] for n in wanted}), strict=True))
 
 
 @contextlib.contextmanager
@@ -58,6 +65,8 @@ def in_child(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[
 
     def serve(pipe: Connection, remaining: Sequence[Task]) -> None:
         faulthandler.disable()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         for task in remaining:
             pipe.send(work(task))
@@ -81,29 +90,35 @@ def in_child(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[
             done += 1
 
 
-def attempts(model: onnx.ModelProto) -> Callable[[Arrays], Arrays | str]:
-    """A function from inputs to the outputs, or to the reason why there are none."""
-    session = functools.cache(lambda: open_session(model))
+def attempts(model: onnx.ModelProto, defaults: bool) -> Callable[[Arrays], Outcome]:
+    """The model is loaded at the first attempt, which may be in a child, and only then."""
 
-    def attempt(arrays: Arrays) -> Arrays | str:
+    @functools.cache
+    def session() -> Callable[[Arrays], Outcome]:
+        try:
+            return open_session(model, defaults)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class
+            reason = f"{NOT_LOADED}: {error}"
+            return lambda _: reason
+
+    def attempt(arrays: Arrays) -> Outcome:
         try:
             return session()(arrays)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base class
+        except Exception as error:
             return str(error)
 
     return attempt
 
 
-def run_each(model: onnx.ModelProto, feeds: Sequence[Arrays]) -> list[Arrays | str]:
-    """For each of `feeds`, the outputs or the reason why there are none."""
-    results = in_child(limited()(attempts(model)), feeds)
-    return ["ONNX Runtime crashed" if result is None else result for result in results]
+def run_each(model: onnx.ModelProto, feeds: Sequence[Arrays], defaults: bool = False) -> list[Outcome]:
+    results = in_child(limited()(attempts(model, defaults)), feeds)
+    return [CRASHED if result is None else result for result in results]
 
 
 @limited()
-def run_each_here(model: onnx.ModelProto, feeds: Sequence[Arrays]) -> list[Arrays | str]:
+def run_each_here(model: onnx.ModelProto, feeds: Sequence[Arrays], defaults: bool = False) -> list[Outcome]:
     """As `run_each`, for a caller that is a child already. A fork costs more than a small model."""
-    return list(map(attempts(model), feeds))
+    return list(map(attempts(model, defaults), feeds))
 
 
 def with_every_output(model: onnx.ModelProto) -> onnx.ModelProto:

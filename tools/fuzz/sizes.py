@@ -80,7 +80,9 @@ def selection(b: Builder) -> str:
 
 
 def narrow_integers(b: Builder) -> str:
-    code, greatest = b.pick((TensorProto.INT32, INT32_MAX), (TensorProto.INT8, 127), (TensorProto.UINT8, 255))
+    code, greatest = b.pick_since(
+        ((TensorProto.INT32, INT32_MAX), 7), ((TensorProto.INT8, 127), 14), ((TensorProto.UINT8, 255), 14)
+    )
     operand = b.constant([b.pick(1, 3, 100, greatest, greatest // 3)], helper.tensor_dtype_to_np_dtype(code))
     value = b.emit(b.pick("Add", "Sub", "Mul", "Div"), b.emit("Cast", computed(b), to=code), operand)
     return b.emit("Mod", b.emit("Cast", value, to=TensorProto.INT64), b.constant([b.pick(5, 7)]))
@@ -116,16 +118,18 @@ def through_table(b: Builder) -> str:
     index = b.constant([[b.pick(0, 1, -1), b.pick(0, 1, -2)]])
     row = b.emit("Expand", size(b), b.constant([1, 2]))
     axis = b.pick(0, 1, -1)
+    mode = b.pick_since(("constant", 2), ("edge", 2), ("wrap", 19))
+    reduction = b.pick_since((None, 11), ("add", 16), ("max", 18))
     table = b.one_of(
         lambda: b.emit("Transpose", table),
         lambda: b.emit("CumSum", table, b.constant(axis), exclusive=b.pick(0, 1), reverse=b.pick(0, 1)),
         lambda: b.emit("Tile", table, b.constant([b.pick(1, 2), 2])),
-        lambda: b.emit("Pad", table, b.constant([1, 0, -1, 1]), mode=b.pick("constant", "edge", "wrap")),
+        lambda: b.emit("Pad", table, b.constant([1, 0, -1, 1]), mode=mode),
         lambda: b.emit("GatherElements", table, index, axis=axis),
         lambda: b.emit("GatherND", table, index),
-        lambda: b.emit("ScatterElements", table, index, row, axis=axis, reduction=b.pick(None, "add", "max")),
+        lambda: b.emit("ScatterElements", table, index, row, axis=axis, reduction=reduction),
         lambda: b.emit("ScatterND", table, index, size(b)),
-        lambda: b.emit("Trilu", table, upper=b.pick(0, 1)),
+        lambda: b.emit("Trilu", table, upper=b.pick(0, 1)) if b.opset >= 14 else table,
         lambda: b.emit("Concat", table, row, axis=0),
         lambda: b.emit("Mul", table, row),
         lambda: b.emit_with_list("ReduceSum", table, "axes", [axis], 13, keepdims=b.pick(0, 1)),

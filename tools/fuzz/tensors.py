@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto
 
 from . import sizes
 from .builder import Builder, Recipes
@@ -90,7 +90,7 @@ def padded(b: Builder, x: str) -> str:
     pads = [
         size(b) if b.chance(0.4) else b.constant([0]) for _ in range(2 * (len(axes) if axes else b.rank(x)))
     ]
-    mode = b.pick("constant", "constant", "edge", "reflect", "wrap") if b.depth == 0 else "constant"
+    mode = b.pick_since(("constant", 2), ("constant", 2), ("edge", 2), ("reflect", 2), ("wrap", 19))
     return b.emit("Pad", x, vector(b, pads), *(["", b.constant(axes)] if axes else []), mode=mode)
 
 
@@ -131,13 +131,18 @@ def gathered(b: Builder, x: str) -> str:
 
 def reduced(b: Builder, x: str) -> str:
     op, since = b.pick(("ReduceSum", 13), ("ReduceMax", 18))
-    axes = [axis % b.rank(x) if b.depth > 0 else axis for axis in some_axes(b, x)]
-    return b.emit_with_list(op, x, "axes", axes, since, keepdims=b.pick(0, 1))
+    return b.emit_with_list(op, x, "axes", some_axes(b, x), since, keepdims=b.pick(0, 1))
+
+
+def multiplied(b: Builder, x: str) -> str:
+    """Unlike a broadcast, it demands that two sizes be equal."""
+    other = b.recent(b.tensors)
+    return b.emit("MatMul", x, b.emit("Transpose", other) if b.chance(0.5) else other)
 
 
 def filled(b: Builder, _: str) -> str:
     shape = vector(b, [size(b) for _ in range(b.pick(1, 2))])
-    return b.emit("ConstantOfShape", shape, value=numpy_helper.from_array(np.array([2], np.float32)))
+    return b.emit("ConstantOfShape", shape, value=np.array([2], np.float32))
 
 
 def integer_range(b: Builder) -> str:
@@ -219,6 +224,7 @@ RECIPES: Recipes = {
     rearranged: 4,
     gathered: 1.5,
     reduced: 1,
+    multiplied: 1.5,
     filled: 1,
     counted: 1.5,
     filtered: 0.4,
