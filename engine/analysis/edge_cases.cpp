@@ -64,4 +64,15 @@ class EdgeFinder {
 
 std::vector<Expr> edge_cases(const Analysis& analysis) { return EdgeFinder(analysis).run(); }
 
+std::vector<Expr> near_misses(Expr fact) {
+  std::vector<Expr> misses;
+  for_each_atom(fact, [&](const Atom& atom) {
+    if (atom.kind < AtomKind::nonnegative || atom.kind > AtomKind::nonzero) return;
+    for (const int64_t margin : {-1, 0, 1}) misses.push_back(!fact && eq(atom.operands[0], margin));
+  });
+  misses.push_back(!fact);
+  std::erase(misses, Expr(0));
+  return misses;
+}
+
 }  // namespace shapewright

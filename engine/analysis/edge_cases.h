@@ -9,4 +9,7 @@ namespace shapewright {
 /// comparison and rounding in the model's shapes. Some may contradict the facts.
 std::vector<Expr> edge_cases(const Analysis& analysis);
 
+/// Conditions under which `fact` is false, first those where one of its comparisons misses by the least.
+std::vector<Expr> near_misses(Expr fact);
+
 }  // namespace shapewright

@@ -46,7 +46,7 @@ bool is_control_flow(const Node& node) {
   return node.is("If") || node.is("Loop") || node.is("Scan") || node.is("SequenceMap");
 }
 
-Plan::Plan(Model& model) : model_(model) {
+Plan::Plan(Model& model, Nodes nodes) : model_(model), nodes_(nodes) {
   inline_every_call(model);
   values_.resize(model.value_ids());
   tasks_.resize(model.region_ids());
@@ -82,7 +82,7 @@ void Plan::classify(const Value& value) {
   for (size_t axis = 0; const Expr dim : *value.type.shape) note(dim, axis++, false);
   const auto elements = value.contents ? integers_of(*value.contents) : std::nullopt;
   if (!elements || !is_readable(value.type.element) || is_float(value.type.element)) return;
-  facts.follows_from_sizes = constants_of(*value.type.shape).has_value();
+  facts.follows_from_sizes = nodes_ == Nodes::needed && constants_of(*value.type.shape).has_value();
   for (size_t index = 0; const Expr element : *elements) {
     note(element, index++, true);
     for (const Atom* symbol : element.symbols())
@@ -116,7 +116,11 @@ void Plan::schedule(const Region& region) {
   for (const Node* listed : std::vector(region.nodes.rbegin(), region.nodes.rend())) {
     const Node& node = *listed;
     const auto is_needed = [&](const Value* output) { return output && values_[output->id].last_use > 0; };
-    if (std::ranges::none_of(node.outputs, is_needed)) continue;
+    const auto runs_anyway = [&] {
+      return nodes_ == Nodes::all && !node.is("Constant") &&
+             missing_kernel({&node, model_.opset(node.domain), 0, {}}).empty();
+    };
+    if (std::ranges::none_of(node.outputs, is_needed) && !runs_anyway()) continue;
     tasks.push_back({&node, model_.opset(node.domain), --time_, symbols_of(node)});
     for (const Value* input : node.inputs) need(input);
     for (const SymbolSource& source : tasks.back().symbols) need(source.value);

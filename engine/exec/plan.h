@@ -29,9 +29,12 @@ struct Task {
 
 class Plan {
  public:
+  /// With `all`, a node runs even if inference knows its result or nothing reads it, as in other runtimes.
+  enum class Nodes : uint8_t { needed, all };
+
   /// Inference must have run on `model`, which must outlive the plan and not change. Inlines its function
   /// calls. Throws Error, naming them all, if ops that must run have no kernel.
-  explicit Plan(Model& model);
+  explicit Plan(Model& model, Nodes nodes = Nodes::needed);
 
   const Model& model() const { return model_; }
   /// Without the nodes that only feed constants, shapes or nothing.
@@ -63,6 +66,7 @@ class Plan {
   void check_kernels() const;
 
   const Model& model_;
+  Nodes nodes_;
   std::vector<ValueFacts> values_;        // by id
   std::vector<std::vector<Task>> tasks_;  // by region id
   std::vector<const Atom*> input_sizes_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/cli/input.h"
+#include "tools/cli/report.h"
 #include "tools/cli/rewrite_flags.h"
 
 namespace shapewright {
@@ -16,7 +17,7 @@ struct OptimizeFlags : GraphFlags {
   std::string report;  // an HTML file
 };
 /// Sees the result before it is written. Gives the inputs on which it was compared, or throws Error.
-using ResultCheck = std::function<std::vector<std::string>(const Model&)>;
+using ResultCheck = std::function<Checked(const Model&)>;
 void optimize_command(const OptimizeFlags& flags, const ResultCheck& check = nullptr);
 
 struct InferFlags : GraphFlags {

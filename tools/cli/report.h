@@ -6,6 +6,12 @@
 
 namespace shapewright {
 
+/// The inputs that `--check` tried.
+struct Checked {
+  std::vector<std::string> same;     // both graphs give the same outputs
+  std::vector<std::string> refused;  // the original fails, and the result gives no values
+};
+
 struct Report {
   struct Tensor {
     const Value* value;
@@ -35,8 +41,8 @@ struct Report {
   };
 
   const Optimization* optimization = nullptr;  // null after `infer`
-  std::vector<std::string> checked;            // the inputs on which `--check` compared the results
-  std::vector<Tensor> tensors;                 // of the main graph
+  Checked checked;
+  std::vector<Tensor> tensors;  // of the main graph
   Dimensions dimensions;
   std::vector<Condition> requirements;
   /// Facts in use that are not about the inputs' sizes alone, or hold only in a region.

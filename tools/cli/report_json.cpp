@@ -100,7 +100,8 @@ std::string to_json(const Report& report) {
     json["after"] = json_of(result->after);
     json["steps"] = Json::object();
     for (const auto& [name, count] : result->steps) json["steps"][name] = count;
-    json["checked"] = report.checked;
+    json["checked"] = report.checked.same;
+    json["checked_refusals"] = report.checked.refused;
     json["dynamic_slices"] = list_of(result->dynamic_slices);
     json["offers"] = list_of(result->offers.assumptions);
     json["trust_names"] = result->offers.names ? json_of(*result->offers.names) : Json();

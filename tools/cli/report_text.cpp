@@ -111,10 +111,12 @@ std::string kept_checks(const Optimization& result) {
 
 std::string to_text(const Report& report) {
   if (!report.optimization) return interface(report) + dimensions(report.dimensions) + findings(report);
+  const auto& [same, refused] = report.checked;
   const std::string checked =
-      report.checked.empty() ? ""
-                             : fmt::format("checked         the outputs are the same at {} sets of sizes\n",
-                                           report.checked.size());
+      same.empty()
+          ? ""
+          : fmt::format("checked         the outputs are the same at {} sets of sizes{}\n", same.size(),
+                        refused.empty() ? "" : fmt::format(", and neither gives any at {}", refused.size()));
   return changes(*report.optimization) + dimensions(report.dimensions) + checked + findings(report) +
          kept_checks(*report.optimization) +
          section("still dynamic", remaining_slices(*report.optimization)) + offers(*report.optimization);

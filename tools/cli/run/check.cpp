@@ -1,23 +1,18 @@
-// `optimize --check`: runs the graph before and after, at sizes that the solver picks at the edges.
+// `optimize --check`: runs the graph before and after, and compares the results and the refusals.
 #include <fmt/core.h>
 
 #include <cmath>
 #include <set>
 
-#include "engine/analysis/edge_cases.h"
 #include "engine/exec/executor.h"
 #include "engine/exec/kernels/blas.h"
 #include "engine/io/text.h"
 #include "tools/cli/run.h"
 #include "tools/cli/run/random_inputs.h"
+#include "tools/cli/run/trial_sizes.h"
 
 namespace shapewright {
 namespace {
-
-constexpr size_t kMostRuns = 64;
-constexpr size_t kMostAttempts = 512;
-/// An edge farther out than this is left out: the run could take minutes.
-constexpr int64_t kLargestSize = 2048;
 
 bool same(const Tensor& a, const Tensor& b) {
   if (a.element != b.element || a.dims != b.dims || a.strings != b.strings) return false;
@@ -38,65 +33,101 @@ bool same(const Datum& a, const Datum& b) {
          std::ranges::equal(a.inner, b.inner, [](const Datum& x, const Datum& y) { return same(x, y); });
 }
 
-class Comparison {
- public:
-  Comparison(Model& before, Model& after) : plan_before_(before), plan_after_(after) {}
+bool has_values(const Datum& datum) {
+  return datum.kind == TypeKind::tensor ? datum.tensor.size() > 0
+                                        : std::ranges::any_of(datum.inner, has_values);
+}
 
-  /// False if the original does not run, so that there is nothing to compare.
-  bool check(std::span<const exec::NamedDatum> inputs, const std::string& where) {
-    std::span<const exec::NamedDatum> wanted;
-    try {
-      wanted = before_.run(inputs);
-    } catch (const Error&) {
-      return false;
-    }
-    std::span<const exec::NamedDatum> got;
-    try {
-      got = after_.run(inputs);
-    } catch (const Error& error) {
-      throw Error(fmt::format("the optimized graph fails with {}: {}", where, error.what()));
-    }
-    for (size_t index = 0; index < wanted.size(); ++index) {
-      if (!same(wanted[index].datum, got[index].datum))
-        throw Error(fmt::format("output '{}' changes with {}", printable(wanted[index].name), where));
-    }
-    return true;
+/// Runs a model as another runtime would: every node of it, and no check but the nodes' own.
+class PlainRunner {
+ public:
+  explicit PlainRunner(Model& model) : plan_(model, exec::Plan::Nodes::all) { model.requirements.clear(); }
+
+  struct Outcome {
+    std::span<const exec::NamedDatum> outputs;  // until the next run
+    std::optional<std::string> failure;
+  };
+  Outcome run(std::span<const exec::NamedDatum> inputs) try {
+    return {executor_.run(inputs), std::nullopt};
+  } catch (const Error& error) {
+    return {{}, error.what()};
   }
 
  private:
-  exec::Plan plan_before_;
-  exec::Plan plan_after_;
-  exec::Executor before_{plan_before_};
-  exec::Executor after_{plan_after_};
+  exec::Plan plan_;
+  exec::Executor executor_{plan_};
 };
 
-std::vector<std::string> compare(const Analysis& original, const Model& optimized) {
+std::string describe_inputs(std::span<const exec::NamedDatum> inputs) {
+  std::string text;
+  for (const auto& [name, datum] : inputs)
+    text += fmt::format("{}{}: {}", text.empty() ? "" : ", ", printable(name), to_string(type_of(datum)));
+  return text;
+}
+
+class Comparison {
+ public:
+  Comparison(Model& before, Model& after) : original_(before), before_(before), after_(after) {}
+
+  /// Throws Error where the two differ.
+  void add(const TrialSizes& trial) {
+    const std::vector<exec::NamedDatum> inputs = inputs_at(original_, trial.sizes);
+    const std::string where = describe_inputs(inputs);
+    if (!tried_.insert(where).second) return;
+    const auto wanted = before_.run(inputs);
+    if (!wanted.failure && trial.breaks_stored_fact) return;
+    const auto got = after_.run(inputs);
+    if (!wanted.failure) {
+      compare_results(wanted.outputs, got, where);
+      checked_.same.push_back(where);
+    } else if (std::ranges::none_of(got.outputs, has_values, &exec::NamedDatum::datum)) {
+      checked_.refused.push_back(where);
+    } else if (fails_for_sizes(trial)) {
+      throw Error(fmt::format("the optimized graph gives values with {}, where the original fails: {}", where,
+                              *wanted.failure));
+    }
+  }
+
+  const Checked& checked() const { return checked_; }
+
+ private:
+  static void compare_results(std::span<const exec::NamedDatum> wanted, const PlainRunner::Outcome& got,
+                              const std::string& where) {
+    if (got.failure) throw Error(fmt::format("the optimized graph fails with {}: {}", where, *got.failure));
+    for (size_t index = 0; index < wanted.size(); ++index) {
+      if (!same(wanted[index].datum, got.outputs[index].datum))
+        throw Error(fmt::format("output '{}' changes with {}", printable(wanted[index].name), where));
+    }
+  }
+
+  /// A failure for the data, such as an index past its table, carries no promise.
+  bool fails_for_sizes(const TrialSizes& trial) {
+    const auto fails = [&](Fill fill) {
+      return before_.run(inputs_at(original_, trial.sizes, fill)).failure.has_value();
+    };
+    return !trial.data_may_decide && fails(Fill::zeros) && fails(Fill::ones);
+  }
+
+  const Model& original_;
+  PlainRunner before_;
+  PlainRunner after_;
+  std::set<std::string> tried_;
+  Checked checked_;
+};
+
+Checked compare(const Analysis& original, const Model& optimized) {
+  const std::vector<TrialSizes> trials = trial_sizes(original);
   // Read back, so that nothing that the rewrite believed is taken over.
   const auto written = parse_text(print_text(optimized));
+  written->names_are_hints = optimized.names_are_hints;
+  std::erase_if(written->metadata, [](const auto& entry) { return entry.first == kRequiresKey; });
   const Analysis fresh(*written);
-  Comparison comparison(original.model(), *written);
 
-  Expr small = 1;
-  for (const SymbolOrigin& origin : original.symbols().all()) {
-    if (origin.kind == SymbolKind::input) small = small && le(origin.symbol, kLargestSize);
-  }
-  Scope& scope = *original.scope(*original.model().graph);
-  std::vector<Expr> cases = edge_cases(original);
-  cases.resize(std::min(cases.size(), kMostAttempts));
-  cases.insert(cases.begin(), 1);
-  std::set<std::string> tried;
-  std::vector<std::string> compared;
-  for (const Expr edge : cases) {
-    if (compared.size() == kMostRuns || (edge != 1 && !scope.example(edge && small))) continue;
-    const std::vector<exec::NamedDatum> inputs = random_inputs(original, edge == 1 ? edge : edge && small);
-    std::string where;
-    for (const auto& [name, datum] : inputs)
-      where += fmt::format("{}{}: {}", where.empty() ? "" : ", ", printable(name), to_string(type_of(datum)));
-    if (tried.insert(where).second && comparison.check(inputs, where)) compared.push_back(where);
-  }
-  if (compared.empty())
+  Comparison comparison(original.model(), *written);
+  for (const TrialSizes& trial : trials) comparison.add(trial);
+  if (comparison.checked().same.empty())
     throw Error("the original runs on none of the random inputs, so nothing was compared");
-  return compared;
+  return comparison.checked();
 }
 
 }  // namespace

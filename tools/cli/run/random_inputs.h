@@ -6,8 +6,18 @@
 
 namespace shapewright {
 
-/// At small sizes that meet the model's requirements and `condition`, and the same on every call. Floats are
-/// in [-1, 1). Integers are 0 or 1, which suits an index as well as a mask, unless a requirement names them.
-std::vector<exec::NamedDatum> random_inputs(const Analysis& analysis, Expr condition = 1);
+/// Small sizes that meet `facts` and `condition`, if any are found. Axes of one name get one size if they
+/// may.
+std::optional<Assignment> choose_sizes(const Model& model, Scope& facts, Expr condition = 1);
+
+/// Random floats are in [-1, 1). Random integers are 0 or 1, which suits an index as well as a mask.
+enum class Fill : uint8_t { random, zeros, ones };
+
+/// The same on every call. An integer that `sizes` names has that value, whatever the fill.
+std::vector<exec::NamedDatum> inputs_at(const Model& model, const Assignment& sizes,
+                                        Fill fill = Fill::random);
+
+/// At small sizes that meet the model's requirements.
+std::vector<exec::NamedDatum> random_inputs(const Analysis& analysis);
 
 }  // namespace shapewright

@@ -1,0 +1,20 @@
+// The sizes at which `optimize --check` runs both graphs.
+#pragma once
+
+#include "engine/analysis/analysis.h"
+
+namespace shapewright {
+
+struct TrialSizes {
+  Assignment sizes;
+  /// An earlier run may have stored the fact from `--assume`, so results outside it may differ.
+  bool breaks_stored_fact = false;
+  /// Whether a failure here may come of a size that is read from the data, and not of the inputs' sizes.
+  bool data_may_decide = false;
+};
+
+/// Sizes at the edges inside the facts, just outside each fact, and with each axis moved alone. None of them
+/// goes against the user's word.
+std::vector<TrialSizes> trial_sizes(const Analysis& analysis);
+
+}  // namespace shapewright
