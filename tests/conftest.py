@@ -10,6 +10,10 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 # Far above any honest run. It only turns a hang into a failure.
 LONGEST_RUN_SECONDS = 300
+SHARED_MODELS = {
+    "shared_model": ("corpus/onnx", "cases"),
+    "judged_model": ("faults", "corpus/loose_names", "corpus/onnx", "cases"),
+}
 
 
 def pytest_addoption(parser):
@@ -27,11 +31,12 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `shared_model` runs once for each ONNX file of the corpus and of the cases."""
-    if "shared_model" in metafunc.fixturenames:
-        folder = metafunc.config.getoption("--shared").resolve()
-        models = sorted(folder.glob("corpus/onnx/*.onnx")) + sorted(folder.glob("cases/*.onnx"))
-        metafunc.parametrize("shared_model", models, ids=[model.stem for model in models], scope="module")
+    """A test that takes a key of `SHARED_MODELS` runs once for each ONNX file in its folders."""
+    shared = metafunc.config.getoption("--shared").resolve()
+    for name, folders in SHARED_MODELS.items():
+        if name in metafunc.fixturenames:
+            models = [model for folder in folders for model in sorted((shared / folder).glob("*.onnx"))]
+            metafunc.parametrize(name, models, ids=[model.stem for model in models], scope="module")
 
 
 @pytest.fixture(scope="session")
@@ -61,12 +66,22 @@ def shared(pytestconfig):
     return folder
 
 
-@pytest.fixture(scope="session")
-def score(shared):
-    """The module score.py."""
-    spec = importlib.util.spec_from_file_location("score", shared / "score.py")
+def import_file(path):
+    spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
-    sys.modules[spec.name] = module  # its dataclasses look their module up
+    sys.modules[spec.name] = module  # its dataclasses, and judge.py, look it up
     sys.dont_write_bytecode = True  # the folder is not ours to write in
     spec.loader.exec_module(module)
     return module
+
+
+@pytest.fixture(scope="session")
+def score(shared):
+    """The module score.py."""
+    return import_file(shared / "score.py")
+
+
+@pytest.fixture(scope="session")
+def judge(shared, score):
+    """The module judge.py, which imports score.py."""
+    return import_file(shared / "judge.py")

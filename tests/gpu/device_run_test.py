@@ -10,11 +10,11 @@ import numpy as np
 import onnx
 import pytest
 
-sys.path += [str(Path(__file__).parent.parent / layer) for layer in ("eval", "exec")]
+sys.path += [str(Path(__file__).parent.parent / layer) for layer in ("cli", "eval", "exec")]
 import kernel_samples_test
 import kernels_test
+import model_runs
 import node_values_test
-import real_models_test
 
 NEGATE = "shapewright graph 1 opset 18 graph (x: float32[3]) { y = Neg(x) return y }"
 NO_GPU = "cannot use CUDA: .*(NVIDIA driver|built only where nvcc)"
@@ -68,10 +68,10 @@ def on_device(request):
     return request.getfixturevalue(request.param)
 
 
-def test_models(shared_model, score, on_device, tmp_path):
-    real_models_test.test_model_runs_as_in_onnx_runtime_before_and_after_optimize(
-        shared_model, score, on_device, tmp_path
-    )
+def test_models(shared_model, judge, shapewright, on_device, tmp_path):
+    flags = model_runs.flags_of(json.loads(shared_model.with_suffix(".json").read_text()))
+    shapewright("optimize", shared_model, "-o", tmp_path / "optimized.onnx", *flags)
+    model_runs.assert_runs_right(shared_model, tmp_path / "optimized.onnx", judge, on_device, tmp_path)
 
 
 @pytest.mark.parametrize("family", ["unary", "broadcasting", "products", "rows", "top_k", "movement"])

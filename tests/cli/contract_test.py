@@ -1,13 +1,16 @@
-"""`infer` and `optimize` on real exports and on the cases, judged by ONNX Runtime."""
+"""The contract on real exports, on the cases and on past faults, as the shared judge.py holds it."""
 
+import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
-import onnxruntime as ort
 import pytest
+from model_runs import assert_runs_right, flags_of, names_flag
 from region_trace import check_regions
+
+from tests.ops.text_graph import write_graph
 
 
 @dataclass
@@ -25,19 +28,19 @@ class Result:
 
 @pytest.fixture(scope="module")
 def apply(shapewright, tmp_path_factory):
+    @functools.cache
     def run(command, source):
         spec = json.loads(source.with_suffix(".json").read_text())
         result = Result(command, source, tmp_path_factory.mktemp(command) / source.name, spec)
-        facts = [f"--assume={fact}" for fact in spec.get("assume", [])]
-        shapewright(command, source, "-o", result.output, *facts)
+        shapewright(command, source, "-o", result.output, *flags_of(spec))
         return result
 
     return run
 
 
-@pytest.fixture(scope="module", params=["infer", "optimize"])
-def result(request, apply, shared_model):
-    return apply(request.param, shared_model)
+@pytest.fixture(params=["infer", "optimize"])
+def result(request, apply, judged_model):
+    return apply(request.param, judged_model)
 
 
 def regions_of(node):
@@ -57,22 +60,33 @@ def count_nodes(model, nodes):
     return total
 
 
-def run_at_default_level(model, runs):
-    """The outputs of each run, or its error."""
-    options = ort.SessionOptions()
-    options.log_severity_level = 4
-    options.intra_op_num_threads = 1
-    session = None
-    for _, arrays in runs:
-        try:
-            session = session or ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-            yield session.run(None, arrays)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base class
-            yield error
+def test_the_judge_passes_what_optimize_writes(apply, judged_model, judge):
+    assert judge.judge(judged_model, apply("optimize", judged_model).output) == []
 
 
-def test_the_scorer_finds_no_fault(result, score):
-    assert score.score_model(result.source, result.output, infer_only=result.command == "infer").faults == []
+def test_the_judge_passes_what_infer_writes(apply, judged_model, judge):
+    """But for the limits on what may be left."""
+    result = apply("infer", judged_model)
+    original, ours = onnx.load(result.source), onnx.load(result.output)
+    faults = list(judge.form(original, ours, {"keeps": result.spec.get("keeps", [])}))
+    if judge.loads(original):
+        faults += judge.score.score_model(result.source, result.output, infer_only=True).faults
+        faults += judge.results(original, ours, result.spec)
+    else:
+        faults += judge.reference_results(original, ours, result.spec)
+    repeats_a_loose_name = "annotated '"
+    assert [f for f in faults if not (result.spec.get("loose_names") and repeats_a_loose_name in f)] == []
+
+
+def test_run_is_right_before_and_after_optimize(apply, judged_model, judge, shapewright, tmp_path):
+    assert_runs_right(judged_model, apply("optimize", judged_model).output, judge, shapewright, tmp_path)
+
+
+def test_run_refuses_an_unknown_op_by_its_name(shapewright, tmp_path):
+    source = write_graph(tmp_path, "x: float32[n]", "y: float32[n] = Mystery(x)")
+    refusal = shapewright("run", source, check=False)
+    assert refusal.returncode == 1
+    assert "these ops have no kernel:\n  Mystery" in refusal.stderr
 
 
 @pytest.mark.parametrize("command", ["infer", "optimize"])
@@ -84,26 +98,7 @@ def test_no_dimension_is_left_unknown(apply, shared, score, command, name):
     assert figures.exact > 0
 
 
-def test_the_output_runs_at_the_default_level_wherever_the_original_does(result, score):
-    runs = result.runs(score)
-    source = onnx.load(result.source)
-    plain = score.session(source)
-    before, after = (
-        run_at_default_level(model, runs) for model in (source.SerializeToString(), result.output)
-    )
-    compared = 0
-    for (binding, arrays), original, ours in zip(runs, before, after, strict=True):
-        expected = plain.run(None, arrays)
-        if score.same(expected, original):
-            assert not isinstance(ours, Exception), f"at {binding}: {ours}"
-            assert score.same(expected, ours), binding
-            compared += 1
-    if compared == 0:
-        pytest.skip("ONNX Runtime's own optimisations break the original at every binding")
-
-
-def test_the_output_is_well_formed(result, score):
-    """It passes onnx's checker if the original does, has no more nodes, and is right inside regions."""
+def test_no_node_is_added_and_the_annotations_in_regions_are_true(result, score):
     original, ours = onnx.load(result.source), onnx.load(result.output)
     before, after = count_nodes(original, original.graph.node), count_nodes(ours, ours.graph.node)
     assert after == before if result.command == "infer" else after <= before
@@ -113,17 +108,12 @@ def test_the_output_is_well_formed(result, score):
         assert faults == []
         assert compared > 0
 
-    try:
-        onnx.checker.check_model(result.source, full_check=True)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
-        return
-    onnx.checker.check_model(result.output, full_check=True)
 
-
-def test_a_second_run_changes_nothing(result, shapewright, tmp_path):
+def test_a_second_run_keeps_the_refusals_and_changes_nothing(result, judge, shapewright, tmp_path):
     """The assumptions are not passed again, since the file carries them."""
     again = tmp_path / result.output.name
-    shapewright(result.command, result.output, "-o", again)
+    shapewright(result.command, result.output, "-o", again, *names_flag(result.spec))
+    assert list(judge.refusals(onnx.load(result.source), onnx.load(again), result.spec)) == []
     assert again.read_bytes() == result.output.read_bytes()
 
 
