@@ -37,7 +37,7 @@ def leaves_int64(node: onnx.NodeProto, inputs: list[Array], output: Array) -> bo
     if output.dtype != np.int64:
         return False
     if node.op_type == "Cast":
-        return inputs[0].dtype.kind == "f" and not np.all(np.abs(inputs[0]) < 2.0**63)
+        return inputs[0].dtype.kind == "f" and not np.all(np.abs(inputs[0].astype(float)) < 2.0**63)
     exact = EXACT_ARITHMETIC[node.op_type](*(x.astype(object) for x in inputs))
     return not np.all((exact >= -(2**63)) & (exact < 2**63))
 
@@ -47,16 +47,19 @@ def largest_size_in_float32(graph: onnx.GraphProto, tensors: Arrays, constants: 
     sized: set[str] = set()
     for node in graph.node:
         result = tensors.get(node.output[0])
-        if result is None or result.dtype != np.float32 or result.size != 1:
+        if not isinstance(result, np.ndarray) or result.dtype != np.float32 or result.size != 1:
             continue
-        is_cast = node.op_type == "Cast" and tensors[node.input[0]].dtype == np.int64
+        is_cast = (
+            node.op_type == "Cast"
+            and node.input[0] not in constants
+            and tensors[node.input[0]].dtype == np.int64
+        )
         if is_cast or (sized.intersection(node.input) and set(node.input) <= sized | constants.keys()):
             sized.add(node.output[0])
     return max((abs(tensors[name].item()) for name in sized), default=0)
 
 
-def taken_on_trust(model: onnx.ModelProto, run: Arrays) -> str | None:
-    """What the run does that the contract takes never to happen. It may lack tensors, if it failed."""
+def accident(model: onnx.ModelProto, run: Arrays) -> str | None:
     constants = constants_of(model.graph)
     tensors = constants | run
     for node in model.graph.node:
@@ -70,14 +73,20 @@ def taken_on_trust(model: onnx.ModelProto, run: Arrays) -> str | None:
         is_arithmetic = node.op_type in (*EXACT_ARITHMETIC, "Cast") and node.output[0] in tensors
         if is_arithmetic and leaves_int64(node, inputs, tensors[node.output[0]]):
             return "a value that leaves int64"
-    if largest_size_in_float32(model.graph, tensors, constants) >= 2**24:
-        return "a size of 2^24 or more in float32"
     return None
 
 
+def taken_on_trust(model: onnx.ModelProto, run: Arrays) -> str | None:
+    """What the run does that the contract takes never to happen. It may lack tensors, if it failed."""
+    constants = constants_of(model.graph)
+    if largest_size_in_float32(model.graph, constants | run, constants) >= 2**24:
+        return "a size of 2^24 or more in float32"
+    return accident(model, run)
+
+
 def promised_runs(model: onnx.ModelProto, runs: list[Arrays]) -> list[Arrays]:
-    """Each run has the inputs and everything that the main graph computes."""
-    return [run for run in runs if not taken_on_trust(model, run)]
+    """For tests at small sizes. Each run has the inputs and everything that the main graph computes."""
+    return [run for run in runs if not accident(model, run)]
 
 
 def has_op(node: onnx.NodeProto, op: str) -> bool:
