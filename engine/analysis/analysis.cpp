@@ -9,6 +9,7 @@
 #include "engine/ir/checkpoint.h"
 #include "engine/ir/inline.h"
 #include "engine/ir/order.h"
+#include "engine/ops/opaque.h"
 
 namespace shapewright {
 namespace {
@@ -78,6 +79,7 @@ Analysis::Analysis(Model& model, const AnalysisOptions& options)
       symbols_(model.pool),
       spelling_(std::make_shared<Spelling>(symbols_)) {
   check_call_expansion(model);
+  mark_opaque(model);
   region_scopes_[model.graph] = &scopes_.emplace_back(prover_);
   InputDeclarations(*this, options).declare();
   mark_dead_nodes(*model.graph);

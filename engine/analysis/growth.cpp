@@ -1,5 +1,6 @@
 // Inference of a graph that is still being built.
 #include "engine/analysis/inputs.h"
+#include "engine/ops/opaque.h"
 
 namespace shapewright {
 
@@ -21,6 +22,7 @@ void Analysis::declare_region_input(Value& input) {
 }
 
 void Analysis::extend(Node& node) {
+  mark_opaque(node, model_.opsets);
   dead_.resize(model_.node_ids());
   for (const Region* inner : node.regions()) mark_dead_nodes(*inner);
   Scope* own = scope(*node.region);

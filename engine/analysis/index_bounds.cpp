@@ -23,7 +23,8 @@ struct Ends {
 /// Two elements of `value`, if it is not empty, between which all others lie.
 std::optional<Ends> ends_of(const Value* value, int depth) {
   const Node* node = value ? value->producer : nullptr;
-  if (!node || !node->domain.empty() || value->type.element != ElementType::int64 || depth > kLongestChain)
+  if (!node || node->is_opaque || !node->domain.empty() || value->type.element != ElementType::int64 ||
+      depth > kLongestChain)
     return std::nullopt;
   if (std::ranges::count(kKeepElements, node->op) > 0) return ends_of(node->input(0), depth + 1);
   if (node->op == "Range" && value->type.shape) {

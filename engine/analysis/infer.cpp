@@ -11,6 +11,7 @@
 #include "engine/ir/limits.h"
 #include "engine/ops/contents.h"
 #include "engine/ops/custom_op.h"
+#include "engine/ops/opaque.h"
 #include "engine/ops/random.h"
 #include "engine/ops/slice.h"
 
@@ -42,6 +43,9 @@ void Analysis::adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor
   value.type = Type::tensor(tensor->element, Shape(tensor->dims.begin(), tensor->dims.end()));
   value.contents = is_small(*value.type.shape) ? contents_of(*tensor) : std::nullopt;
   value.constant = std::move(tensor);
+  if (!value.is_trained) return;
+  value.contents.reset();
+  value.constant.reset();
 }
 
 void Analysis::infer_region(Region& region, const Frame& frame) {
@@ -88,6 +92,7 @@ void Analysis::infer_node(Node& node, const Frame& frame) {
     infer_call(node, frame);
   } else {
     believe_annotations(node);
+    if (node.is_opaque) stops_.back().reason = why_opaque(node, frame.opsets);
   }
 }
 
@@ -223,6 +228,7 @@ void Analysis::infer_call(Node& call, const Frame& frame) {
     if (!output || output->uses.empty()) set_input(*body.exit, index, nullptr);
   }
   mark_dead_nodes(body);
+  mark_opaque(body, model_.callee(call)->opsets);  // the call has supplied attributes
   try {
     infer_region(body, {frame.scope, model_.callee(call)->opsets, frame.teaches, frame.depth + 1});
   } catch (const Error&) {

@@ -16,6 +16,9 @@ sw::Graph to_graph(std::unique_ptr<Model> model, const AnalysisOptions& options 
 /// Takes over a model with the analysis that is current for it, such as the result of `optimize`.
 sw::Graph to_graph(std::unique_ptr<Model> model, std::unique_ptr<Analysis> analysis);
 
+/// What is not known about the version or the attributes of the node. Empty unless it is opaque.
+std::string why_opaque(const sw::Node& node);
+
 }  // namespace shapewright
 
 namespace sw::detail {

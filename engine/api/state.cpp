@@ -3,6 +3,7 @@
 #include "engine/analysis/annotate.h"
 #include "engine/api/model_bridge.h"
 #include "engine/ir/copy.h"
+#include "engine/ops/opaque.h"
 
 namespace sw::detail {
 
@@ -147,6 +148,12 @@ sw::Graph to_graph(std::unique_ptr<Model> model, std::unique_ptr<Analysis> analy
   const auto state = State::make(std::move(model), {}, nullptr);
   state->analysis = std::move(analysis);
   return Access::handle(*state, state->model->graph);
+}
+
+std::string why_opaque(const sw::Node& node) {
+  return sw::detail::with(node, [](const State& state, const Node& own) {
+    return own.is_opaque ? why_opaque(own, state.model->opsets) : "";
+  });
 }
 
 }  // namespace shapewright

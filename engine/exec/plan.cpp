@@ -8,6 +8,7 @@
 #include "engine/eval/custom_kernel.h"
 #include "engine/ir/error.h"
 #include "engine/ir/inline.h"
+#include "engine/ops/opaque.h"
 
 namespace shapewright::exec {
 namespace {
@@ -48,6 +49,7 @@ bool is_control_flow(const Node& node) {
 
 Plan::Plan(Model& model, Nodes nodes) : model_(model), nodes_(nodes) {
   inline_every_call(model);
+  mark_opaque(model);
   values_.resize(model.value_ids());
   tasks_.resize(model.region_ids());
   for (const Value* input : model.graph->inputs) {
@@ -152,6 +154,8 @@ void Plan::check_kernels() const {
   std::map<std::string, std::vector<const Node*>> missing;
   for (const auto& tasks : tasks_) {
     for (const Task& task : tasks) {
+      if (task.node->is_opaque)
+        throw Error(describe(*task.node) + " cannot run: " + why_opaque(*task.node, model_.opsets));
       if (std::string name = missing_kernel(task); !name.empty()) missing[name].push_back(task.node);
     }
   }

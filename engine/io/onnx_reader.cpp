@@ -7,6 +7,7 @@
 #include "engine/io/onnx.h"
 #include "engine/io/onnx_schema.h"
 #include "engine/io/onnx_type.h"
+#include "engine/io/side_tables.h"
 
 namespace shapewright {
 namespace {
@@ -122,6 +123,7 @@ class OnnxReader {
     for_each_field(later, ModelProto::graph, [&](auto& field) { read_graph(field.bytes(), *model_.graph); });
     for_each_field(later, ModelProto::functions, [&](auto& field) { read_function(field.bytes()); });
     binder_.finish();
+    pin_named_values(model_);
   }
 
  private:

@@ -7,7 +7,8 @@ namespace shapewright::onnx {
 
 // clang-format off
 struct ModelProto {
-  enum : uint32_t { ir_version = 1, graph = 7, opset_import = 8, metadata_props = 14, functions = 25 };
+  enum : uint32_t { ir_version = 1, graph = 7, opset_import = 8, metadata_props = 14, training_info = 20,
+                    functions = 25 };
 };
 struct OperatorSetId {
   enum : uint32_t { domain = 1, version = 2 };
@@ -17,14 +18,27 @@ struct StringEntry {
 };
 struct GraphProto {
   enum : uint32_t { node = 1, name = 2, initializer = 5, input = 11, output = 12, value_info = 13,
-                    sparse_initializer = 15 };
+                    quantization_annotation = 14, sparse_initializer = 15 };
+};
+struct TrainingInfoProto {
+  enum : uint32_t { initialization = 1, algorithm = 2, initialization_binding = 3, update_binding = 4 };
+};
+struct TensorAnnotation {
+  enum : uint32_t { tensor_name = 1, quant_parameter_tensor_names = 2 };
 };
 struct FunctionProto {
   enum : uint32_t { name = 1, input = 4, output = 5, attribute = 6, node = 7, opset_import = 9, domain = 10,
                     attribute_proto = 11, value_info = 12, overload = 13 };
 };
 struct NodeProto {
-  enum : uint32_t { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7, overload = 8 };
+  enum : uint32_t { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7, overload = 8,
+                    device_configurations = 10 };
+};
+struct NodeDeviceConfigurationProto {
+  enum : uint32_t { sharding_spec = 2 };
+};
+struct ShardingSpecProto {
+  enum : uint32_t { tensor_name = 1 };
 };
 struct AttributeProto {
   enum : uint32_t { name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9,

@@ -24,12 +24,26 @@ Annotation annotation_of(const Tensor& tensor) {
   return annotation;
 }
 
+/// A stored tensor's annotation may date from when it was computed or fed, and had other sizes.
+Annotation true_to(const Tensor& tensor, Annotation annotation) {
+  if (annotation.kind != TypeKind::tensor) return annotation;
+  annotation.element = tensor.element;
+  if (!annotation.dims) return annotation;
+  annotation.dims->resize(tensor.dims.size());
+  for (size_t axis = 0; AnnotatedDim & dim : *annotation.dims) dim = {tensor.dims[axis++], "", dim.unparsed};
+  return annotation;
+}
+
 bool is_sparse(const Value& value) { return value.sparse && value.sparse->dense == value.initializer; }
 
 class OnnxWriter {
  public:
   OnnxWriter(const Model& model, DataWriter* external)
-      : model_(model), external_(external), names_(model), declared_(model.value_ids()) {}
+      : model_(model),
+        external_(external),
+        names_(model),
+        declared_(model.value_ids()),
+        is_input_(model.value_ids()) {}
 
   MessageWriter write_model() && {
     out_.integer(ModelProto::ir_version, model_.ir_version);
@@ -55,7 +69,7 @@ class OnnxWriter {
   }
 
   void write_graph(const Region& region) {
-    for (const Value* input : region.inputs) declared_[input->id] = true;
+    for (const Value* input : region.inputs) declared_[input->id] = is_input_[input->id] = true;
     // An old model's main graph lists its initializers as inputs. A nested graph's inputs are fixed.
     const bool is_old = model_.ir_version < kFirstWithPlainInitializers;
     std::vector<const Value*> stored;
@@ -76,7 +90,7 @@ class OnnxWriter {
       declared_[value->id] = true;
     }
     for (const Value* output : region.outputs()) {
-      write_value_info(GraphProto::output, *output, output->annotation);
+      write_annotation(GraphProto::output, *output);
       if (output->region == &region) declared_[output->id] = true;
     }
     write_annotations(GraphProto::value_info, region);
@@ -124,12 +138,18 @@ class OnnxWriter {
       for (const Value* value : values) {
         if (!value || declared_[value->id] || (is_blank(value->annotation) && value->unparsed.empty()))
           continue;
-        write_value_info(number, *value, value->annotation);
+        write_annotation(number, *value);
       }
     };
     write(region.inputs);
     write(region.initializers);
     for (const Node* node : region.nodes) write(node->outputs);
+  }
+
+  void write_annotation(uint32_t number, const Value& value) {
+    // The data of an input is only its default.
+    if (!value.initializer || is_input_[value.id]) return write_value_info(number, value, value.annotation);
+    write_value_info(number, value, true_to(*value.initializer, value.annotation));
   }
 
   void write_value_info(uint32_t number, const Value& value, const Annotation& annotation) {
@@ -144,7 +164,7 @@ class OnnxWriter {
   void write_node(const Node& node) {
     for (const Value* input : node.inputs) out_.bytes(NodeProto::input, names_(input));
     for (const Value* output : node.outputs) out_.bytes(NodeProto::output, names_(output));
-    out_.bytes_unless_empty(NodeProto::name, node.name);
+    out_.bytes_unless_empty(NodeProto::name, names_(node));
     out_.bytes(NodeProto::op_type, node.op);
     for (const Attribute& attribute : node.attributes) {
       if (std::holds_alternative<std::vector<Expr>>(attribute.data)) {
@@ -229,6 +249,7 @@ class OnnxWriter {
   DataWriter* external_;
   WrittenNames names_;
   std::vector<bool> declared_;  // by value id: whether its graph lists it as an input or an output
+  std::vector<bool> is_input_;  // likewise
   MessageWriter out_;
 };
 

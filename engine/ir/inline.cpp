@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/ir/error.h"
+#include "engine/ir/values.h"
 
 namespace shapewright {
 namespace {
@@ -124,15 +125,9 @@ class Instantiation {
 };
 
 void rename_clashes(Model& model, const Region& region) {
-  const auto rename = [&](Value* value) {
-    if (value && model.is_shared(value->name)) value->name = model.unique_name(value->name);
-  };
-  std::ranges::for_each(region.inputs, rename);
-  std::ranges::for_each(region.initializers, rename);
-  for (const Node* node : region.nodes) {
-    std::ranges::for_each(node->outputs, rename);
-    for (const Region* inner : node->regions()) rename_clashes(model, *inner);
-  }
+  for_each_value(region, [&](Value& value) {
+    if (model.is_shared(value.name)) value.name = model.unique_name(value.name);
+  });
 }
 
 /// Makes `output`, an output of `node`, the result of whatever gives `source`.

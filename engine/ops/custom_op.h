@@ -16,8 +16,9 @@ struct CustomOp {
   std::function<void(const Node&, std::span<const Tensor> inputs, const Output&)> run;
 };
 
-/// The built-in definition of the node's op, or else its custom one, or else null.
+/// The built-in definition of the node's op, or else its custom one, or else null. An opaque node has none.
 inline OpDefinition definition_of(const Node& node) {
+  if (node.is_opaque) return nullptr;
   const OpDefinition builtin = builtin_ops().find(node.domain, node.op);
   if (builtin || !node.custom) return builtin;
   return [](OpContext& op) { op.node().custom->define(op); };

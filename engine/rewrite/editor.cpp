@@ -1,8 +1,12 @@
 #include "engine/rewrite/editor.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "engine/ir/order.h"
+#include "engine/ir/values.h"
+#include "engine/ops/schema.h"
 #include "engine/ops/slice.h"
 
 namespace shapewright {
@@ -23,6 +27,28 @@ const Region& home_of(const Node& node) {
   return *(*std::ranges::find_if(node.outputs, [](const Value* output) {
             return output != nullptr;
           }))->region;
+}
+
+/// Before it, every initializer is an input too.
+constexpr int64_t kFirstWithPlainInitializers = 4;
+
+/// A static slice is written as a `Slice` in the end.
+std::string_view written_op(std::string_view op) { return op == kStaticSlice ? "Slice" : op; }
+
+const Type& data_type(const Operation& operation) {
+  return operation.inputs.at(operation.op == "Where" ? 1 : 0)->type;
+}
+
+Support support_of(const Operation& operation, int64_t opset) {
+  if (operation.domain.empty() && !what_is_unknown("", operation.op, opset, operation.attributes).empty())
+    return Support::none;
+  Support support = support_of(written_op(operation.op), opset, data_type(operation));
+  for (const Attribute& attribute : operation.attributes) {
+    if (operation.op != "Cast" || attribute.name != "to") continue;
+    const auto target = static_cast<ElementType>(std::get<int64_t>(attribute.data));
+    support = std::min(support, support_of("Cast", opset, Type::tensor(target)));
+  }
+  return support;
 }
 
 Operation constant_operation(Tensor tensor) {
@@ -59,35 +85,27 @@ bool is_used(const Node& node) {
 Editor::Editor(Analysis& analysis, Journal& journal, bool keep_checks, std::span<const std::string> keep)
     : analysis_(analysis), journal_(journal) {
   if (keep_checks) keep_facts();
-  if (!keep.empty()) protect(keep);
+  protect(keep);
 }
 
 void Editor::protect(std::span<const std::string> names) {
   std::unordered_multimap<std::string_view, const Value*> by_name;
-  const auto add = [&](std::span<Value* const> values) {
-    for (const Value* value : values) {
-      if (value) by_name.emplace(value->name, value);
-    }
-  };
-  const auto add_region = [&](const Region* region) {
-    add(region->inputs);
-    add(region->initializers);
-  };
-  add_region(model().graph);
-  for_each_node(*model().graph, [&](const Node& node) {
-    add(node.outputs);
-    std::ranges::for_each(node.regions(), add_region);
+  for_each_value(*model().graph, [&](const Value& value) {
+    if (value.is_pinned) protect(value);
+    if (!names.empty()) by_name.emplace(value.name, &value);
   });
   for (const std::string& name : names) {
     const auto [begin, end] = by_name.equal_range(name);
     if (begin == end) throw Error("there is no tensor named '" + printable(name) + "' to keep");
-    std::for_each(begin, end, [&](const auto& entry) {
-      const Value& value = **protected_.insert(entry.second).first;
-      for (const Node* node = value.producer ? value.producer : value.region->parent; node;
-           node = node->region->parent)
-        kept_.insert(node);
-    });
+    std::for_each(begin, end, [&](const auto& entry) { protect(*entry.second); });
   }
+}
+
+void Editor::protect(const Value& value) {
+  protected_.insert(&value);
+  for (const Node* node = value.producer ? value.producer : value.region->parent; node;
+       node = node->region->parent)
+    kept_.insert(node);
 }
 
 void Editor::keep_facts() {
@@ -139,7 +157,32 @@ void Editor::infer_again() {
   forget_order();
 }
 
+bool Editor::can_write(std::string_view op, const Type& data) const {
+  return support_of(op, model().opset(""), data) == Support::runtime;
+}
+
+bool Editor::can_write(const Operation& operation, const Node* replaced) const {
+  const int64_t opset = model().opset("");
+  // An op of our own has to become ONNX's, whichever runtime has that. A static one may have been a `Slice`.
+  if (replaced && replaced->domain == kOwnDomain) {
+    if (written_op(replaced->op) == written_op(operation.op) ||
+        data_type(operation).kind == TypeKind::unknown)
+      return opset > 0 && what_is_unknown("", "Slice", opset, {}).empty();
+    if (replaced->op != kStaticSlice || operation.op == "Identity")
+      return support_of(operation, opset) != Support::none;
+  }
+  const bool is_as_before = replaced && replaced->is(written_op(operation.op)) && replaced->input(0) &&
+                            replaced->inputs[0]->type.element == operation.inputs.at(0)->type.element;
+  return is_as_before || support_of(operation, opset) == Support::runtime;
+}
+
+bool Editor::can_store(const Value& value) const {
+  return can_write("Constant", value.type) ||
+         (!is_output(value) && (model().ir_version >= kFirstWithPlainInitializers || !value.region->parent));
+}
+
 bool Editor::replace(Node& node, Operation operation) {
+  if (!can_write(operation, &node)) return false;
   Value& output = *node.outputs[0];
   Type type = std::move(output.type);
   std::optional<Contents> contents = std::move(output.contents);
@@ -161,13 +204,15 @@ bool Editor::replace(Node& node, Operation operation) {
 
 void Editor::restore(Node& node, Operation operation) { exchange(node, std::move(operation)); }
 
-void Editor::bypass(Node& node, Value& value) {
+bool Editor::bypass(Node& node, Value& value) {
+  if (is_output(*node.outputs[0]) && !can_write({"Identity", {&value}}, &node)) return false;
   exchange(node, {"Identity", {&value}});
   // The name of a region's output is part of its interface, so that use stays with the Identity.
   for (const Use use : std::vector(node.outputs[0]->uses)) {
     if (!is_output(use)) set_input(*use.node, use.index, &value);
   }
   journal_.made(node);
+  return true;
 }
 
 void Editor::substitute(Value& value, Value& other) {
@@ -194,6 +239,7 @@ void Editor::detach(Value& value) {
 
 void Editor::become_constant(Value& value, Tensor tensor) {
   Node& node = model().new_node(*value.region, value.producer, "");
+  node.unparsed = value.producer->unparsed;
   detach(value);
   node.outputs = {&value};
   value.producer = &node;
@@ -203,9 +249,12 @@ void Editor::become_constant(Value& value, Tensor tensor) {
 }
 
 void Editor::store(Value& value, Tensor tensor) {
-  if (is_output(value) || model().ir_version < 4) return become_constant(value, std::move(tensor));
+  if (is_output(value) ||
+      (model().ir_version < kFirstWithPlainInitializers && can_write("Constant", value.type)))
+    return become_constant(value, std::move(tensor));
   const uint32_t id = value.producer->id;
   detach(value);
+  if (value.unparsed.empty()) value.annotation = {};  // the data says it all
   value.initializer = std::make_shared<const Tensor>(std::move(tensor));
   value.region->initializers.push_back(&value);
   Analysis::adopt_constant(value, value.initializer);
@@ -215,12 +264,14 @@ void Editor::store(Value& value, Tensor tensor) {
 void Editor::merge(Node& before, Operation operation, std::span<Value* const> results) {
   Node& node = model().new_node(*before.region, &before, "");
   node.name = before.name;
+  node.unparsed = before.unparsed;
   exchange(node, std::move(operation));
   for (size_t index = 0; index < results.size(); ++index)
     model().new_output(node, model().unique_name("unused_" + node.op));
   analysis_.update(node);
   for (size_t index = 0; index < results.size(); ++index) {
     if (!results[index]) continue;
+    if (node.unparsed.empty()) node.unparsed = results[index]->producer->unparsed;
     erase_node(*std::exchange(results[index]->producer, &node));
     node.outputs[index] = results[index];
   }
@@ -239,10 +290,25 @@ void Editor::rename_as_output(Node& identity) {
   journal_.made(*output.producer);
 }
 
+Value* Editor::try_insert(Node& before, Operation operation, const std::string& prefix) {
+  return can_write(operation) ? &add_node(before, std::move(operation), prefix) : nullptr;
+}
+
 Value& Editor::insert(Node& before, Operation operation, const std::string& prefix) {
+  const int64_t opset = model().opset("");
+  const Type& data = data_type(operation);
+  // Where the type is not known, the user's own op is all that vouches for it.
+  if (data.element != ElementType::unknown && support_of(operation, opset) == Support::none) {
+    throw Error(fmt::format("{}: as ONNX it needs {} on {}, which opset {} is not known to have",
+                            describe(before), written_op(operation.op), to_string(data.element), opset));
+  }
+  return add_node(before, std::move(operation), prefix);
+}
+
+Value& Editor::add_node(Node& before, Operation operation, const std::string& prefix) {
   Node& node = model().new_node(*before.region, &before, "");
-  Value& output = model().new_output(
-      node, model().unique_name(prefix + (operation.op == kStaticSlice ? "Slice" : operation.op)));
+  Value& output =
+      model().new_output(node, model().unique_name(prefix + std::string(written_op(operation.op))));
   exchange(node, std::move(operation));
   analysis_.update(node);
   journal_.made(node);
@@ -261,7 +327,9 @@ Value& Editor::constant(Tensor tensor) {
   if (value) return *value;
   Region& graph = *model().graph;
   const std::string name = model().unique_name(name_of(tensor));
-  if (model().ir_version < 4) {  // an initializer would have to be an input too
+  // An old model's initializer is an input too, so there it is the last resort.
+  if (model().ir_version < kFirstWithPlainInitializers &&
+      can_write("Constant", Type::tensor(tensor.element))) {
     Node& node = model().new_node(graph, graph.nodes.front(), "");
     value = &model().new_output(node, name);
     exchange(node, constant_operation(std::move(tensor)));

@@ -3,6 +3,8 @@
 //
 // A replaced node keeps its output value, and a bypassed one stays behind until `remove_dead_code`. So a
 // value that was an operand once can be used again until then.
+//
+// It writes an op only where the spec and ONNX Runtime have it for that type and opset, and else refuses.
 #pragma once
 
 #include <unordered_set>
@@ -21,13 +23,17 @@ struct Operation {
   std::string domain = {};
 };
 
+/// The reason that a rule gives when the editor refuses its replacement.
+inline constexpr const char* kCannotBeWritten =
+    "the spec or ONNX Runtime lacks its replacement for this type and opset";
+
 /// Whether anything reads one of its outputs.
 bool is_used(const Node& node);
 
 class Editor {
  public:
   /// With `keep_checks`, a node whose success taught a fact is neither changed nor removed. Nor is one that
-  /// makes a tensor named in `keep`. Throws Error if there is no such tensor.
+  /// makes a tensor that is pinned, or named in `keep`. Throws Error if there is no such tensor.
   Editor(Analysis& analysis, Journal& journal, bool keep_checks = false,
          std::span<const std::string> keep = {});
 
@@ -46,25 +52,37 @@ class Editor {
   const char* why_match_is_protected(std::span<Node* const> nodes) const;
   void note_miss(const Rule& rule, const Node& node, Mismatch why);
 
-  /// Makes `node` compute the same tensor in another way. Refused, with no change, unless the op's own
-  /// shape function is proved to give each static dimension again.
+  /// Whether the spec and the runtime have the op, at the model's opset, for data of that type.
+  bool can_write(std::string_view op, const Type& data) const;
+  /// The same for a whole operation. The op that `replaced` has now, on the same types, can always be
+  /// written.
+  bool can_write(const Operation& operation, const Node* replaced = nullptr) const;
+  /// Whether `fold` and `store` can make a constant of it.
+  bool can_store(const Value& value) const;
+
+  /// Makes `node` compute the same tensor in another way. Refused, with no change, unless it can be written
+  /// and the op's own shape function is proved to give each static dimension again.
   bool replace(Node& node, Operation operation);
   /// Gives `node` back an operation that it had before.
   static void restore(Node& node, Operation operation);
-  /// Makes all that use the one output of `node` use the equal `value` instead.
-  void bypass(Node& node, Value& value);
-  /// Turns the output of a node, whose contents are known to be `tensor`, into a constant.
+  /// Makes all that use the one output of `node` use the equal `value` instead. Refused if that is an
+  /// output of a region, and no `Identity` can be written for it.
+  bool bypass(Node& node, Value& value);
+  /// Turns the output of a node, whose contents are known to be `tensor`, into a constant. Ask `can_store`.
   void fold(Value& value, Tensor tensor);
   /// The same for any tensor, which keeps its name.
   void store(Value& value, Tensor tensor);
   /// Makes all that use `value`, which is no output of a region, use the equal `other` instead.
   void substitute(Value& value, Value& other);
   /// Makes one node, before `before`, compute `results` in place of the nodes that do now, each of which has
-  /// no other output. A null result gets a tensor that nothing uses.
+  /// no other output. A null result gets a tensor that nothing uses. Ask `can_write`.
   void merge(Node& before, Operation operation, std::span<Value* const> results);
   /// Removes an `Identity`, and lets the node before it make its output.
   void rename_as_output(Node& identity);
-  /// A new node before `before`, and its inferred output, which is named `prefix` and the op.
+  /// A new node before `before`, and its inferred output, which is named `prefix` and the op. Null if it
+  /// cannot be written.
+  Value* try_insert(Node& before, Operation operation, const std::string& prefix = "shape_");
+  /// The same where there is no other way, so that the spec is enough. Throws Error if that lacks the op.
   Value& insert(Node& before, Operation operation, const std::string& prefix = "shape_");
   /// `recipe` has constant lists.
   Operation operation_of(const Recipe& recipe, std::vector<Value*> tensors);
@@ -82,7 +100,9 @@ class Editor {
   void list_nodes(const Region& region) const;
   void keep_facts();
   void protect(std::span<const std::string> names);
+  void protect(const Value& value);
   void detach(Value& value);
+  Value& add_node(Node& before, Operation operation, const std::string& prefix);
   void become_constant(Value& value, Tensor tensor);
   void remove_unused_initializers(Region& region);
 

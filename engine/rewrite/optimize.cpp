@@ -4,7 +4,9 @@
 
 #include "engine/analysis/open_stacks.h"
 #include "engine/ir/order.h"
+#include "engine/ops/opaque.h"
 #include "engine/rewrite/passes/cast_pairs.h"
+#include "engine/rewrite/passes/local_names.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/rebuild_shapes.h"
@@ -187,10 +189,12 @@ void rewrite_with_demands(Analysis& analysis, Journal& journal, const OptimizeOp
 
 Optimization optimize(Model& model, const OptimizeOptions& options) {
   check_names(options);
+  mark_opaque(model);
   Optimization result;
   result.before = take_census(model);
   Journal journal(options.disabled, options.stop_after, options.record);
   inline_sizing_calls(model, journal);
+  separate_local_names(model, options.keep);
   result.analysis = std::make_unique<Analysis>(model, options.analysis);
   if (options.see_original) options.see_original(*result.analysis);
 

@@ -110,7 +110,6 @@ REFUSED = {
     "y = Tile(x, [2])": "rank",
     "y = Pad(x, [1, 1])": "2 pads for 2 axes",
     "y = Pad(x, [0, -4, 0, 0])": "crops 4",
-    'y = Pad(x, [0, 0, 0, 0], mode="mirror")': "mode 'mirror'",
     "y = Gather(x, [3], axis=1)": "length 4, not 3",
     "y = GatherND(x, int64[1, 3]{0})": "more axes",
     "y = GatherND(x, int64[1, 1]{0}, batch_dims=-1)": "batch_dims",

@@ -4,6 +4,7 @@
 
 #include "engine/analysis/annotate.h"
 #include "engine/analysis/disputed_slices.h"
+#include "engine/analysis/opaque_warnings.h"
 #include "engine/analysis/open_stacks.h"
 #include "engine/analysis/spelling.h"
 #include "engine/api/model_bridge.h"
@@ -33,6 +34,8 @@ OpenModel::OpenModel(const GraphFlags& flags) : model(read_input(flags)) {
 
 void annotate_and_warn(const Analysis& analysis, const std::string& path) {
   constexpr size_t kMostWarnings = 3;
+  for (const std::string& warning : opaque_warnings(analysis))
+    print_to(stderr, fmt::format("{}: warning: {}\n", path, warning));
   for (const std::string& warning : analysis.warnings())
     print_to(stderr, path + ": warning: " + warning + "\n");
   const auto dropped = analysis.spelling().dropped();

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "engine/api/model_bridge.h"
 #include "engine/convert/tosa.h"
 #include "engine/convert/tosa/lowering.h"
 #include "engine/ir/error.h"
@@ -85,6 +86,7 @@ class GraphLowering {
 
   /// Throws sw::Error.
   Results lowered(Site& site) {
+    if (const std::string unknown = why_opaque(site.node); !unknown.empty()) throw sw::Error(unknown);
     const Lowering* lowering = find_lowering(site.node.op());
     const sw::Value first = site.node.outputs().empty() ? sw::Value() : site.node.outputs()[0];
     if (site.node.op() == "Shape" || site.node.op() == "Size")
@@ -104,7 +106,7 @@ class GraphLowering {
   /// A refusal counts only if an output needs the node: most nodes that compute sizes are not needed.
   void lower(const sw::Node& node) {
     const std::vector<sw::Value> outputs = node.outputs();
-    if (node.op() == "Constant") return;
+    if (node.op() == "Constant" && why_opaque(node).empty()) return;
     to_.begin(describe(node));
     Site site{to_, node, {}, ""};
     Results data;  // the operands other than lists of sizes, whose own refusals would add nothing

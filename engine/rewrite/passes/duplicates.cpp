@@ -119,8 +119,9 @@ class ConstantMerger {
 }  // namespace
 
 bool may_fold_or_merge(const Node& node) {
-  return !is_random(node) && !quantizes(node) && !node.custom && node.domain != kMicrosoftDomain &&
-         node.regions().empty() && builtin_ops().find(node.domain, node.op);
+  return !node.is_opaque && !is_random(node) && !quantizes(node) && !node.custom &&
+         node.domain != kMicrosoftDomain && node.regions().empty() &&
+         builtin_ops().find(node.domain, node.op);
 }
 
 void merge_constants(Editor& editor) { ConstantMerger(editor).walk(*editor.model().graph); }
@@ -145,6 +146,8 @@ bool merge_duplicates(Editor& editor) {
         (node->outputs.size() > 1 && std::ranges::any_of(node->outputs, is_named)))
       continue;
     const std::vector<Value*>& results = first->second->outputs;
+    if (results.size() == 1 && is_named(node->outputs[0]) && !editor.can_write("Identity", results[0]->type))
+      continue;
     editor.journal().begin(*node);
     for (size_t index = 0; index < results.size(); ++index) {
       has_learned = has_learned || were_told_apart(results[index], node->outputs[index]);
@@ -178,8 +181,8 @@ void drop_output_identities(Editor& editor) {
         !editor.journal().allows(kDropIdentity.name))
       continue;
     // Where the op is not known, the annotation on its own output is all that is known of it.
-    if (!builtin_ops().find(input->producer->domain, input->producer->op) &&
-        input->producer->regions().empty())
+    if (input->producer->is_opaque || (!builtin_ops().find(input->producer->domain, input->producer->op) &&
+                                       input->producer->regions().empty()))
       continue;
     editor.journal().begin(std::array{input->producer, node});
     editor.rename_as_output(*node);

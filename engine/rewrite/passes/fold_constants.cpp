@@ -82,8 +82,8 @@ class Folder {
     const auto is_known = [&](const Value* input) {
       return !input || input->constant || results_.contains(input);
     };
-    const auto is_tensor = [](const Value* output) {
-      return !output || output->type.kind == TypeKind::tensor;
+    const auto is_tensor = [&](const Value* output) {
+      return !output || (output->type.kind == TypeKind::tensor && editor_.can_store(*output));
     };
     return !node.inputs.empty() && std::ranges::all_of(node.inputs, is_known) && is_used(node) &&
            node.domain.empty() && std::ranges::all_of(node.outputs, is_tensor) && !editor_.is_kept(node) &&

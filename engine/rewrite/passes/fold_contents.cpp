@@ -46,7 +46,9 @@ void fold_known_contents(Editor& editor) {
           (editor.is_kept(*node) && std::ranges::any_of(output->uses, stays)))
         continue;
       auto tensor = known_tensor(*output);
-      if (!tensor || editor.is_protected(*output) || !journal.allows(kFoldKnownContents.name)) continue;
+      if (!tensor || editor.is_protected(*output) || !editor.can_store(*output) ||
+          !journal.allows(kFoldKnownContents.name))
+        continue;
       journal.begin(*node);
       editor.fold(*output, std::move(*tensor));
       journal.finish(kFoldKnownContents.name);

@@ -2,6 +2,7 @@
 
 #include "engine/analysis/scalar.h"
 #include "engine/ir/inline.h"
+#include "engine/ir/values.h"
 #include "engine/rewrite/passes/passes.h"
 
 namespace shapewright {
@@ -9,6 +10,20 @@ namespace {
 
 bool is_computed(const Value* value) {
   return value && !value->initializer && !(value->producer && value->producer->is("Constant"));
+}
+
+bool has_pinned_value(const Region& region) {
+  bool found = false;
+  for_each_value(region, [&](const Value& value) { found = found || value.is_pinned; });
+  return found;
+}
+
+/// An output that the branch does not compute, or gives twice, takes an `Identity`.
+bool can_dissolve(const Editor& editor, const Region& branch) {
+  return std::ranges::all_of(branch.outputs(), [&](const Value* value) {
+    return editor.can_write("Identity", value->type) ||
+           (value->producer && value->region == &branch && std::ranges::count(branch.outputs(), value) == 1);
+  });
 }
 
 class CallInliner {
@@ -22,7 +37,8 @@ class CallInliner {
       journal_.finish(kInlineCall.name);
       return true;
     };
-    if (inline_calls(model_, take_step) > 0) remove_inlined_functions();
+    // What pins a value, such as a training step, may call a function too.
+    if (inline_calls(model_, take_step) > 0 && !has_pinned_value(*model_.graph)) remove_inlined_functions();
   }
 
  private:
@@ -38,7 +54,8 @@ class CallInliner {
     });
     // An op means what its version says, so a body moves only to where the versions are the same.
     return unlocks_[function] =
-               sizes && std::ranges::all_of(function->opsets, [&](const Opset& opset) {
+               sizes && !has_pinned_value(*function->body) &&
+               std::ranges::all_of(function->opsets, [&](const Opset& opset) {
                  return model_.opset(opset.domain) == 0 || model_.opset(opset.domain) == opset.version;
                });
   }
@@ -85,7 +102,9 @@ void take_decided_branches(Editor& editor) {
     const Expr condition = editor.analysis().scope(*node->region)->simplify(*known);
     if (!condition.is_constant()) continue;
     Region& branch = **node->attribute<Region*>(condition == 0 ? "else_branch" : "then_branch");
-    if (!editor.analysis().scope(branch) || !journal.allows(kTakeDecidedBranch.name)) continue;
+    if (!editor.analysis().scope(branch) || !can_dissolve(editor, branch) ||
+        !journal.allows(kTakeDecidedBranch.name))
+      continue;
     journal.begin(*node);
     journal.claim(editor.analysis(), *node->region, eq(*known, condition), "that the condition is decided");
     editor.analysis().absorb_facts(branch);

@@ -4,6 +4,7 @@
 
 #include "engine/analysis/inference_context.h"
 #include "engine/analysis/scalar.h"
+#include "engine/ops/schema.h"
 #include "engine/ops/slice_dialects.h"
 
 namespace shapewright {
@@ -33,6 +34,9 @@ class Expansion {
 
   void run() {
     if (editor_.model().opset("") < kLeastOpset) fail("as ONNX it needs opset 11 or later");
+    if (const std::string unknown = what_is_unknown("", "Slice", editor_.model().opset(""), {});
+        !unknown.empty())
+      fail("it cannot be written as ONNX: " + unknown);
     node_.op == kStridedSlice ? strided_slice() : node_.op == kSizedSlice ? sized_slice() : unravel_index();
     finish();
   }
@@ -266,8 +270,11 @@ class Expansion {
   }
 
   void finish() {
-    if (!last_ || !editor_.replace(node_, *last_)) return editor_.bypass(node_, *result());
-    if (is_check_) editor_.keep(std::array{&node_});
+    if (last_ && editor_.replace(node_, *last_)) {
+      if (is_check_) editor_.keep(std::array{&node_});
+    } else if (!editor_.bypass(node_, *result())) {
+      fail("as ONNX it needs an Identity, which this opset lacks for " + to_string(result_->type));
+    }
   }
 
   Editor& editor_;

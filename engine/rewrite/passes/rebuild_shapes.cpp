@@ -94,7 +94,7 @@ class Rebuilder {
 
   void offer(Value* value) {
     if (!value || value->constant) return;
-    builder_.offer_dimensions(*value);
+    if (editor_.can_write("Shape", value->type)) builder_.offer_dimensions(*value);
     if (is_list_of_sizes(*value) && !value->contents->empty()) builder_.offer_contents(*value);
   }
 
@@ -125,7 +125,7 @@ class Rebuilder {
       inputs.push_back(cheapest(*list, slice));
     const bool is_complete = std::ranges::count(inputs, nullptr) == 0;
     if (!slice.is("Slice")) {
-      if (!is_complete || editor_.model().opset("") < 10)
+      if (!is_complete || editor_.model().opset("") < 10 || !editor_.can_write({"Slice", inputs}, &slice))
         throw Error(describe(slice) + ": its bounds cannot be computed with the ops of this opset");
       editor_.journal().begin(slice);
       Editor::restore(slice, {"Slice", std::move(inputs)});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/ops/schema.h"
+
 namespace shapewright {
 namespace {
 
@@ -44,9 +46,8 @@ std::optional<ReshapeForm> with_unit_axes(Scope& scope, const char* op, const Sh
   return form;
 }
 
-std::optional<ReshapeForm> as_flatten(Scope& scope, const Shape& from, const Shape& to, int64_t opset) {
-  // Before opset 9 it takes only floats.
-  for (size_t axis = 0; opset >= 9 && to.size() == 2 && axis <= from.size(); ++axis) {
+std::optional<ReshapeForm> as_flatten(Scope& scope, const Shape& from, const Shape& to) {
+  for (size_t axis = 0; to.size() == 2 && axis <= from.size(); ++axis) {
     const std::span<const Expr> sizes = from;
     const Expr fits = eq(product(sizes.first(axis)), to[0]) && eq(product(sizes.subspan(axis)), to[1]);
     if (scope.proves_quickly(fits))
@@ -96,12 +97,15 @@ std::optional<ReshapeForm> reshape_form(Scope& scope, const Value& tensor, const
                                         int64_t opset) try {
   const Shape& from = *tensor.type.shape;
   const Shape& to = *last.outputs[0]->type.shape;
+  const auto has = [&](const char* op) {
+    return last.is(op) || support_of(op, opset, tensor.type) == Support::runtime;
+  };
   std::optional<ReshapeForm> form;
   if (last.is("Reshape")) form = as_reshape(scope, from, to, opset);
-  if (!form) form = with_unit_axes(scope, "Unsqueeze", from, to, opset);
-  if (!form) form = with_unit_axes(scope, "Squeeze", to, from, opset);
-  if (!form && !last.is("Reshape")) form = as_reshape(scope, from, to, opset);
-  if (!form) form = as_flatten(scope, from, to, opset);
+  if (!form && has("Unsqueeze")) form = with_unit_axes(scope, "Unsqueeze", from, to, opset);
+  if (!form && has("Squeeze")) form = with_unit_axes(scope, "Squeeze", to, from, opset);
+  if (!form && !last.is("Reshape") && has("Reshape")) form = as_reshape(scope, from, to, opset);
+  if (!form && has("Flatten")) form = as_flatten(scope, from, to);
   return form ? form : with_same_target(scope, from, last);
 } catch (const ExprOverflow&) {
   return std::nullopt;

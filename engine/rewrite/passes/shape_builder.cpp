@@ -104,9 +104,9 @@ std::pair<ShapeBuilder::Source, size_t> ShapeBuilder::longest_run(std::span<cons
 
 Value* ShapeBuilder::emit(const char* op, std::vector<Value*> inputs, std::vector<Attribute> attributes) {
   if (std::ranges::count(inputs, nullptr) > 0) return nullptr;
-  Value& result = editor_.insert(*before_, {op, std::move(inputs), std::move(attributes)});
-  made_.push_back(result.producer);
-  return &result;
+  Value* result = editor_.try_insert(*before_, {op, std::move(inputs), std::move(attributes)});
+  if (result) made_.push_back(result->producer);
+  return result;
 }
 
 Value* ShapeBuilder::vector(std::span<const Expr> sizes, Node& before) {

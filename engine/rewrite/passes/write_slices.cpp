@@ -83,10 +83,7 @@ bool could_be_written_better(const Node& node) {
 bool write_as_constant(Editor& editor, Node& node, const SliceWish& wish,
                        const SliceForms::Operands* original) {
   if (node.is("Slice") && !editor.journal().allows(kConstantSliceBounds.name)) return false;
-  if (wish.axes.empty()) {
-    editor.bypass(node, *node.inputs[0]);
-    return true;
-  }
+  if (wish.axes.empty()) return editor.bypass(node, *node.inputs[0]);
   auto operation = constant_slice(editor, node, wish, original);
   return operation && editor.replace(node, std::move(*operation));
 }

@@ -79,33 +79,43 @@ class Driver {
     return nullptr;
   }
 
-  Operation operation_of(const Draft& draft, const Match& match) {
+  /// Makes the inner nodes. Nothing if one cannot be written.
+  std::optional<Operation> operation_of(const Draft& draft, const Match& match) {
     Node& root = *match.nodes.back();
     std::vector<Value*> tensors;
     for (const Draft& operand : draft.operands) {
       if (!operand.term->op) {
         std::ranges::copy(match.tensors[operand.term->tensor], std::back_inserter(tensors));
-      } else if (Operation inner = operation_of(operand, match); is_idle(operand)) {
-        tensors.push_back(inner.inputs[0]);
-      } else {
-        tensors.push_back(&editor_.insert(root, std::move(inner), root.outputs[0]->name + "_"));
-        made_.push_back(tensors.back()->producer);
+        continue;
       }
+      auto inner = operation_of(operand, match);
+      if (!inner) return std::nullopt;
+      if (is_idle(operand)) {
+        tensors.push_back(inner->inputs[0]);
+        continue;
+      }
+      Value* result = editor_.try_insert(root, std::move(*inner), root.outputs[0]->name + "_");
+      if (!result) return std::nullopt;
+      result->producer->unparsed = root.unparsed;
+      tensors.push_back(result);
+      made_.push_back(result->producer);
     }
     return editor_.operation_of(draft.recipe, std::move(tensors));
   }
 
-  bool replace(Node& root, const Match& match) {
+  /// Null if it is done, and otherwise why not.
+  const char* replace(Node& root, const Match& match) {
     const RuleTerm& term = *match.replacement.term;
+    if (!term.op) return editor_.bypass(root, *match.tensors[term.tensor][0]) ? nullptr : kCannotBeWritten;
     made_.clear();
-    if (!term.op) {
-      editor_.bypass(root, *match.tensors[term.tensor][0]);
-    } else if (!editor_.replace(root, operation_of(match.replacement, match))) {
-      std::for_each(made_.rbegin(), made_.rend(), [](Node* node) { erase_node(*node); });
-      return false;
+    auto operation = operation_of(match.replacement, match);
+    const bool can_write = operation && editor_.can_write(*operation, &root);
+    if (can_write && editor_.replace(root, std::move(*operation))) {
+      pending_.insert(pending_.end(), made_.rbegin(), made_.rend());
+      return nullptr;
     }
-    pending_.insert(pending_.end(), made_.rbegin(), made_.rend());
-    return true;
+    std::for_each(made_.rbegin(), made_.rend(), [](Node* node) { erase_node(*node); });
+    return can_write ? "its replacement is not proved to keep a static dimension" : kCannotBeWritten;
   }
 
   const char* why_not(const Rule& rule, Match& match) try {
@@ -122,7 +132,7 @@ class Driver {
     // A slice that an earlier round wrote back is taken up again without that being a step.
     const bool is_news = !restates_a_slice(rule) || !forms_.was_written(root);
     if (!reason && is_news) journal_.begin(match.nodes);
-    if (!reason && !replace(root, match)) reason = "its replacement is not proved to keep a static dimension";
+    if (!reason) reason = replace(root, match);
     if (reason) {
       journal_.abandon();
       editor_.note_miss(rule, root, {reason});

@@ -264,6 +264,7 @@ const RuleOp* find_rule_op(std::string_view name) {
 }
 
 const RuleOp* find_rule_op(const Node& node) {
+  if (node.is_opaque) return nullptr;
   const std::string_view op = node.op;
   const bool reshapes = op == "Squeeze" || op == "Unsqueeze" || op == "Flatten";
   const RuleOp* found = reshapes ? &kRuleOps[RuleOp::reshape] : find_rule_op(op);

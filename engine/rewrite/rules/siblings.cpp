@@ -125,6 +125,7 @@ class Siblings {
 
   const char* merge(const std::vector<const Match*>& parts, Node& before, Operation operation,
                     std::span<Value* const> results) {
+    if (!editor_.can_write(operation, &before)) return kCannotBeWritten;
     Journal& journal = editor_.journal();
     std::vector<Node*> nodes;
     for (const Match* part : parts) {
