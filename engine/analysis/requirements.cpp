@@ -9,6 +9,9 @@
 namespace shapewright {
 namespace {
 
+/// A longer fact about an axis that has lost its name tells a reader nothing that the warning does not.
+constexpr uint32_t kLargestBetweenAxes = 8;
+
 /// A size that the declared facts fix has left the input types.
 std::unordered_set<const Atom*> symbols_of_inputs(const Model& model) {
   std::unordered_set<const Atom*> symbols;
@@ -47,6 +50,8 @@ std::vector<Requirement> fewest(const Analysis& analysis, std::vector<Fact> fact
     if (checkable && !condition.is_constant() && !is_in_types(analysis.owner(fact)))
       requirements.push_back({condition, describe(analysis.owner(fact))});
   }
+  std::erase_if(requirements,
+                [&](const Requirement& requirement) { return is_superseded(requirement.condition, shown); });
   std::ranges::stable_sort(requirements, {}, [](const Requirement& requirement) {
     const std::string text = to_string(requirement.condition);
     return std::tuple(computed_divisors(requirement.condition).size(), requirement.condition.symbols().size(),
@@ -84,6 +89,13 @@ std::vector<Expr> conditions_to_store(const Analysis& analysis) {
 
 }  // namespace
 
+bool is_superseded(Expr fact, const Scope& facts) {
+  const auto bound = membership(fact);
+  if (!bound || !bound->inside || !bound->unit.is_symbol()) return false;
+  const Interval known = facts.range(bound->unit);
+  return bound->range.low != known.low && bound->range.high != known.high;
+}
+
 /// A fact between axes of one name is seldom shown, and many layers make many, so those are not thinned out.
 std::vector<Requirement> exact_requirements(const Analysis& analysis) {
   std::vector<Fact> facts = facts_about_inputs(analysis);
@@ -101,7 +113,10 @@ std::vector<Requirement> shown_requirements(const Analysis& analysis) {
   std::unordered_set<Expr, ExprHash> seen;
   for (const Fact& fact : facts_about_inputs(analysis)) {
     const Expr named = analysis.spelling().renamed(fact.condition);
-    if (!named.is_constant() && seen.insert(named).second) facts.push_back({named, fact.owner});
+    const bool is_between_axes = analysis.owner(fact).kind == FactOwner::success &&
+                                 has_names(analysis, named) && named.size() > kLargestBetweenAxes;
+    if (!named.is_constant() && !is_between_axes && seen.insert(named).second)
+      facts.push_back({named, fact.owner});
   }
   return fewest(analysis, std::move(facts));
 }

@@ -6,6 +6,9 @@
 
 namespace shapewright {
 
+/// Whether `fact` bounds a size that `facts` bound more tightly.
+bool is_superseded(Expr fact, const Scope& facts);
+
 /// Those that the input types do not show, without any that others imply.
 std::vector<Requirement> exact_requirements(const Analysis& analysis);
 

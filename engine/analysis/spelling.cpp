@@ -39,6 +39,20 @@ bool Spelling::speaks_against(Expr fact, Expr named) {
          (named_facts_->proves_quickly(!(named && usual)) && !named_facts_->proves_quickly(!usual));
 }
 
+/// The last axis in `fact` without whose name all is well, or else the last that has a name.
+const Atom& Spelling::to_blame(Expr fact) {
+  std::vector<const Atom*> suspects;
+  std::ranges::copy_if(fact.symbols(), std::back_inserter(suspects),
+                       [&](const Atom* symbol) { return is_hinted(symbol); });
+  const auto culprit = std::find_if(suspects.rbegin(), suspects.rend(), [&](const Atom* suspect) {
+    is_dropped_.insert(suspect);
+    const bool is_well = !speaks_against(fact, replace(fact));
+    is_dropped_.erase(suspect);
+    return is_well;
+  });
+  return culprit == suspects.rend() ? *suspects.back() : **culprit;
+}
+
 void Spelling::review() {
   if (named_facts_ || !has_hints()) return;
   dropped_.clear();
@@ -50,11 +64,9 @@ void Spelling::review() {
     if (!symbols_.only_inputs(fact.condition)) continue;
     Expr named = replace(fact.condition);
     while (named != 1 && named != fact.condition && speaks_against(fact.condition, named)) {
-      const auto symbols = fact.condition.symbols();
-      const Atom* last = *std::find_if(symbols.rbegin(), symbols.rend(),
-                                       [&](const Atom* symbol) { return is_hinted(symbol); });
-      dropped_.push_back({Expr(*last), names_.at(last), fact});
-      is_dropped_.insert(last);
+      const Atom& blamed = to_blame(fact.condition);
+      dropped_.push_back({Expr(blamed), names_.at(&blamed), fact});
+      is_dropped_.insert(&blamed);
       named = replace(fact.condition);
     }
     if (!named.is_constant()) named_facts_->assume(named);

@@ -43,6 +43,7 @@ class Spelling final : public Speller {
  private:
   void review();
   bool speaks_against(Expr fact, Expr named);
+  const Atom& to_blame(Expr fact);
   Expr replace(Expr e) const;
   bool is_hinted(const Atom* symbol) const {
     return names_.contains(symbol) && !is_dropped_.contains(symbol);

@@ -72,6 +72,24 @@ std::optional<Expr> in_result(Expr condition, const Analysis& result) try {
   return std::nullopt;
 }
 
+bool follows(Scope& facts, Expr condition) {
+  return facts.proves_quickly(condition) || facts.proves(facts.simplify(condition));
+}
+
+/// The entries whose condition does not follow from `facts`. Each will be restored, so later ones count on
+/// it.
+template <class Entry>
+std::vector<Entry> those_lost(const std::vector<Entry>& entries, const Scope& facts) {
+  Scope counted_on = facts.nested();
+  std::vector<Entry> lost;
+  for (const Entry& entry : entries) {
+    if (follows(counted_on, entry.second)) continue;
+    counted_on.assume(entry.second);
+    lost.push_back(entry);
+  }
+  return lost;
+}
+
 /// Where the nodes of the first of `nest` are now, if they are anywhere.
 const Region& surviving(std::span<const Region* const> nest) {
   return **std::ranges::find_if(
@@ -159,27 +177,28 @@ bool Demands::keep_more(Demand& demand, const Analysis& result) const {
 bool Demands::are_met_by(Analysis& result) {
   ++attempts_;
   const Region& graph = *result.model().graph;
-  // A result that gives only empty outputs misleads nobody.
-  std::optional<Scope> answering;
-  const auto follows = [&](Expr condition, const Region& region) {
-    Scope* scope = result.scope(region);
-    if (!scope) return true;  // it fails whenever it is reached
-    if (scope->proves_quickly(condition)) return true;
-    if (scope != result.scope(graph)) return scope->proves(condition);
-    if (!answering && !answering.emplace(scope->nested()).assume(gives_values(graph))) {
-      answering.reset();
-      return true;
-    }
-    const bool is_proved = answering->proves(condition);
-    answering->assume(condition);  // it will hold, and later demands were made under it
-    return is_proved;
-  };
+  Scope& whole = *result.scope(graph);
+  std::vector<std::pair<Demand*, Expr>> open;
   bool is_met = true;
   for (Demand& demand : demands_) {
     const auto condition = in_result(demand.condition, result);
-    if (!(condition && follows(*condition, surviving(demand.regions))) && keep_more(demand, result))
-      is_met = false;
+    Scope* scope = result.scope(surviving(demand.regions));
+    if (!scope) continue;  // it fails whenever it is reached
+    if (condition && scope->range(*condition).low == 1) continue;
+    if (condition && scope == &whole) {
+      open.emplace_back(&demand, *condition);
+    } else if (!condition || !follows(*scope, *condition)) {
+      is_met = !keep_more(demand, result) && is_met;
+    }
   }
+  // A result that gives only empty outputs misleads nobody.
+  Scope answering = whole.nested();
+  if (open.empty() || !answering.assume(gives_values(graph))) open.clear();
+  // Both ways round, as a demand is stated in terms of the earlier ones, and is often stronger than they are.
+  open = those_lost(open, answering);
+  std::ranges::reverse(open);
+  if (open.size() > 1) open = those_lost(open, answering);
+  for (const auto& [demand, condition] : open) is_met = !keep_more(*demand, result) && is_met;
   if (is_met || attempts_ < kMostAttempts) return is_met;
   for (Demand& demand : demands_) demand.level = kDepths.size();
   return false;

@@ -87,8 +87,15 @@ Expr Scope::simplify_parts(Expr e) {
   const Atom* atom = e.atom();
   if (!atom) return substitute(e, [&](const Atom& part) { return std::optional(simplify(Expr(part))); });
   if (atom->kind == AtomKind::symbol) return simplify(definitions_.at(atom));
-  if (const auto cleared = clear_divisor(e); cleared && proves_quickly(gt(cleared->divisor, 0)))
-    return simplify(cleared->condition);
+  if (const auto cleared = clear_divisor(e); cleared && proves_quickly(gt(cleared->divisor, 0))) {
+    // A quotient that leaves no remainder has one value just where its dividend has one.
+    const auto bound = membership(e).value();
+    const Expr dividend = bound.unit.atom()->operands[0];
+    if (!bound.range.is_point() || !proves_quickly(eq(floor_mod(dividend, cleared->divisor), 0)))
+      return simplify(cleared->condition);
+    const Expr is_that = eq(dividend, bound.range.low * cleared->divisor);
+    return simplify(bound.inside ? is_that : !is_that);
+  }
   std::vector<Expr> operands = atom->operands;
   for (Expr& operand : operands) operand = simplify(operand);
   return operands == atom->operands ? e : rebuild(atom->kind, operands);

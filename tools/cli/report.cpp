@@ -5,7 +5,6 @@
 
 #include "engine/analysis/requirements.h"
 #include "engine/analysis/spelling.h"
-#include "solver/expr/linear.h"
 
 namespace shapewright {
 namespace {
@@ -40,11 +39,7 @@ void list_other_facts(const Analysis& analysis, const Region& region, Report& re
   for (const Fact& fact : is_own ? scope->own_facts() : std::vector<Fact>{}) {
     const FactOwner& owner = analysis.owner(fact);
     const bool is_listed = !region.parent && analysis.symbols().only_inputs(fact.condition);
-    const auto bound = membership(fact.condition);
-    const bool is_superseded = bound && bound->inside && bound->unit.is_symbol() &&
-                               bound->range.low != scope->range(bound->unit).low &&
-                               bound->range.high != scope->range(bound->unit).high;
-    if (owner.kind == FactOwner::definition || is_listed || is_superseded) continue;
+    if (owner.kind == FactOwner::definition || is_listed || is_superseded(fact.condition, *scope)) continue;
     const Expr named = analysis.spelling().renamed(fact.condition);
     if (named == 1) continue;
     report.other_facts.push_back(

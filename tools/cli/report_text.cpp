@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <set>
+
 #include "engine/rewrite/computed_sizes.h"
 #include "solver/expr/spelled.h"
 #include "tools/cli/report.h"
@@ -101,9 +103,11 @@ std::string offers(const Optimization& result) {
 
 std::string kept_checks(const Optimization& result) {
   std::vector<std::string> lines;
-  lines.reserve(result.kept_checks.size());
-  for (const auto& [node, condition] : result.kept_checks)
-    lines.push_back(fmt::format("{} needs {}", node, to_string(spelled(condition))));
+  std::set<std::string_view> listed;
+  for (const auto& [node, condition] : result.kept_checks) {
+    if (listed.insert(node).second)
+      lines.push_back(fmt::format("{} needs {}", node, to_string(spelled(condition))));
+  }
   return section("kept, so that the result refuses the same sizes", lines, 6);
 }
 

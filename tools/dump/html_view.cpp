@@ -13,6 +13,7 @@ namespace {
 
 /// The page up to its data, and after.
 constexpr std::array<std::string_view, 2> kPage{
+#include "engine/analysis/requirements.h"
 #include "page.inc"
 };
 
@@ -49,7 +50,7 @@ class PageData {
       return Json{census.nodes, census.slices, census.dynamic_slices};
     });
     data["dimensions"] = {report.dimensions.constant, report.dimensions.symbolic, report.dimensions.fresh};
-    data["requires"] = list_of(analysis_.model().requirements, [&](const Requirement& requirement) {
+    data["requires"] = list_of(shown_requirements(analysis_), [&](const Requirement& requirement) {
       return Json{size(requirement.condition), visible(requirement.origin)};
     });
     data["otherFacts"] = list_of(report.other_facts, [](const Report::Condition& entry) {
@@ -59,7 +60,7 @@ class PageData {
       return Json::array({gap.node, visible(gap.reason)});
     });
     data["offers"] = list_of(run.offers.assumptions, [&](const Offer& offer) {
-      return Json{size(offer.assumption), offer.slices, offer.reshapes};
+      return Json{size(offer.assumption), offer.slices, offer.reshapes, offer.checks};
     });
     data["slices"] = list_of(story_.slices, [&](const SliceFate& fate) {
       return Json{node(fate.before), node(fate.after), to_string(fate.kind_before), to_string(fate.kind),

@@ -55,7 +55,7 @@ function requiresPanel() {
   return panel(
     "The model requires",
     growing(h("ul.facts"), facts, ([fact, origin]) => h("li", fact, h("p", "from ", linked(origin))), 5),
-    note("The input types do not show these facts, and other runtimes do not check them."),
+    note("The input types do not show these facts."),
   );
 }
 
@@ -65,7 +65,12 @@ function offersPanel() {
       [counts.slices, "more slice"],
       [counts.reshapes, "more reshape target"],
     ].filter(([count]) => count > 0);
-    const gain = `makes ${gains.map(([count, noun]) => counted(count, noun)).join(" and ")} constant`;
+    const gain = [
+      gains.length > 0 && `makes ${gains.map(([count, noun]) => counted(count, noun)).join(" and ")} constant`,
+      counts.checks > 0 && `lets ${counted(counts.checks, "kept check")} go`,
+    ]
+      .filter(Boolean)
+      .join(", and ");
     return h("li", copyable(assumeFlag(assumption)), h("p", gain));
   };
   const left = raw.counts[1][2];

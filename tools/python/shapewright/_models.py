@@ -40,7 +40,9 @@ def load(
         f"{name}={dims if isinstance(dims, str) else ','.join(map(str, dims))}"
         for name, dims in (shapes or {}).items()
     ]
-    return _load(source, texts(assume), declared, freeze_initializers, trust_names, context or Context(), progress)
+    return _load(
+        source, texts(assume), declared, freeze_initializers, trust_names, context or Context(), progress
+    )
 
 
 def infer(

@@ -1,0 +1,89 @@
+"""Where ONNX Runtime refuses the original for its sizes, the result gives no values, after two runs too."""
+
+import itertools
+import json
+
+import numpy as np
+import onnxruntime as ort
+import pytest
+
+from tests.ops.text_graph import write_graph
+
+BRANCH = """n = Size(z); long = Greater(n, 2)
+y = If(long, then_branch=graph { rows = Reshape(x, [-1, 2]); flat = Reshape(rows, [-1]); return flat },
+       else_branch=graph { same = Neg(x); return same })"""
+GRAPHS = {
+    "gather past the end": "y = Gather(x, [2, 3, 4])",
+    "gather from the end": "y = Gather(x, [-3, -2])",
+    "reshape and back": "rows = Reshape(x, [-1, 3]); y = Reshape(rows, [-1])",
+    "split and slice": "a, b = Split(x, [1, 3]); y = Slice(b, [0], [2])",
+    "only the shape is read": "sum = Add(x, z); four = Add(sum, [1.0, 2.0, 3.0, 4.0]); y = Shape(four)",
+    "nothing is read": "sum = Add(x, z); y = Neg(x)",
+    "an empty operand": "a = Unsqueeze(x, [0]); b = Unsqueeze(z, [0]); none = Slice(b, [0], [0]); y = Concat(a, none, axis=0)",
+    "an idle expand": "n = Shape(z); wide = Expand([1.0, 2.0, 3.0], n); y = Mul(wide, 2.0)",
+    "the check reads what it taught": """n = Shape(x); start = Sub([3], n); part = Slice([1.0, 2.0, 3.0], start, [3])
+        y = Reshape(part, n, allowzero=1)""",
+    "a decided branch": """rows = Reshape(x, [-1, 2]); n = Size(x); odd = Mod(n, 2); is_odd = Equal(odd, 1)
+        y = If(is_odd, then_branch=graph { a = Neg(x); return a }, else_branch=graph { b = Abs(x); return b })
+        return y, rows""",
+    "in a branch": BRANCH,
+    "a slice of a join": "a = Unsqueeze(x, [0]); b = Unsqueeze(z, [0]); both = Concat(a, b, axis=0); y = Slice(both, [0], [1])",
+}
+
+
+def answers(path, defaults):
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    if not defaults:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = ort.InferenceSession(path, options)
+    for sizes in itertools.product(range(7), repeat=2):
+        try:
+            yield session.run(
+                None, {name: np.arange(n, dtype="f") for name, n in zip("xz", sizes, strict=True)}
+            )
+        except Exception:  # its errors share no narrower class
+            yield None
+
+
+def source_of(folder, body):
+    body, _, outputs = body.partition("return y, ")
+    return write_graph(folder, "x: float32[n], z: float32[m]", body, 18, f"y, {outputs}" if outputs else "y")
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--keep-checks"], ["--stop-after", 1]], ids=["default", "keep", "one step"]
+)
+@pytest.mark.parametrize("body", GRAPHS.values(), ids=GRAPHS)
+def test_the_result_refuses_what_the_original_does(shapewright, tmp_path, body, flags):
+    before, once, twice = (tmp_path / f"{name}.onnx" for name in ("before", "once", "twice"))
+    shapewright("infer", source_of(tmp_path, body), "-o", before)
+    shapewright("optimize", source_of(tmp_path, body), "-o", once, *flags)
+    shapewright("optimize", once, "-o", twice)
+    assert {result is None for result in answers(before, False)} == {False, True}
+    for after, defaults in itertools.product((once, twice), (False, True)):
+        for wanted, got in zip(answers(before, defaults), answers(after, defaults), strict=True):
+            if wanted is None:
+                assert not any(array.size for array in got or [])
+            else:
+                assert [array.tolist() for array in got] == [array.tolist() for array in wanted]
+
+
+def test_a_kept_check_is_reported_and_an_assumption_lets_it_go(shapewright, tmp_path):
+    run = ("optimize", source_of(tmp_path, GRAPHS["reshape and back"]), "-o", tmp_path / "out.onnx", "--json")
+    report = json.loads(shapewright(*run).stdout)
+    assert report["kept_checks"] == [{"node": "node for 'rows' (Reshape)", "fact": "n % 3 == 0"}]
+    assert report["offers"] == [{"assume": "n % 3 == 0", "slices": 0, "reshapes": 0, "checks": 1}]
+    report = json.loads(shapewright(*run, "--assume", "n % 3 == 0").stdout)
+    assert report["kept_checks"] == []
+    assert report["after"]["nodes"] == 1  # the Identity that names the output
+
+
+def test_a_check_goes_where_another_node_makes_the_same_demand(shapewright, tmp_path):
+    body = (
+        "rows = Reshape(x, [-1, 3]); flat = Reshape(rows, [-1]); less = Neg(flat); y = Reshape(less, [-1, 3])"
+    )
+    report = json.loads(
+        shapewright("optimize", source_of(tmp_path, body), "-o", tmp_path / "o.onnx", "--json").stdout
+    )
+    assert (report["after"]["nodes"], report["kept_checks"]) == (2, [])
