@@ -83,12 +83,8 @@ Expr Spelling::in_names(Expr e) {
   const std::lock_guard held(mutex_);
   if (!has_hints()) return e;
   if (const auto found = shown_.find(e); found != shown_.end()) return found->second;
-  Expr named = renamed(e);
-  if (named != e && named.has_cases()) {
-    const Expr plainer = named_facts_->simplify(named);
-    if (!plainer.is_constant() || named.is_condition()) named = plainer;
-  }
-  return shown_[e] = named;
+  const Expr named = renamed(e);
+  return shown_[e] = named != e && named.has_cases() ? named_facts_->simplify(named) : named;
 }
 
 Expr Spelling::names_hold(Expr e) {

@@ -1,4 +1,4 @@
-"""The names of an ONNX file's dimensions only spell sizes. ONNX Runtime, with its defaults too, is the oracle."""
+"""The names of an ONNX file's dimensions only spell sizes. ONNX Runtime is the oracle."""
 
 import json
 
@@ -9,7 +9,7 @@ import onnxruntime as ort
 import pytest
 
 # The tail of `b` past the length of `a`, which is empty if the two are one size.
-TAIL = "n = Shape(a) end = Constant<value_ints=[999]>() y = Slice(b, n, end)"
+TAIL = "n = Shape(a) end = Constant<value_ints=[9223372036854775807]>() y = Slice(b, n, end)"
 
 
 def write(folder, inputs, body, outputs="float[?] y", requires=None):
@@ -103,10 +103,11 @@ def test_a_name_that_the_graph_speaks_against_is_dropped(shapewright, tmp_path, 
 
 
 def test_tensors_that_only_read_alike_do_not_share_memory_in_onnx_runtime(shapewright, tmp_path, out):
-    """Its own inference stops at the Range, so only our annotations could make it reuse the smaller buffer."""
+    """Its own inference stops at the Range, so only our annotations could make it reuse a buffer."""
     body = """zero = Constant<value_int=0>() one = Constant<value_int=1>()
         p = Softmax(a) q = Softmax(p) s = ReduceSum(q)
-        size = Size(b) r = Range(zero, size, one) f = Cast<to=1>(r) t = Mul(f, s) u = Softmax(t) y = Softmax(u)"""
+        size = Size(b) r = Range(zero, size, one) f = Cast<to=1>(r)
+        t = Mul(f, s) u = Softmax(t) y = Softmax(u)"""
     source = write(tmp_path, "float[n] a, float[n] b", body)
     for command in ("infer", "optimize"):
         shapewright(command, source, "-o", out)

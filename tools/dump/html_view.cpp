@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "engine/analysis/requirements.h"
 #include "tools/cli/report.h"
 #include "tools/dump/json_list.h"
 #include "tools/dump/slice_notation.h"
@@ -12,10 +13,7 @@ namespace shapewright::dump {
 namespace {
 
 /// The page up to its data, and after.
-constexpr std::array<std::string_view, 2> kPage{
-#include "engine/analysis/requirements.h"
-#include "page.inc"
-};
+constexpr std::array<std::string_view, 2> kPage{#include "page.inc"};
 
 /// Rows that are made when they are first referred to.
 template <class Key, class Hash = std::hash<Key>>
