@@ -13,7 +13,9 @@ namespace shapewright::dump {
 namespace {
 
 /// The page up to its data, and after.
-constexpr std::array<std::string_view, 2> kPage{#include "page.inc"};
+constexpr std::array<std::string_view, 2> kPage{
+#include "page.inc"
+};
 
 /// Rows that are made when they are first referred to.
 template <class Key, class Hash = std::hash<Key>>
