@@ -59,9 +59,11 @@ Shape even_parts(OpContext& op, Expr extent) {
     op.require(eq(floor_mod(extent, count), 0), complaint);
     return Shape(op.output_count(), floor_div(extent, count));
   }
+  if (const int64_t stated = op.int_attribute("num_outputs"); stated != count)
+    throw CannotRun{fmt::format("it has {} outputs, but 'num_outputs' is {}", count, stated)};
   Shape parts(op.output_count(), ceil_div(extent, count));
   parts.back() = extent - (count - 1) * parts.front();
-  op.require(gt(parts.back(), 0), complaint);  // the spec allows an empty last part, ONNX Runtime does not
+  op.require(ge(parts.back(), 0), complaint);
   return parts;
 }
 
@@ -118,7 +120,7 @@ void tile(OpContext& op) {
   if (!op.has_shape(0)) return op.set_shape(0, op.fresh_shape(repeats.size(), Freshness::unknown));
   Shape shape = op.shape(0, repeats.size(), repeats.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    op.require(ge(repeats[axis], 0) || eq(shape[axis], 0), "a number of repeats is negative");
+    op.require(ge(repeats[axis], 0), "a number of repeats is negative");
     shape[axis] *= repeats[axis];
   }
   op.set_shape(0, shape);

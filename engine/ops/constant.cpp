@@ -101,14 +101,7 @@ Element range_operand(OpContext& op, size_t index) {
   return elements && elements->size() == 1 ? elements->front() : Element{};
 }
 
-/// The type that `Range` computes in: for the 16-bit floats, a wider one.
-ElementType range_arithmetic(const OpContext& op) {
-  if (!is_float(op.element(0)) || bit_width(op.element(0)) > 16) return op.element(0);
-  const bool is_double = element_attribute(op, "stash_type", ElementType::float32) == ElementType::float64;
-  return is_double ? ElementType::float64 : ElementType::float32;
-}
-
-/// ONNX Runtime subtracts in the operands' type and divides in double.
+/// The length of a range of floats is computed in float64, whatever their type.
 Expr range_length(double distance, double delta) {
   if (delta == 0) throw CannotRun{"its step is 0"};
   const double length = std::ceil(distance / delta);
@@ -122,24 +115,18 @@ std::optional<Expr> stored_range_length(const OpContext& op) {
     const Tensor* data = op.constant(index);
     if (!data || !is_float(data->element) || !is_readable(data->element) || data->size() != 1) return {};
   }
-  const double start = op.constant(0)->real(0);
-  const double limit = op.constant(1)->real(0);
-  const bool single = range_arithmetic(op) == ElementType::float32;
-  return range_length(single ? static_cast<float>(limit) - static_cast<float>(start) : limit - start,
-                      op.constant(2)->real(0));
+  return range_length(op.constant(1)->real(0) - op.constant(0)->real(0), op.constant(2)->real(0));
 }
 
 std::optional<Expr> range_length(OpContext& op, const Element& start, const Element& limit,
                                  const Element& delta) try {
   if (!start.known() || !limit.known() || !delta.known()) return std::nullopt;
-  const bool real = is_float(op.element(0));
-  // Signed overflow in the subtraction has no defined result, so integers need not wrap.
-  const Element distance = real ? ElementArithmetic(op, range_arithmetic(op)).subtract(limit, start)
-                                : Element::integer(limit.numerator - start.numerator);
-  if (real_of(distance) && real_of(delta)) return range_length(*real_of(distance), *real_of(delta));
-  if (!real) return max(ceil_div(distance.numerator, delta.numerator), 0);
+  const ElementType type = op.element(0);
+  if (!is_float(type)) return max(ceil_div(limit.numerator - start.numerator, delta.numerator), 0);
   const ElementArithmetic in_double(op, ElementType::float64);
-  const Element length = ceiling_of(in_double.divide(in_double.cast(distance, range_arithmetic(op)), delta));
+  const Element distance = in_double.subtract(in_double.cast(limit, type), in_double.cast(start, type));
+  if (real_of(distance) && real_of(delta)) return range_length(*real_of(distance), *real_of(delta));
+  const Element length = ceiling_of(in_double.divide(distance, delta));
   return length.known() ? std::optional(max(length.numerator, 0)) : std::nullopt;
 } catch (const ExprOverflow&) {
   return std::nullopt;
@@ -159,13 +146,17 @@ void range(OpContext& op) {
   }
   const Shape shape{op.abbreviate(op.simplify(*length), kInt64Max)};
   op.set_shape(0, shape);
-  if (!has_contents(op) || range_arithmetic(op) != op.element(0)) return;
-  // Each element is the one before it plus the step, with that sum's rounding.
+  // The 16-bit floats are computed in a wider type.
+  if (!has_contents(op) || (is_float(op.element(0)) && bit_width(op.element(0)) == 16)) return;
+  // ONNX Runtime adds the step to the element before, and the spec multiplies it: floats may round apart.
   const ElementArithmetic arithmetic(op, op.element(0));
   Element last;
   fill_contents(op, shape, [&](const Index& index) {
     const Element before = std::exchange(last, {});
-    return last = index[0] == 0 ? start : arithmetic.add(before, delta);
+    last = index[0] == 0 ? start : arithmetic.add(before, delta);
+    if (!is_float(op.element(0))) return last;
+    const Element by_spec = arithmetic.add(start, arithmetic.multiply(Element::integer(index[0]), delta));
+    return by_spec == last ? last : Element{};
   });
 }
 

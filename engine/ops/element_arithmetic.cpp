@@ -232,7 +232,10 @@ Element ElementArithmetic::divide(const Element& a, const Element& b) const {
   if (!a.known() || !b.known() || b.numerator == 0) return {};
   if (!is_float(type_)) {
     const bool plain = op_.proves(ge(a.numerator, 0) && ge(b.numerator, 0));
-    return wrap(plain ? floor_div(a.numerator, b.numerator) : trunc_div(a.numerator, b.numerator));
+    const Expr quotient = plain ? floor_div(a.numerator, b.numerator) : trunc_div(a.numerator, b.numerator);
+    // The least integer divided by -1 has no value: it traps on some machines.
+    const Element result = wrap(quotient);
+    return quotient.is_constant() && result != Element::integer(quotient) ? Element{} : result;
   }
   if (is_scaling(b)) return multiply(a, fraction(b.denominator, b.numerator.offset()));
   if (a.rounded || b.rounded) return {};
@@ -249,12 +252,6 @@ Element ElementArithmetic::remainder(const Element& a, const Element& b, bool tr
   if (!is_exact(a) || !is_exact(b) || !op_.proves(ne(b.numerator, 0))) return {};
   if (is_float(type_) && !truncating) return {};
   const Aligned both(a, b);
-  // ONNX Runtime takes the truncating remainder of integers in double.
-  const ElementArithmetic in_double(op_, ElementType::float64);
-  if (truncating &&
-      !(in_double.fits(both.left, Limit::granted) && in_double.fits(both.right, Limit::granted))) {
-    return {};
-  }
   const bool floors = !truncating || op_.proves(ge(both.left, 0) && ge(both.right, 0));
   return fraction(floors ? floor_mod(both.left, both.right) : trunc_mod(both.left, both.right),
                   both.denominator);
@@ -263,6 +260,8 @@ Element ElementArithmetic::remainder(const Element& a, const Element& b, bool tr
 Element ElementArithmetic::power(const Element& base, const Element& exponent) const {
   const auto times = real_of(exponent);
   if (!is_exact(base) || !times) return {};
+  // The spec does not say how a power becomes an integer.
+  if (!is_float(type_) && *times < 0) return {};
   if (const auto constant = real_of(base)) {
     // Libraries agree on `pow` only where it needs no rounding.
     const double value = std::pow(*constant, *times);

@@ -6,6 +6,7 @@
 #include "engine/ops/contents.h"
 #include "engine/ops/element_arithmetic.h"
 #include "engine/ops/families.h"
+#include "engine/ops/integer_lists.h"
 #include "engine/ops/operands.h"
 #include "engine/ops/small_tensor.h"
 
@@ -27,12 +28,31 @@ std::vector<T> joined(std::vector<T> front, const std::vector<T>& back) {
   return front;
 }
 
+/// The shortest axis that holds all of the stored indices, if there is one.
+std::optional<int64_t> least_extent(const Tensor& indices) {
+  int64_t least = 0;
+  for (int64_t at = 0; at < indices.size(); ++at) {
+    const int64_t place = indices.integer(at);
+    if (place == kInt64Max || place == kInt64Min) return std::nullopt;
+    least = std::max({least, place + 1, -place});
+  }
+  return least;
+}
+
 /// Requires that the indices in input 1, as far as they are followed, lie on an axis of length `extent`.
 void require_indices_within(OpContext& op, Expr extent) {
   const Contents* indices = op.contents(1);
-  if (!indices) return;
+  const Tensor* stored = op.node().input(1) ? op.node().input(1)->constant.get() : nullptr;
   Expr least = 0;
-  for (const Element& index : *indices) {
+  if (!indices && stored && !stored->external && is_integer(stored->element) &&
+      is_readable(stored->element)) {
+    const auto needed = least_extent(*stored);
+    if (!needed) throw CannotRun{"an index is outside any axis"};
+    least = *needed;
+  } else if (op.has_shape(1) && (!indices || !std::ranges::all_of(*indices, &Element::is_integer))) {
+    op.require(gt(extent, 0) || is_empty(op.shape(1)), "it reads from an axis of length 0");
+  }
+  for (const Element& index : indices ? std::span(*indices) : std::span<const Element>()) {
     if (!index.is_integer()) continue;
     const Expr place = index.numerator;
     const auto complaint = [&] {
@@ -146,7 +166,7 @@ void gather_nd(OpContext& op) {
   const size_t rows = op.shape(1, 1, SIZE_MAX).size() - 1;
   const auto batch = static_cast<size_t>(op.int_attribute("batch_dims", 0));
   if (batch > rows) throw CannotRun{"attribute 'batch_dims' must be less than the rank of the indices"};
-  // ONNX Runtime does not check that the batch dimensions agree, and takes those of the indices.
+  // ONNX Runtime lets the batch dimensions differ if the counts divide, and takes those of the indices.
   const size_t depth = index_depth(op, batch);
   const Shape shape = joined(part(op.shape(1), 0, rows), part(op.shape(0), batch + depth));
   op.set_shape(0, shape);

@@ -11,25 +11,11 @@
 namespace shapewright {
 namespace {
 
-/// Where `inner` is 0, ONNX Runtime takes `right` for a single matrix and never looks at its batch.
-Shape batch_unless_empty(OpContext& op, Shape left, const Shape& right, Expr inner) {
-  const std::string complaint =
-      fmt::format("cannot broadcast the batches {} and {}", to_string(left), to_string(right));
-  for (size_t axis = left.size() - right.size(); const Expr other : right) {
-    Expr& size = left[axis++];
-    if (size == other || other == 1) continue;
-    op.require(eq(inner, 0) || eq(size, other) || eq(size, 1) || eq(other, 1), complaint);
-    size = select(eq(size, 1) && ne(inner, 0), other, size);
-  }
-  return left;
-}
-
 Shape batch_of(const Shape& shape) {
   return {shape.begin(), shape.end() - std::min<std::ptrdiff_t>(std::ssize(shape), 2)};
 }
 
-/// The shape of NumPy's `matmul`, with its requirements. Where the inner dimension is 0, ONNX Runtime may
-/// keep the batch dimensions of `left` without broadcasting them; every element is 0 then.
+/// The shape of NumPy's `matmul`, with its requirements.
 Shape matmul_shape(OpContext& op, const Shape& left, const Shape& right) {
   if (left.empty() || right.empty()) throw CannotRun{"a scalar is no operand of a matrix product"};
   const auto complaint = [&] {
@@ -37,19 +23,8 @@ Shape matmul_shape(OpContext& op, const Shape& left, const Shape& right) {
                        to_string(right));
   };
   const Expr inner = right.size() == 1 ? right[0] : right.end()[-2];
-  if (left.size() == 1 && right.size() == 1) {
-    if (eq(left[0], inner) == 0) throw CannotRun{complaint()};  // ONNX Runtime does not check vectors
-    return {};
-  }
   op.require(eq(left.back(), inner), complaint);
-
-  const Shape left_batch = batch_of(left);
-  const Shape right_batch = batch_of(right);
-  const bool may_be_flattened =
-      left.size() >= right.size() && !right_batch.empty() && left_batch != right_batch;
-  Shape shape = may_be_flattened && !op.proves(gt(inner, 0))
-                    ? batch_unless_empty(op, left_batch, right_batch, inner)
-                    : broadcast(op, left_batch, right_batch);
+  Shape shape = broadcast(op, batch_of(left), batch_of(right));
   if (left.size() > 1) shape.push_back(left.end()[-2]);
   if (right.size() > 1) shape.push_back(right.back());
   return shape;

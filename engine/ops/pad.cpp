@@ -26,13 +26,8 @@ void pad_contents(OpContext& op, const Shape& shape, std::span<const PadAmounts>
   const auto source = small_input(op, 0);
   if (!source) return;
   const PadMode mode = pad_mode(op);
-  for (size_t axis = 0; axis < amounts.size(); ++axis) {
-    const auto& [before, after] = amounts[axis];
+  for (const auto& [before, after] : amounts) {
     if (!before.is_constant() || !after.is_constant()) return;
-    // ONNX Runtime has no defined result for a reflection, or a wrap in front, wider than what is left.
-    const Expr left = source->dims[axis] + min(before, 0) + min(after, 0);
-    if (mode == PadMode::reflect && ge(max(before, after), left) == 1) return;
-    if (mode == PadMode::wrap && gt(before, left) == 1) return;
   }
   fill_contents(op, shape, [&](Index index) {
     for (size_t axis = 0; axis < index.size(); ++axis) {
@@ -56,6 +51,20 @@ void pad_opaquely(OpContext& op) {
   op.set_shape(0, shape);
 }
 
+/// What the modes that repeat elements of the input demand of an axis, which is cropped before it is padded.
+void require_elements_to_repeat(OpContext& op, PadMode mode, size_t axis, const PadAmounts& amounts) {
+  const Shape& source = op.shape(0);
+  const Expr added = amounts.before + amounts.after;
+  op.require(gt(source[axis], 0) || eq(added, 0), "only a constant can pad an axis of length 0");
+  const Expr left = source[axis] + min(amounts.before, 0) + min(amounts.after, 0);
+  const Expr widest = max(amounts.before, amounts.after);
+  const Expr needed = mode == PadMode::reflect ? widest + 1 : 1;
+  op.require(le(widest, 0) || ge(left, needed) || is_empty(source), [&] {
+    return fmt::format("it needs {} elements on axis {} of {} to pad with, but has {}", to_string(needed),
+                       axis, to_string(source), to_string(left));
+  });
+}
+
 void pad(OpContext& op) {
   op.set_element(0, op.element(0));
   const PadMode mode = pad_mode(op);
@@ -67,14 +76,12 @@ void pad(OpContext& op) {
   Shape shape = source;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const Expr added = amounts[axis].before + amounts[axis].after;
-    if (added == 0) continue;
+    if (amounts[axis].before == 0 && amounts[axis].after == 0) continue;
     shape[axis] += added;
     op.require(ge(shape[axis], 0), [&] {
       return fmt::format("it crops {} from axis {} of {}", to_string(-added), axis, to_string(source));
     });
-    if (mode != PadMode::constant) {
-      op.require(gt(source[axis], 0) || eq(added, 0), "only a constant can pad an axis of length 0");
-    }
+    if (mode != PadMode::constant) require_elements_to_repeat(op, mode, axis, amounts[axis]);
   }
   op.set_shape(0, shape);
   pad_contents(op, shape, amounts);

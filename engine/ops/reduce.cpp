@@ -46,6 +46,26 @@ Element fold_elements(OpContext& op, Fold fold, const Contents& elements) {
   return exact && std::ranges::all_of(elements, is_count) ? result : Element{};
 }
 
+/// ONNX Runtime adds and multiplies integers in float64 and saturates, where the spec is exact or says
+/// nothing. Constants that meet either are not followed. A size follows ONNX Runtime.
+Element fold_integers(OpContext& op, Fold fold, const Contents& elements) {
+  constexpr int64_t kExactInDouble = int64_t{1} << 53;
+  const ElementType type = op.element(0);
+  const ElementArithmetic wide(op, ElementType::int64);
+  const auto is_inexact = [](const Element& element) {
+    return !element.known() || ge(abs(element.numerator), kExactInDouble) == 1;
+  };
+  Element total = Element::integer(fold == Fold::sum ? 0 : 1);
+  for (const Element& next : elements) {
+    total = fold == Fold::sum ? wide.add(total, next) : wide.multiply(total, next);
+    if (is_inexact(next) || is_inexact(total)) return {};
+  }
+  if (type == ElementType::int64) return total;
+  if (total.numerator.is_constant()) return ElementArithmetic(op, type).cast(total, ElementType::float64);
+  if (type != ElementType::int32) return {};
+  return Element::integer(min(max(total.numerator, INT32_MIN), INT32_MAX));
+}
+
 void reduce_contents(OpContext& op, Fold fold, const std::vector<bool>& reduced) {
   const auto source = small_input(op, 0);
   if (!source || fold == Fold::other) return;
@@ -60,27 +80,13 @@ void reduce_contents(OpContext& op, Fold fold, const std::vector<bool>& reduced)
       for (size_t axis = 0; axis < index.size(); ++axis) index[axis] += base[axis];
       elements.push_back(source->at(index));
     });
-    return fold_elements(op, fold, elements);
+    const bool combines = fold == Fold::sum || fold == Fold::product;
+    return (combines && is_integer(op.element(0)) ? fold_integers : fold_elements)(op, fold, elements);
   });
 }
 
 bool is_noop(const OpContext& op, const Shape& axes) {
   return axes.empty() && op.int_attribute("noop_with_empty_axes", 0) != 0;
-}
-
-/// The condition that `axis` is reduced. Of an empty input, ONNX Runtime reduces no axis that is counted from
-/// the end, and ignores `noop_with_empty_axes`. Without `keepdims` that would make even the rank depend on
-/// the sizes, so there the spec is followed.
-Expr reduces_axis(const OpContext& op, const Shape& axes, size_t axis) {
-  const Shape& shape = op.shape(0);
-  const Expr quirk = keeps_axes(op) ? is_empty(shape) : 0;
-  if (axes.empty()) return is_noop(op, axes) ? quirk : 1;
-  Expr reduced = 0;
-  for (const Expr entry : axes) {
-    const auto front = static_cast<int64_t>(axis);
-    reduced = reduced || eq(entry, front) || (eq(entry, front - std::ssize(shape)) && !quirk);
-  }
-  return reduced;
 }
 
 /// The output's shape under `keepdims`.
@@ -95,7 +101,9 @@ Shape shape_with_ones(OpContext& op) {
       dim = op.fresh_size(Freshness::data, 0, max(dim, 1));
       continue;
     }
-    const Expr size = select(reduces_axis(op, axes, axis), 1, dim);
+    const Expr is_reduced =
+        axes.empty() ? Expr(is_noop(op, axes) ? 0 : 1) : names_axis(axes, axis, shape.size());
+    const Expr size = select(is_reduced, 1, dim);
     dim = constants_of(axes) ? size : op.abbreviate(size, max(dim, 1));
   }
   return shape;
@@ -124,6 +132,7 @@ void reduce(OpContext& op) {
   for (size_t axis = 0; axis < reduced.size(); ++axis) {
     if (!reduced[axis]) kept.push_back(op.shape(0)[axis]);
   }
+  if (is_arg_reduction(op)) op.require(!is_empty(op.shape(0)) || is_empty(kept), "its axis is empty");
   op.set_shape(0, keeps_axes(op) ? shape_with_ones(op) : kept);
   reduce_contents(op, kFold, reduced);
 }
@@ -160,12 +169,7 @@ std::vector<bool> reduced_axes(const OpContext& op) {
   const auto fixed = constants_of(axes);
   if (!fixed) throw Undetermined{"its axes are not constant"};
   if (rank == 0) return {};  // ONNX Runtime takes any axes for a scalar
-  std::vector<bool> reduced =
-      axes.empty() ? std::vector<bool>(rank, !is_noop(op, axes)) : listed_axes(*fixed, rank);
-  if (is_empty(op.shape(0)) == 1) {
-    for (size_t axis = 0; axis < rank; ++axis) reduced[axis] = reduces_axis(op, axes, axis) == 1;
-  }
-  return reduced;
+  return axes.empty() ? std::vector<bool>(rank, !is_noop(op, axes)) : listed_axes(*fixed, rank);
 }
 
 std::optional<Accumulation> accumulation(const OpContext& op) {

@@ -6,8 +6,7 @@
 namespace shapewright {
 
 /// For each axis of input 0, whether a `Reduce*`, `ArgMax` or `ArgMin` node reduces it. None is reduced
-/// under `noop_with_empty_axes`. Undetermined if the axes are not constant. ONNX Runtime picks other axes of
-/// an empty input; this gives those only if a dimension is the constant 0.
+/// under `noop_with_empty_axes`. Undetermined if the axes are not constant.
 std::vector<bool> reduced_axes(const OpContext& op);
 
 /// How `CumSum` or `CumProd` runs along its axis.

@@ -16,9 +16,10 @@ struct Counts {
   Expr from;
   Expr to;
   Shape shared;
+  Shape source;  // the factors of `from`
+  Shape rest;    // and of `to`
 
-  Counts(Shape source, const Shape& target) {
-    Shape rest;
+  Counts(Shape input, const Shape& target) : source(std::move(input)) {
     for (const Expr dim : target) {
       const auto match = std::ranges::find(source, dim);
       (match == source.end() ? rest : shared).push_back(dim);
@@ -40,6 +41,36 @@ struct Counts {
 Shape without(Shape shape, size_t axis) {
   shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
   return shape;
+}
+
+/// The product of the dimensions that are not 0.
+Expr nonzero_product(Shape dims) {
+  for (Expr& dim : dims) dim = max(dim, 1);
+  return product(dims);
+}
+
+/// What -1 stands for under `allowzero`, and the condition that it stands for anything.
+struct Leftover {
+  Expr size;
+  Expr exists;
+};
+
+/// The spec forbids a -1 beside a 0. ONNX Runtime takes it for an empty input, and leaves the zeros of both
+/// shapes out of the division: `[0, 4, 6]` to `[0, -1, 3]` is `[0, 8, 3]`.
+Leftover leftover_beside_zeros(const Shape& source, const Shape& others) {
+  const Counts counts(source, others);
+  const auto divided = [](Expr from, Expr to) -> Leftover {
+    if (const auto exact = exact_div(from, to)) return {*exact, 1};
+    return {floor_div(from, to), eq(floor_mod(from, to), 0)};
+  };
+  const Leftover sparse = divided(nonzero_product(counts.source), nonzero_product(counts.rest));
+  const Expr fits = is_empty(source) || !is_empty(counts.rest);
+  // Where only shared sizes are 0, both divisions are the same.
+  const Expr is_sparse = is_empty(counts.rest) || (is_empty(counts.shared) && is_empty(counts.source));
+  if (is_sparse == 1) return {sparse.size, fits && sparse.exists};
+  const Leftover plain = divided(counts.from, counts.to);
+  return {select(is_sparse, sparse.size, plain.size),
+          fits && (!is_sparse || sparse.exists) && (is_sparse || plain.exists)};
 }
 
 class Reshaping {
@@ -97,10 +128,16 @@ class Reshaping {
     return op_.proves(ne(entry, 0) || is_empty(source)) ? entry : select(eq(entry, 0), source[axis], entry);
   }
 
-  /// The size that -1 stands for. ONNX Runtime refuses a -1 beside a size of 0.
+  /// The size that -1 stands for. Without `allowzero`, it is refused beside a size of 0.
   Expr inferred_size(size_t axis) const {
     const Shape& source = op_.shape(0);
-    const Counts counts(source, without(sizes_, axis));
+    const Shape others = without(sizes_, axis);
+    if (!copies_zero_ && !op_.proves(!is_empty(others))) {
+      const Leftover leftover = leftover_beside_zeros(source, others);
+      op_.require(leftover.exists, complaint("the other sizes do not divide the elements"));
+      return op_.abbreviate(leftover.size, kInt64Max);
+    }
+    const Counts counts(source, others);
     const auto exact = exact_div(counts.from, counts.to);
     for (size_t other = 0; other < sizes_.size(); ++other) {
       if (other == axis) continue;
@@ -143,7 +180,13 @@ class Reshaping {
       if (left || may_infer) return rest;
     }
     if (!may_infer) return op_.abbreviate(size, kInt64Max);
-    op_.require(ne(size, -1) || all_positive(others), complaint("-1 needs other sizes that are positive"));
+    if (!copies_zero_) {
+      const Leftover leftover = leftover_beside_zeros(source, others);
+      op_.require(ne(size, -1) || (all_at_least(others, 0) && leftover.exists),
+                  complaint("the other sizes do not divide the elements"));
+      return op_.abbreviate(select(eq(size, -1), leftover.size, size), kInt64Max);
+    }
+    op_.require(ne(size, -1) || all_at_least(others, 1), complaint("-1 needs other sizes that are positive"));
     return op_.abbreviate(select(eq(size, -1), floor_div(counts.from, counts.to), size), kInt64Max);
   }
 
@@ -154,10 +197,10 @@ class Reshaping {
     });
   }
 
-  static Expr all_positive(const Shape& sizes) {
-    Expr positive = 1;
-    for (const Expr size : sizes) positive = positive && gt(size, 0);
-    return positive;
+  static Expr all_at_least(const Shape& sizes, int64_t least) {
+    Expr all = 1;
+    for (const Expr size : sizes) all = all && ge(size, least);
+    return all;
   }
 
   OpContext& op_;

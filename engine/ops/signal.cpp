@@ -17,7 +17,7 @@ Expr transformed_length(const OpContext& op, Expr extent, std::optional<Expr> st
   return stated.value_or(2 * max(extent - 1, 0));
 }
 
-/// The last axis holds real and imaginary parts. ONNX Runtime reads a matrix as real signals without it.
+/// The last axis holds real and imaginary parts.
 void fourier_transform(OpContext& op) {
   op.set_element(0, op.element(0));
   Shape shape = op.shape(0, 2, SIZE_MAX);
@@ -30,14 +30,14 @@ void fourier_transform(OpContext& op) {
     return fmt::format("axis {} is out of range for rank {}", to_string(*stated_axis), rank);
   });
   const auto length = op.has_input(1) ? std::optional(size_operand(op, 1)) : std::nullopt;
-  if (rank == 2) shape.emplace_back(1);
+  op.require(eq(shape.back(), 1) || eq(shape.back(), 2), "its last axis must hold 1 or 2 parts of a number");
   shape.back() = op.int_attribute("onesided", 0) != 0 && op.int_attribute("inverse", 0) != 0 ? 1 : 2;
-  for (int64_t axis = 0; axis < std::max<int64_t>(rank - 1, 2); ++axis) {
+  for (int64_t axis = 0; axis < rank - 1; ++axis) {
     Expr& extent = shape[static_cast<size_t>(axis)];
     const Expr chosen = eq(*stated_axis, axis) || eq(*stated_axis, axis - rank);
     extent = select(chosen, transformed_length(op, extent, length), extent);
   }
-  if (rank > 2) expect(ne(*stated_axis, -1) && ne(*stated_axis, rank - 1), "the last axis is not a signal");
+  expect(ne(*stated_axis, -1) && ne(*stated_axis, rank - 1), "the last axis is not a signal");
   op.set_shape(0, shape);
 }
 

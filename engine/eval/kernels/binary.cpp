@@ -113,14 +113,16 @@ constexpr auto kFlooredRemainder = []<class T>(T a, T b) {
   return remainder != 0 && (remainder > 0) != (b > 0) ? remainder + b : remainder;
 };
 
-/// ONNX Runtime takes this remainder in double, even of integers that double does not hold.
-constexpr auto kRealRemainder = []<class T>(T a, T b) {
-  if constexpr (std::is_integral_v<T>) check_divisor(b);
-  return from_real<T>(std::fmod(a, b));
+constexpr auto kTruncatedRemainder = []<class T>(T a, T b) -> T {
+  if constexpr (std::is_integral_v<T>) {
+    return check_divisor(b) ? 0 : a % b;
+  } else {
+    return std::fmod(a, b);
+  }
 };
 
 Body modulo(Operands& operands) {
-  return operands.op.int_attribute("fmod", 0) != 0 ? binary<kRealRemainder>(operands)
+  return operands.op.int_attribute("fmod", 0) != 0 ? binary<kTruncatedRemainder>(operands)
                                                    : binary<kFlooredRemainder>(operands);
 }
 

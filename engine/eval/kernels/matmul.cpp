@@ -43,9 +43,8 @@ Body multiply_batches(Operands& operands, Slot<const T> left, Slot<const T> righ
   if (left_dims.size() == 1) left_dims.insert(left_dims.begin(), 1);
   if (right_dims.size() == 1) right_dims.push_back(1);
   const Product product{left_dims.end()[-2], left_dims.back(), right_dims.back()};
-  // With a depth of 0 nothing is read, and the batches need not broadcast.
   const auto strides = [&](const Dims& dims) {
-    return broadcast_strides({dims.data(), product.depth > 0 ? dims.size() - 2 : 0}, batch);
+    return broadcast_strides({dims.data(), dims.size() - 2}, batch);
   };
   return [=, walk = Walk(batch, {strides(left_dims), strides(right_dims)}),
           output = operands.output<T>()](const Buffers& buffers) {

@@ -39,17 +39,6 @@ struct Pool {
   }
 };
 
-/// Sets how far past the input ONNX Runtime's average counts padding. Before opset 19 it counts the whole
-/// window; from then on it reads the pads as if they were listed in pairs, axis by axis.
-void set_counted_padding(WindowAxes& axes, int64_t opset) {
-  const WindowAxes stated = axes;
-  for (size_t axis = 0; axis < axes.size(); ++axis) {
-    const size_t entry = 2 * axis + 1;
-    const Expr paired = entry < axes.size() ? stated[entry].pad_begin : stated[entry - axes.size()].pad_end;
-    axes[axis].pad_end = opset >= 19 ? paired : stated[axis].reach() + stated[axis].stride;
-  }
-}
-
 /// A global pool is one window as large as the image.
 WindowAxes axes_of(OpContext& op) {
   if (op.node().op.starts_with("Global")) {
@@ -57,7 +46,10 @@ WindowAxes axes_of(OpContext& op) {
     return {{size, size, 1, 1, 0, 0, 1}};
   }
   WindowAxes axes = pooling_axes(op, op.shape(0));
-  set_counted_padding(axes, op.opset());
+  // Before opset 19 and without `ceil_mode`, ONNX Runtime divides by the whole of a window that overhangs.
+  if (op.opset() < 19 && op.int_attribute("ceil_mode", 0) == 0) {
+    for (WindowAxis& axis : axes) axis.pad_end = axis.reach() + axis.stride;
+  }
   return axes;
 }
 

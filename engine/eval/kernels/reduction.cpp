@@ -32,8 +32,8 @@ template <class T>
 T combine(Fold fold, T total, T x) {
   switch (fold) {
     case Fold::product: return multiply(total, x);
-    case Fold::maximum: return maximum(total, x);
-    case Fold::minimum: return minimum(total, x);
+    case Fold::maximum: return std::max(total, x);
+    case Fold::minimum: return std::min(total, x);
     case Fold::l1: return add(total, magnitude(x));
     case Fold::l2:
     case Fold::squares: return add(total, multiply(x, x));
@@ -43,8 +43,8 @@ T combine(Fold fold, T total, T x) {
 
 template <class T>
 T conclude(Fold fold, T total, int64_t count) {
-  // Of no elements, ONNX Runtime's mean is 0, and so are its integer maximum and minimum.
-  if (count == 0 && (fold == Fold::mean || (std::is_integral_v<T> && fold != Fold::product))) return 0;
+  // The spec gives no mean of no elements. That of ONNX Runtime is 0.
+  if (count == 0 && fold == Fold::mean) return 0;
   switch (fold) {
     case Fold::mean: return total / static_cast<T>(count);
     case Fold::l2: return from_real<T>(std::sqrt(total));
@@ -62,8 +62,14 @@ Body reduce_by(Operands& operands, Fold fold) {
       const T* in = input(buffers);
       const std::span out(output(buffers), outputs);
       std::ranges::fill(out, identity_of<T>(fold, element));
-      walk.for_each(
-          [&](int64_t index, const Walk::Offsets& at) { out[at[0]] = combine(fold, out[at[0]], in[index]); });
+      // As in ONNX Runtime, a maximum or minimum passes over a NaN unless it starts with it.
+      const bool picks = fold == Fold::maximum || fold == Fold::minimum;
+      int64_t started = 0;  // the outputs get their first elements in order
+      walk.for_each([&](int64_t index, const Walk::Offsets& at) {
+        const bool starts = picks && at[0] == started;
+        out[at[0]] = starts ? in[index] : combine(fold, out[at[0]], in[index]);
+        started += starts ? 1 : 0;
+      });
       for (T& total : out) total = conclude(fold, total, count);
     };
   });

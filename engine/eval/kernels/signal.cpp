@@ -55,12 +55,12 @@ int64_t parts_of(const Dims& dims) {
 Body fourier_transform(Operands& operands) {
   const OpContext& op = operands.op;
   Dims dims = operands.dims(0);
-  const int64_t parts = parts_of(dims);
+  const int64_t parts = dims.back();
   const int64_t stated_axis = op.opset() < 20   ? op.int_attribute("axis", 1)
                               : op.has_input(2) ? operands.integer_parameters(2).at(0)
                                                 : -2;
   const size_t axis = OpContext::axis(stated_axis, dims.size());
-  if (dims.size() > 2) dims.pop_back();
+  dims.pop_back();
   const Lines lines(dims, axis);
   const Dims output_dims = operands.output_dims();
   const int64_t bins = output_dims[axis];

@@ -60,18 +60,16 @@ HWY_INLINE float total(const float* row, int64_t length, float centre = 0) {
   return static_cast<float>(sum);
 }
 
-/// The greatest or least of the row; NaN if it has one.
+/// The greatest or least of the row. A NaN is passed over, unless the row starts with it.
 template <bool kGreatest>
 HWY_INLINE float extreme(const float* row, int64_t length) {
-  if (length < kLanes) {
+  const auto one_by_one = [&] {
     float best = row[0];
-    bool has_nan = false;
-    for (int64_t at = 0; at < length; ++at) {
+    for (int64_t at = 1; at < length; ++at)
       best = kGreatest ? std::max(best, row[at]) : std::min(best, row[at]);
-      has_nan |= std::isnan(row[at]);
-    }
-    return has_nan ? NAN : best;
-  }
+    return best;
+  };
+  if (length < kLanes) return one_by_one();
   auto best = hn::LoadU(kFull, row + length - kLanes);
   auto has_nan = hn::IsNaN(best);
   for (int64_t at = 0; at + kLanes < length; at += kLanes) {
@@ -79,7 +77,7 @@ HWY_INLINE float extreme(const float* row, int64_t length) {
     best = kGreatest ? hn::Max(best, next) : hn::Min(best, next);
     has_nan = hn::Or(has_nan, hn::IsNaN(next));
   }
-  if (!hn::AllFalse(kFull, has_nan)) return NAN;
+  if (!hn::AllFalse(kFull, has_nan)) return one_by_one();
   return hn::GetLane(kGreatest ? hn::MaxOfLanes(kFull, best) : hn::MinOfLanes(kFull, best));
 }
 

@@ -56,7 +56,14 @@ std::optional<ReshapeForm> as_flatten(Scope& scope, const Shape& from, const Sha
   return std::nullopt;
 }
 
-/// The target of `last` means the same on another tensor unless a 0 in it would copy another size.
+Expr has_entry(const Shape& sizes, int64_t entry) {
+  Expr found = 0;
+  for (const Expr size : sizes) found = found || eq(size, entry);
+  return found;
+}
+
+/// The target of `last` means the same on another tensor unless a 0 in it would copy another size, or stands
+/// beside a -1, which then depends on the tensor's other sizes.
 std::optional<ReshapeForm> with_same_target(Scope& scope, const Shape& from, const Node& last) {
   Value* target = last.is("Reshape") ? last.input(1) : nullptr;
   const auto sizes = target && target->contents ? integers_of(*target->contents) : std::nullopt;
@@ -67,6 +74,7 @@ std::optional<ReshapeForm> with_same_target(Scope& scope, const Shape& from, con
   for (size_t axis = 0; (!allows_zero || *allows_zero == 0) && axis < std::min(sizes->size(), between.size());
        ++axis)
     same = same && (ne((*sizes)[axis], 0) || (axis < from.size() ? eq(from[axis], between[axis]) : 0));
+  if (allows_zero && *allows_zero != 0) same = !has_entry(*sizes, -1) || !has_entry(*sizes, 0);
   if (!scope.proves(same)) return std::nullopt;
   Recipe recipe{"Reshape", {}, last.attributes};
   recipe.values = {target};

@@ -99,8 +99,6 @@ SHAPEWRIGHT_PORTABLE T divided(Function function, T a, T b, const Memory& memory
     if (b == 0) memory.decline();
     if (b == 0 || b == -1) return function == Function::divide ? negated(a) : 0;
     if (function == Function::divide) return a / b;
-    if (function == Function::remainder)  // ONNX Runtime takes this one in double
-      return truncated(std::fmod(static_cast<double>(a), static_cast<double>(b)), ElementType::int64);
     remainder = a % b;
   } else {
     if (function == Function::divide) return a / b;

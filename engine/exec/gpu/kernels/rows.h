@@ -87,12 +87,17 @@ template <class T>
 struct Reduce : RowKernel {
   template <class Team>
   SHAPEWRIGHT_PORTABLE void operator()(const Memory& memory, int64_t item, const Team& team) const {
+    const int64_t start = item / parts * length;
     const auto x = [&](int64_t index) {
       const T value = load<T>(memory.at[1], index, type);
+      if constexpr (std::is_floating_point_v<T>) {
+        // A maximum or minimum passes over a NaN, unless the row starts with it.
+        const bool picks = function == Function::maximum || function == Function::minimum;
+        if (picks && std::isnan(value)) return load<T>(memory.at[1], start, type);
+      }
       if (before == Before::square) return combine(Function::multiply, value, value);
       return before == Before::absolute && value < 0 ? negated(value) : value;
     };
-    const int64_t start = item / parts * length;
     const int64_t begin = start + item % parts * length / parts;
     const int64_t end = start + (item % parts + 1) * length / parts;
     const T identity = function == Function::add ? 0 : function == Function::multiply ? 1 : x(begin);
