@@ -35,8 +35,8 @@ inline constexpr NativePass kRebuildShapes{
 /// These three cannot be turned off, and are not counted.
 inline constexpr NativePass kWriteOwnOp{"write-own-op", "writes an op of another framework as ONNX ops"};
 inline constexpr NativePass kWriteSlice{"write-slice", "writes a static slice as an ONNX Slice"};
-inline constexpr NativePass kSeparateCasts{"separate-casts",
-                                           "keeps ONNX Runtime from skipping the first of two Casts"};
+inline constexpr NativePass kPreventFusion{"prevent-fusion",
+                                           "parts two nodes that ONNX Runtime would fuse wrongly"};
 
 inline constexpr std::array kNativePasses{kInlineCall,          kRemoveDeadCode,    kTakeDecidedBranch,
                                           kDropIdentity,        kFoldKnownContents, kFoldConstants,

@@ -5,11 +5,12 @@
 #include "engine/analysis/open_stacks.h"
 #include "engine/ir/order.h"
 #include "engine/ops/opaque.h"
-#include "engine/rewrite/passes/cast_pairs.h"
+#include "engine/rewrite/passes/faulty_fusions.h"
 #include "engine/rewrite/passes/local_names.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/rebuild_shapes.h"
+#include "engine/rewrite/passes/updates_in_place.h"
 #include "engine/rewrite/rules/driver.h"
 
 namespace shapewright {
@@ -120,13 +121,14 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
              std::span<Node* const> checks, std::span<const std::string> tensors) {
   Editor editor(analysis, journal, false, tensors);
   editor.keep(checks);
-  const auto misread_casts = find_misread_casts(editor.model());
+  FaultyFusions fusions(editor);
   remove_unused_nodes(editor, options.keep_checks);
+  keep_updates_in_place(editor);
   const OpenStacks stacks = find_open_stacks(analysis);
   editor.keep(stacks.nodes);
   expand_own_ops(editor, options.keep_static_slices);
   Rounds(editor, options).run();
-  separate_casts(editor, misread_casts);
+  fusions.part_new_pairs();
   return !stacks.outputs.empty() && find_open_stacks(analysis).outputs.size() < stacks.outputs.size();
 }
 

@@ -1,4 +1,4 @@
-"""ONNX Runtime skips the first of two Casts, so a rewrite must not leave two alone that were not."""
+"""ONNX Runtime skips the first of some pairs of Casts, which a rewrite must not bring together."""
 
 import itertools
 
@@ -80,23 +80,3 @@ def test_a_fraction_stays_false(shapewright, tmp_path, way, level):
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     assert session.run(None, {"x": np.float32([0.8, 1.5])})[0].tolist() == [False, True]
-
-
-@pytest.mark.parametrize(
-    ("body", "ops"),
-    [
-        ("w = Cast(x, to=7); y = Cast(w, to=9)", ["Cast", "Cast"]),
-        ("w = Cast(x, to=7); v = Identity(w); y = Cast(v, to=9)", ["Cast", "Identity", "Cast"]),
-        ("w = Cast(x, to=7); v = Identity(w); y = Cast(v, to=11)", ["Cast", "Cast"]),
-        ("w = Cast(x, to=11); v = Identity(w); y = Cast(v, to=9)", ["Cast", "Cast"]),
-    ],
-)
-def test_nothing_is_added_where_no_result_would_change(shapewright, tmp_path, body, ops):
-    assert [n.op_type for n in optimized(shapewright, tmp_path, "x: float32[2]", body).graph.node] == ops
-
-
-def test_the_step_is_shown(shapewright, tmp_path):
-    source = write_graph(tmp_path, "x: float32[2]", "w = Cast(x, to=7); s = Shape(w); y = Cast(w, to=9)")
-    shown = shapewright("dump", source, "--rewrites").stdout
-    assert "separate-casts" in shown
-    assert "Abs(w)" in shown

@@ -131,7 +131,7 @@ std::string definition_of(std::span<const Rule> rules, std::string_view name) {
   const auto rule = std::ranges::find(rules, name, &Rule::name);
   if (rule != rules.end())
     return fmt::format("# {}: proved {}\n{}", rule->place, reach_of_proof(*rule), rule->source);
-  for (const NativePass& writer : {kWriteSlice, kWriteOwnOp, kSeparateCasts}) {
+  for (const NativePass& writer : {kWriteSlice, kWriteOwnOp, kPreventFusion}) {
     if (writer.name == name) return std::string(writer.summary);
   }
   const auto pass = std::ranges::find(kNativePasses, name, &NativePass::name);

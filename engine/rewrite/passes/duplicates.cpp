@@ -3,8 +3,8 @@
 
 #include "engine/ops/random.h"
 #include "engine/ops/registry.h"
-#include "engine/rewrite/passes/cast_pairs.h"
 #include "engine/rewrite/passes/passes.h"
+#include "engine/rewrite/passes/updates_in_place.h"
 
 namespace shapewright {
 namespace {
@@ -90,7 +90,8 @@ class ConstantMerger {
   /// Back ends tell a quantised weight's users apart by its name, and weights in other files stay unread.
   bool may_merge(const Value& value) const {
     return value.constant && !value.constant->external && !value.uses.empty() &&
-           !editor_.is_protected(value) && std::ranges::none_of(value.uses, [&](Use use) {
+           !editor_.is_protected(value) && !is_overwritten(value) &&
+           std::ranges::none_of(value.uses, [&](Use use) {
              return quantizes(*use.node) || is_output(use) || !editor_.analysis().scope(*use.node->region);
            });
   }
@@ -119,6 +120,8 @@ class ConstantMerger {
 }  // namespace
 
 bool may_fold_or_merge(const Node& node) {
+  const auto is_lost = [](const Value* output) { return output && is_overwritten(*output); };
+  if (updates_in_place(node) || std::ranges::any_of(node.outputs, is_lost)) return false;
   return !node.is_opaque && !is_random(node) && !quantizes(node) && !node.custom &&
          node.domain != kMicrosoftDomain && node.regions().empty() &&
          builtin_ops().find(node.domain, node.op);
@@ -165,7 +168,7 @@ void drop_identities(Editor& editor) {
         editor.is_kept(*node) || !editor.journal().allows(kDropIdentity.name))
       continue;
     const auto is_exit = [](Use use) { return is_output(use); };
-    if (std::ranges::all_of(node->outputs[0]->uses, is_exit) || separates_casts(*node)) continue;
+    if (std::ranges::all_of(node->outputs[0]->uses, is_exit)) continue;
     editor.journal().begin(*node);
     editor.bypass(*node, *node->inputs[0]);
     editor.journal().finish(kDropIdentity.name);
@@ -177,7 +180,7 @@ void drop_output_identities(Editor& editor) {
     Value* input =
         node->is("Identity") && node->outputs.size() == 1 && node->outputs[0] ? node->input(0) : nullptr;
     if (!input || !input->producer || input->region != node->region || is_output(*input) ||
-        editor.is_kept(*node) || editor.is_kept(*input->producer) || separates_casts(*node) ||
+        editor.is_kept(*node) || editor.is_kept(*input->producer) ||
         !editor.journal().allows(kDropIdentity.name))
       continue;
     // Where the op is not known, the annotation on its own output is all that is known of it.

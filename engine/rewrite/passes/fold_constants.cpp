@@ -6,6 +6,7 @@
 #include "engine/eval/concrete_context.h"
 #include "engine/eval/evaluate_node.h"
 #include "engine/ops/contents.h"
+#include "engine/rewrite/passes/disputed_values.h"
 #include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/rounding.h"
 
@@ -132,7 +133,7 @@ class Folder {
     }
     if (!is_within_caps(node, inputs)) return false;
     auto outputs = estimate_node(node, editor_.model().opset(""), inputs);
-    if (!outputs) {
+    if (!outputs || has_disputed_values(node, editor_.model().opset(""), inputs, *outputs)) {
       held_back_.insert(roundings.begin(), roundings.end());
       return false;
     }

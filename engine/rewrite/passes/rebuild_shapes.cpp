@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/rewrite/passes/cast_pairs.h"
 #include "engine/rewrite/passes/shape_builder.h"
 
 namespace shapewright {
@@ -40,7 +39,7 @@ class Rebuilder {
   /// Whether the value could be computed from sizes and from run-time values that exist without it.
   bool is_rebuildable(const Value& value) const {
     if (!value.producer || value.constant || editor_.is_protected(value) || !is_list_of_sizes(value) ||
-        value.contents->empty() || separates_casts(*value.producer))
+        value.contents->empty())
       return false;
     return std::ranges::none_of(*value.contents, [&](const Element& element) {
       return element.numerator.is_symbol() &&

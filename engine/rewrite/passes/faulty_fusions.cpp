@@ -1,0 +1,175 @@
+#include "engine/rewrite/passes/faulty_fusions.h"
+
+#include <algorithm>
+
+#include "engine/ops/contents.h"
+#include "engine/ops/integer_lists.h"
+
+namespace shapewright {
+namespace {
+
+constexpr int kDeepestFold = 8;
+constexpr int64_t kSinceExpand = 8;
+
+/// The node that makes `value`, if it is this op.
+const Node* made_by(const Value* value, std::string_view op) {
+  return value && value->producer && value->producer->is(op) ? value->producer : nullptr;
+}
+
+bool has_rank(const Value* value, size_t rank) {
+  return value && value->type.shape && value->type.shape->size() == rank;
+}
+
+/// Whether ONNX Runtime has made a constant of it by the time that it fuses.
+bool is_folded(const Value* value, int depth = 0) {
+  if (!value || value->constant) return true;
+  const Node* node = value->producer;
+  if (!node || depth == kDeepestFold || !node->regions().empty()) return false;
+  return std::ranges::all_of(node->inputs, [&](const Value* input) { return is_folded(input, depth + 1); });
+}
+
+bool holds(const Value* value, int64_t number) {
+  return value && value->contents && std::ranges::count(*value->contents, Element::integer(number)) > 0;
+}
+
+/// `1 / a * b` becomes `b / a`, which truncates elsewhere and loses the rank of the 1.
+bool is_reciprocal(const Node& division) {
+  const Value* one = division.input(0);
+  if (!holds(one, 1) || one->contents->size() != 1 || !is_folded(one) || !division.input(1)) return false;
+  const auto& divisor = division.input(1)->type.shape;
+  return is_integer(one->type.element) || !divisor || one->type.shape->size() > divisor->size();
+}
+
+/// The only size of a target that is neither constant nor the tensor's own becomes -1. That fails beside a
+/// size of 0, and lets a size through that does not fit.
+bool has_one_computed_size(const Node& reshape, const Node& target) {
+  const int64_t* allows_zero = reshape.attribute<int64_t>("allowzero");
+  if (allows_zero && *allows_zero != 0) return false;
+  const auto& source = reshape.inputs[0]->type.shape;
+  size_t computed = 0;
+  size_t axis = 0;
+  for (const Value* piece : target.inputs) {
+    if (!has_rank(piece, 1) || !piece->type.shape->front().is_constant()) return false;
+    const int64_t length = piece->type.shape->front().offset();
+    if (is_folded(piece) ? holds(piece, -1) : length != 1) return false;
+    const Node* widened = made_by(piece, "Unsqueeze");
+    const bool is_own = widened && made_by(widened->input(0), "Gather") && piece->contents && source &&
+                        axis < source->size() &&
+                        piece->contents == Contents{Element::integer((*source)[axis])};
+    computed += !is_folded(piece) && !is_own;
+    axis += length;
+  }
+  return computed == 1;
+}
+
+/// The pads go into the op after them, which refuses an empty image.
+bool may_fill_empty_image(const Analysis& analysis, const Node& pad) {
+  const std::string* mode = pad.attribute<std::string>("mode");
+  if ((mode && *mode != "constant") || !pad.input(0) || !is_folded(pad.input(1))) return false;
+  const auto& shape = pad.input(0)->type.shape;
+  if (!shape || shape->size() < 3) return !shape;
+  return !analysis.scope(*pad.region)->proves_quickly(!is_empty(std::span(*shape).subspan(2)));
+}
+
+/// Two quantisations in a row become one, with a range that both cover.
+bool requantizes(const Node& second, const Node& dequantize) {
+  return made_by(dequantize.input(0), "QuantizeLinear") &&
+         (second.input(1) != dequantize.input(1) || second.input(2) != dequantize.input(2));
+}
+
+bool may_be_separator(const Node& node) {
+  const Value* target = node.input(1);
+  const bool copies = (node.is("Concat") && node.inputs.size() == 1) ||
+                      (node.is("Expand") && target && target->constant && target->constant->size() == 0);
+  return copies && node.input(0) && node.outputs.size() == 1 && node.outputs[0];
+}
+
+bool is_cast(const Node& node) {
+  return (node.is("Cast") || node.is("CastLike")) && node.input(0) && node.outputs.size() == 1 &&
+         node.outputs[0];
+}
+
+/// Even with optimisations off, a cast is skipped if only casts to narrower types read it. That matters where
+/// it rounds on the way, or makes the integer that the next one wraps.
+bool needs_skipped_cast(const Value& middle, ElementType to) {
+  const ElementType from = middle.producer->inputs[0]->type.element;
+  const ElementType via = middle.type.element;
+  const bool cuts = is_float(from) && is_integer(to) && (is_integer(via) || bit_width(via) < bit_width(from));
+  const bool rounds =
+      is_integer(from) && bit_width(from) == 64 && via == ElementType::float64 && is_float(to);
+  const auto is_no_help = [](Use use) { return is_cast(*use.node) || may_be_separator(*use.node); };
+  return (cuts || rounds) && bit_width(to) < bit_width(via) && std::ranges::all_of(middle.uses, is_no_help);
+}
+
+/// Whether ONNX Runtime goes wrong if `reader` has `operand` as its input `index`.
+bool is_misfused(const Analysis& analysis, const Node& reader, size_t index, const Value& operand) {
+  const Node* first = operand.producer;
+  if (!first || first->region != reader.region) return false;
+  // The transposition of a matrix is lost beside a vector.
+  if (reader.is("MatMul"))
+    return first->is("Transpose") && index < 2 && has_rank(reader.input(1 - index), 1) &&
+           !is_folded(&operand);
+  if (is_cast(reader))
+    return index == 0 && is_cast(*first) && needs_skipped_cast(operand, reader.outputs[0]->type.element);
+  if (operand.uses.size() != 1) return false;
+  bool is_pair = false;
+  if (reader.is("Mul")) {
+    is_pair = first->is("Div") && is_reciprocal(*first);
+  } else if (reader.is("Gather")) {
+    // It becomes a Slice, which reads negative bounds otherwise, and clamps.
+    is_pair = index == 1 && first->is("Range");
+  } else if (reader.is("Reshape")) {
+    is_pair = index == 1 && first->is("Concat") && has_one_computed_size(reader, *first);
+  } else if (reader.is("Clip")) {
+    // The model no longer loads.
+    is_pair = index == 0 && first->is("Relu") && is_integer(operand.type.element);
+  } else if (reader.is("Conv") || reader.is("AveragePool")) {
+    is_pair = index == 0 && first->is("Pad") && may_fill_empty_image(analysis, *first);
+  } else if (reader.is("QuantizeLinear")) {
+    is_pair = index == 0 && first->is("DequantizeLinear") && requantizes(reader, *first);
+  }
+  return is_pair && !is_folded(&operand);
+}
+
+/// Calls `visit` on each node and index of an operand at which ONNX Runtime goes wrong.
+template <class Visit>
+void for_each_pair(const Editor& editor, const Visit& visit) {
+  for (Node* node : editor.nodes()) {
+    for (size_t index = 0; index < node->inputs.size(); ++index) {
+      const Value* operand = node->inputs[index];
+      if (operand && is_misfused(editor.analysis(), *node, index, *operand)) visit(*node, index);
+    }
+  }
+}
+
+}  // namespace
+
+FaultyFusions::FaultyFusions(Editor& editor) : editor_(editor) {
+  for_each_pair(editor, [&](const Node& node, size_t) { original_.insert(&node); });
+  for (Node* node : editor.nodes()) {
+    const auto is_parted = [&](Use use) {
+      return is_misfused(editor.analysis(), *use.node, use.index, *node->inputs[0]);
+    };
+    if (may_be_separator(*node) && std::ranges::any_of(node->outputs[0]->uses, is_parted))
+      editor.keep({&node, 1});
+  }
+}
+
+void FaultyFusions::part_new_pairs() {
+  for_each_pair(editor_, [&](Node& node, size_t index) {
+    if (original_.contains(&node)) return;
+    Value* operand = node.inputs[index];
+    // ONNX Runtime would remove an Identity. A Concat of one size would be such a target again.
+    const auto& shape = operand->type.shape;
+    const bool has_concat = shape && !shape->empty() && !(node.is("Reshape") && shape->front() == 1);
+    if (!has_concat && editor_.model().opset("") < kSinceExpand) return;
+    editor_.journal().begin(node);
+    Operation separator = has_concat ? Operation{"Concat", {operand}, {{"axis", int64_t{0}}}}
+                                     : Operation{"Expand", {operand, &editor_.integers({})}};
+    set_input(node, index, &editor_.insert(node, std::move(separator), "unfused_"));
+    editor_.journal().made(node);
+    editor_.journal().finish_uncounted(kPreventFusion.name);
+  });
+}
+
+}  // namespace shapewright

@@ -1,0 +1,22 @@
+// By default ONNX Runtime fuses some pairs of nodes into one that gives another result: `Mul(Div(1, a), 7)`
+// of integers becomes `7 / a`. So no rewrite may leave such a pair where the original had none.
+#pragma once
+
+#include "engine/rewrite/editor.h"
+
+namespace shapewright {
+
+class FaultyFusions {
+ public:
+  /// Notes the pairs that the graph has before any rewrite, and keeps the nodes that already part one.
+  explicit FaultyFusions(Editor& editor);
+
+  /// Puts a node that changes nothing between the two of each new pair.
+  void part_new_pairs();
+
+ private:
+  Editor& editor_;
+  std::unordered_set<const Node*> original_;  // the second node of each pair
+};
+
+}  // namespace shapewright

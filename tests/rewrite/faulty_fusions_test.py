@@ -1,0 +1,143 @@
+"""ONNX Runtime's default optimisations get some pairs of nodes wrong, so no rewrite may make such a pair."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from tests.ops.text_graph import write_graph
+
+
+def floats(*shape):
+    return np.arange(1, np.prod(shape) + 1, dtype="float32").reshape(shape)
+
+
+# Inputs, a body in which LINK joins the two nodes, and a feed that shows the fault.
+PAIRS = {
+    "reciprocal of integers": (
+        "x: int64[1]",
+        "first = Div([1], x); LINK; y = Mul(link, [7])",
+        {"x": np.int64([2])},
+    ),
+    "reciprocal of a scalar": ("x: int64[]", "first = Div(1, x); LINK; y = Mul(link, 7)", {"x": np.array(2)}),
+    "reciprocal with a higher rank": (
+        "x: float32[1]",
+        "first = Div(float32[1, 1]{1}, x); LINK; y = Mul(link, x)",
+        {"x": floats(1)},
+    ),
+    "range that counts down": (
+        "x: float32[n], k: int64[]",
+        "first = Range(k, -1, -1); LINK; y = Gather(x, link)",
+        {"x": floats(4), "k": np.array(3)},
+    ),
+    "target beside an empty axis": (
+        "x: float32[n, m], k: int64[1]",
+        "first = Concat([0], k, [2], axis=0); LINK; y = Reshape(x, link)",
+        {"x": floats(0, 6), "k": np.int64([3])},
+    ),
+    "target that does not fit": (
+        "x: float32, k: int64[1]",
+        "first = Concat(k, [2], axis=0); LINK; y = Reshape(x, link)",
+        {"x": floats(2, 6), "k": np.int64([5])},
+    ),
+    "transpose beside a vector": (
+        "x: float32[2, 2], v: float32[2]",
+        "first = Transpose(x, perm=[1, 0]); LINK; y = MatMul(link, v)",
+        {"x": floats(2, 2), "v": floats(2)},
+    ),
+    "clip of integers": (
+        "x: int32[2]",
+        "first = Relu(x); LINK; y = Clip(link, int32[]{-3})",
+        {"x": np.int32([-2, 2])},
+    ),
+    "pad of an empty image": (
+        "x: float32[1, 1, n]",
+        "first = Pad(x, [0, 0, 1, 0, 0, 1]); LINK; y = AveragePool(link, kernel_shape=[2])",
+        {"x": floats(1, 1, 0)},
+    ),
+    "two quantisations": (
+        "x: float32[2]",
+        """q = QuantizeLinear(x, 1.0, uint8[]{0}); first = DequantizeLinear(q, 1.0, uint8[]{0}); LINK
+        r = QuantizeLinear(link, 0.125, uint8[]{0}); y = DequantizeLinear(r, 0.125, uint8[]{0})""",
+        {"x": np.float32([0.4, 1.3])},
+    ),
+}
+# A copy that `optimize` removes, and ONNX Runtime does not.
+COPY = "wide = Unsqueeze(first, [0]); one = Concat(wide, axis=0); link = Squeeze(one, [0])"
+
+
+def outcome(path, feed, level):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
+    options.log_severity_level = 4
+    try:
+        return [result.tolist() for result in onnxruntime.InferenceSession(path, options).run(None, feed)]
+    except Exception:  # its errors share no narrower base class
+        return "fails"
+
+
+def written(shapewright, folder, command, inputs, body):
+    result = folder / f"{command}.onnx"
+    shapewright(command, write_graph(folder, inputs, body, 18), "-o", result)
+    return result
+
+
+def ops_of(path):
+    return [node.op_type for node in onnx.load(path).graph.node]
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_onnx_runtime_still_has_the_fault(shapewright, tmp_path, name):
+    """If this fails, the fault is mended, and its case in faulty_fusions.cpp can go."""
+    inputs, body, feed = PAIRS[name]
+    pair = written(shapewright, tmp_path, "infer", inputs, body.replace("LINK", "link = Identity(first)"))
+    assert outcome(pair, feed, "ORT_ENABLE_ALL") != outcome(pair, feed, "ORT_DISABLE_ALL")
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_a_new_pair_is_parted_and_stays_so(shapewright, tmp_path, name):
+    inputs, body, feed = PAIRS[name]
+    original, result = (
+        written(shapewright, tmp_path, command, inputs, body.replace("LINK", COPY))
+        for command in ("infer", "optimize")
+    )
+    assert "Squeeze" not in ops_of(result)
+    for level in ("ORT_DISABLE_ALL", "ORT_ENABLE_ALL"):
+        assert outcome(result, feed, level) == outcome(original, feed, "ORT_DISABLE_ALL"), level
+    shapewright("optimize", result, "-o", tmp_path / "again.onnx")
+    assert (tmp_path / "again.onnx").read_bytes() == result.read_bytes()
+
+
+def test_a_pair_of_the_original_is_left_alone(shapewright, tmp_path):
+    result = written(shapewright, tmp_path, "optimize", "x: int64[1]", "q = Div([1], x); y = Mul(q, [7])")
+    assert ops_of(result) == ["Div", "Mul"]
+
+
+def test_the_step_is_shown(shapewright, tmp_path):
+    inputs, body, _ = PAIRS["reciprocal of integers"]
+    source = write_graph(tmp_path, inputs, body.replace("LINK", COPY))
+    assert "prevent-fusion" in shapewright("dump", source, "--rewrites").stdout
+
+
+STATISTICS = {
+    "equal constants": "bias = Constant(value_floats=[0.0, 0.0]); mean = Constant(value_floats=[0.0, 0.0])",
+    "equal nodes": "bias = Neg(v); mean = Neg(v)",
+    "a view of an equal node": "bias = Neg(v); row = Neg(v); mean = Reshape(row, [2])",
+    "a copy that changes nothing": "bias = Neg(v); mean = Concat(bias, axis=0)",
+    "a constant that is computed": "bias = Neg(v); mean = Neg([1.0, 2.0])",
+}
+
+
+@pytest.mark.parametrize("name", STATISTICS)
+def test_statistics_that_are_updated_in_place_are_not_shared(shapewright, tmp_path, name):
+    body = f"""{STATISTICS[name]}; variance = Abs(v)
+        z, m, s = BatchNormalization(x, [1.0, 1.0], bias, mean, variance, training_mode=1); y = Add(z, m)"""
+    feed = {"x": floats(3, 2), "v": floats(2)}
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    runs = []
+    for command in ("infer", "optimize"):
+        path = written(shapewright, tmp_path, command, "x: float32[n, 2], v: float32[2]", body)
+        session = onnxruntime.InferenceSession(path, options)
+        runs.append([session.run(None, feed)[0].tolist() for _ in range(2)])
+    assert runs[0] == runs[1]
