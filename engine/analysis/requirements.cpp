@@ -121,6 +121,14 @@ std::vector<Requirement> shown_requirements(const Analysis& analysis) {
   return fewest(analysis, std::move(facts));
 }
 
+std::string describe_need(const Analysis& analysis, Expr fact) {
+  const Expr named = analysis.spelling().in_names(fact);
+  if (named == 1) return "checks that axes of one name fit each other";
+  if (has_names(analysis, named) && named.size() > kLargestBetweenAxes)
+    return "checks that the inputs fit each other";
+  return "needs " + to_string(spelled(fact));
+}
+
 void store_requirements(const Analysis& analysis) {
   const std::vector<Expr> conditions = conditions_to_store(analysis);
   std::string text;

@@ -15,6 +15,9 @@ std::vector<Requirement> exact_requirements(const Analysis& analysis);
 /// `Model::requirements` in the file's names. What merely says that those are true is left out.
 std::vector<Requirement> shown_requirements(const Analysis& analysis);
 
+/// What a node that demands `fact` does, for a summary: "needs seq <= 512".
+std::string describe_need(const Analysis& analysis, Expr fact);
+
 /// Replaces the facts in the model's metadata.
 void store_requirements(const Analysis& analysis);
 

@@ -8,9 +8,11 @@
 namespace shapewright {
 namespace {
 
-/// How many nodes before a check stay too, at each level from the first on. At the last the check reads what
-/// it read in the original, so it fails as it did, whether or not that can be proved.
-constexpr std::array<int, 4> kDepths{0, 2, 8, INT32_MAX};
+/// How far back from a check nodes stay too, at each level from the first on. Those that compute sizes do not
+/// count, and those with a known result are folded, but for the last level. There the check reads what it
+/// read in the original, so it fails as it did, whether or not that can be proved.
+constexpr int kEverything = INT32_MAX;
+constexpr std::array<int, 5> kDepths{0, 2, 8, kEverything - 1, kEverything};
 /// From this attempt on a demand goes straight to the last level, and a few later all do.
 constexpr size_t kPatientAttempts = 8;
 constexpr size_t kMostAttempts = 12;
@@ -41,6 +43,11 @@ void for_each_source(const Node& node, const Visit& visit) {
     for (Node* held : inner->nodes) visit(*held);
     read(*inner->exit);
   }
+}
+
+const Contents* contents_made_by(const Node& node) {
+  const Value* output = node.outputs.size() == 1 ? node.outputs[0] : nullptr;
+  return output && output->contents ? &*output->contents : nullptr;
 }
 
 /// That some output of the graph has an element.
@@ -144,12 +151,16 @@ std::vector<Node*> Demands::nodes_to_keep() const {
     if (!is_new && entry->second >= depth) continue;
     entry->second = depth;
     if (is_new) kept.push_back(node);
-    const bool is_all = depth == kDepths.back();
+    const bool is_all = depth == kEverything;
     if (Node* holder = node->region->parent) pending.emplace_back(holder, is_all ? depth : 0);
     // What the original does not use has taught no facts, and so is not fit to be rewritten.
     for_each_source(*node, [&, left = depth](Node& source) {
-      if (left > 0 || unused_.contains(&source))
-        pending.emplace_back(&source, is_all ? left : std::max(left - 1, 0));
+      const Contents* contents = contents_made_by(source);
+      const bool is_known = contents && std::ranges::all_of(*contents, [](const Element& element) {
+                              return element.known() && element.numerator.is_constant();
+                            });
+      if (is_all || (left > 0 && !is_known) || unused_.contains(&source))
+        pending.emplace_back(&source, is_all || contents ? left : std::max(left - 1, 0));
     });
   }
   std::erase_if(kept, [](const Node* node) { return node->is("Constant"); });

@@ -40,12 +40,11 @@ void annotate_and_warn(const Analysis& analysis, const std::string& path) {
     print_to(stderr, path + ": warning: " + warning + "\n");
   const auto dropped = analysis.spelling().dropped();
   for (const auto& [axis, name, against] : dropped.first(std::min(dropped.size(), kMostWarnings))) {
-    print_to(
-        stderr,
-        fmt::format("{}: warning: {} cannot be '{}' as the file names it, and is now {}\n  {} needs {}\n",
-                    path, describe(analysis.symbols().origin(*axis.atom())),
-                    printable(name.is_symbol() ? name.atom()->name : to_string(name)), to_string(axis),
-                    describe(analysis.owner(against)), to_string(against.condition)));
+    print_to(stderr, fmt::format("{}: warning: {} cannot be '{}' as the file names it, and is now {}\n  the "
+                                 "name does not fit what {} needs\n",
+                                 path, describe(analysis.symbols().origin(*axis.atom())),
+                                 printable(name.is_symbol() ? name.atom()->name : to_string(name)),
+                                 to_string(axis), describe(analysis.owner(against))));
   }
   for (const Value* output : find_open_stacks(analysis).outputs) {
     print_to(stderr,

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "engine/analysis/requirements.h"
 #include "engine/rewrite/computed_sizes.h"
-#include "solver/expr/spelled.h"
 #include "tools/cli/report.h"
 #include "tools/cli/terminal.h"
 
@@ -105,8 +105,7 @@ std::string kept_checks(const Optimization& result) {
   std::vector<std::string> lines;
   std::set<std::string_view> listed;
   for (const auto& [node, condition] : result.kept_checks) {
-    if (listed.insert(node).second)
-      lines.push_back(fmt::format("{} needs {}", node, to_string(spelled(condition))));
+    if (listed.insert(node).second) lines.push_back(node + " " + describe_need(*result.analysis, condition));
   }
   return section("kept, so that the result refuses the same sizes", lines, 6);
 }
