@@ -16,6 +16,7 @@ SHARED ?= ../shared
 MODEL ?= examples/rotate_half.swg
 MODELS ?= $(SHARED)/corpus/onnx
 PYTHON ?= python3
+Z3_VERSIONS ?= 4.12.6.0 4.13.0.0 4.13.3.0 4.14.1.0 4.15.4.0 4.16.0.0 newest
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 # Recipes read paths from the environment, so that the shell never parses one.
 export SHARED MODEL MODELS
@@ -35,7 +36,7 @@ ifneq ($(shell command -v ccache),)
 endif
 
 .PHONY: command everything configure configure-python run test test-newest test-tensorflow test-install \
-  test-current test-threads deb wheel fuzz lint format bench cuda gpu-bundle clean
+  test-current test-threads test-z3 deb wheel fuzz lint format bench cuda gpu-bundle clean
 .NOTPARALLEL:
 
 command: configure
@@ -101,6 +102,10 @@ test-newest: everything
 	  -r requirements/newest.txt
 	@.venv-newest/bin/python -m pip freeze | grep '^onnx'
 	.venv-newest/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) --shared="$$SHARED" $(ORACLE_TESTS)
+
+test-z3: configure .venv/test.installed
+	cmake --build $(BUILD) --parallel $(JOBS) --target shapewright solver_test api_test
+	sh tools/setup/test-z3 $(BUILD) $(Z3_VERSIONS)
 
 test-tensorflow: command
 	@$(INSTALL) $(PYTHON_PACKAGES)

@@ -17,7 +17,7 @@ def ask(graph, claim):
     except MemoryError:
         print("no memory")
 
-for megabytes in range(1, 40, 3):
+for megabytes in range(40, 0, -1):  # downwards, as Z3 leaks when it fails
     graph = sw.Graph()
     graph.input("x", "float32", ["n", "m", "k"])
     z3.Z3_global_param_set(b"memory_max_size", str(megabytes).encode())

@@ -81,7 +81,7 @@ def test_a_rule_that_is_disabled_does_not_fire(optimize):
         (["--keep", "b"], 1, "there is no tensor named 'b'"),
         (["--rules", "missing.rules"], 1, "missing.rules: "),
         (["--stop-after", "-1"], 2, "--stop-after"),
-        (["--emit-proofs", "graph.txt"], 1, "graph.txt: cannot make the folder"),
+        (["--emit-proofs", "graph.txt/p"], 1, "graph.txt/p: cannot make the folder"),
     ],
 )
 def test_a_flag_that_names_nothing_is_an_error(attempt, flags, status, message):
