@@ -32,8 +32,7 @@ std::byte* Buffer::reserve(size_t bytes, Device* device) {
   }
   const bool huge = bytes >= kHugePage;
   const std::align_val_t alignment{huge ? kHugePage : kCacheLine};
-  auto* memory = static_cast<std::byte*>(operator new(bytes, alignment, std::nothrow));
-  if (!memory) throw CannotRun{fmt::format("there is no memory for {} bytes", bytes)};
+  auto* memory = static_cast<std::byte*>(operator new(bytes, alignment));
 #ifdef MADV_HUGEPAGE
   if (huge) madvise(memory, bytes, MADV_HUGEPAGE);  // only advice, so failing is harmless
 #endif

@@ -32,3 +32,12 @@ def test_a_constant_is_folded_or_the_command_fails(capped, tmp_path):
     assert {result.returncode for result in results} == {0, 1}
     for result in results:
         assert "5 -> 1" in result.stdout if result.returncode == 0 else "memory" in result.stderr
+
+
+def test_a_run_without_memory_is_not_taken_for_a_refusal(capped, tmp_path):
+    """`--check` would find that both graphs refuse the sizes at which they ask for petabytes."""
+    body = "n = Shape(x) m = Min(n, [1]) s = Mul(m, [1000000000000000]) y = Expand(float32[1]{1}, s)"
+    source = write_graph(tmp_path, "x: float32[n]", body)
+    result = capped(1 << 40, "optimize", source, "-o", "/dev/null", "--check")
+    assert result.returncode == 1
+    assert "out of memory" in result.stderr
