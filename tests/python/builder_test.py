@@ -234,3 +234,16 @@ def test_misuse_is_an_error(misuse, error):
     with pytest.raises(error):
         misuse(graph, x)
     assert graph.nodes == [] and graph.inputs == [x]
+
+
+@pytest.mark.parametrize(("opset", "is_known"), [(18, False), (20, True), (99, False)])
+def test_an_op_is_inferred_only_at_an_opset_that_has_it(opset, is_known):
+    graph = sw.Graph(opset=opset)
+    result = graph.op("Gelu", graph.input("x", np.float32, [2]))
+    assert result.shape == ((2,) if is_known else None)
+
+
+@pytest.mark.parametrize("opset", range(18, onnx.defs.onnx_opset_version() + 1))
+def test_the_ir_version_is_the_one_that_the_opset_needs(opset):
+    model = sw.Graph(opset=opset).to_onnx()
+    assert model.ir_version == onnx.helper.find_min_ir_version_for(model.opset_import)

@@ -76,6 +76,17 @@ def test_an_identity_takes_a_sequence_from_opset_14(optimized, opset):
     assert ("Identity" in ops(optimized(parse(text, opset)).graph)) == (opset == 14)
 
 
+def test_a_branch_stays_if_its_result_would_take_an_identity_that_does_not_exist(shapewright, tmp_path):
+    (tmp_path / "in.swg").write_text("""shapewright graph 1
+        opset 13
+        graph (x: sequence<float32[2]>) {
+          y = If(true, then_branch=graph { return x }, else_branch=graph { return x })
+          return y
+        }""")
+    shapewright("optimize", tmp_path / "in.swg", "-o", tmp_path / "out.onnx")
+    assert ops(onnx.load(tmp_path / "out.onnx").graph) == ["If"]
+
+
 @pytest.mark.parametrize("flags", [(), ("--freeze-initializers",)])
 def test_a_stored_tensor_is_annotated_with_its_own_shape(optimized, flags):
     model = parse("""g (float[n,4] x, float[m] bias) => (float[n,4] y)

@@ -98,6 +98,7 @@ def model_of(parts, ir_version):
 def is_taken(model):
     try:
         checked_session(model)
+        checked_session(model, optimized=True)
     except Exception:  # ONNX Runtime's errors share no narrower base class
         return False
     return True
@@ -119,9 +120,11 @@ def test_every_written_op_exists_for_its_type(shapewright, tmp_path, opset, ir_v
         shapewright("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--json").stdout
     )
     after = onnx.load(tmp_path / "out.onnx")
-    session = checked_session(after)
+    session, with_defaults = checked_session(after), checked_session(after, optimized=True)
     assert [value.name for value in session.get_inputs()] == [part.name for part in parts]
     assert sum(report["steps"].values()) > len(parts) / 2
     if through_casts:
         feeds = {part.name: np.arange(12, dtype=np.float32).reshape(3, 4) % 2 for part in parts}
-        np.testing.assert_equal(results(session, feeds), results(checked_session(before), feeds))
+        wanted = results(checked_session(before), feeds)
+        np.testing.assert_equal(results(session, feeds), wanted)
+        np.testing.assert_equal(results(with_defaults, feeds), wanted)
