@@ -100,3 +100,13 @@ def test_a_model_that_cannot_be_run_is_not_called_checked(shapewright, tmp_path)
     result = check(shapewright, tmp_path, "x: float32[n]", "y: float32[n] = Mystery(x)")
     assert result.returncode == 1
     assert "Mystery" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["loose_names/llama_past", "loose_names/opt_past", "onnx/qwen2_past_dynamo"])
+def test_sizes_are_found_for_the_many_axes_of_a_decoder(shapewright, shared, tmp_path, name):
+    done = shapewright(
+        "optimize", shared / f"corpus/{name}.onnx", "-o", tmp_path / "o.onnx", "--check", "--json"
+    )
+    report = json.loads(done.stdout)
+    assert len(report["checked"]) >= 5
+    assert len(report["checked_refusals"]) >= 5

@@ -119,7 +119,6 @@ Checked compare(const Analysis& original, const Model& optimized) {
   const std::vector<TrialSizes> trials = trial_sizes(original);
   // Read back, so that nothing that the rewrite believed is taken over.
   const auto written = parse_text(print_text(optimized));
-  written->names_are_hints = optimized.names_are_hints;
   std::erase_if(written->metadata, [](const auto& entry) { return entry.first == kRequiresKey; });
   const Analysis fresh(*written);
 

@@ -6,10 +6,6 @@
 
 namespace shapewright {
 
-/// Small sizes that meet `facts` and `condition`, if any are found. Axes of one name get one size if they
-/// may.
-std::optional<Assignment> choose_sizes(const Model& model, Scope& facts, Expr condition = 1);
-
 /// Random floats are in [-1, 1). Random integers are 0 or 1, which suits an index as well as a mask.
 enum class Fill : uint8_t { random, zeros, ones };
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "engine/analysis/edge_cases.h"
-#include "tools/cli/run/random_inputs.h"
+#include "tools/cli/run/size_search.h"
 
 namespace shapewright {
 namespace {
@@ -19,7 +19,6 @@ class SizeFinder {
  public:
   explicit SizeFinder(const Analysis& analysis) : analysis_(analysis), model_(analysis.model()) {
     for (const SymbolOrigin& origin : analysis.symbols().all()) {
-      if (origin.kind == SymbolKind::input) small_ = small_ && le(origin.symbol, kLargestSize);
       has_sizes_from_data_ |= origin.kind == SymbolKind::data || origin.kind == SymbolKind::element;
     }
     for (const Fact& fact : analysis.scope(*model_.graph)->facts()) {
@@ -61,8 +60,7 @@ class SizeFinder {
   }
 
   bool add_example(Scope& scope, Expr condition) {
-    const auto sizes =
-        scope.example(condition && small_) ? choose_sizes(model_, scope, condition && small_) : std::nullopt;
+    const auto sizes = choose_sizes(model_, scope, condition, kLargestSize);
     return sizes && add(*sizes);
   }
 
@@ -107,7 +105,6 @@ class SizeFinder {
 
   const Analysis& analysis_;
   const Model& model_;
-  Expr small_ = 1;
   bool has_sizes_from_data_ = false;
   std::vector<Fact> facts_;  // about the inputs
   std::set<std::vector<int64_t>> seen_;
