@@ -6,11 +6,14 @@ This needs TensorFlow, so only `make test-tensorflow` runs it.
 import itertools
 
 import numpy as np
+import onnx
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+from tensorflow.python.tools.optimize_for_inference_lib import optimize_for_inference
 
-from tests.convert.three_ways import assert_gives
+from tests.convert.three_ways import assert_fails, assert_gives, assert_same, run
+from tools.fuzz.runtime import open_session
 
 layers = tf.keras.layers
 PADDINGS = ("SAME", "VALID")
@@ -370,3 +373,241 @@ def test_quantised_activations_are_refused_by_name(shapewright, tmp_path):
         function, tmp_path, optimizations=[tf.lite.Optimize.DEFAULT], samples=lambda: [runs[0][0]]
     )
     assert "CONV_2D (quantised activations)" in shapewright("infer", model, check=False).stderr
+
+
+def floats(*shape):
+    return np.random.default_rng(shape).uniform(1, 2, shape).astype(np.float32)
+
+
+def after(check, result):
+    with tf.control_dependencies([check]):
+        return tf.identity(result, "after")
+
+
+def two_asserts(x):
+    tf.debugging.assert_positive(x)
+    tf.debugging.Assert(tf.reduce_all(x < 2), [x, "too large"])
+    tf.print(x)
+    return x * 2
+
+
+def spread(x, sizes, padding):
+    return tf.nn.conv2d_transpose(x, weights(3, 3, 1, 1), tf.concat([[1], sizes, [1]], 0), 2, padding)
+
+
+raw, ints, NAN, INF = tf.raw_ops, np.int32, np.nan, np.inf
+ROWS = floats(3, 2)
+SIGNS = [[ROWS], [-ROWS], [ROWS * 2], [floats(0, 2)]]
+NUMBERS = [[np.float32(x)] for x in ([1, 2], [1, NAN], [-INF, 2], [])]
+PICKS = [[ROWS, ints(i)] for i in ([[0, 1]], [[0, -1]], [[-3, 0]], [[3, 0]])]
+LIKE = [[ROWS, ROWS], [ROWS, floats(1, 2)], [floats(3, 1), ROWS]]
+# A function, and arguments on some of which it fails. Its sizes are open unless its name starts with "fixed".
+CHECKED = {
+    "asserts": (two_asserts, SIGNS),
+    "assert_of_size": (lambda x: after(tf.debugging.assert_equal(tf.shape(x)[0], 3), tf.size(x)), SIGNS),
+    "assert_before_constant": (lambda x: after(raw.Assert(condition=x[0, 0] > 0, data=[x]), 1.0), SIGNS[:2]),
+    "check_numerics": (lambda x: tf.debugging.check_numerics(x, "x") + 1, NUMBERS),
+    "awaited_check_numerics": (lambda x: after(tf.debugging.check_numerics(x, "x"), tf.shape(x)), NUMBERS),
+    "ensure_shape_of_input": (lambda x: tf.ensure_shape(x, [3, None]) + 1, SIGNS),
+    "ensure_shape": (
+        lambda x: tf.ensure_shape(x[1:], [2, None]) + 1,
+        [[ROWS], [floats(2, 2)], [floats(4, 2)]],
+    ),
+    "ensure_shape_of_data": (lambda x: tf.ensure_shape(tf.where(x > 0), [6, 2]), SIGNS),
+    "ensure_rank": (
+        lambda x: tf.ensure_shape(tf.squeeze(x), [None]),
+        [[floats(3, 1)], [ROWS], [floats(1, 1)]],
+    ),
+    "awaited_ensure_shape": (lambda x: after(tf.ensure_shape(tf.where(x > 0), [6, 2]), x), SIGNS),
+    "gather": (lambda x, i: tf.gather(x, i), PICKS),
+    "fixed_gather": (lambda x, i: tf.gather(x, i), PICKS),
+    "gather_of_int64": (lambda x, i: tf.gather(x, tf.cast(i, tf.int64)), PICKS),
+    "gather_by_size": (lambda x: tf.gather(x, tf.shape(x)[0] - 2), [[ROWS], [floats(1, 2)]]),
+    "gather_nd": (lambda x, i: tf.gather_nd(x, tf.reshape(i, [-1, 2])), PICKS),
+    "fixed_gather_nd": (lambda x, i: tf.gather_nd(x, i), PICKS),
+    "first_gather": (lambda x, i: raw.Gather(params=x, indices=i), PICKS),
+    "batched_gather": (lambda x, i: tf.gather(x[:1], i, batch_dims=1), [*PICKS, [ROWS, ints([[0], [1]])]]),
+    "scatter_nd": (lambda x, i: tf.scatter_nd(tf.reshape(i, [-1, 2]), x[0, :1], [3, 2]), PICKS),
+    "fixed_scatter_into": (lambda x, i: tf.tensor_scatter_nd_update(x, i, [5.0]), PICKS),
+    "index": (lambda x, i: x[i], [[ROWS, ints(n)] for n in range(-6, 5)]),
+    "slice_by_data": (
+        lambda x, i: tf.slice(x, [i[0], 0], [i[1], -1]),
+        [
+            [ROWS, ints(pair)]
+            for pair in ([1, 2], [1, -1], [3, 0], [-2, 1], [-1, -1], [2, 2], [0, -2], [4, -1])
+        ],
+    ),
+    "slice_of_size": (lambda x: tf.slice(x, [1, 0], [2, -1]), [[ROWS], [floats(2, 2)]]),
+    "slice_from_size": (lambda x: tf.slice(x, [tf.shape(x)[0] - 3, 0], [-1, -1]), [[ROWS], [floats(2, 2)]]),
+    "unravel": (lambda x, i: tf.unravel_index(i, tf.shape(x)), [[ROWS, ints([0, n])] for n in (5, 6, -1)]),
+    "pad": (lambda x, i: tf.pad(x, tf.concat([i, i], 0)), PICKS),
+    "symmetric_pad": (lambda x: tf.pad(x, [[3, 0], [0, 0]], "SYMMETRIC"), [[ROWS], [floats(2, 2)]]),
+    "crops": (lambda x, i: tf.batch_to_space(x[:2, :, None], [2], i), [*PICKS, [ROWS, ints([[3, 3]])]]),
+    "broadcast_to": (lambda x, y: tf.broadcast_to(x, tf.shape(y)), LIKE),
+    "broadcast_args": (
+        lambda x, y: tf.broadcast_dynamic_shape(tf.shape(x), tf.shape(y)),
+        [*LIKE, [ROWS, ROWS.T]],
+    ),
+    "add_n": (lambda x, y: tf.add_n([x, y]), LIKE),
+    "select": (lambda x, y: raw.Select(condition=x > 1.5, x=x, y=y), LIKE),
+    "select_rows": (lambda x, y: raw.Select(condition=y[:, 0] > 1.5, x=x, y=-x), LIKE),
+    "clip": (lambda x, y: raw.ClipByValue(t=x, clip_value_min=y - 1, clip_value_max=y), LIKE),
+    "bias": (lambda x, y: tf.nn.bias_add(y, x[0]), LIKE),
+    "einsum": (lambda x, y: raw.Einsum(inputs=[x, y], equation="...j,...j->..."), LIKE),
+    "first_batch_matmul": (lambda x, y: raw.BatchMatMul(x=x[:, :1, None], y=y[:, :1, None]), LIKE),
+    "band": (lambda x: tf.linalg.band_part(x, 3, 0), [[ROWS], [floats(2, 2)]]),
+    "range": (lambda i: tf.range(2, i), [[ints(n)] for n in (4, 2, 1)]),
+    "range_by_step": (lambda i: tf.range(0.0, 4.0, i), [[np.float32(n)] for n in (2, -1)]),
+    "one_hot": (lambda i: tf.one_hot([1], i), [[ints(2)], [ints(-1)]]),
+    "power": (lambda i: tf.pow(2, i), [[ints([3])], [ints([-1])]]),
+    "pool": (lambda x: tf.nn.max_pool2d(x, 3, 2, "VALID"), [[floats(1, n, 4, 1)] for n in (3, 2)]),
+    **{
+        f"spread_{padding}": (
+            lambda x, i, padding=padding: spread(x, tf.stack([i, i]), padding),
+            [[floats(1, 2, 2, 1), ints(n)] for n in range(2, 8)],
+        )
+        for padding in PADDINGS
+    },
+}
+IN_TFLITE = ["gather", "fixed_gather", "gather_of_int64", "gather_nd", "fixed_gather_nd", "range_by_step"]
+
+
+def frozen(function, arguments, is_fixed=False, **options):
+    specs = [
+        tf.TensorSpec(array.shape if is_fixed else [None] * array.ndim, array.dtype, f"x{number}")
+        for number, array in enumerate(arguments)
+    ]
+    concrete = tf.function(function, autograph=False).get_concrete_function(*specs)
+    return convert_variables_to_constants_v2(concrete, **options)
+
+
+def write_graphdef(graph, folder):
+    (folder / "model.pb").write_bytes(graph.SerializeToString())
+    return folder / "model.pb"
+
+
+def assert_like(shapewright, model, oracle, trials, folder):
+    """Gives the oracle's one result where it has one, and fails where it does."""
+    runs, failures = [], []
+    for arguments in trials:
+        feed = {f"x{number}": np.asarray(array) for number, array in enumerate(arguments)}
+        try:
+            runs.append((feed, {"Identity": np.asarray(oracle(feed))}))
+        except (tf.errors.OpError, RuntimeError):
+            failures.append(feed)
+    assert_gives(shapewright, model, runs, folder)
+    assert_fails(shapewright, model, failures, folder)
+
+
+def graphdef_oracle(graph):
+    with tf.Graph().as_default() as imported:
+        tf.import_graph_def(graph, name="")
+    # Grappler drops some ops that would fail.
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    session = tf.compat.v1.Session(graph=imported, config=config)
+    return lambda feed: session.run("Identity:0", {f"{name}:0": array for name, array in feed.items()})
+
+
+@pytest.mark.parametrize("name", CHECKED)
+def test_a_graphdef_fails_where_tensorflow_does(shapewright, name, tmp_path):
+    function, trials = CHECKED[name]
+    graph = frozen(function, trials[0], name.startswith("fixed")).graph.as_graph_def()
+    assert_like(shapewright, write_graphdef(graph, tmp_path), graphdef_oracle(graph), trials, tmp_path)
+
+
+def test_an_assert_is_kept_if_its_guard_is_an_if(shapewright, tmp_path):
+    graph = frozen(two_asserts, [ROWS], lower_control_flow=False).graph.as_graph_def()
+    assert "If" in {node.op for node in graph.node}
+    assert_like(shapewright, write_graphdef(graph, tmp_path), graphdef_oracle(graph), SIGNS, tmp_path)
+
+
+def test_an_assert_of_tensorflow_1_is_kept(shapewright, tmp_path):
+    with tf.Graph().as_default() as graph:
+        tf.compat.v1.disable_control_flow_v2()
+        try:
+            x = tf.compat.v1.placeholder(tf.float32, [None, 2], "x0")
+            check = tf.debugging.Assert(tf.reduce_all(x > 0), [x])
+        finally:
+            tf.compat.v1.enable_control_flow_v2()
+        tf.identity(after(check, x))
+    graph = graph.as_graph_def()
+    assert "Merge" in {node.op for node in graph.node}
+    assert_like(shapewright, write_graphdef(graph, tmp_path), graphdef_oracle(graph), SIGNS, tmp_path)
+
+
+@pytest.mark.parametrize("lowered", [False, True])
+def test_an_assert_in_another_branch_is_refused(shapewright, lowered, tmp_path):
+    def function(x):
+        tf.cond(x[0, 0] > 0, lambda: after(raw.Assert(condition=x[0, 1] > 0, data=[x]), 1), lambda: 0)
+        return -x
+
+    graph = frozen(function, [ROWS], lower_control_flow=lowered).graph.as_graph_def()
+    message = shapewright("infer", write_graphdef(graph, tmp_path), check=False).stderr
+    assert ("Assert (in a branch)" if lowered else "If, at node") in message
+
+
+@pytest.mark.parametrize("name", IN_TFLITE)
+def test_a_tflite_model_fails_where_the_interpreter_does(shapewright, name, tmp_path):
+    function, trials = CHECKED[name]
+    model = write_tflite(frozen(function, trials[0], name.startswith("fixed")), tmp_path)
+
+    def interpret(feed):
+        interpreter = tf.lite.Interpreter(str(model))
+        places = {details["name"]: details["index"] for details in interpreter.get_input_details()}
+        for key, array in feed.items():
+            interpreter.resize_tensor_input(places[key], array.shape)
+        interpreter.allocate_tensors()
+        for key, array in feed.items():
+            interpreter.set_tensor(places[key], array)
+        interpreter.invoke()
+        return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+
+    assert_like(shapewright, model, interpret, trials, tmp_path)
+
+
+def test_values_at_the_edges_are_tensorflows(shapewright, tmp_path):
+    def function(x):
+        ops = (tf.reduce_max, tf.reduce_min, tf.reduce_mean)
+        return [tf.math.log1p(x), tf.math.expm1(x), *(op(x) for op in ops), tf.reduce_all(x > 0)]
+
+    trials = [*NUMBERS, [np.float32([1e-10, -1e-7, 3e-5, 0, -1, 50])], [np.float32([INF, 1e30])]]
+    graph = frozen(function, trials[0])
+    model = write_graphdef(graph.graph.as_graph_def(), tmp_path)
+    runs = [(feed, [result.numpy() for result in function(tf.constant(*feed))]) for feed in trials]
+    runs = named(runs, ["x0"], node_names(graph.outputs))
+    order = [node.name for node in graph.graph.as_graph_def().node if node.name in runs[0][1]]
+    runs = [(feed, {key: results[key] for key in order}) for feed, results in runs]
+    assert_gives(shapewright, model, runs, tmp_path)
+    small, wanted = runs[len(NUMBERS)]
+    for got in (
+        open_session(onnx.load(tmp_path / "optimize.onnx"))(small),
+        run(shapewright, model, small, tmp_path),
+    ):
+        for name in ("Identity", "Identity_1"):
+            np.testing.assert_allclose(got[name], wanted[name], rtol=1e-5, atol=0)
+
+
+def test_a_graph_without_versions_opens_once_it_is_cured_as_the_message_says(shapewright, tmp_path):
+    whole = frozen(tf.negative, [ROWS]).graph.as_graph_def()
+    graph_def = optimize_for_inference(whole, ["x0"], ["Neg"], tf.float32.as_datatype_enum)
+    message = shapewright("infer", write_graphdef(graph_def, tmp_path), check=False).stderr
+    assert "graph_def.versions.producer = tf.version.GRAPH_DEF_VERSION" in message
+    graph_def.versions.producer = tf.version.GRAPH_DEF_VERSION
+    runs = [({"x0": ROWS}, {"Neg": -ROWS})]
+    assert_gives(shapewright, write_graphdef(graph_def, tmp_path), runs, tmp_path, ["--shape", "x0=n,2"])
+
+
+def test_each_signature_gives_what_its_runner_does(shapewright, tmp_path):
+    module, spec = tf.Module(), tf.TensorSpec([None, 2])
+    module.encode = tf.function(lambda a, b: {"sum": a + b, "less": a - b, "same": a}, [spec, spec])
+    module.decode = tf.function(lambda code: {"first": code * 3, "second": code * 3}, [spec])
+    tf.saved_model.save(module, tmp_path / "saved", {"encode": module.encode, "decode": module.decode})
+    model = tmp_path / "model.tflite"
+    model.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved")).convert())
+    assert "'decode'" in shapewright("infer", model, check=False).stderr
+    for key, feed in {"encode": {"a": ROWS, "b": ROWS**2}, "decode": {"code": ROWS}}.items():
+        wanted = tf.lite.Interpreter(str(model)).get_signature_runner(key)(**feed)
+        got = run(shapewright, model, feed, tmp_path, ["--signature", key])
+        assert set(got) == set(wanted)
+        assert_same(got, wanted, key)

@@ -5,7 +5,16 @@ import struct
 import flatbuffers
 import numpy as np
 
-GRAPHDEF_TYPES = {"float32": 1, "float64": 2, "int32": 3, "int8": 6, "int64": 9, "bool": 10, "float16": 19}
+GRAPHDEF_TYPES = {
+    "float32": 1,
+    "float64": 2,
+    "int32": 3,
+    "uint8": 4,
+    "int8": 6,
+    "int64": 9,
+    "bool": 10,
+    "float16": 19,
+}
 TFLITE_TYPES = {"float32": 0, "float16": 1, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int8": 9}
 
 
@@ -38,6 +47,9 @@ def attribute(value):
     )
 
 
+VERSIONS = field(4, field(1, 2129))
+
+
 class GraphDef:
     """Each method gives the name of its node."""
 
@@ -59,8 +71,8 @@ class GraphDef:
         tensor = header + (field(4, array.tobytes()) if values is None else values)
         return self.op("Const", f"constant{len(self.nodes)}", dtype=array.dtype, value=field(8, tensor))
 
-    def write(self, folder):
-        (folder / "model.pb").write_bytes(b"".join(self.nodes))
+    def write(self, folder, ending=VERSIONS):
+        (folder / "model.pb").write_bytes(b"".join(self.nodes) + ending)
         return folder / "model.pb"
 
 
@@ -125,7 +137,7 @@ class Tflite:
     def write(self, folder, signatures=()):
         """A signature is its key, and the tensors of its inputs and outputs by name. It gets a subgraph."""
         read = {tensor for operator in self.operators for tensor in operator[1]}
-        outputs = [operator[2][0] for operator in self.operators if operator[2][0] not in read]
+        outputs = [tensor for operator in self.operators for tensor in operator[2] if tensor not in read]
         graph = {
             0: self.tensors,
             1: np.array(self.inputs, np.int32),

@@ -3,7 +3,6 @@
 import itertools
 import math
 import random
-import re
 
 import numpy as np
 import pytest
@@ -223,16 +222,18 @@ def test_a_file_of_another_kind_is_named(shapewright, name, content, reason, tmp
     assert reason in refusal(shapewright, tmp_path / name)
 
 
-def ends_a_node(graphdef, length):
-    """There a GraphDef that is cut is a valid message still."""
-    return graphdef[0] == 10 and re.match(rb"\n[\x80-\xff]*[\0-\x7f]\n", graphdef[length:])
-
-
-def test_a_graphdef_that_ends_in_an_unused_constant_is_truncated(shapewright, tmp_path):
+def test_a_graphdef_that_is_cut_between_nodes_is_refused(shapewright, tmp_path):
     model = GraphDef()
     model.op("Neg", "y", [model.input("x", np.float32, [2])])
-    model.constant(np.int32([1]))
-    assert "truncated" in refusal(shapewright, model.write(tmp_path))
+    message = refusal(shapewright, model.write(tmp_path, ending=b""))
+    assert all(words in message for words in ["truncated", "after node 'y'", "graph_def.versions.producer ="])
+
+
+def test_a_library_after_the_nodes_shows_that_they_are_all_there(shapewright, tmp_path):
+    model = GraphDef()
+    model.op("Neg", "y", [model.input("x", np.float32, [2])])
+    runs = [({"x": normal(2)}, {"y": -normal(2)})]
+    assert_gives(shapewright, model.write(tmp_path, ending=field(2, b"")), runs, tmp_path)
 
 
 @pytest.mark.parametrize("suffix", [".tflite", ".pb"])
@@ -241,7 +242,7 @@ def test_a_damaged_file_is_an_error_and_never_a_crash(shapewright, shared, suffi
     model = tmp_path / f"model{suffix}"
     for length in range(9, len(whole) - 8, 151):
         model.write_bytes(whole[:length])
-        assert ends_a_node(whole, length) or "truncated" in refusal(shapewright, model), length
+        assert "truncated" in refusal(shapewright, model), length
     generator = random.Random(5)
     for _ in range(60):
         damaged = bytearray(whole)

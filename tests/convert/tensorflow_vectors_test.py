@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.convert.model_files import GraphDef, Tflite
-from tests.convert.three_ways import assert_gives, run
+from tests.convert.three_ways import assert_fails, assert_gives, run
 
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 # The op, its TFLite code, and the keys of its operands.
@@ -80,3 +80,14 @@ def test_what_tensorflow_refuses_is_an_error(shapewright, shared, file, tmp_path
     for number, vector in enumerate(vectors(shared, file, refused=True)):
         model, inputs, _ = build(file, [vector], list(FORMS)[number % 3], number % 2, tmp_path)
         assert run(shapewright, model, inputs, tmp_path, check=False) is None, vector
+
+
+@pytest.mark.parametrize("file", ["tf_slice_size", "unravel_index"])
+def test_the_onnx_that_is_written_refuses_it_too(shapewright, shared, file, tmp_path):
+    written = 0
+    for vector in vectors(shared, file, refused=True)[:: RUN_TIME_SAMPLE // 4]:
+        model, inputs, _ = build(file, [vector], "run-time bounds", False, tmp_path)
+        if shapewright("infer", model, check=False).returncode == 0:
+            assert_fails(shapewright, model, [inputs], tmp_path)
+            written += 1
+    assert written

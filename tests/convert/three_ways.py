@@ -1,7 +1,12 @@
 """Holds a model to known results: by `run`, by `run` after `optimize`, and in ONNX Runtime."""
 
+import itertools
+
 import numpy as np
 import onnx
+import onnxruntime
+import pytest
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 from tools.fuzz.judge import evaluate, input_sizes, requirements, wrong_annotations
 from tools.fuzz.runtime import open_session, with_every_output
@@ -49,3 +54,24 @@ def assert_gives(shapewright, model, runs, folder, flags=(), tolerance=1e-5):
         assert_same(run(shapewright, model, inputs, folder, flags), outputs, "run", tolerance)
         assert_same(run(shapewright, path, inputs, folder), outputs, "run after optimize", tolerance)
     return written
+
+
+def assert_fails(shapewright, model, feeds, folder, flags=()):
+    """On each of `feeds`: in `run`, and in ONNX Runtime with and without its optimisations."""
+    assert feeds
+    paths = [folder / f"{name}.onnx" for name in ("inferred", "optimized", "optimized_twice")]
+    shapewright("infer", model, "-o", paths[0], *flags)
+    shapewright("optimize", model, "-o", paths[1], *flags)
+    shapewright("optimize", paths[1], "-o", paths[2])
+    levels = onnxruntime.GraphOptimizationLevel
+    for path, level in itertools.product(paths, (levels.ORT_DISABLE_ALL, levels.ORT_ENABLE_ALL)):
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level, options.log_severity_level = level, 4
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(path, options)
+        for inputs in feeds:
+            with pytest.raises((Fail, InvalidArgument, RuntimeException)):
+                session.run(None, inputs)
+    for inputs in feeds:
+        assert run(shapewright, model, inputs, folder, flags, check=False) is None
+        assert run(shapewright, paths[1], inputs, folder, check=False) is None

@@ -18,8 +18,10 @@ class Builder {
   Builder(sw::Graph graph, std::unordered_set<std::string> reserved);
 
   sw::Graph& graph() { return graph_; }
+  bool proves(const sw::Dim& claim) const { return static_cast<bool>(graph_.prove(claim)); }
   /// What follows belongs to the TensorFlow node of this name.
   void begin(const std::string& node);
+  const std::string& node() const { return node_; }
   /// Gives `value` that name if it was made since `begin` and has none yet.
   void claim(const sw::Value& value, const std::string& name);
 

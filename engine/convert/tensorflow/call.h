@@ -1,7 +1,7 @@
 // What the conversion of one op sees of its node, and the tables of those conversions.
 #pragma once
 
-#include "engine/convert/tensorflow/builder.h"
+#include "engine/convert/tensorflow/checks.h"
 #include "engine/convert/tensorflow/source_graph.h"
 
 namespace shapewright::convert {
@@ -43,10 +43,13 @@ struct Call {
   bool has_channels_first() const { return text("data_format", "").starts_with("NC"); }
 
   Builder& builder;
+  Checks& checks;
   const SourceNode& node;
   std::vector<Operand*> operands;  // null for one that is left out
   /// From the op's entry in its table.
   std::string_view target;
+  /// False for a check that runs only because a control edge waits for it.
+  bool is_read = true;
 };
 
 /// `axis` counted from 0.
@@ -70,8 +73,12 @@ std::span<const Conversion> shaping_conversions();
 std::span<const Conversion> math_conversions();
 std::span<const Conversion> reduction_conversions();
 std::span<const Conversion> image_conversions();
+std::span<const Conversion> checking_conversions();
 
 /// Applies the activation that TFLite fused into the node, if there is one.
 sw::Value activated(Builder& to, const Call& call, const sw::Value& value);
+/// TensorFlow's `Slice`, with bounds in int64.
+sw::Value sized_slice(Builder& to, const sw::Value& data, sw::Value begin, sw::Value size);
+sw::Value is_finite(Builder& to, const sw::Value& value);
 
 }  // namespace shapewright::convert

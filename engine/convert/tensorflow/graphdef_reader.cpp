@@ -4,23 +4,24 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "engine/convert/tensorflow/graphdef_control.h"
 #include "engine/convert/tensorflow/graphdef_tensor.h"
-#include "engine/convert/tensorflow/source_graph.h"
 #include "engine/io/wire.h"
 
 namespace shapewright::convert {
 namespace {
 
-enum GraphField { kNode = 1, kVersions = 4 };
+enum GraphField { kNode = 1, kLibrary, kVersions = 4 };
 enum NodeField { kName = 1, kOp, kInput, kAttribute = 5 };
 enum EntryField { kKey = 1, kValue };
-enum AttributeField { kList = 1, kText, kInteger, kReal, kBool, kType, kShape, kTensor };
+enum AttributeField { kList = 1, kText, kInteger, kReal, kBool, kType, kShape, kTensor, kFunction = 10 };
 
 constexpr int64_t kMostOutputs = 1 << 16;
 
 /// The attributes by which ops state the type of their last output.
 bool is_result_type(std::string_view key) {
-  return key == "DstT" || key == "out_type" || key == "output_type" || key == "index_type" || key == "dtype";
+  return key == "DstT" || key == "out_type" || key == "output_type" || key == "index_type" ||
+         key == "dtype" || key == "Tout";
 }
 
 class GraphDefReader {
@@ -28,25 +29,21 @@ class GraphDefReader {
   explicit GraphDefReader(const SourceFile& file) : file_(file) {}
 
   SourceGraph read() {
-    bool has_versions = false;
-    for (FieldReader field(file_.bytes); field.next();) {
-      has_versions = has_versions || field.number() == kVersions;
-      if (field.number() == kNode) add_node(field.bytes());
-    }
-    if (graph_.nodes.empty()) throw sw::Error("this is not a GraphDef, or it has no nodes");
+    read_fields();
+    edges_.resize(graph_.nodes.size());
     for (size_t node = 0; node < graph_.nodes.size(); ++node) {
-      for (const std::string_view input : input_names_[node]) connect(graph_.nodes[node], input);
+      for (const std::string_view input : input_names_[node]) connect(node, input);
     }
-    // A cut between two nodes leaves a valid message. TensorFlow writes the versions after the nodes.
-    const SourceNode& last = graph_.nodes.back();
-    if (!has_versions && last.op == "Const" && !is_read_.contains(&last))
-      throw sw::Error("the file is truncated: it ends in the constant " + in_quotes(last.name) +
-                      ", which nothing reads");
-    for (SourceNode& node : graph_.nodes) {
+    for (const std::string_view library : libraries_) unwrap_guarded_asserts(graph_, library);
+    std::vector<size_t> results;
+    for (size_t place = 0; place < graph_.nodes.size(); ++place) {
+      SourceNode& node = graph_.nodes[place];
       if (is_read_.contains(&node) || node.op == "NoOp" || node.op == "Assert" || is_leaf(node)) continue;
+      results.push_back(place);
       for (int64_t index = 0; index < output_count(node); ++index)
         graph_.outputs.push_back(output(node, index));
     }
+    find_awaited_nodes(graph_, edges_, results);
     std::erase_if(graph_.nodes, [&](const SourceNode& node) {
       return is_leaf(node) && (node.op != "Const" || graph_.tensors[node.outputs[0]].data);
     });
@@ -54,6 +51,23 @@ class GraphDefReader {
   }
 
  private:
+  void read_fields() {
+    bool is_whole = false;
+    for (FieldReader field(file_.bytes); field.next();) {
+      // A cut between two nodes leaves a valid message, but these fields are written after the last node.
+      // The graphs that TensorFlow 1 froze have a library alone.
+      is_whole = is_whole || field.number() == kVersions || field.number() == kLibrary;
+      if (field.number() == kNode) add_node(field.bytes());
+      if (field.number() == kLibrary) libraries_.push_back(field.bytes());
+    }
+    if (graph_.nodes.empty()) throw sw::Error("this is not a GraphDef, or it has no nodes");
+    if (is_whole) return;
+    throw sw::Error("the file may be truncated: it ends after node " + in_quotes(graph_.nodes.back().name) +
+                    ", without the field 'versions'\n"
+                    "  Copy or freeze it again. If it is whole, as optimize_for_inference leaves it, set\n"
+                    "  graph_def.versions.producer = tf.version.GRAPH_DEF_VERSION before you write it.");
+  }
+
   static bool is_leaf(const SourceNode& node) {
     return node.op == "Const" || node.op == "Placeholder" || node.op == "PlaceholderV2";
   }
@@ -96,6 +110,9 @@ class GraphDefReader {
       throw sw::Error("two nodes are named " + in_quotes(node.name));
     node.spelling = printable(node.op);
     if (is_leaf(node)) describe_leaf(node, messages);
+    if (node.op == "EnsureShape" && messages.contains(kShape)) {
+      if (auto dims = read_shape_proto(messages[kShape])) node.attributes["shape"] = std::move(*dims);
+    }
     graph_.nodes.push_back(std::move(node));
   }
 
@@ -133,6 +150,9 @@ class GraphDefReader {
         node.attributes["result_type"] = static_cast<int64_t>(graphdef_element(field.integer()));
       if ((kind == kShape && key == "shape") || (kind == kTensor && key == "value"))
         messages[kind] = field.bytes();
+      for (FieldReader part(kind == kFunction ? field.bytes() : ""); part.next();) {
+        if (part.number() == kName) node.attributes[key] = std::string(part.bytes());
+      }
       if (kind != kList) continue;
       std::vector<int64_t> integers;
       for (FieldReader item(field.bytes()); item.next();) {
@@ -143,7 +163,8 @@ class GraphDefReader {
   }
 
   /// `input` is `name`, `name:2`, or `^name` for a control edge, which carries no data.
-  void connect(SourceNode& node, std::string_view input) {
+  void connect(size_t place, std::string_view input) {
+    SourceNode& node = graph_.nodes[place];
     const bool is_control = input.starts_with('^');
     std::string_view name = input.substr(is_control ? 1 : 0);
     int64_t index = 0;
@@ -160,11 +181,14 @@ class GraphDefReader {
     SourceNode& source = graph_.nodes[found->second];
     is_read_.insert(&source);
     if (!is_control) node.inputs.push_back(output(source, index));
+    edges_[place].push_back({found->second, is_control ? kNoTensor : node.inputs.back()});
   }
 
   const SourceFile& file_;
   SourceGraph graph_;
   std::vector<std::vector<std::string_view>> input_names_;  // by node
+  std::vector<std::vector<Edge>> edges_;                    // by node
+  std::vector<std::string_view> libraries_;
   std::unordered_map<std::string, size_t> places_;
   std::unordered_set<const SourceNode*> is_read_;
 };

@@ -156,6 +156,21 @@ Values depthwise_convolution(Builder& to, const Call& call) {
                   dims[0]);
 }
 
+/// That a convolution of the wanted shape gives the image. `excess` is by how much the windows cover more.
+void demand_inverse(Builder& to, const Call& call, const Window& window, const sw::Value& excess) {
+  constexpr std::string_view kWhat = "sizes that fit its input";
+  if (call.node.is_tflite && window.mode == "VALID") return;  // its kernel crops or extends to any size
+  Integers most;
+  Integers least;
+  for (size_t axis = 0; axis < 2; ++axis) {
+    most.push_back(window.mode == "SAME" ? window.reaches[axis] - 1
+                                         : window.pads[axis] + window.pads[axis + 2]);
+    least.push_back(most.back() - window.strides[axis] + 1);
+  }
+  call.checks.demand_at_most(kWhat, excess, to.list(most));
+  call.checks.demand_at_most(kWhat, to.list(least), excess);
+}
+
 /// The inputs are the shape of the result, the filter and the image. What the windows cover is cropped or
 /// extended to that shape: by attributes if the difference is constant, and otherwise by a slice.
 Values transposed_convolution(Builder& to, const Call& call) {
@@ -170,6 +185,7 @@ Values transposed_convolution(Builder& to, const Call& call) {
   const sw::Value steps = to.op("Sub", {spatial_extents(to, image.value), to.list({1})});
   const sw::Value covered = to.op("Add", {to.op("Mul", {steps, strides}), to.list(window.reaches)});
   const sw::Value excess = to.op("Sub", {covered, wanted});
+  demand_inverse(to, call, window, excess);
   const sw::Value front = window.mode == "SAME"
                               ? to.op("Div", {to.op("Max", {excess, to.list({0})}), to.list({2})})
                               : to.list({window.pads[0], window.pads[1]});
@@ -190,14 +206,21 @@ Values transposed_convolution(Builder& to, const Call& call) {
   const sw::Value spread = to.op("ConvTranspose", operands, window.attributes);
   if (is_fixed) return image.result(spread);
   const sw::Value origin = to.list({0, 0});
-  return image.result(to.op("shapewright.SizedSlice",
-                            {spread, to.join({origin, front}), to.join({to.list({-1, -1}), wanted})}));
+  return image.result(
+      sized_slice(to, spread, to.join({origin, front}), to.join({to.list({-1, -1}), wanted})));
 }
 
 Values pool(Builder& to, const Call& call) {
   const Image image(to, call, 0, call.node.op.ends_with("3D") ? 3 : 2);
   Window window(image, image.spatial("ksize"));
   const sw::Value amounts = pad_window(to, image, window);
+  // ONNX Runtime counts a window that overhangs the input by less than a stride.
+  for (size_t axis = 0; window.mode != "SAME" && axis < image.axes; ++axis) {
+    const int64_t least = window.kernel[axis] - window.pads[axis] - window.pads[image.axes + axis];
+    if (window.strides[axis] > 1 && least > 1)
+      call.checks.demand_at_least("an input as large as its window",
+                                  {image.value, static_cast<int64_t>(axis) + 2}, least);
+  }
   const bool is_max = call.target == "MaxPool";
   if (amounts && is_integer(call.element(0)))
     throw sw::Error("its padding changes with the size; fix that with --shape");

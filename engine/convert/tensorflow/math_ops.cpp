@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "engine/convert/tensorflow/call.h"
+#include "engine/convert/tensorflow/weights.h"
 
 namespace shapewright::convert {
 namespace {
@@ -30,7 +31,11 @@ Values rsqrt(Builder& to, const Call& call) {
 }
 
 Values cast(Builder& to, const Call& call) {
-  return {to.cast(call.input(0), call.result_type(sw::ElementType::unknown))};
+  const sw::ElementType element = call.result_type(sw::ElementType::unknown);
+  if (call.flag("Truncate") && !is_integer(element) && element != sw::ElementType::boolean &&
+      !is_integer(call.element(0)) && element_size(element) < element_size(call.element(0)))
+    throw sw::Error("cannot convert a cast that truncates a float, where ONNX rounds");
+  return {to.cast(call.input(0), element)};
 }
 
 Values squared_difference(Builder& to, const Call& call) {
@@ -38,20 +43,38 @@ Values squared_difference(Builder& to, const Call& call) {
   return {to.op("Mul", {difference, difference})};
 }
 
+/// `log(1 + x)` alone would lose a small `x` in the sum. So it is scaled by what was lost.
 Values log1p(Builder& to, const Call& call) {
-  return {to.op("Log", {to.op("Add", {call.input(0), like(to, 1, call.input(0))})})};
+  const sw::Value x = call.input(0);
+  const sw::Value one = like(to, 1, x);
+  const sw::Value sum = to.op("Add", {x, one});
+  const sw::Value kept = to.op("Sub", {sum, one});
+  const sw::Value scale = to.op("Where", {to.op("Equal", {kept, x}), one, to.op("Div", {x, kept})});
+  return {to.op("Where", {to.op("Equal", {sum, one}), x, to.op("Mul", {to.op("Log", {sum}), scale})})};
 }
 
+/// As `tanh(x / 2) * (exp(x) + 1)`, in which nothing cancels near 0.
 Values expm1(Builder& to, const Call& call) {
-  return {to.op("Sub", {to.op("Exp", {call.input(0)}), like(to, 1, call.input(0))})};
+  const sw::Value x = call.input(0);
+  const sw::Value ratio = to.op("Tanh", {to.op("Mul", {x, like(to, 0.5, x)})});
+  return {to.op("Mul", {ratio, to.op("Add", {to.op("Exp", {x}), like(to, 1, x)})})};
 }
 
 Values erfc(Builder& to, const Call& call) {
   return {to.op("Sub", {like(to, 1, call.input(0)), to.op("Erf", {call.input(0)})})};
 }
 
-Values is_finite(Builder& to, const Call& call) {
-  return {to.op("Not", {to.op("Or", {to.op("IsInf", {call.input(0)}), to.op("IsNaN", {call.input(0)})})})};
+Values finite(Builder& to, const Call& call) { return {is_finite(to, call.input(0))}; }
+
+Values power(Builder& to, const Call& call) {
+  if (is_integer(call.element(1)))
+    call.checks.demand_not_negative("exponents that are not negative", call.input(1));
+  return direct(to, call);
+}
+
+/// For the ops that do not broadcast, where ONNX's do.
+void demand_like(const Call& call, size_t index, size_t model) {
+  call.checks.demand_same_shape("operands of one shape", call.input(index), call.input(model));
 }
 
 Values leaky_relu(Builder& to, const Call& call) {
@@ -73,13 +96,6 @@ Values gelu(Builder& to, const Call& call) {
     gate = to.op("Erf", {times(x, 1 / std::numbers::sqrt2)});
   }
   return {to.op("Mul", {times(x, 0.5), to.op("Add", {gate, like(to, 1, x)})})};
-}
-
-bool is_never_negative(Builder& to, const sw::Value& value) {
-  const auto contents = value.contents();
-  return contents && std::ranges::all_of(*contents, [&](const sw::Dim& element) {
-           return static_cast<bool>(to.graph().prove(ge(element, 0)));
-         });
 }
 
 /// ONNX's `Div` of integers truncates, and its `Mod` has the sign of the divisor.
@@ -111,17 +127,24 @@ Values divide_no_nan(Builder& to, const Call& call) {
 }
 
 Values clip_by_value(Builder& to, const Call& call) {
+  for (const size_t bound : {1, 2}) demand_like(call, bound, 0);
   return {to.op("Max", {to.op("Min", {call.input(0), call.input(2)}), call.input(1)})};
 }
 
 Values add_all(Builder& to, const Call& call) {
   sw::Value sum = call.input(0);
-  for (size_t index = 1; index < call.operands.size(); ++index) sum = to.op("Add", {sum, call.input(index)});
+  for (size_t index = 1; index < call.operands.size(); ++index) {
+    demand_like(call, index, 0);
+    sum = to.op("Add", {sum, call.input(index)});
+  }
   return {sum};
 }
 
 Values add_bias(Builder& to, const Call& call) {
   sw::Value bias = call.input(1);
+  // Beside an image whose channels were put first, the bias has an axis for each that follows them.
+  const int64_t channels = call.has_channels_first() ? 1 : bias.has_shape() ? -call.rank(1) : -1;
+  call.checks.demand_same_extent("a bias for each channel", {call.input(0), channels}, {bias, 0});
   if (call.has_channels_first() && call.rank(0) > 2)
     bias = to.op("Unsqueeze", {bias, to.list(ascending(1, call.rank(0) - 2))});
   return {to.op("Add", {call.input(0), bias})};
@@ -129,9 +152,14 @@ Values add_bias(Builder& to, const Call& call) {
 
 Values select(Builder& to, const Call& call) {
   sw::Value condition = call.input(0);
-  // In the first version, a vector chooses whole rows.
-  if (call.node.op == "Select" && call.rank(0) == 1 && call.rank(1) > 1)
-    condition = to.op("Unsqueeze", {condition, to.list(ascending(1, call.rank(1) - 1))});
+  // The first version does not broadcast, and there a vector chooses whole rows.
+  if (call.node.op == "Select") {
+    for (const size_t index : {0, 2}) demand_like(call, index, 1);
+    if (call.rank(0) == 1 && call.rank(1) > 1) {
+      call.checks.demand_same_extent("a condition for each row", {condition, 0}, {call.input(1), 0});
+      condition = to.op("Unsqueeze", {condition, to.list(ascending(1, call.rank(1) - 1))});
+    }
+  }
   if (call.element(1) != sw::ElementType::boolean)
     return {to.op("Where", {condition, call.input(1), call.input(2)})};
   // ONNX Runtime has no `Where` of bools.
@@ -145,7 +173,7 @@ constexpr int kBoth = Conversion::pointwise | Conversion::of_sizes;
 constexpr Conversion kConversions[] = {
     {"Abs", direct, kBoth}, {"Neg", direct, kBoth}, {"Sign", direct, kBoth}, {"Square", square, kBoth},
     {"Add", direct, kBoth}, {"AddV2", direct, kBoth, "Add"}, {"AddN", add_all, kBoth},
-    {"Sub", direct, kBoth}, {"Mul", direct, kBoth}, {"Pow", direct, kPointwise},
+    {"Sub", direct, kBoth}, {"Mul", direct, kBoth}, {"Pow", power, kPointwise},
     {"Div", direct, kBoth}, {"RealDiv", direct, kPointwise, "Div"},
     {"DivNoNan", divide_no_nan, kPointwise}, {"FloorDiv", floor_divide, kBoth},
     {"FloorMod", floor_modulo, kBoth}, {"SquaredDifference", squared_difference, kBoth},
@@ -157,7 +185,7 @@ constexpr Conversion kConversions[] = {
     {"Greater", direct, kBoth}, {"GreaterEqual", direct, kBoth, "GreaterOrEqual"},
     {"LogicalAnd", direct, kPointwise, "And"}, {"LogicalOr", direct, kPointwise, "Or"},
     {"LogicalNot", direct, kPointwise, "Not"}, {"IsNan", direct, kPointwise, "IsNaN"},
-    {"IsInf", direct, kPointwise}, {"IsFinite", is_finite, kPointwise},
+    {"IsInf", direct, kPointwise}, {"IsFinite", finite, kPointwise},
     {"Select", select, Conversion::of_sizes}, {"SelectV2", select, kBoth}, {"Cast", cast},
 
     {"Floor", direct, kPointwise}, {"Ceil", direct, kPointwise}, {"Round", direct, kPointwise},
@@ -183,6 +211,10 @@ constexpr Conversion kConversions[] = {
 sw::Value activated(Builder& to, const Call& call, const sw::Value& value) {
   const std::string name = call.text("activation", "");
   return name.empty() ? value : activation(to, name, value);
+}
+
+sw::Value is_finite(Builder& to, const sw::Value& value) {
+  return to.op("Not", {to.op("Or", {to.op("IsInf", {value}), to.op("IsNaN", {value})})});
 }
 
 std::span<const Conversion> math_conversions() { return kConversions; }

@@ -72,11 +72,34 @@ Values concatenate(Builder& to, const Call& call) {
   return {activated(to, call, to.op("Concat", parts, {{"axis", axis}}))};
 }
 
-Values by_sizes(Builder& to, const Call& call) {
-  return {to.op(call.target, {call.input(0), call.indices(1)})};
+Values tile(Builder& to, const Call& call) { return {to.op("Tile", {call.input(0), call.indices(1)})}; }
+
+/// `Expand` would broadcast the target too.
+Values broadcast_to(Builder& to, const Call& call) {
+  const sw::Value target = call.indices(1);
+  const sw::Value result = to.op("Expand", {call.input(0), target});
+  if (!result.has_shape() || result.shape() != target.contents())
+    call.checks.demand_equal("an input that fits the target", to.op("Shape", {result}), target);
+  return {result};
 }
+
 Values fill(Builder& to, const Call& call) { return {to.op("Expand", {call.input(1), call.indices(0)})}; }
-Values range(Builder& to, const Call& call) { return {to.op("Range", call.inputs())}; }
+
+/// Where the step leads away from the limit, TensorFlow fails and ONNX gives nothing.
+Values range(Builder& to, const Call& call) {
+  constexpr std::string_view kWhat = "a step toward the limit";
+  const sw::Value start = call.input(0);
+  const sw::Value limit = call.input(1);
+  const sw::Value result = to.op("Range", call.inputs());
+  if (const auto step = call.known(2); step && step->size() == 1) {
+    call.checks.demand_at_most(kWhat, step->front() > 0 ? start : limit, step->front() > 0 ? limit : start);
+  } else {
+    const sw::Value ascends = to.op("Greater", {call.input(2), to.scalar(0, start.element())});
+    const sw::Value agree = to.op("Equal", {to.op("Less", {start, limit}), ascends});
+    call.checks.demand(kWhat, to.op("Or", {agree, to.op("Equal", {start, limit})}));
+  }
+  return {result};
+}
 
 Values fill_like(Builder& to, const Call& call) {
   const sw::Value value = to.scalar(call.node.op == "OnesLike" ? 1 : 0, call.element(0));
@@ -94,7 +117,10 @@ Values broadcast_shapes(Builder& to, const Call& call) {
   const int64_t missing = length(0) - length(1);
   sw::Value& shorter = shapes[missing < 0 ? 0 : 1];
   if (missing != 0) shorter = to.join({to.op("Expand", {one, to.list({std::abs(missing)})}), shorter});
-  return {to.op("Where", {to.op("Equal", {shapes[0], one}), shapes[1], shapes[0]})};
+  const sw::Value result = to.op("Where", {to.op("Equal", {shapes[0], one}), shapes[1], shapes[0]});
+  call.checks.demand("shapes that broadcast",
+                     to.op("Or", {to.op("Equal", {shapes[1], one}), to.op("Equal", {shapes[1], result})}));
+  return {result};
 }
 
 /// ONNX's `OneHot` counts a negative index from the back, where TensorFlow's sets nothing.
@@ -102,7 +128,9 @@ Values one_hot(Builder& to, const Call& call) {
   const int64_t stated = call.integer("axis", -1);
   const int64_t later = stated == -1 ? 0 : call.rank(0) - from_front(stated, call.rank(0) + 1);
   const sw::Value zero = to.scalar(0, sw::ElementType::int64);
-  sw::Value classes = to.op("Range", {zero, call.indices(1), to.scalar(1, sw::ElementType::int64)});
+  const sw::Value depth = call.indices(1);
+  call.checks.demand_not_negative("a depth that is not negative", depth);
+  sw::Value classes = to.op("Range", {zero, depth, to.scalar(1, sw::ElementType::int64)});
   if (later > 0) classes = to.op("Unsqueeze", {classes, to.list(ascending(1, later))});
   const sw::Value is_hot =
       to.op("Equal", {to.op("Unsqueeze", {call.indices(0), to.list({stated})}), classes});
@@ -112,7 +140,11 @@ Values one_hot(Builder& to, const Call& call) {
 /// TensorFlow has a row for each axis, and ONNX all the fronts and then all the backs.
 sw::Value pad_amounts(Builder& to, const Call& call, size_t index) {
   const auto rows = call.known(index);
-  if (!rows) return to.flatten(to.transpose(call.indices(index), {1, 0}));
+  if (!rows) {
+    const sw::Value computed = call.indices(index);
+    call.checks.demand_not_negative("paddings that are not negative", computed);
+    return to.flatten(to.transpose(computed, {1, 0}));
+  }
   if (std::ranges::any_of(*rows, [](int64_t amount) { return amount < 0; }))
     throw sw::Error("it pads by a negative amount");
   Integers amounts;
@@ -139,6 +171,7 @@ Values mirror_pad(Builder& to, const Call& call) {
     const int64_t front = rows[2 * axis];
     const int64_t back = rows[2 * axis + 1];
     if (front < 0 || back < 0) throw sw::Error("it pads by a negative amount");
+    call.checks.demand_at_least("paddings within the axis", {padded, axis}, std::max(front, back));
     const auto descent = [&](int64_t start, int64_t end) {
       return to.op("Slice", {padded, to.list({start}), to.list({end}), to.list({axis}), to.list({-1})});
     };
@@ -202,10 +235,15 @@ Values batch_to_space(Builder& to, const Call& call) {
       to.transpose(reshaped(to, call.input(0), to.join({sizes, batch, coarse, blocks.rest})), back);
   const sw::Value fine = to.op("Mul", {coarse, sizes});
   const sw::Value whole = reshaped(to, moved, to.join({batch, fine, blocks.rest}));
-  const auto crops = [&](double side) {
-    return to.op("Gather", {call.indices(2), to.scalar(side, sw::ElementType::int64)}, {{"axis", 1}});
+  const sw::Value crops = call.indices(2);
+  const auto side = [&](double column) {
+    return to.op("Gather", {crops, to.scalar(column, sw::ElementType::int64)}, {{"axis", 1}});
   };
-  return {to.op("Slice", {whole, crops(0), to.op("Sub", {fine, crops(1)}), blocks.axes})};
+  const sw::Value starts = side(0);
+  const sw::Value ends = to.op("Sub", {fine, side(1)});
+  call.checks.demand_not_negative("crops that are not negative", crops);
+  call.checks.demand_at_most("crops within the axis", starts, ends);
+  return {to.op("Slice", {whole, starts, ends, blocks.axes})};
 }
 
 constexpr int kPlain = Conversion::plain;
@@ -222,8 +260,8 @@ constexpr Conversion kConversions[] = {
     {"Pack", pack, kOfSizes},
     {"Concat", concatenate, kOfSizes},
     {"ConcatV2", concatenate, kOfSizes},
-    {"Tile", by_sizes, kPlain, "Tile"},
-    {"BroadcastTo", by_sizes, kPlain, "Expand"},
+    {"Tile", tile},
+    {"BroadcastTo", broadcast_to},
     {"BroadcastArgs", broadcast_shapes, kOfSizes},
     {"Fill", fill},
     {"ZerosLike", fill_like, kOfSizes},

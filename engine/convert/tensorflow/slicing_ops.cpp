@@ -18,8 +18,8 @@ Values strided_slice(Builder& to, const Call& call) {
   return {to.op("shapewright.StridedSlice", {call.input(0), begin, end, call.indices(3)}, masks)};
 }
 
-Values sized_slice(Builder& to, const Call& call) {
-  return {to.op("shapewright.SizedSlice", {call.input(0), call.indices(1), call.indices(2)})};
+Values slice(Builder& to, const Call& call) {
+  return {sized_slice(to, call.input(0), call.indices(1), call.indices(2))};
 }
 
 Values reverse(Builder& to, const Call& call) {
@@ -67,19 +67,49 @@ Values unpack(Builder& to, const Call& call) {
   return parts;
 }
 
+/// ONNX counts a negative index from the back, where TensorFlow fails. So it becomes one that is outside all
+/// `extents`.
+sw::Value places(Builder& to, const Call& call, size_t index, const sw::Shape& extents) {
+  if (call.text("bad_indices_policy", "") == "IGNORE")
+    throw sw::Error("cannot convert the bad_indices_policy 'IGNORE'");
+  sw::Value indices = call.indices(index);
+  if (const auto known = call.known(index); known && !known->empty() && std::ranges::min(*known) < 0)
+    throw sw::Error("it fails in every run: its index " + std::to_string(std::ranges::min(*known)) +
+                    " is negative");
+  // Inference follows a few indices one by one. It would learn that none is replaced, and drop the `Where`.
+  if (indices.contents()) {
+    call.checks.demand_not_negative("indices that are not negative", indices);
+    return indices;
+  }
+  if (is_never_negative(to, indices)) return indices;
+  const auto fits_int32 = [&](const sw::Dim& extent) { return to.proves(le(extent, INT32_MAX)); };
+  const bool is_narrow = call.element(index) != sw::ElementType::int64 ||
+                         (!extents.empty() && std::ranges::all_of(extents, fits_int32));
+  const sw::Value outside = to.scalar(is_narrow ? INT32_MIN : -0x1p62, sw::ElementType::int64);
+  return to.op("Where", {to.op("Less", {indices, to.scalar(0, sw::ElementType::int64)}), outside, indices});
+}
+
+/// Empty if the rank is not known.
+sw::Shape extents_of(const Call& call, size_t index) {
+  return call.operand(index).data || call.input(index).has_shape() ? call.shape(index) : sw::Shape{};
+}
+
 Values gather(Builder& to, const Call& call) {
   int64_t axis = call.node.op == "Gather" ? 0 : call.axis(2);
   int64_t batches = call.integer("batch_dims", 0);
-  if (batches == 0) return {to.op("Gather", {call.input(0), call.indices(1)}, {{"axis", axis}})};
+  const sw::Value indices = places(to, call, 1, extents_of(call, 0));
+  if (batches == 0) return {to.op("Gather", {call.input(0), indices}, {{"axis", axis}})};
   // `GatherND` picks on the axis after the batches, so the axes between the two make way for a while.
   if (batches < 0) batches = from_front(batches, call.rank(1));
   axis = from_front(axis, call.rank(0));
   if (axis < batches || batches > call.rank(1)) throw sw::Error("it has too many batch axes");
   Integers order = ascending(0, call.rank(0));
   std::rotate(order.begin() + batches, order.begin() + axis, order.begin() + axis + 1);
-  const sw::Value tuples = to.op("Unsqueeze", {call.indices(1), to.list({-1})});
-  const sw::Value picked =
-      to.op("GatherND", {call.transposed_input(0, order), tuples}, {{"batch_dims", batches}});
+  const sw::Value tuples = to.op("Unsqueeze", {indices, to.list({-1})});
+  const sw::Value table = call.transposed_input(0, order);
+  for (int64_t batch = 0; batch < batches; ++batch)
+    call.checks.demand_same_extent("equal batch sizes", {table, batch}, {indices, batch});
+  const sw::Value picked = to.op("GatherND", {table, tuples}, {{"batch_dims", batches}});
   order = ascending(0, call.rank(0) - 1 + call.rank(1) - batches);
   std::rotate(order.begin() + batches, order.begin() + call.rank(1),
               order.begin() + call.rank(1) + axis - batches);
@@ -87,16 +117,16 @@ Values gather(Builder& to, const Call& call) {
 }
 
 Values gather_nd(Builder& to, const Call& call) {
-  return {to.op("GatherND", {call.input(0), call.indices(1)})};
+  return {to.op("GatherND", {call.input(0), places(to, call, 1, extents_of(call, 0))})};
 }
 
 Values scatter_nd(Builder& to, const Call& call) {
   const sw::Value zeros = to.op("Expand", {to.scalar(0, call.element(1)), call.indices(2)});
-  return {to.op("ScatterND", {zeros, call.indices(0), call.input(1)}, {{"reduction", "add"}})};
+  return {to.op("ScatterND", {zeros, places(to, call, 0, {}), call.input(1)}, {{"reduction", "add"}})};
 }
 
 Values scatter_into(Builder& to, const Call& call) {
-  return {to.op("ScatterND", {call.input(0), call.indices(1), call.input(2)},
+  return {to.op("ScatterND", {call.input(0), places(to, call, 1, {}), call.input(2)},
                 {{"reduction", std::string(call.target)}})};
 }
 
@@ -110,8 +140,17 @@ Values where_true(Builder& to, const Call& call) {
   return {to.transpose(to.op("NonZero", {call.input(0)}), {1, 0})};
 }
 
+/// The op itself fails on an index that is out of range, but not the divisions that it is written as.
 Values unravel_index(Builder& to, const Call& call) {
-  return {to.op("shapewright.UnravelIndex", {call.input(0), call.indices(1)})};
+  const sw::Value indices = call.indices(0);
+  const sw::Value dims = call.indices(1);
+  const sw::Value result = to.op("shapewright.UnravelIndex", {call.input(0), dims});
+  call.checks.demand_not_negative("dimensions that are not negative", dims);
+  sw::Value is_inside = to.op("Less", {indices, to.op("ReduceProd", {dims})});
+  if (!is_never_negative(to, indices))
+    is_inside = to.op("And", {is_inside, to.op("GreaterOrEqual", {indices, to.list({0})})});
+  call.checks.demand("indices within the dimensions", is_inside);
+  return {result};
 }
 
 Values band_part(Builder& to, const Call& call) {
@@ -120,6 +159,7 @@ Values band_part(Builder& to, const Call& call) {
     const Integers width = call.constants(upper ? 1 : 2, "the widths of its band");
     if (width.size() != 1) throw sw::Error("the widths of its band must be scalars");
     if (width[0] < 0) continue;
+    call.checks.demand_at_least("a band within the matrix", {call.input(0), upper ? -2 : -1}, width[0]);
     const sw::Value offset = to.constant(sw::Tensor::of_integers({}, {upper ? -width[0] : width[0]}));
     band = to.op("Trilu", {band, offset}, {{"upper", upper}});
   }
@@ -129,7 +169,7 @@ Values band_part(Builder& to, const Call& call) {
 constexpr int kOfSizes = Conversion::of_sizes;
 constexpr Conversion kConversions[] = {
     {"StridedSlice", strided_slice, kOfSizes},
-    {"Slice", sized_slice, kOfSizes},
+    {"Slice", slice, kOfSizes},
     {"ReverseV2", reverse, kOfSizes},
     {"Split", split, kOfSizes},
     {"SplitV", split_by_sizes, kOfSizes},

@@ -29,6 +29,10 @@ struct SourceNode {
   std::vector<int> inputs = {};
   std::vector<int> outputs = {};
   std::map<std::string, Setting, std::less<>> attributes = {};
+  /// It runs for its effect, whether or not an output reads it.
+  bool is_awaited = false;
+  /// A few of TFLite's kernels differ from TensorFlow's.
+  bool is_tflite = false;
 };
 
 struct SourceGraph {
@@ -44,6 +48,9 @@ SourceGraph read_graphdef(const SourceFile& file);
 
 /// Converts the nodes that the outputs need. If some cannot be, one message names all their ops.
 sw::Graph translate(SourceGraph source, const std::vector<std::string>& shapes);
+
+/// Whether the op is there to fail, as `Assert` is.
+bool is_check(std::string_view op);
 
 /// `'name'`, fit for a message.
 std::string in_quotes(std::string_view name);

@@ -70,7 +70,7 @@ class TfliteReader {
     for (const FlatTable& tensor : main.tables(kTensors)) add_tensor(tensor);
     graph_.inputs = indices(main, kGraphInputs, false);
     graph_.outputs = indices(main, kGraphOutputs, false);
-    for (const FlatTable& op : main.tables(kOperators)) add_node(op);
+    for (size_t count = 0; const FlatTable& op : main.tables(kOperators)) add_node(op, count++);
     check_interface();
     if (signature) name_interface(*signature);
     return std::move(graph_);
@@ -138,14 +138,18 @@ class TfliteReader {
     }
   }
 
-  void add_node(const FlatTable& table) {
+  void add_node(const FlatTable& table, size_t place) {
     const int64_t index = table.int32(kOpcodeIndex);
     if (index < 0 || index >= std::ssize(codes_)) damaged("an operator has no code");
     const auto& [code, custom_name] = codes_[index];
     SourceNode node{"", "", "", indices(table, kInputs, true), indices(table, kOutputs, false)};
+    node.is_tflite = true;
+    node.is_awaited = node.outputs.empty();
     describe_builtin(code, table.table(kOptions), node);
     if (code == kCustomOp) node.spelling = "custom op " + in_quotes(custom_name);
-    if (!node.outputs.empty()) {
+    if (node.outputs.empty()) {
+      node.name = "operator_" + std::to_string(place);
+    } else {
       node.name = graph_.tensors[node.outputs.front()].name;
       node.attributes["result_type"] = static_cast<int64_t>(graph_.tensors[node.outputs.back()].element);
     }

@@ -12,7 +12,7 @@ constexpr size_t kLongestSizeList = 64;
 
 const Conversion* find_conversion(std::string_view op) {
   for (const auto table : {slicing_conversions, shaping_conversions, math_conversions, reduction_conversions,
-                           image_conversions}) {
+                           image_conversions, checking_conversions}) {
     const auto found = std::ranges::find(table(), op, &Conversion::op);
     if (found != table().end()) return &*found;
   }
@@ -21,13 +21,16 @@ const Conversion* find_conversion(std::string_view op) {
 
 /// These give their first inputs back. `PlaceholderWithDefault` is taken at its default.
 bool is_identity(std::string_view op) {
-  constexpr std::string_view kOps[] = {
-      "Identity",        "IdentityN",     "StopGradient", "Snapshot",
-      "PreventGradient", "CheckNumerics", "EnsureShape",  "PlaceholderWithDefault"};
+  constexpr std::string_view kOps[] = {"Identity", "IdentityN",       "StopGradient",
+                                       "Snapshot", "PreventGradient", "PlaceholderWithDefault"};
   return std::ranges::count(kOps, op) > 0;
 }
 
-bool is_reshape(std::string_view op) { return op == "Reshape" || op == "Squeeze" || op == "ExpandDims"; }
+bool can_convert(std::string_view op) { return is_identity(op) || find_conversion(op); }
+
+bool keeps_elements(std::string_view op) {
+  return op == "Reshape" || op == "Squeeze" || op == "ExpandDims" || is_check(op);
+}
 
 /// Keras reshapes its biases and filters, which are still stored data then.
 void follow_data(const Operand& source, Operand& result) {
@@ -49,7 +52,7 @@ bool is_by_channel(const sw::Tensor& data) {
           element_count(data.dims) == static_cast<size_t>(data.dims.back()) && data.dims.back() > 0);
 }
 
-/// The nodes that the outputs need, each after those that it reads, unless `cycle` is set.
+/// The nodes that the outputs need or wait for, each after those that it reads, unless `cycle` is set.
 std::vector<const SourceNode*> needed_nodes(const SourceGraph& source, const SourceNode*& cycle) {
   std::vector<const SourceNode*> producers(source.tensors.size());
   for (const SourceNode& node : source.nodes) {
@@ -60,23 +63,33 @@ std::vector<const SourceNode*> needed_nodes(const SourceGraph& source, const Sou
       producers[tensor] = &node;
     }
   }
-  const SourceNode root{"", "", "", source.outputs};
+  const SourceNode exit{"", "", "", source.outputs};
+  std::vector<const SourceNode*> roots{&exit};
+  for (const SourceNode& node : source.nodes) {
+    // The other ops that we know have no effect, and TensorFlow's optimizer does not run them either.
+    if (node.is_awaited && (is_check(node.op) || !can_convert(node.op))) roots.push_back(&node);
+  }
   std::unordered_map<const SourceNode*, bool> is_done;
   std::vector<const SourceNode*> order;
-  for (std::vector<std::pair<const SourceNode*, size_t>> path{{&root, 0}}; !path.empty();) {
-    const auto [node, next] = path.back();
-    if (next == node->inputs.size()) {
-      is_done[node] = true;
-      if (node != &root) order.push_back(node);
-      path.pop_back();
-      continue;
+  std::vector<std::pair<const SourceNode*, size_t>> path;
+  const auto enter = [&](const SourceNode* node) {
+    const auto [entry, is_new] = is_done.try_emplace(node, false);
+    if (is_new) path.emplace_back(node, 0);
+    if (!is_new && !entry->second) cycle = node;
+  };
+  for (const SourceNode* root : roots) {
+    for (enter(root); !path.empty();) {
+      const auto [node, next] = path.back();
+      if (next == node->inputs.size()) {
+        is_done[node] = true;
+        if (node != &exit) order.push_back(node);
+        path.pop_back();
+        continue;
+      }
+      ++path.back().second;
+      if (node->inputs[next] != kNoTensor && producers[node->inputs[next]])
+        enter(producers[node->inputs[next]]);
     }
-    ++path.back().second;
-    const SourceNode* producer = node->inputs[next] == kNoTensor ? nullptr : producers[node->inputs[next]];
-    if (!producer) continue;
-    const auto [entry, is_new] = is_done.try_emplace(producer, false);
-    if (is_new) path.emplace_back(producer, 0);
-    if (!is_new && !entry->second) cycle = producer;
   }
   return order;
 }
@@ -84,7 +97,7 @@ std::vector<const SourceNode*> needed_nodes(const SourceGraph& source, const Sou
 void refuse_unknown_ops(const std::vector<const SourceNode*>& nodes) {
   std::map<std::string, std::vector<const SourceNode*>> unknown;
   for (const SourceNode* node : nodes) {
-    if (!is_identity(node->op) && !find_conversion(node->op)) unknown[node->spelling].push_back(node);
+    if (!can_convert(node->op)) unknown[node->spelling].push_back(node);
   }
   if (unknown.empty()) return;
   std::string message = "cannot convert these ops:";
@@ -114,6 +127,18 @@ std::unordered_set<std::string> make_names_unique(SourceGraph& source) {
   return names;
 }
 
+/// An input's type is the cheapest check of all, and every runtime makes it.
+void narrow_input(SourceGraph& source, const SourceNode& node) {
+  const auto stated = node.attributes.find("shape");
+  const auto* dims = stated == node.attributes.end() ? nullptr : std::get_if<Integers>(&stated->second);
+  if (!dims || node.inputs.empty() || std::ranges::count(source.inputs, node.inputs[0]) == 0) return;
+  std::optional<Integers>& declared = source.tensors[node.inputs[0]].dims;
+  if (!declared) declared = *dims;
+  for (size_t axis = 0; declared->size() == dims->size() && axis < dims->size(); ++axis) {
+    if ((*declared)[axis] < 0) (*declared)[axis] = (*dims)[axis];
+  }
+}
+
 sw::Graph graph_of_inputs(const SourceGraph& source, const std::vector<std::string>& shapes) {
   sw::Graph graph;
   for (const int index : source.inputs) {
@@ -140,9 +165,9 @@ class Translation {
       operands_[source.inputs[index]] = hold(inputs[index]);
   }
 
-  void add(const SourceNode& node) try {
+  void add(const SourceNode& node, bool is_read) try {
     to_.begin(node.name);
-    Call call{to_, node, {}, {}};
+    Call call{to_, checks_, node, {}, {}, is_read};
     for (const int tensor : node.inputs)
       call.operands.push_back(tensor == kNoTensor ? nullptr : operand(tensor));
     const Values results = is_identity(node.op) ? Values{} : convert(call, *find_conversion(node.op));
@@ -154,7 +179,7 @@ class Translation {
       } else if (index < results.size()) {
         to_.claim(results[index], source_.tensors[tensor].name);
         operands_[tensor] = hold(results[index]);
-        if (is_reshape(node.op)) follow_data(call.operand(0), *operands_[tensor]);
+        if (keeps_elements(node.op)) follow_data(call.operand(0), *operands_[tensor]);
       } else {
         throw sw::Error("its output " + std::to_string(index) + " cannot be converted");
       }
@@ -165,9 +190,17 @@ class Translation {
 
   sw::Graph finish() {
     const SourceNode exit;
+    checks_.conclude();
     for (const int tensor : source_.outputs) {
-      to_.begin(source_.tensors[tensor].name);
-      to_.graph().output(Call{to_, exit, {operand(tensor)}, {}}.input(0), source_.tensors[tensor].name);
+      const std::string& name = source_.tensors[tensor].name;
+      to_.begin(name);
+      sw::Value value = Call{to_, checks_, exit, {operand(tensor)}, {}}.input(0);
+      // An input that is an output too has one name for both.
+      if (checks_.has_any() && std::ranges::count(source_.inputs, tensor) == 0) {
+        if (value.name() == name) value.set_name(name + "/unchecked");
+        value = checks_.guarded(value);
+      }
+      to_.graph().output(value, name);
     }
     return to_.graph();
   }
@@ -240,6 +273,7 @@ class Translation {
 
   const SourceGraph& source_;
   Builder to_;
+  Checks checks_{to_};
   std::deque<Operand> store_;
   std::vector<Operand*> operands_;  // by tensor
 };
@@ -253,8 +287,14 @@ sw::Graph translate(SourceGraph source, const std::vector<std::string>& shapes) 
   const std::vector<const SourceNode*> nodes = needed_nodes(source, cycle);
   refuse_unknown_ops(nodes);
   if (cycle) throw sw::Error("node " + in_quotes(cycle->name) + " depends on itself");
+  std::unordered_set<int> read(source.outputs.begin(), source.outputs.end());
+  for (const SourceNode* node : nodes) {
+    read.insert(node->inputs.begin(), node->inputs.end());
+    if (node->op == "EnsureShape") narrow_input(source, *node);
+  }
   Translation translation(source, Builder(graph_of_inputs(source, shapes), std::move(names)));
-  for (const SourceNode* node : nodes) translation.add(*node);
+  for (const SourceNode* node : nodes)
+    translation.add(*node, !node->outputs.empty() && read.contains(node->outputs[0]));
   return translation.finish();
 }
 

@@ -131,6 +131,11 @@ class Expansion {
   Cut single_index(int64_t axis, Value* index) {
     if (const auto at = known(index))
       return {axis, index, number(*at == -1 || *at == kInt64Max ? kInt64Max : *at + 1), number(1)};
+    // With the extent added, an index below `-extent` would wrap a second time, and so escape the check.
+    if (is_run_time(index)) {
+      Value* is_last = emit("Equal", index, number(-1));
+      return {axis, index, choose(is_last, extent(axis), emit("Add", index, number(1))), number(1)};
+    }
     Value* start = choose(emit("Less", index, number(0)), emit("Add", index, extent(axis)), index);
     return {axis, start, emit("Add", start, number(1)), number(1)};
   }
