@@ -118,6 +118,14 @@ def test_ensure_shape_holds_a_size_that_comes_from_data(shapewright, edge, tmp_p
     assert_fails(shapewright, model.write(tmp_path), [{"x": np.bool_([1] * n)} for n in (1, 3)], tmp_path)
 
 
+def test_ensure_shape_holds_where_only_the_shape_is_read(shapewright, tmp_path):
+    model = GraphDef()
+    negated = model.op("Neg", "negated", [model.input("x", np.float32, [-1, -1])])
+    model.op("Shape", "y", [ensure_shape(model, "sure", negated, [3, 2])])
+    assert_gives(shapewright, model.write(tmp_path), [({"x": ROWS}, {"y": np.int32([3, 2])})], tmp_path)
+    assert_fails(shapewright, model.write(tmp_path), [{"x": ROWS.T}], tmp_path)
+
+
 def test_a_shape_that_never_holds_is_refused(shapewright, tmp_path):
     for shape, reason in (([4, 2], "demands 4 on axis 0 of float32[3, 2]"), ([3], "demands rank 1")):
         model = GraphDef()
@@ -136,6 +144,14 @@ def test_a_negative_index_does_not_wrap(shapewright, op, dtype, rows, tmp_path):
         shapewright, model.write(tmp_path), [({"x": ROWS, "i": dtype([[2]])}, {"y": picked})], tmp_path
     )
     assert_fails(shapewright, model.write(tmp_path), [{"x": ROWS, "i": dtype([[-1]])}], tmp_path)
+
+
+def test_the_check_of_an_index_outlasts_a_later_choice_of_its_shape(shapewright, tmp_path):
+    model = GraphDef()
+    model.op("Gather", "y", [model.input("x", np.float32, [-1, 2]), model.input("i", np.int32, [-1])])
+    shapewright("optimize", model.write(tmp_path), "-o", tmp_path / "open.onnx")
+    feeds = [{"x": ROWS, "i": np.int32([0, -1])}]
+    assert_fails(shapewright, tmp_path / "open.onnx", feeds, tmp_path, ["--shape", "i=2"])
 
 
 def test_an_index_that_cannot_be_negative_is_not_checked(shapewright, tmp_path):

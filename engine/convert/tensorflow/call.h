@@ -48,7 +48,7 @@ struct Call {
   std::vector<Operand*> operands;  // null for one that is left out
   /// From the op's entry in its table.
   std::string_view target;
-  /// False for a check that runs only because a control edge waits for it.
+  /// Whether an output of the graph depends on the elements of its first result.
   bool is_read = true;
 };
 

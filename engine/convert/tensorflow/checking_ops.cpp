@@ -27,7 +27,7 @@ Values ensure_shape(Builder& to, const Call& call) {
   const int64_t rank = std::ssize(dims);
   if (tensor.has_shape() && call.rank(0) != rank)
     throw sw::Error("it demands rank " + std::to_string(rank) + " of " + tensor.type());
-  // A `Split` whose result nothing reads would be dead code.
+  // A `Split` whose elements nothing reads would be dead code.
   if (!tensor.has_shape() && call.is_read) {
     tensor = to.op("Reshape", {tensor, of_length(to, to.op("Shape", {tensor}), 0, to.list({rank}))},
                    {{"allowzero", 1}});

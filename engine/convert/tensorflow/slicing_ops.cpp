@@ -67,37 +67,28 @@ Values unpack(Builder& to, const Call& call) {
   return parts;
 }
 
-/// ONNX counts a negative index from the back, where TensorFlow fails. So it becomes one that is outside all
-/// `extents`.
-sw::Value places(Builder& to, const Call& call, size_t index, const sw::Shape& extents) {
+/// ONNX counts a negative index from the back, where TensorFlow fails.
+sw::Value places(Builder& to, const Call& call, size_t index) {
+  constexpr std::string_view kWhat = "indices that are not negative";
   if (call.text("bad_indices_policy", "") == "IGNORE")
     throw sw::Error("cannot convert the bad_indices_policy 'IGNORE'");
   sw::Value indices = call.indices(index);
   if (const auto known = call.known(index); known && !known->empty() && std::ranges::min(*known) < 0)
     throw sw::Error("it fails in every run: its index " + std::to_string(std::ranges::min(*known)) +
                     " is negative");
-  // Inference follows a few indices one by one. It would learn that none is replaced, and drop the `Where`.
-  if (indices.contents()) {
-    call.checks.demand_not_negative("indices that are not negative", indices);
+  // Where inference follows the indices it must go on doing so, and later facts may spare the check.
+  if (indices.contents() || !indices.has_shape() || indices.shape().empty()) {
+    call.checks.demand_not_negative(kWhat, indices);
     return indices;
   }
   if (is_never_negative(to, indices)) return indices;
-  const auto fits_int32 = [&](const sw::Dim& extent) { return to.proves(le(extent, INT32_MAX)); };
-  const bool is_narrow = call.element(index) != sw::ElementType::int64 ||
-                         (!extents.empty() && std::ranges::all_of(extents, fits_int32));
-  const sw::Value outside = to.scalar(is_narrow ? INT32_MIN : -0x1p62, sw::ElementType::int64);
-  return to.op("Where", {to.op("Less", {indices, to.scalar(0, sw::ElementType::int64)}), outside, indices});
-}
-
-/// Empty if the rank is not known.
-sw::Shape extents_of(const Call& call, size_t index) {
-  return call.operand(index).data || call.input(index).has_shape() ? call.shape(index) : sw::Shape{};
+  return to.op("Add", {indices, check(to, kWhat, to.op("GreaterOrEqual", {indices, to.list({0})}))});
 }
 
 Values gather(Builder& to, const Call& call) {
   int64_t axis = call.node.op == "Gather" ? 0 : call.axis(2);
   int64_t batches = call.integer("batch_dims", 0);
-  const sw::Value indices = places(to, call, 1, extents_of(call, 0));
+  const sw::Value indices = places(to, call, 1);
   if (batches == 0) return {to.op("Gather", {call.input(0), indices}, {{"axis", axis}})};
   // `GatherND` picks on the axis after the batches, so the axes between the two make way for a while.
   if (batches < 0) batches = from_front(batches, call.rank(1));
@@ -117,16 +108,16 @@ Values gather(Builder& to, const Call& call) {
 }
 
 Values gather_nd(Builder& to, const Call& call) {
-  return {to.op("GatherND", {call.input(0), places(to, call, 1, extents_of(call, 0))})};
+  return {to.op("GatherND", {call.input(0), places(to, call, 1)})};
 }
 
 Values scatter_nd(Builder& to, const Call& call) {
   const sw::Value zeros = to.op("Expand", {to.scalar(0, call.element(1)), call.indices(2)});
-  return {to.op("ScatterND", {zeros, places(to, call, 0, {}), call.input(1)}, {{"reduction", "add"}})};
+  return {to.op("ScatterND", {zeros, places(to, call, 0), call.input(1)}, {{"reduction", "add"}})};
 }
 
 Values scatter_into(Builder& to, const Call& call) {
-  return {to.op("ScatterND", {call.input(0), places(to, call, 1, {}), call.input(2)},
+  return {to.op("ScatterND", {call.input(0), places(to, call, 1), call.input(2)},
                 {{"reduction", std::string(call.target)}})};
 }
 

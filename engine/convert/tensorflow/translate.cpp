@@ -1,6 +1,7 @@
 // Walks a SourceGraph, and builds the graph of ONNX ops that computes the same.
 #include <algorithm>
 #include <deque>
+#include <ranges>
 
 #include "engine/convert/tensorflow/call.h"
 #include "engine/convert/tensorflow/weights.h"
@@ -92,6 +93,19 @@ std::vector<const SourceNode*> needed_nodes(const SourceGraph& source, const Sou
     }
   }
   return order;
+}
+
+/// Those on whose elements an output depends. A runtime may skip a node of which only the shape is wanted.
+std::unordered_set<int> tensors_read(const SourceGraph& source, const std::vector<const SourceNode*>& nodes) {
+  constexpr std::string_view kMeasures[] = {"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"};
+  std::unordered_set<int> read(source.outputs.begin(), source.outputs.end());
+  for (const SourceNode* node : std::views::reverse(nodes)) {
+    if (std::ranges::count(kMeasures, node->op) == 0 && std::ranges::any_of(node->outputs, [&](int tensor) {
+          return tensor != kNoTensor && read.contains(tensor);
+        }))
+      read.insert(node->inputs.begin(), node->inputs.end());
+  }
+  return read;
 }
 
 void refuse_unknown_ops(const std::vector<const SourceNode*>& nodes) {
@@ -287,11 +301,10 @@ sw::Graph translate(SourceGraph source, const std::vector<std::string>& shapes) 
   const std::vector<const SourceNode*> nodes = needed_nodes(source, cycle);
   refuse_unknown_ops(nodes);
   if (cycle) throw sw::Error("node " + in_quotes(cycle->name) + " depends on itself");
-  std::unordered_set<int> read(source.outputs.begin(), source.outputs.end());
   for (const SourceNode* node : nodes) {
-    read.insert(node->inputs.begin(), node->inputs.end());
     if (node->op == "EnsureShape") narrow_input(source, *node);
   }
+  const std::unordered_set<int> read = tensors_read(source, nodes);
   Translation translation(source, Builder(graph_of_inputs(source, shapes), std::move(names)));
   for (const SourceNode* node : nodes)
     translation.add(*node, !node->outputs.empty() && read.contains(node->outputs[0]));
