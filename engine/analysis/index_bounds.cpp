@@ -6,6 +6,7 @@
 #include <array>
 
 #include "engine/analysis/scalar.h"
+#include "engine/ops/integer_lists.h"
 
 namespace shapewright {
 namespace {
@@ -47,10 +48,8 @@ void require_indices_in_range(OpContext& op) {
       op.has_output(0) && op.results()[0].type.shape ? ends_of(op.node().input(1), 0) : std::nullopt;
   if (!ends) return;
   const Expr extent = op.shape(0)[OpContext::axis(op.int_attribute("axis", 0), op.shape(0).size())];
-  Expr is_empty = 0;
-  for (const Expr dim : *op.results()[0].type.shape) is_empty = is_empty || eq(dim, 0);
   const auto inside = [&](Expr index) { return lt(index, extent) && ge(index, -extent); };
-  op.require(is_empty || (inside(ends->first) && inside(ends->last)), [&] {
+  op.require(is_empty(op.shape(1)) || (inside(ends->first) && inside(ends->last)), [&] {
     return fmt::format("its indices run from {} to {}, on an axis of {}", to_string(ends->first),
                        to_string(ends->last), to_string(extent));
   });

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/ops/contents.h"
 #include "engine/ops/element_arithmetic.h"
@@ -28,45 +29,41 @@ std::vector<T> joined(std::vector<T> front, const std::vector<T>& back) {
   return front;
 }
 
-/// The shortest axis that holds all of the stored indices, if there is one.
-std::optional<int64_t> least_extent(const Tensor& indices) {
-  int64_t least = 0;
-  for (int64_t at = 0; at < indices.size(); ++at) {
-    const int64_t place = indices.integer(at);
-    if (place == kInt64Max || place == kInt64Min) return std::nullopt;
-    least = std::max({least, place + 1, -place});
-  }
-  return least;
-}
+/// Which of the indices in input 1 address one axis: every `stride`th, from `first` on.
+struct Column {
+  size_t first = 0;
+  size_t stride = 1;
+};
 
-/// Requires that the indices in input 1, as far as they are followed, lie on an axis of length `extent`.
-void require_indices_within(OpContext& op, Expr extent) {
+/// Requires that the indices lie on an axis of length `extent`, as far as they are stored or followed, or
+/// else that `unchecked` holds.
+void require_indices_within(OpContext& op, Expr extent, Column column = {}, Expr unchecked = 0) {
+  int64_t least = 0;
+  const auto fit = [&](int64_t place) {
+    least = place == kInt64Max || place == kInt64Min ? kInt64Max : std::max({least, place + 1, -place});
+  };
   const Contents* indices = op.contents(1);
   const Tensor* stored = op.node().input(1) ? op.node().input(1)->constant.get() : nullptr;
-  Expr least = 0;
-  if (!indices && stored && !stored->external && is_integer(stored->element) &&
-      is_readable(stored->element)) {
-    const auto needed = least_extent(*stored);
-    if (!needed) throw CannotRun{"an index is outside any axis"};
-    least = *needed;
-  } else if (op.has_shape(1) && (!indices || !std::ranges::all_of(*indices, &Element::is_integer))) {
-    op.require(gt(extent, 0) || is_empty(op.shape(1)), "it reads from an axis of length 0");
-  }
-  for (const Element& index : indices ? std::span(*indices) : std::span<const Element>()) {
-    if (!index.is_integer()) continue;
-    const Expr place = index.numerator;
-    const auto complaint = [&] {
-      return fmt::format("index {} is outside an axis of length {}", to_string(place), to_string(extent));
-    };
-    if (!place.is_constant()) {
-      op.require(lt(place, extent) && ge(place + extent, 0), complaint);
-    } else {
-      op.require(place == kInt64Max || place == kInt64Min ? 0 : 1, complaint);
-      least = max(least, max(place + 1, -place));
+  if (indices) {
+    for (size_t at = column.first; at < indices->size(); at += column.stride) {
+      const Expr place = (*indices)[at].is_integer() ? (*indices)[at].numerator : 0;
+      if (place.is_constant()) {
+        fit(place.offset());
+        continue;
+      }
+      op.require(unchecked || (lt(place, extent) && ge(place + extent, 0)), [&] {
+        return fmt::format("index {} is outside an axis of length {}", to_string(place), to_string(extent));
+      });
     }
+  } else if (stored && !stored->external && is_integer(stored->element) && is_readable(stored->element)) {
+    for (size_t at = column.first; std::cmp_less(at, stored->size()); at += column.stride)
+      fit(stored->integer(static_cast<int64_t>(at)));
+  } else if (op.has_shape(1)) {
+    op.require(unchecked || gt(extent, 0) || is_empty(op.shape(1)),
+               "it has indices into an axis of length 0");
   }
-  op.require(ge(extent, least), [&] {
-    return fmt::format("its indices need an axis of length {}, not {}", to_string(least), to_string(extent));
+  op.require(unchecked || (least == kInt64Max ? 0 : ge(extent, least)), [&] {
+    return fmt::format("its indices need an axis of length {}, not {}", least, to_string(extent));
   });
 }
 
@@ -169,6 +166,8 @@ void gather_nd(OpContext& op) {
   // ONNX Runtime lets the batch dimensions differ if the counts divide, and takes those of the indices.
   const size_t depth = index_depth(op, batch);
   const Shape shape = joined(part(op.shape(1), 0, rows), part(op.shape(0), batch + depth));
+  for (size_t axis = 0; axis < depth; ++axis)
+    require_indices_within(op, op.shape(0)[batch + axis], {axis, depth}, is_empty(shape));
   op.set_shape(0, shape);
   const auto data = small_input(op, 0);
   const auto indices = small_input(op, 1);
@@ -219,6 +218,7 @@ void scatter_elements(OpContext& op) {
   if (!op.has_shape(1) || !op.has_shape(2)) return;
   const size_t axis = elements_axis(op);
   require_shape(op, 2, op.shape(1));
+  require_indices_within(op, op.shape(0)[axis]);
   scatter_contents(op, [&](const SmallTensor& data, const SmallTensor& indices, Index index) {
     const auto place = fixed_place(indices.at(index), data.dims[axis]);
     index[axis] = place.value_or(0);
@@ -230,7 +230,9 @@ void scatter_nd(OpContext& op) {
   like_first_input(op);
   if (!op.has_shape(1) || !op.has_shape(2) || !op.shape(1, 1, SIZE_MAX).back().is_constant()) return;
   const size_t rows = op.shape(1).size() - 1;
-  require_shape(op, 2, joined(part(op.shape(1), 0, rows), part(op.shape(0), index_depth(op, 0))));
+  const size_t depth = index_depth(op, 0);
+  require_shape(op, 2, joined(part(op.shape(1), 0, rows), part(op.shape(0), depth)));
+  for (size_t axis = 0; axis < depth; ++axis) require_indices_within(op, op.shape(0)[axis], {axis, depth});
   scatter_contents(op, [&](const SmallTensor& data, const SmallTensor& indices, const Index& index) {
     const auto front = addressed(data, {}, indices, part(index, 0, rows));
     return front ? std::optional(joined(*front, part(index, rows))) : std::nullopt;

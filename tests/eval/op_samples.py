@@ -108,7 +108,7 @@ def makes(ops):
           Tan Tanh ThresholdedRelu""")
 def curve(draw, op):
     data = draw.wild(draw.shape(), draw.choice(FLOATS))
-    if op in ("Erf", "Sign"):  # ONNX Runtime turns NaN into a number there, for some types
+    if op == "Sign" and data.dtype == np.float16:  # ONNX Runtime turns NaN into a number there
         data[np.isnan(data)] = 0
     return Sample([data])
 
@@ -159,10 +159,10 @@ def reduction(draw, op):
     shape = draw.shape(1, 3)
     data = draw.small(shape, draw.choice(FLOATS if "Log" in op or "Prod" in op else TYPES))
     axes = np.array(draw.sample(range(len(shape)), draw.randint(0, len(shape))), "int64")
-    noop = int(data.size > 0 and draw.flag())  # ONNX Runtime ignores it for an empty input
+    axes -= len(shape) * draw.flag()
     if draw.opset < (13 if op == "ReduceSum" else 18):
         return Sample([data], {"keepdims": draw.flag(), "axes": axes.tolist() or None})
-    return Sample([data, axes], {"keepdims": draw.flag(), "noop_with_empty_axes": noop})
+    return Sample([data, axes], {"keepdims": draw.flag(), "noop_with_empty_axes": draw.flag()})
 
 
 @makes("ArgMax ArgMin")
@@ -245,8 +245,6 @@ def arithmetic_range(draw, op):
 def matmul(draw, op):
     dtype, batch = draw.choice([*FLOATS, "int32", "int64", "uint32"]), draw.sizes(2)
     rows, depth, columns = draw.shape(3, 3)
-    if depth == 0:  # ONNX Runtime writes all of the result only for two matrices
-        return Sample([draw.small([rows, 0], dtype), draw.small([0, columns], dtype)])
     left = draw.choice([[depth], [*draw.broadcastable(batch), rows, depth]])
     right = draw.choice([[depth], [*draw.broadcastable(batch), depth, columns]])
     return Sample([draw.small(left, dtype), draw.small(right, dtype)])

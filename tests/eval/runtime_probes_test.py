@@ -74,6 +74,14 @@ SIZES = {
         (1, 1, 4), "ConvTranspose", counting(1, 1, 2), counting(1, 1, 2), strides=[2], output_shape=[1, 1, 4]
     ),
     "scale in float32": probe((7,), "Resize", counting(10), None, floats(0.7)),
+    "a crop keeps the size": probe(
+        (8,),
+        "Resize",
+        counting(4),
+        floats(0, 0.5),
+        floats(2),
+        coordinate_transformation_mode="tf_crop_and_resize",
+    ),
     "resize to nothing": probe(None, "Resize", counting(4), None, None, [0]),
     "slice down to the greatest end": probe((3,), "Slice", counting(3), [-1], [2**63 - 1], [0], [-1]),
     "slice down to the greatest int32": probe((3,), "Slice", counting(3), [-1], [2**31 - 1], [0], [-1]),
