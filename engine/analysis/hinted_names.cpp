@@ -29,6 +29,16 @@ HintedNames::HintedNames(std::span<Value* const> inputs, const IsGiven& is_given
       if (is_given(*axis.input, axis.index) == given) holders.emplace(axis.name, &axis);
     }
   }
+  std::set<std::string> reported;
+  for (const Axis& axis : axes_) {
+    const Axis& holder = *holders.at(axis.name);
+    if (is_given(*axis.input, axis.index) && !is_given(*holder.input, holder.index) &&
+        reported.insert(axis.name).second)
+      warnings_.push_back(
+          fmt::format("axis {} of input '{}' is named '{}' too, but stays as it is; give its shape as well, "
+                      "or trust the names",
+                      holder.index, printable(holder.input->name), printable(axis.name)));
+  }
   const auto is_relation = [&](const std::string& name) {
     const auto lookup = [&](const std::string& part) {
       return part != name && holders.contains(part) ? std::optional(Expr(1)) : std::nullopt;

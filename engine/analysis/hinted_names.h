@@ -22,6 +22,8 @@ class HintedNames {
   std::vector<std::pair<Expr, Expr>> finish(std::map<std::string, Expr>& names, Spelling& spelling);
   /// What the first axis that the file calls `name` is called while the inputs are declared.
   const std::string& first_axis(const std::string& name) const;
+  /// One for each name that is given a size on some of its axes only.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   struct Axis {
@@ -36,6 +38,7 @@ class HintedNames {
 
   std::vector<Axis> axes_;
   std::set<std::string> stand_ins_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace shapewright

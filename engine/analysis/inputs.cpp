@@ -122,6 +122,7 @@ void InputDeclarations::declare() {
     });
   };
   HintedNames hinted(model.names_are_hints ? graph_.inputs : std::span<Value* const>{}, is_given);
+  analysis_.warnings_ = hinted.warnings();
   declare_types(shapes, hinted);
   const auto hints = hinted.finish(analysis_.input_names_, analysis_.spelling());
   for (const std::string& text : options_.assumptions) assume_text(text, kAssumption);

@@ -9,7 +9,7 @@
 namespace shapewright {
 namespace {
 
-/// A longer fact about an axis that has lost its name tells a reader nothing that the warning does not.
+/// A longer fact about an axis that has only a number tells a reader nothing, and the nodes still demand it.
 constexpr uint32_t kLargestBetweenAxes = 8;
 
 /// A size that the declared facts fix has left the input types.
@@ -65,6 +65,15 @@ bool has_names(const Analysis& analysis, Expr condition) {
                              [&](const Atom* symbol) { return analysis.spelling().has_name(*symbol); });
 }
 
+bool is_between_axes(const Analysis& analysis, Expr fact) {
+  const auto is_numbered = [&](const Atom* symbol) {
+    const SymbolOrigin& origin = analysis.symbols().origin(*symbol);
+    return symbol->name.starts_with(identifier_stem(origin.value->name) + "_dim");
+  };
+  return analysis.model().names_are_hints && fact.size() > kLargestBetweenAxes && fact.symbols().size() > 1 &&
+         std::ranges::any_of(fact.symbols(), is_numbered);
+}
+
 /// A name in the metadata stands for the first axis that has it, so a fact goes in only if it is true of that
 /// axis. One that is left out is no loss unless it is the user's word, as the nodes still demand it.
 std::vector<Expr> conditions_to_store(const Analysis& analysis) {
@@ -108,15 +117,13 @@ std::vector<Requirement> exact_requirements(const Analysis& analysis) {
 }
 
 std::vector<Requirement> shown_requirements(const Analysis& analysis) {
-  if (!analysis.spelling().has_hints()) return analysis.model().requirements;
+  if (!analysis.model().names_are_hints) return analysis.model().requirements;
   std::vector<Fact> facts;
   std::unordered_set<Expr, ExprHash> seen;
   for (const Fact& fact : facts_about_inputs(analysis)) {
     const Expr named = analysis.spelling().renamed(fact.condition);
-    const bool is_between_axes = analysis.owner(fact).kind == FactOwner::success &&
-                                 has_names(analysis, named) && named.size() > kLargestBetweenAxes;
-    if (!named.is_constant() && !is_between_axes && seen.insert(named).second)
-      facts.push_back({named, fact.owner});
+    const bool is_noise = analysis.owner(fact).kind == FactOwner::success && is_between_axes(analysis, named);
+    if (!named.is_constant() && !is_noise && seen.insert(named).second) facts.push_back({named, fact.owner});
   }
   return fewest(analysis, std::move(facts));
 }
@@ -124,8 +131,7 @@ std::vector<Requirement> shown_requirements(const Analysis& analysis) {
 std::string describe_need(const Analysis& analysis, Expr fact) {
   const Expr named = analysis.spelling().in_names(fact);
   if (named == 1) return "checks that axes of one name fit each other";
-  if (has_names(analysis, named) && named.size() > kLargestBetweenAxes)
-    return "checks that the inputs fit each other";
+  if (is_between_axes(analysis, named)) return "checks that the inputs fit each other";
   return "needs " + to_string(spelled(fact));
 }
 

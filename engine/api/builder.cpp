@@ -249,6 +249,7 @@ Graph empty_graph(const GraphOptions& options) {
   model->ir_version = ir_version_for(options.opset);
   model->graph->name = options.name.empty() ? "graph" : options.name;
   const auto state = State::make(std::move(model), {}, Access::extensions(options.context));
+  state->is_built = true;
   state->infer(nullptr);
   return Access::handle(*state, state->model->graph);
 }

@@ -42,7 +42,8 @@ Optimized optimize(const Graph& graph, const OptimizeOptions& options) try {
                              .keep_static_slices = options.static_slices,
                              .keep = options.keep,
                              .disabled = options.disable,
-                             .stop_after = options.stop_after};
+                             .stop_after = options.stop_after,
+                             .has_leftovers = state->source->is_built};
   chosen.analysis.progress = hook_of(options.progress);
   std::vector<ir::Rule> rules;
   if (state->extensions && state->extensions->rules)

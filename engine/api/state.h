@@ -59,6 +59,8 @@ struct State : std::enable_shared_from_this<State> {
 
   /// A node that was appended taught its facts at once, and may have turned out dead since.
   bool has_grown = false;
+  /// Whether it began empty, and not as a file or a result.
+  bool is_built = false;
   /// Subgraphs that no node holds yet, each with the region that made it.
   std::unordered_map<const ir::Region*, ir::Region*> open_regions;
   /// The inputs and outputs of the main graph, filled at the first change.

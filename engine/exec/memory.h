@@ -13,8 +13,8 @@ class Device;
 /// Starts on a cache line. Tensors share it as their `owner`.
 class Buffer {
  public:
-  /// At least `bytes` bytes, whose contents are garbage. CannotRun if there is no memory. A buffer is always
-  /// on the host or always on one device.
+  /// At least `bytes` bytes, whose contents are garbage. With no memory: bad_alloc, or on a device CannotRun.
+  /// A buffer is always on the host or always on one device.
   std::byte* reserve(size_t bytes, Device* device = nullptr);
   const std::shared_ptr<std::byte>& owner() const { return memory_; }
   /// Whether some tensor still refers to it.

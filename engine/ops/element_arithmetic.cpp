@@ -147,7 +147,11 @@ Element ElementArithmetic::exactly(const Element& fraction, Limit limit) const {
 /// more than half a unit in the last place while `n` fits the significand.
 Element ElementArithmetic::nearest_to(const Element& fraction) const {
   if (is_power_of_two(fraction.denominator)) return exactly(fraction, Limit::granted);
-  if (precision_of(type_) < 24 || !fits(fraction.numerator, Limit::granted)) return {};
+  // The `2 * n` of `n / 1.5` is no size, and is in no float, so the contract's limit does not cover it.
+  const bool is_multiple = common_divisor(Expr(fraction.numerator.sum(), 0)) > 1;
+  if (precision_of(type_) < 24 ||
+      !fits(fraction.numerator, is_multiple ? Limit::to_be_proved : Limit::granted))
+    return {};
   return {fraction.numerator, fraction.denominator, true, true};
 }
 

@@ -17,17 +17,6 @@ constexpr std::array<int, 5> kDepths{0, 2, 8, kEverything - 1, kEverything};
 constexpr size_t kPatientAttempts = 8;
 constexpr size_t kMostAttempts = 12;
 
-/// A node of a function's instance is gone after inference, and its call stands for it.
-Node* standing_node(const Node* node) {
-  while (node) {
-    const auto output =
-        std::ranges::find_if(node->outputs, [](const Value* value) { return value != nullptr; });
-    if (node->region) return *node->position;
-    node = output == node->outputs.end() ? nullptr : (*output)->region->parent;
-  }
-  return nullptr;
-}
-
 /// Calls `visit` on the nodes of its regions, and on the producers of all that it and they read.
 template <class Visit>
 void for_each_source(const Node& node, const Visit& visit) {
@@ -79,6 +68,10 @@ std::optional<Expr> in_result(Expr condition, const Analysis& result) try {
   return std::nullopt;
 }
 
+bool is_of_data(Expr condition, const SymbolTable& symbols) {
+  return symbols.mentions(condition, SymbolKind::element) || symbols.mentions(condition, SymbolKind::data);
+}
+
 bool follows(Scope& facts, Expr condition) {
   return facts.proves_quickly(condition) || facts.proves(facts.simplify(condition));
 }
@@ -112,25 +105,64 @@ std::vector<const Region*> nest_of(const Region& region) {
 }  // namespace
 
 Demands::Demands(const Analysis& analysis) {
-  collect(analysis, *analysis.model().graph);
-  if (demands_.empty()) return;
-  const std::vector<Node*> dead = dead_nodes(analysis.model(), *analysis.model().graph);
+  const Model& model = analysis.model();
+  given_.resize(model.node_ids());
+  for_each_node(*model.graph, [&](Node& node) { given_[node.id] = &node; });
+  collect(analysis, *model.graph, demands_);
+  const std::vector<Node*> dead = dead_nodes(model, *model.graph);
   unused_.insert(dead.begin(), dead.end());
 }
 
-void Demands::collect(const Analysis& analysis, const Region& region) {
+/// A node of a function's instance is gone after inference, and its call stands for it.
+Node* Demands::given_node(const Node* node) const {
+  while (node) {
+    if (node->id < given_.size() && given_[node->id]) return given_[node->id];
+    const auto output =
+        std::ranges::find_if(node->outputs, [](const Value* value) { return value != nullptr; });
+    node = output == node->outputs.end() ? nullptr : (*output)->region->parent;
+  }
+  return nullptr;
+}
+
+void Demands::collect(const Analysis& analysis, const Region& region, std::vector<Demand>& found) const {
   const Scope* scope = analysis.scope(region);
   if (!scope) return;
   const bool is_own = !region.parent || scope != analysis.scope(*region.parent->region);
   for (const Fact& fact : is_own ? scope->own_facts() : std::vector<Fact>{}) {
     const FactOwner& owner = analysis.owner(fact);
-    if (Node* node = owner.kind == FactOwner::success ? standing_node(owner.node) : nullptr)
-      demands_.push_back({fact.condition, nest_of(region), node, owner.text});
+    if (Node* node = owner.kind == FactOwner::success ? given_node(owner.node) : nullptr)
+      found.push_back({fact.condition, nest_of(region), node, fact.owner, owner.text});
   }
   if (analysis.model().region_ids() == 1) return;
   for (const Node* node : region.nodes) {
-    for (const Region* inner : node->regions()) collect(analysis, *inner);
+    for (const Region* inner : node->regions()) collect(analysis, *inner, found);
   }
+}
+
+void Demands::add_later_ones(const Analysis& analysis) {
+  std::unordered_set<uint32_t> known;
+  for (const Demand& demand : demands_) known.insert(demand.owner);
+  std::vector<Demand> now;
+  collect(analysis, *analysis.model().graph, now);
+  std::erase_if(now, [&](const Demand& demand) {
+    return known.contains(demand.owner) || analysis.has_fresh_symbol(demand.condition);
+  });
+  if (now.empty()) return;
+  Expr stored = 1;  // they were learned under these facts, which the nodes do not demand
+  for (const Fact& fact : analysis.scope(*analysis.model().graph)->facts()) {
+    if (analysis.owner(fact).kind == FactOwner::stored) stored = stored && fact.condition;
+  }
+  for (Demand& demand : now) {
+    demand.condition = implies(stored, demand.condition);
+    const auto is_same = [&](const Demand& other) {
+      return other.condition == demand.condition && other.regions == demand.regions;
+    };
+    if (std::ranges::none_of(demands_, is_same)) demands_.push_back(std::move(demand));
+  }
+}
+
+bool Demands::keeps_sources() const {
+  return std::ranges::any_of(demands_, [](const Demand& demand) { return demand.level > 1; });
 }
 
 void Demands::keep_all() {
@@ -175,12 +207,10 @@ std::vector<Value*> Demands::checked_values() const {
   return values;
 }
 
-/// False if no more can be done. A demand on run-time data is no refusal of sizes, so its own node is enough.
-bool Demands::keep_more(Demand& demand, const Analysis& result) const {
-  const bool is_of_data = result.symbols().mentions(demand.condition, SymbolKind::element) ||
-                          result.symbols().mentions(demand.condition, SymbolKind::data);
-  const size_t last = is_of_data ? 1 : kDepths.size();
-  if (demand.level >= last) return false;
+/// False if no more can be done.
+bool Demands::keep_more(Demand& demand) const {
+  const size_t last = kDepths.size();
+  if (demand.level == last) return false;
   demand.level = attempts_ < kPatientAttempts ? demand.level + 1 : last;
   return demand.was_lost = true;
 }
@@ -195,11 +225,13 @@ bool Demands::are_met_by(Analysis& result) {
     const auto condition = in_result(demand.condition, result);
     Scope* scope = result.scope(surviving(demand.regions));
     if (!scope) continue;  // it fails whenever it is reached
+    // The data that it is about has been folded or merged, or is not needed. That is no refusal of sizes.
+    if (!condition && is_of_data(demand.condition, result.symbols())) continue;
     if (condition && scope->range(*condition).low == 1) continue;
     if (condition && scope == &whole) {
       open.emplace_back(&demand, *condition);
     } else if (!condition || !follows(*scope, *condition)) {
-      is_met = !keep_more(demand, result) && is_met;
+      is_met = !keep_more(demand) && is_met;
     }
   }
   // A result that gives only empty outputs misleads nobody.
@@ -209,7 +241,7 @@ bool Demands::are_met_by(Analysis& result) {
   open = those_lost(open, answering);
   std::ranges::reverse(open);
   if (open.size() > 1) open = those_lost(open, answering);
-  for (const auto& [demand, condition] : open) is_met = !keep_more(*demand, result) && is_met;
+  for (const auto& [demand, condition] : open) is_met = !keep_more(*demand) && is_met;
   if (is_met || attempts_ < kMostAttempts) return is_met;
   for (Demand& demand : demands_) demand.level = kDepths.size();
   return false;

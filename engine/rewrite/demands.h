@@ -21,6 +21,10 @@ class Demands {
   explicit Demands(const Analysis& analysis);
 
   bool empty() const { return demands_.empty(); }
+  /// Adds what inference has learned since, when folded constants let it see further.
+  void add_later_ones(const Analysis& analysis);
+  /// Whether more than the checks themselves is kept.
+  bool keeps_sources() const;
   /// Keeps the node of every demand, needed or not.
   void keep_all();
 
@@ -42,16 +46,19 @@ class Demands {
     Expr condition;
     std::vector<const Region*> regions;  // where it holds, and then those around that
     Node* node;
+    uint32_t owner;
     std::string origin;
     size_t level = 0;  // how much is kept for it
     bool was_lost = false;
   };
 
-  void collect(const Analysis& analysis, const Region& region);
-  bool keep_more(Demand& demand, const Analysis& result) const;
+  Node* given_node(const Node* node) const;
+  void collect(const Analysis& analysis, const Region& region, std::vector<Demand>& found) const;
+  bool keep_more(Demand& demand) const;
 
   std::vector<Demand> demands_;
   std::unordered_set<const Node*> unused_;
+  std::vector<Node*> given_;  // the nodes of the graph as given, by id
   size_t attempts_ = 0;
 };
 

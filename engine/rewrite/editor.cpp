@@ -22,13 +22,6 @@ Operation exchange(Node& node, Operation operation) {
   return old;
 }
 
-/// The region of a node that taught a fact. It has an output, which remembers that even after an erase.
-const Region& home_of(const Node& node) {
-  return *(*std::ranges::find_if(node.outputs, [](const Value* output) {
-            return output != nullptr;
-          }))->region;
-}
-
 /// Before it, every initializer is an input too.
 constexpr int64_t kFirstWithPlainInitializers = 4;
 
@@ -82,9 +75,8 @@ bool is_used(const Node& node) {
                              [](const Value* output) { return output && !output->uses.empty(); });
 }
 
-Editor::Editor(Analysis& analysis, Journal& journal, bool keep_checks, std::span<const std::string> keep)
+Editor::Editor(Analysis& analysis, Journal& journal, std::span<const std::string> keep)
     : analysis_(analysis), journal_(journal) {
-  if (keep_checks) keep_facts();
   protect(keep);
 }
 
@@ -106,20 +98,6 @@ void Editor::protect(const Value& value) {
   for (const Node* node = value.producer ? value.producer : value.region->parent; node;
        node = node->region->parent)
     kept_.insert(node);
-}
-
-void Editor::keep_facts() {
-  std::unordered_set<const Scope*> seen;
-  for (const Node* node : nodes()) {
-    const Scope* scope = analysis_.scope(*node->region);
-    for (const Fact& fact : seen.insert(scope).second ? scope->facts() : std::span<const Fact>{}) {
-      const Node* owner = analysis_.owner(fact).node;
-      if (analysis_.owner(fact).kind != FactOwner::success) continue;
-      // A node of a function's instance is gone by now, and its call stands for it.
-      for (; owner; owner = home_of(*owner).parent) kept_.insert(owner);
-    }
-  }
-  std::erase_if(kept_, [](const Node* node) { return !node->region; });
 }
 
 const char* Editor::why_match_is_protected(std::span<Node* const> nodes) const {

@@ -32,10 +32,9 @@ bool is_used(const Node& node);
 
 class Editor {
  public:
-  /// With `keep_checks`, a node whose success taught a fact is neither changed nor removed. Nor is one that
-  /// makes a tensor that is pinned, or named in `keep`. Throws Error if there is no such tensor.
-  Editor(Analysis& analysis, Journal& journal, bool keep_checks = false,
-         std::span<const std::string> keep = {});
+  /// A node that makes a tensor that is pinned, or named in `keep`, is neither changed nor removed. Throws
+  /// Error if there is no such tensor.
+  Editor(Analysis& analysis, Journal& journal, std::span<const std::string> keep = {});
 
   Journal& journal() const { return journal_; }
   Analysis& analysis() const { return analysis_; }
@@ -98,7 +97,6 @@ class Editor {
 
  private:
   void list_nodes(const Region& region) const;
-  void keep_facts();
   void protect(std::span<const std::string> names);
   void protect(const Value& value);
   void detach(Value& value);

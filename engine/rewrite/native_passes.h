@@ -32,11 +32,13 @@ inline constexpr NativePass kConstantSliceBounds{
     "gives constant bounds to a Slice that no rule made static, where they are proved"};
 inline constexpr NativePass kRebuildShapes{
     "rebuild-shapes", "computes a list of sizes from its expressions, where that takes fewer nodes"};
-/// These three cannot be turned off, and are not counted.
+/// These cannot be turned off, and are not counted.
 inline constexpr NativePass kWriteOwnOp{"write-own-op", "writes an op of another framework as ONNX ops"};
 inline constexpr NativePass kWriteSlice{"write-slice", "writes a static slice as an ONNX Slice"};
 inline constexpr NativePass kPreventFusion{"prevent-fusion",
                                            "parts two nodes that ONNX Runtime would fuse wrongly"};
+inline constexpr NativePass kSettleScales{"settle-scales",
+                                          "keeps onnx's checker from misreading the scales of a Resize"};
 
 inline constexpr std::array kNativePasses{kInlineCall,          kRemoveDeadCode,    kTakeDecidedBranch,
                                           kDropIdentity,        kFoldKnownContents, kFoldConstants,

@@ -18,6 +18,7 @@ namespace {
 
 /// One pass opens chances for another, so they go round until a round takes no step.
 constexpr int kMostRounds = 12;
+constexpr int kMostTurns = 4;
 
 void check_names(const OptimizeOptions& options) {
   for (const std::string& name : options.disabled) {
@@ -119,7 +120,7 @@ class Rounds {
 /// reads it.
 bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
              std::span<Node* const> checks, std::span<const std::string> tensors) {
-  Editor editor(analysis, journal, false, tensors);
+  Editor editor(analysis, journal, tensors);
   editor.keep(checks);
   FaultyFusions fusions(editor);
   remove_unused_nodes(editor, options.keep_checks);
@@ -129,13 +130,15 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
   expand_own_ops(editor, options.keep_static_slices);
   Rounds(editor, options).run();
   fusions.part_new_pairs();
+  settle_resize_scales(editor);
   return !stacks.outputs.empty() && find_open_stacks(analysis).outputs.size() < stacks.outputs.size();
 }
 
-/// Ops of our own are written as ONNX first, as it is those nodes that must go on making their demands.
-void write_own_ops(Analysis& analysis, Journal& journal, const OptimizeOptions& options) {
-  if (analysis.model().opset(kOwnDomain) == 0) return;
-  Editor editor(analysis, journal, false, options.keep);
+/// Makes the graph whose demands count: ops of our own are written as ONNX, and leftovers go.
+void prepare(Analysis& analysis, Journal& journal, const OptimizeOptions& options) {
+  if (analysis.model().opset(kOwnDomain) == 0 && !options.has_leftovers) return;
+  Editor editor(analysis, journal, options.keep);
+  if (options.has_leftovers) remove_unused_nodes(editor, options.keep_checks);
   expand_own_ops(editor, options.keep_static_slices);
 }
 
@@ -157,19 +160,21 @@ Demands demands_of(Analysis& analysis) {
   return demands;
 }
 
-/// Rewrites until the result refuses what the original does.
-void rewrite_with_demands(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
+/// Rewrites until the result refuses what the original does. Returns whether `analysis` is then of the
+/// demands.
+bool rewrite_with_demands(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
                           Demands& demands) {
+  bool is_fresh = false;
   const auto attempt = [&](Journal& steps) {
     const std::vector<Node*> checks = demands.nodes_to_keep();
     std::vector<std::string> tensors = options.keep;
     for (const Value* value : demands.checked_values()) tensors.push_back(value->name);
     while (rewrite(analysis, steps, options, checks, tensors)) continue;
-    if (demands.empty()) return true;
-    analysis.infer_demands();
-    return demands.are_met_by(analysis);
+    demands.add_later_ones(analysis);
+    is_fresh = !demands.empty();
+    if (is_fresh) analysis.infer_demands();
+    return !is_fresh || demands.are_met_by(analysis);
   };
-  if (demands.empty()) return void(attempt(journal));
   const auto restore = analysis.checkpoint();
   // The first steps must be those of the whole run, so that run says what to keep.
   for (bool is_met = !options.stop_after; !is_met; restore()) {
@@ -183,8 +188,24 @@ void rewrite_with_demands(Analysis& analysis, Journal& journal, const OptimizeOp
     journal.take_back(steps);
     journal.history() = history;
   }
-  analysis.recall_stored_facts();
-  demands.credit(analysis);
+  return is_fresh;
+}
+
+/// Much may have been kept on the way to a check that the result, taken as a model of its own, does not need.
+std::vector<KeptCheck> rewrite_and_keep_refusals(Analysis& analysis, Journal& journal,
+                                                 const OptimizeOptions& options) {
+  Demands demands = demands_of(analysis);
+  for (int turn = 1;; ++turn) {
+    if (options.keep_checks) demands.keep_all();
+    const size_t steps = journal.size();
+    if (!rewrite_with_demands(analysis, journal, options, demands)) return {};
+    demands.credit(analysis);
+    Demands next(analysis);
+    analysis.recall_stored_facts();
+    if (!demands.keeps_sources() || journal.size() == steps || turn == kMostTurns)
+      return demands.kept_checks();
+    demands = std::move(next);
+  }
 }
 
 }  // namespace
@@ -200,16 +221,17 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   result.analysis = std::make_unique<Analysis>(model, options.analysis);
   if (options.see_original) options.see_original(*result.analysis);
 
-  write_own_ops(*result.analysis, journal, options);
-  Demands demands = demands_of(*result.analysis);
-  if (options.keep_checks) demands.keep_all();
-  rewrite_with_demands(*result.analysis, journal, options, demands);
+  prepare(*result.analysis, journal, options);
+  if (options.keep_refusals) {
+    result.kept_checks = rewrite_and_keep_refusals(*result.analysis, journal, options);
+  } else {
+    while (rewrite(*result.analysis, journal, options, {}, options.keep)) continue;
+  }
   update_own_opset(model);
 
   result.after = take_census(model);
   result.steps = journal.counts();
   result.history = std::move(journal.history());
-  result.kept_checks = demands.kept_checks();
   result.offers = find_offers(*result.analysis, result.kept_checks);
   result.dynamic_slices = explain_dynamic_slices(*result.analysis);
   return result;

@@ -22,6 +22,10 @@ struct OptimizeOptions {
   std::vector<std::string> disabled = {};
   /// The most steps to take.
   std::optional<size_t> stop_after = {};
+  /// Whether the nodes that nothing uses are a builder's leftovers, which were never meant to run.
+  bool has_leftovers = false;
+  /// Off only to test a rule by itself, where the result may take sizes that the original refuses.
+  bool keep_refusals = true;
   /// Whether to fill `Optimization::history`.
   bool record = false;
   /// Is shown the graph as it was given, but for inlined calls, once it is inferred.

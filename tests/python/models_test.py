@@ -50,8 +50,9 @@ def test_a_model_may_be_a_proto_bytes_or_a_path(model, tmp_path):
     onnx.checker.check_model(first, full_check=True)
 
 
-def test_declared_shapes_reach_every_input_and_survive_saving(model):
-    graph = sw.load(model, shapes={"x": [2, None]}, assume="width == 5")
+def test_declared_shapes_reach_every_input_of_a_trusted_name_and_survive_saving(model):
+    assert dims(sw.infer(model, shapes={"x": [2, None]}).graph.input[1]) == ["n", 1]
+    graph = sw.load(model, shapes={"x": [2, None]}, assume="width == 5", trust_names=True)
     for result in (graph.to_onnx(), graph.optimize()[0].to_onnx(), graph.to_onnx()):
         assert [dims(value) for value in (*result.graph.input, *result.graph.output)] == [
             [2, 5],

@@ -114,10 +114,10 @@ def test_a_size_is_not_rebuilt_through_numbers_that_leave_int64(optimize):
     assert not any(node.startswith("Div") for node in optimize(VECTOR, body)[0])
 
 
-def test_keep_checks_keeps_a_node_whose_success_was_used(optimize):
-    body = "check = Reshape(x, [2, 2]); s = Shape(check); rows = Gather(s, [0]); y = Slice(x, [0], rows)"
-    assert not any(node.startswith("Reshape") for node in optimize(VECTOR, body)[0])
-    assert any(node.startswith("Reshape") for node in optimize(VECTOR, body, flags=["--keep-checks"])[0])
+def test_keep_checks_keeps_a_node_whose_success_was_used_though_another_demands_the_same(optimize):
+    body = "check = Reshape(x, [2, 2]); s = Shape(check); less = Neg(x); y = Reshape(less, s)"
+    assert optimize(VECTOR, body)[0] == ["Neg(x)", "Reshape(less, [2, 2])"]
+    assert "Reshape(x, [2, 2])" in optimize(VECTOR, body, flags=["--keep-checks"])[0]
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_a_broadcast_of_very_many_sizes_becomes_a_fresh_size_and_says_so(shapewr
 
 def test_a_fact_is_credited_to_the_op_that_the_user_wrote(optimize):
     body = """n = Shape(x); table = float32[4]{1}; rows = Slice(table, [0], n)
-        wide = Expand(rows, n); y = NonZero(wide)"""
+        wide = Expand(rows, n); y = Mul(wide, x)"""
     nodes, report = optimize("x: float32[n]", body)
     assert not any(node.startswith("Expand") for node in nodes)
     assert report["requires"] == [{"fact": "n <= 4", "from": "node for 'wide' (Expand)"}]

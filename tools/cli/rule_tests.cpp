@@ -82,7 +82,7 @@ bool run_instance(const RuleInstance& instance, const Assignment& values, Instan
   const InstanceGraph after(instance, values, InstanceGraph::replacement);
   const std::vector<Tensor> wanted = run_graph(before.model, before.inputs);
   if (!are_identical(wanted, run_graph(after.model, after.inputs))) return false;
-  OptimizeOptions alone{.analysis = {}, .rules = {&rule, 1}};
+  OptimizeOptions alone{.analysis = {}, .rules = {&rule, 1}, .keep_refusals = false};
   for (const NativePass& pass : kNativePasses) alone.disabled.emplace_back(pass.name);
   tests.rewritten += optimize(before.model, alone).steps.contains(rule.name);
   return are_identical(wanted, run_graph(before.model, before.inputs));
@@ -129,8 +129,8 @@ std::optional<std::string> check_example(const Rule& rule, const RuleExample& ex
     const auto before = example_model(example);
     const auto after = example_model(example);
     const Analysis analysis(*before);
-    const Optimization result =
-        optimize(*after, {.analysis = {}, .rules = rules, .keep_static_slices = true});
+    const Optimization result = optimize(
+        *after, {.analysis = {}, .rules = rules, .keep_static_slices = true, .keep_refusals = false});
     if (result.steps.contains(rule.name) != example.fires)
       return example.fires ? "the rule does not fire" : "the rule fires";
     return compare_runs(*before, *after);

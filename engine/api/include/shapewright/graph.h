@@ -99,7 +99,7 @@ class SW_API Graph : public detail::Handle {
   /// An empty graph.
   Graph();
   explicit Graph(const GraphOptions& options);
-  /// From ONNX or the text form. The weights of a file stay in it, mapped.
+  /// From ONNX or the text form. The weights are read into memory, so the file may then change.
   static Graph load(const std::filesystem::path& path, const LoadOptions& options = {});
   static Graph from_bytes(std::string bytes, const LoadOptions& options = {});
 

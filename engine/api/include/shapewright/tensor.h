@@ -47,7 +47,7 @@ enum class Device : int32_t { cpu = 1, cuda = 2 };
 struct SW_API Tensor {
   ElementType element = ElementType::unknown;
   std::vector<int64_t> dims = {};
-  /// Those of a constant may lie in a mapped file, unaligned.
+  /// Those of a constant may be unaligned.
   std::span<const std::byte> bytes = {};
   /// Keeps `bytes` alive. Without one they are borrowed, and must outlive all that is made from them.
   std::shared_ptr<const void> owner = {};
