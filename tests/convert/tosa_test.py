@@ -278,6 +278,14 @@ def test_the_ops_around_slices_give_what_onnx_runtime_gives(lower, shapewright, 
     assert_results([(text, list(arrays.values()))], wanted.values(), wanted)
 
 
+def test_a_gemm_of_rank_three_transposes_its_last_axes(shapewright, tmp_path):
+    (tmp_path / "graph.swg").write_text("""shapewright graph 1 opset 29
+        graph (a: float32[2, 3, 3], b: float32[3, 4]) { y = Gemm(a, b, transA=1) return y }""")
+    text = shapewright("lower", tmp_path / "graph.swg", "--to", "tosa").stdout
+    a, b = counting([2, 3, 3]).astype(np.float32), counting([3, 4]).astype(np.float32)
+    assert_results([(text, [a, b])], [a.swapaxes(1, 2) @ b], ["y"])
+
+
 @pytest.mark.parametrize("suffix", [".tflite", ".pb"])
 @pytest.mark.parametrize(
     "name", ["causal_attention", "column_then_gather_nd", "shape_bounds", "strided_13x21x3"]

@@ -42,6 +42,7 @@ PARAMETERS = {
     "Squeeze": [1],
     "Tile": [1],
     "TopK": [1],
+    "Unpack": [1],
     "Unsqueeze": [1],
     "Upsample": [1],
 }

@@ -138,6 +138,14 @@ STANDARD = [
         opset=23,
         least=1,
     ),
+    *(
+        Case("Attention", operands, {"qk_matmul_output_mode": mode, **heads}, 4, opset=25, least=1, most=2)
+        for mode in (0, 2)
+        for operands, heads in [
+            (["b, 2, s, 4", "c, 1, 3, 4", "c, 1, 3, 6", "d, 1, t, 3"], {}),
+            (["b, s, 8", "c, 3, 4", "c, 3, 6", "d, 1, t, 3"], {"q_num_heads": 2, "kv_num_heads": 1}),
+        ]
+    ),
 ]
 
 
