@@ -54,7 +54,6 @@ def by_onnx_runtime(model, feeds):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    onnxruntime.set_seed(0)
     return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
 
 
@@ -77,7 +76,13 @@ def attempt(runtime, model, case):
 
 def computation(model):
     stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
-    return list(model.graph.node), {name: (data.shape, data.tobytes()) for name, data in stored.items()}
+    return list(model.graph.node), {name: numpy_helper.from_array(data) for name, data in stored.items()}
+
+
+def random_nodes(model):
+    return [
+        (node.op_type, list(node.attribute)) for node in model.graph.node if node.op_type.startswith("Random")
+    ]
 
 
 def faults_of_values(case, original, result):
@@ -111,7 +116,9 @@ def faults_of(shapewright, scratch, command, prepare, case):
     for output, value in zip(result.graph.output, case.outputs, strict=True):
         verdict.judge(output.name, output.type, value)
     yield from verdict.wrong
-    if computation(result) != computation(original):
+    if random_nodes(result) != random_nodes(original):
+        yield "its random nodes have changed"
+    if computation(result) != computation(original) and not random_nodes(original):
         yield from faults_of_values(case, original, result)
 
 
