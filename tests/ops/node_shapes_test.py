@@ -73,10 +73,25 @@ def has_free_members(value):
     return held.HasField("sequence_type") and not is_static
 
 
+def regions_of(node):
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
+def all_nodes(graph):
+    """Each node comes after those of its regions."""
+    for node in graph.node:
+        for region in regions_of(node):
+            yield from all_nodes(region)
+        yield node
+
+
 def reads(node):
     """The names that a node uses, in its regions too."""
-    regions = [attribute.g for attribute in node.attribute if attribute.HasField("g")]
-    return [*node.input, *(name for region in regions for inner in region.node for name in reads(inner))]
+    names = list(node.input)
+    for region in regions_of(node):
+        names += [name for inner in region.node for name in reads(inner)]
+        names += [value.name for value in region.output]
+    return names
 
 
 class Dependence:
@@ -87,7 +102,7 @@ class Dependence:
         self.parameters = {}  # for each tensor, the inputs that reach a parameter of its shape
         self.searched = {value.name for value in graph.input if has_free_members(value)}
         optionals = {value.name for value in graph.input if value.type.HasField("optional_type")}
-        for node in graph.node:
+        for node in all_nodes(graph):
             used = reads(node)
             positions = [index for index in PARAMETERS.get(node.op_type, []) if index < len(node.input)]
             of_shape = set().union(

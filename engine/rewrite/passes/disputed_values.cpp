@@ -21,7 +21,7 @@ constexpr std::string_view kAgreeOnNaN =
     " Squeeze Sub Tile Transpose Trilu Unsqueeze Where ";
 constexpr std::string_view kAgreeOnInfinity = " Max Min ReduceMax ReduceMin Relu Sign ";
 /// Runtimes read these in different ways at many edges, and they are hardly ever constant.
-constexpr std::string_view kNeverFolded = " Attention GRU GridSample LSTM MaxUnpool RNN RoiAlign ";
+constexpr std::string_view kNeverFolded = " Attention DFT GRU GridSample LSTM MaxUnpool RNN RoiAlign STFT ";
 
 constexpr double kExactInDouble = 0x1p53;
 
