@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/disputed_sizes.h"
 #include "engine/analysis/lookalikes.h"
 #include "engine/analysis/open_stacks.h"
 #include "engine/analysis/requirements.h"
@@ -40,10 +41,26 @@ bool decides_a_result(const Value& value) {
   });
 }
 
+/// A number that the file did not state becomes a name such as "7", with which onnx's checker has no quarrel.
+void spell_new_numbers(Annotation& written, const Annotation& stated) {
+  for (Annotation& inner : written.inner)
+    spell_new_numbers(inner, stated.inner.empty() ? Annotation{} : stated.inner[0]);
+  if (!written.dims) return;
+  const bool has_same_rank = stated.dims && stated.dims->size() == written.dims->size();
+  for (size_t axis = 0; axis < written.dims->size(); ++axis) {
+    AnnotatedDim& dim = (*written.dims)[axis];
+    if (!dim.value || (has_same_rank && (*stated.dims)[axis].value == dim.value)) continue;
+    dim.name = std::to_string(*dim.value);
+    dim.value.reset();
+  }
+}
+
 class Annotator {
  public:
   explicit Annotator(const Analysis& analysis)
-      : analysis_(analysis), frozen_(find_open_stacks(analysis).sources) {}
+      : analysis_(analysis),
+        frozen_(find_open_stacks(analysis).sources),
+        disputed_(find_disputed_sizes(analysis.model())) {}
 
   std::vector<StaleAnnotation> run() {
     annotate(*analysis_.model().graph);
@@ -57,8 +74,7 @@ class Annotator {
     // ONNX Runtime reads the ranks of the trip number and the condition from their annotations.
     for (Value* input : std::span(region.inputs).subspan(is_loop ? 2 : 0)) {
       // The names of a sequence's dimensions are the caller's to read.
-      if (region.parent ? !is_frozen(*input) : input->type.kind != TypeKind::sequence)
-        write(input->annotation, input->type, false);
+      if (region.parent ? !is_frozen(*input) : input->type.kind != TypeKind::sequence) write(*input, false);
     }
     for (const Node* node : region.nodes) {
       for (const Region* inner : node->regions()) annotate(*inner);
@@ -80,7 +96,14 @@ class Annotator {
     if (is_stale(value.annotation, value.type))
       stale_.push_back({value.name, stated_text(value.annotation), to_string(value.type)});
     // A graph's output must have a rank to be valid ONNX, so there an unproved one is left standing.
-    write(value.annotation, value.type, !value.type.shape && !value.region->parent && is_output(value));
+    write(value, !value.type.shape && !value.region->parent && is_output(value));
+  }
+
+  void write(Value& value, bool keep_rank) {
+    if (!disputed_.contains(&value)) return write(value.annotation, value.type, keep_rank);
+    const Annotation stated = value.annotation;
+    write(value.annotation, value.type, keep_rank);
+    spell_new_numbers(value.annotation, stated);
   }
 
   void write(Annotation& annotation, const Type& type, bool keep_rank) {
@@ -113,6 +136,7 @@ class Annotator {
 
   const Analysis& analysis_;
   std::unordered_set<const Value*> frozen_;
+  std::unordered_set<const Value*> disputed_;
   std::unordered_map<Expr, std::string, ExprHash> texts_;
   std::vector<StaleAnnotation> stale_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/disputed_sizes.h"
 #include "engine/analysis/open_stacks.h"
 #include "engine/ir/order.h"
 #include "engine/ops/opaque.h"
@@ -127,6 +128,7 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
   keep_updates_in_place(editor);
   const OpenStacks stacks = find_open_stacks(analysis);
   editor.keep(stacks.nodes);
+  editor.keep(nodes_with_disputed_sizes(analysis.model()));
   expand_own_ops(editor, options.keep_static_slices);
   Rounds(editor, options).run();
   fusions.part_new_pairs();

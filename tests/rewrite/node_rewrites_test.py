@@ -21,14 +21,20 @@ sys.path.append(str(Path(__file__).parents[1] / "ops"))
 from inferred import Verdict, broken_requirements
 
 
-def with_symbols(case):
+def with_symbols(case, keeps_numbers=False):
     """The model with a name on each axis of each input, and the sizes of those names."""
     model, sizes = case.model(), {}
     for value, data in zip(model.graph.input, case.inputs, strict=True):
         for axis, dim in enumerate(value.type.tensor_type.shape.dim):
-            dim.dim_param = f"d{len(sizes)}"
-            sizes[dim.dim_param] = data.shape[axis]
+            if not (keeps_numbers and dim.HasField("dim_value")):
+                dim.dim_param = f"d{len(sizes)}"
+                sizes[dim.dim_param] = data.shape[axis]
     return model, sizes
+
+
+def as_it_is(case):
+    """Only an axis that has no number gets a name."""
+    return with_symbols(case, keeps_numbers=True)
 
 
 def with_constants(case):
@@ -124,7 +130,7 @@ def faults_of(shapewright, scratch, command, prepare, case):
 
 @pytest.mark.parametrize(
     ("command", "prepare"),
-    [("infer", with_symbols), ("optimize", with_symbols), ("optimize", with_constants)],
+    [("infer", as_it_is), ("optimize", with_symbols), ("optimize", with_constants)],
     ids=["infer", "optimize_with_symbols", "optimize_with_constants"],
 )
 def test_every_node_test_stays_valid_and_means_the_same(shapewright, tmp_path, command, prepare):
