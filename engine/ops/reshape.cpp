@@ -59,18 +59,13 @@ struct Leftover {
 /// shapes out of the division: `[0, 4, 6]` to `[0, -1, 3]` is `[0, 8, 3]`.
 Leftover leftover_beside_zeros(const Shape& source, const Shape& others) {
   const Counts counts(source, others);
-  const auto divided = [](Expr from, Expr to) -> Leftover {
-    if (const auto exact = exact_div(from, to)) return {*exact, 1};
-    return {floor_div(from, to), eq(floor_mod(from, to), 0)};
-  };
-  const Leftover sparse = divided(nonzero_product(counts.source), nonzero_product(counts.rest));
+  const Expr from = nonzero_product(counts.source);
+  const Expr to = nonzero_product(counts.rest);
+  const auto exact = exact_div(from, to);
+  const Expr is_the_zero = is_empty(counts.source) && !is_empty(others);
   const Expr fits = is_empty(source) || !is_empty(counts.rest);
-  // Where only shared sizes are 0, both divisions are the same.
-  const Expr is_sparse = is_empty(counts.rest) || (is_empty(counts.shared) && is_empty(counts.source));
-  if (is_sparse == 1) return {sparse.size, fits && sparse.exists};
-  const Leftover plain = divided(counts.from, counts.to);
-  return {select(is_sparse, sparse.size, plain.size),
-          fits && (!is_sparse || sparse.exists) && (is_sparse || plain.exists)};
+  return {select(is_the_zero, 0, exact.value_or(floor_div(from, to))),
+          fits && (exact ? 1 : is_the_zero || eq(floor_mod(from, to), 0))};
 }
 
 class Reshaping {

@@ -162,7 +162,8 @@ void Demands::add_later_ones(const Analysis& analysis) {
 }
 
 bool Demands::keeps_sources() const {
-  return std::ranges::any_of(demands_, [](const Demand& demand) { return demand.level > 1; });
+  const auto most = std::ranges::max_element(demands_, {}, &Demand::level);
+  return most != demands_.end() && most->level > 1 && most->level < kDepths.size();
 }
 
 void Demands::keep_all() {

@@ -23,7 +23,7 @@ class Demands {
   bool empty() const { return demands_.empty(); }
   /// Adds what inference has learned since, when folded constants let it see further.
   void add_later_ones(const Analysis& analysis);
-  /// Whether more than the checks themselves is kept.
+  /// Whether more than the checks themselves is kept, and each demand is proved of the result.
   bool keeps_sources() const;
   /// Keeps the node of every demand, needed or not.
   void keep_all();

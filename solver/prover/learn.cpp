@@ -22,6 +22,18 @@ int64_t bisect(Expr condition, const Atom& symbol, int64_t inside, int64_t outsi
   return inside;
 }
 
+/// `(0 if c else q) == 2` is `not c`, and then `q == 2`.
+std::optional<std::pair<Expr, Expr>> split_at_false_case(Expr condition) {
+  const auto bound = membership(condition);
+  const Atom* choice = bound ? bound->unit.atom() : nullptr;
+  if (!choice || choice->kind != AtomKind::select) return std::nullopt;
+  const Expr test = choice->operands[0];
+  const Expr if_true = substitute(condition, *choice, choice->operands[1]);
+  const Expr if_false = substitute(condition, *choice, choice->operands[2]);
+  if (if_true == 0) return std::pair(!test, if_false);
+  return if_false == 0 ? std::optional(std::pair(test, if_true)) : std::nullopt;
+}
+
 }  // namespace
 
 bool Scope::assume(Expr condition, uint32_t owner) {
@@ -34,6 +46,8 @@ bool Scope::assume(Expr condition, uint32_t owner) {
   if (condition.atom()->kind == AtomKind::all) {
     return std::ranges::all_of(condition.atom()->operands, [&](Expr part) { return assume(part, owner); });
   }
+  if (const auto parts = split_at_false_case(condition))
+    return assume(parts->first, owner) && assume(parts->second, owner);
   const auto bound = membership(condition);
   if (!bound || !bound->unit.is_symbol() || !bound->inside) {
     const size_t before = facts().size();

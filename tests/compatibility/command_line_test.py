@@ -12,7 +12,7 @@ MANUAL = (Path(__file__).resolve().parents[2] / "docs/command.md").read_text()
 # It has a dynamic slice, an offer, facts of both kinds, a fresh size and an op that is not known.
 INPUTS = "x: float32[n], pair: float32[m]"
 BODY = """n = Shape(x); e = Sub(n, [3]); cut = Slice(x, [0], e); even = Reshape(pair, [-1, 2])
-    found = NonZero(x); y = Reshape(found, [-1, 2]); odd = Odd(x)"""
+    found = NonZero(x); y = Reshape(found, [-1, 2]); odd = Odd(x); unused = Reshape(x, [-1, 3])"""
 
 
 def rows(heading):

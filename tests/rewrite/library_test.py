@@ -28,7 +28,8 @@ MATRIX = "x: float32[n, 6]"
             ["Slice(x, [3], [5], [1], [1])"],
         ),
         (MATRIX, "y = Gather(x, [5, 3, 1], axis=1)", ["Slice(x, [5], [-6], [1], [-2])"]),
-        (MATRIX, "y = Gather(x, [-2, -1])", [f"Slice(x, [-2], [{END}], [0], [1])"]),
+        (MATRIX, "y = Gather(x, [-2, -1], axis=1)", ["Slice(x, [4], [6], [1], [1])"]),
+        (MATRIX, "y = Gather(x, [-2, -1])", ["Gather(x, [-2, -1])"]),
         (
             "x: float32[n]",
             "n = Size(x); r = Range(1, n, 2); y = Gather(x, r)",
