@@ -1,9 +1,6 @@
 #include "engine/analysis/disputed_sizes.h"
 
 #include <algorithm>
-#include <cmath>
-
-#include "engine/ops/contents.h"
 
 namespace shapewright {
 namespace {
@@ -51,42 +48,17 @@ std::optional<Expr> transposed_size(const Node& node, const Shape& input, size_t
          entry_of(node, "output_padding", axis - 2, 0);
 }
 
-/// Scales that are computed count too, since they may yet be folded.
-std::vector<double> reals_in(const Value* value) {
-  std::vector<double> reals;
-  if (value && value->constant && is_readable(value->type.element)) {
-    for (int64_t index = 0; index < value->constant->size(); ++index)
-      reals.push_back(value->constant->real(index));
-  } else if (value && value->contents) {
-    for (const Element& element : *value->contents) reals.push_back(real_of(element).value_or(std::nan("")));
-  }
-  return reals;
-}
-
-std::optional<Expr> scaled_size(const Node& node, int64_t opset, const Shape& input, size_t axis) {
-  const std::vector<double> scales = reals_in(node.input(opset >= 11 ? 2 : 1));
-  for (int64_t index = 0; index < std::ssize(scales); ++index) {
-    const int64_t stated = entry_of(node, "axes", index, index);
-    if (static_cast<size_t>(stated < 0 ? stated + std::ssize(input) : stated) != axis) continue;
-    const double size = std::floor(static_cast<double>(input[axis].offset()) * scales[index]);
-    if (std::abs(size) < 0x1p62) return static_cast<int64_t>(size);
-  }
-  return std::nullopt;
-}
-
 bool has_disputed_size(const Node& node, int64_t opset) try {
   const bool is_pool = node.is("AveragePool") || node.is("LpPool") || node.is("MaxPool");
-  const bool is_resize = node.is("Resize") || node.is("Upsample");
-  if (!is_pool && !is_resize && !(node.is("ConvTranspose") && node.input(1))) return false;
+  if (!is_pool && !(node.is("ConvTranspose") && node.input(1))) return false;
   if (!node.input(0) || node.outputs.empty() || !node.outputs[0]) return false;
   const std::optional<Shape>& input = node.inputs[0]->type.shape;
   const std::optional<Shape>& output = node.outputs[0]->type.shape;
   if (!input || !output || input->size() != output->size()) return false;
   for (size_t axis = 0; axis < input->size(); ++axis) {
     if (!(*input)[axis].is_constant()) continue;
-    const std::optional<Expr> inferred = is_pool     ? pooled_size(node, opset, *input, axis)
-                                         : is_resize ? scaled_size(node, opset, *input, axis)
-                                                     : transposed_size(node, *input, axis);
+    const std::optional<Expr> inferred =
+        is_pool ? pooled_size(node, opset, *input, axis) : transposed_size(node, *input, axis);
     if (inferred && inferred->is_constant() && *inferred != (*output)[axis]) return true;
   }
   return false;

@@ -9,7 +9,7 @@
 
 namespace shapewright {
 
-/// The outputs of the inferred nodes with such a size, and all that is computed from them.
+/// The outputs of the inferred pools and ConvTransposes with such a size, and all that is computed from them.
 std::unordered_set<const Value*> find_disputed_sizes(const Model& model);
 /// The nodes that make those values.
 std::vector<Node*> nodes_with_disputed_sizes(const Model& model);

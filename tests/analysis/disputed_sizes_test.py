@@ -9,7 +9,6 @@ NODES = {
     "ceil_mode": "MaxPool<kernel_shape = [1], strides = [4], ceil_mode = 1>(x)",
     "dilated": 'AveragePool<kernel_shape = [3], strides = [2], dilations = [2], auto_pad = "SAME_UPPER">(x)',
     "transposed": 'ConvTranspose<strides = [2], output_padding = [1], auto_pad = "SAME_UPPER">(x, weights)',
-    "resize": "Resize(x, , scales)",
 }
 
 
@@ -50,6 +49,15 @@ def test_a_disputed_size_is_written_as_a_name(shapewright, tmp_path, command, na
     dims = written_dims(shapewright, tmp_path, command, NODES[name])
     assert dims[0] == 1, "the file stated this one"
     assert isinstance(dims[2], str)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_optimize_settles_the_size_of_a_resize(shapewright, tmp_path, mode):
+    assert written_dims(shapewright, tmp_path, "optimize", f'Resize<mode = "{mode}">(x, , scales)') == [
+        1,
+        1,
+        7,
+    ]
 
 
 def test_any_other_size_is_written_as_a_number(shapewright, tmp_path):
