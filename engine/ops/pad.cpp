@@ -57,9 +57,8 @@ void require_elements_to_repeat(OpContext& op, PadMode mode, size_t axis, const 
   const Expr added = amounts.before + amounts.after;
   op.require(gt(source[axis], 0) || eq(added, 0), "only a constant can pad an axis of length 0");
   const Expr left = source[axis] + min(amounts.before, 0) + min(amounts.after, 0);
-  const Expr widest = max(amounts.before, amounts.after);
-  const Expr needed = mode == PadMode::reflect ? widest + 1 : 1;
-  op.require(le(widest, 0) || ge(left, needed) || is_empty(source), [&] {
+  const Expr needed = mode == PadMode::reflect ? max(max(amounts.before, amounts.after), 0) + 1 : 1;
+  op.require(ge(left, needed) || is_empty(source), [&] {
     return fmt::format("it needs {} elements on axis {} of {} to pad with, but has {}", to_string(needed),
                        axis, to_string(source), to_string(left));
   });
@@ -69,6 +68,7 @@ void pad(OpContext& op) {
   op.set_element(0, op.element(0));
   const PadMode mode = pad_mode(op);
   const Shape& source = op.shape(0);
+  if (mode == PadMode::wrap) op.require(!is_empty(source), "it cannot wrap an empty tensor");
   if (op.opset() >= 11 && (!op.integers(1) || (has_axes(op) && !op.constant_integers(3)))) {
     return pad_opaquely(op);
   }

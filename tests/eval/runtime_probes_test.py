@@ -119,6 +119,7 @@ SIZES = {
     "reflection too wide": probe(None, "Pad", counting(3), [3, 0], mode="reflect"),
     "reflection of nothing": probe((0, 5), "Pad", counting(0, 2), [0, 3, 0, 0], mode="reflect"),
     "edge after cropping all": probe(None, "Pad", counting(3), [-3, 1], mode="edge"),
+    "wrap of nothing": probe(None, "Pad", counting(0, 2), [0, 3, 0, 0], mode="wrap"),
     "gather from no rows": probe(None, "Gather", counting(0, 0), [0], axis=1),
     "transform of a matrix": probe(None, "DFT", counting(2, 4), opset=17),
 }

@@ -60,6 +60,8 @@ EXACT = {
     "reflect": (X, 'y = Pad(x, [0, 2, 0, 1], mode="reflect")'),
     "reflect what a crop leaves": ("x: float32[a]", 'y = Pad(x, [-1, 2], mode="reflect")'),
     "repeat what a crop leaves": ("x: float32[a]", 'y = Pad(x, [-2, 3], mode="edge")'),
+    "crop all, with a mode": (X, 'y = Pad(x, [0, -1, 0, -2], mode="edge")'),
+    "wrap": (X, 'y = Pad(x, [0, 5, 0, 0], mode="wrap")'),
     "pad by attribute": (X, "y = Pad(x, pads=[1, 0, 0, 2])", 10),
     "gather": (X, "y = Gather(x, int64[2, 1]{2, -4}, axis=1)"),
     "gather a range": (XZ, "s = Size(z); r = Range(0, s, 1); y = Gather(x, r, axis=1)"),
