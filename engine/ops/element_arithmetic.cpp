@@ -116,8 +116,8 @@ Element ElementArithmetic::round_constant(double value) const {
 }
 
 /// Whether `value` is below 2^precision in magnitude.
-bool ElementArithmetic::fits(Expr value, Limit limit, int spare_bits) const {
-  const int bits = precision_of(type_) - spare_bits;
+bool ElementArithmetic::fits(Expr value, Limit limit) const {
+  const int bits = precision_of(type_);
   if (bits <= 0) return false;
   const int64_t bound = int64_t{1} << bits;
   const Expr inside = gt(value, -bound) && lt(value, bound);
@@ -155,13 +155,15 @@ Element ElementArithmetic::nearest_to(const Element& fraction) const {
   return {fraction.numerator, fraction.denominator, true, true};
 }
 
-/// The two roundings err by at most 3/4 of the sum's last place. That is less than `1 / d` for every
-/// numerator that fits if `d` is below 4/3 of a power of two, and otherwise with one bit to spare.
+/// The two roundings err by at most 3/4 of the sum's last place. With `p` the power of two below `d`, that is
+/// less than `1 / d` if the last place is at most `1 / p` and `d` is below 4/3 of `p`, or else `1 / (2 * p)`.
 Element ElementArithmetic::add_to_rounded(const Element& a, const Element& b) const {
-  if (!a.nearest || !b.is_integer() || b.rounded) return {};
+  if (!a.nearest || !b.is_integer() || b.rounded || precision_of(type_) < 24) return {};
   const Expr numerator = a.numerator + b.numerator * a.denominator;
-  const bool always = Wide{3} * a.denominator < Wide{4} * std::bit_floor(magnitude(a.denominator));
-  const bool kept = always ? fits(numerator, Limit::granted) : fits(numerator, Limit::to_be_proved, 1);
+  const auto power = static_cast<int64_t>(std::bit_floor(magnitude(a.denominator)));
+  const int spare_bits = Wide{3} * a.denominator < Wide{4} * power ? 0 : 1;
+  const int64_t bound = (int64_t{1} << (precision_of(type_) - spare_bits)) / power * a.denominator;
+  const bool kept = op_.proves(gt(numerator, -bound) && lt(numerator, bound));
   return kept ? Element{numerator, a.denominator, true} : Element{};
 }
 
@@ -206,11 +208,8 @@ Element ElementArithmetic::add(const Element& a, const Element& b) const {
   if (real_of(a) && real_of(b)) return round_constant(*real_of(a) + *real_of(b));
   const Aligned both(a, b);
   const Element sum = fraction(both.left + both.right, both.denominator);
-  const auto is_small_step = [](const Element& step, const Element& from) {
-    return step.numerator.is_constant() && step.denominator / 4 <= from.denominator;
-  };
-  const bool granted = sum.is_integer() || is_small_step(a, b) || is_small_step(b, a);
-  return exactly(sum, granted ? Limit::granted : Limit::to_be_proved);
+  // A sum with a fraction rounds long before 2^24, so the contract's limit does not cover it.
+  return exactly(sum, sum.is_integer() ? Limit::granted : Limit::to_be_proved);
 }
 
 Element ElementArithmetic::subtract(const Element& a, const Element& b) const {

@@ -35,7 +35,7 @@ class ElementArithmetic {
 
   Element wrap(Expr value) const;
   Element round_constant(double value) const;
-  bool fits(Expr value, Limit limit, int spare_bits = 0) const;
+  bool fits(Expr value, Limit limit) const;
   Element exactly(const Element& fraction, Limit limit) const;
   Element nearest_to(const Element& fraction) const;
   Element add_to_rounded(const Element& a, const Element& b) const;

@@ -388,4 +388,5 @@ def attention(draw, op):
     mask = [*draw.broadcastable([batch, heads * sharing]), queries, past + keys]
     inputs.append(draw.choice([None, draw.reals(mask), draw.wild(mask, "bool")]))
     inputs += [draw.reals([batch, heads, past, width]) for _ in range(2)]
-    return Sample(inputs, {"is_causal": draw.flag(), "scale": draw.maybe(0.3)}, 3)
+    causal = int(draw.flag() and (queries > 1 or keys == 1))  # ONNX Runtime lets one query see all new keys
+    return Sample(inputs, {"is_causal": causal, "scale": draw.maybe(0.3)}, 3)

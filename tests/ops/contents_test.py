@@ -25,7 +25,7 @@ NEAR_LIMIT = [
     *MILLIONS,
     *range(10485754, 10485764),
     *range(12582906, 12582916),
-    *range(2**24 - 16, 2**24 - 8),
+    *range(2**24 - 16, 2**24 - 1),
 ]
 
 INTEGERS = [
@@ -96,6 +96,7 @@ ROUNDED = [
     "p = Div(f, [7.0]); v = Mul(p, [7.0])",
     "p = Add(f, [0.1]); v = Ceil(p)",
     "p = Cast(n, to=10); v = Min(p, float16[1]{60000})",
+    "p = Add(f, [0.25]); v = Ceil(p)",
 ]
 
 
@@ -113,8 +114,9 @@ def test_floats_are_followed_where_rounding_does_not_matter(shapewright, tmp_pat
     infer(shapewright, tmp_path, body, NEAR_LIMIT).assert_exact()
 
 
-def test_a_half_can_be_added_to_a_size(shapewright, tmp_path):
-    infer(shapewright, tmp_path, "p = Add(f, [0.5]); v = Round(p)", MILLIONS).assert_exact()
+def test_a_half_can_be_added_to_a_size_that_leaves_room_for_it(shapewright, tmp_path):
+    body = "p = Add(f, [0.5]); v = Round(p)"
+    infer(shapewright, tmp_path, body, MILLIONS, assume=["size < 8388600"]).assert_exact()
 
 
 @pytest.mark.parametrize("body", ROUNDED)
