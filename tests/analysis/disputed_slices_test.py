@@ -37,3 +37,11 @@ def test_a_slice_is_mended_even_if_its_input_has_a_size_from_data(shapewright, t
     x = np.arange(3, dtype=np.float32)
     [result] = run_each(onnx.load(target), [{"x": x, "k": np.array([2])}])
     np.testing.assert_array_equal(result["y"], np.tile(x, 2)[-2::-1], strict=True)
+
+
+def test_a_slice_that_is_kept_is_mended_too(shapewright, tmp_path):
+    target = tmp_path / "out.onnx"
+    assert shapewright("optimize", reversal(tmp_path, 2**63 - 1), "-o", target, "--keep", "back").stderr == ""
+    x = np.arange(6, dtype=np.float32).reshape(3, 2)
+    [result] = run_each(onnx.load(target), [{"x": x}])
+    np.testing.assert_array_equal(result["y"], np.concatenate([x[::-1], x]), strict=True)

@@ -113,6 +113,16 @@ def test_a_pair_of_the_original_is_left_alone(shapewright, tmp_path):
     assert ops_of(result) == ["Div", "Mul"]
 
 
+def test_a_check_that_stands_in_for_another_is_not_fused_away(shapewright, tmp_path):
+    """The Reshape and the Slice both refuse n = 0. The Slice goes, and a fused Reshape would not refuse."""
+    body = """n = Shape(x); t = Concat([1], n, axis=0); row = Reshape(x, t); step = Shape(row, start=1)
+        none = Slice(v, [3], [3], [0], step); y = Shape(none)"""
+    feed = {"x": floats(0), "v": floats(4)}
+    for command, level in ("infer", "ORT_DISABLE_ALL"), ("optimize", "ORT_ENABLE_ALL"):
+        path = written(shapewright, tmp_path, command, "x: float32[n], v: float32[4]", body)
+        assert outcome(path, feed, level) == "fails", command
+
+
 def test_the_step_is_shown(shapewright, tmp_path):
     inputs, body, _ = PAIRS["reciprocal of integers"]
     source = write_graph(tmp_path, inputs, body.replace("LINK", COPY))

@@ -157,7 +157,9 @@ FaultyFusions::FaultyFusions(Editor& editor) : editor_(editor) {
 
 void FaultyFusions::part_new_pairs() {
   for_each_pair(editor_, [&](Node& node, size_t index) {
-    if (original_.contains(&node)) return;
+    // These two fusions drop a check. That of a kept node may now stand in for one that is gone.
+    const bool must_check = editor_.is_kept(node) && (node.is("Reshape") || node.is("Gather"));
+    if (original_.contains(&node) && !must_check) return;
     Value* operand = node.inputs[index];
     // ONNX Runtime would remove an Identity. A Concat of one size would be such a target again.
     const auto& shape = operand->type.shape;
