@@ -106,7 +106,9 @@ Analysis::Analysis(Model& model, const AnalysisOptions& options)
 void Analysis::infer_from(const std::function<bool(const FactOwner&)>& stays) {
   open_conditions_.clear();
   facts_at_first_gap_.reset();
+  notes_varying_axes_ = infers_demands_;
   start_over(stays);
+  notes_varying_axes_ = false;
   if (would_gain_from_second_pass()) start_over();
 }
 
@@ -114,6 +116,7 @@ void Analysis::infer_demands() {
   dead_.clear();
   mark_dead_nodes(*model_.graph);
   infers_demands_ = true;
+  varying_axes_.assign(model_.value_ids(), 0);
   infer_from([](const FactOwner& given) {
     return given.kind == FactOwner::declared || given.kind == FactOwner::limit || is_in_types(given);
   });
@@ -138,8 +141,8 @@ void Analysis::credit_facts(const std::function<const std::string*(Expr)>& origi
 std::function<void()> Analysis::checkpoint() {
   const auto state = [this] {
     return std::tie(region_scopes_, believed_names_, abbreviations_, lost_, dead_, stops_, open_conditions_,
-                    infers_demands_, instantiated_nodes_, prover_.z3_patience, prover_.tidying_credit,
-                    prover_.search_credit);
+                    infers_demands_, varying_axes_, notes_varying_axes_, instantiated_nodes_,
+                    prover_.z3_patience, prover_.tidying_credit, prover_.search_credit);
   };
   const auto saved = std::apply([](const auto&... parts) { return std::tuple(parts...); }, state());
   return [this, state, saved, graph = Checkpoint(model_)] {

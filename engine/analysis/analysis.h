@@ -87,6 +87,10 @@ class Analysis {
   /// The same from the user's word alone, so that the facts are what the nodes themselves demand. Nodes that
   /// nothing uses count too, since runtimes run them.
   void infer_demands();
+  /// After that: whether the axis may have another size in a run that a later node refuses.
+  bool varies_before_checks(const Value& value, size_t axis) const {
+    return value.id < varying_axes_.size() && (varying_axes_[value.id] >> axis & 1) != 0;
+  }
   /// Takes the facts of the model's metadata up again after that.
   void recall_stored_facts();
   bool has_stored_facts() const { return !stored_facts_.empty(); }
@@ -182,6 +186,8 @@ class Analysis {
   std::vector<std::string> warnings_;
   std::vector<Fact> stored_facts_;
   bool infers_demands_ = false;
+  bool notes_varying_axes_ = false;
+  std::vector<uint64_t> varying_axes_;  // by value id, a bit for each axis
   std::unordered_map<std::string, Expr> believed_names_;
   std::unordered_map<Expr, Expr, ExprHash> abbreviations_;
   /// Small values that are computed from sizes alone, but not exactly followed.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/checked_sizes.h"
 #include "engine/analysis/disputed_sizes.h"
 #include "engine/analysis/lookalikes.h"
 #include "engine/analysis/open_stacks.h"
@@ -146,6 +147,7 @@ class Annotator {
 std::vector<StaleAnnotation> annotate(const Analysis& analysis) {
   store_requirements(analysis);
   std::vector<StaleAnnotation> stale = Annotator(analysis).run();
+  hide_sizes_before_checks(analysis);
   if (analysis.spelling().has_hints()) mark_lookalikes(analysis.model());
   return stale;
 }

@@ -130,6 +130,9 @@ void Analysis::store(Value& value, OpContext::Result result, const Frame& frame)
     dim = frame.scope->simplify(dim);
     if (is_too_large(dim)) dim = abbreviation(dim, SymbolKind::too_large, value);
   }
+  for (size_t axis = 0;
+       notes_varying_axes_ && value.id < varying_axes_.size() && axis < value.type.shape->size(); ++axis)
+    varying_axes_[value.id] |= uint64_t{!(*value.type.shape)[axis].is_constant()} << axis;
   if (!is_small(*value.type.shape)) return;
   if (!result.contents && result.movement) {
     const Value& source = *value.producer->inputs[result.movement->input];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "solver/expr/spelled.h"
 #include "solver/expr/syntax.h"
 
 namespace shapewright {
@@ -26,17 +27,42 @@ bool is_arithmetic(const std::string& name) try {
   return false;
 }
 
+void mark(AnnotatedDim& dim, size_t number) {
+  if (dim.name.empty()) return;
+  const bool is_marked = dim.name.find(" #") != std::string::npos && !dim.name.ends_with(')');
+  dim.name = (is_marked || is_arithmetic(dim.name) ? dim.name : "dim(" + string_literal(dim.name) + ")") +
+             " #" + std::to_string(number);
+}
+
+const Value* operand_of(const Value* value, std::string_view op) {
+  return value && value->producer && value->producer->is(op) ? value->producer->input(0) : nullptr;
+}
+
 void mark(const Kind& kind, const Shape& usual, size_t number) {
   const auto axis = static_cast<size_t>(std::ranges::mismatch(*kind.shape, usual).in1 - kind.shape->begin());
-  for (Value* value : kind.values) {
-    AnnotatedDim& dim = (*value->annotation.dims)[axis];
-    if (dim.name.empty()) continue;
-    dim.name = (is_arithmetic(dim.name) ? dim.name : "dim(" + string_literal(dim.name) + ")") + " #" +
-               std::to_string(number);
-  }
+  for (Value* value : kind.values) mark((*value->annotation.dims)[axis], number);
 }
 
 }  // namespace
+
+std::vector<Namesake> namesakes_in_target(const Node& reshape) {
+  std::vector<Namesake> found;
+  const Value* target = reshape.is("Reshape") ? reshape.input(1) : nullptr;
+  if (!operand_of(target, "Concat") || !reshape.input(0) || !reshape.inputs[0]->type.shape) return found;
+  const Shape& own = *reshape.inputs[0]->type.shape;
+  for (const Value* piece : target->producer->inputs) {
+    const Value* shape = operand_of(operand_of(piece, "Unsqueeze"), "Gather");
+    Value* other = operand_of(shape, "Shape") ? shape->producer->inputs[0] : nullptr;
+    if (!other || !other->type.shape || !piece->contents || piece->contents->size() != 1) continue;
+    for (size_t axis = 0; axis < std::min(own.size(), other->type.shape->size()); ++axis) {
+      const Expr size = (*other->type.shape)[axis];
+      if (size == piece->contents->front().numerator && size != own[axis] &&
+          spelled(size) == spelled(own[axis]))
+        found.push_back({other, axis});
+    }
+  }
+  return found;
+}
 
 void mark_lookalikes(const Model& model) {
   std::map<std::pair<int, std::string>, std::vector<Kind>> alike;  // by the size of an element, too
@@ -59,6 +85,18 @@ void mark_lookalikes(const Model& model) {
     std::ranges::stable_sort(kinds, std::greater(), [](const Kind& kind) { return kind.values.size(); });
     for (size_t index = 1; index < kinds.size(); ++index) mark(kinds[index], *kinds[0].shape, index + 1);
   }
+  size_t number = 1;
+  for (const auto& [text, kinds] : alike) number = std::max(number, kinds.size());
+  for_each_node(*model.graph, [&](const Node& node) {
+    for (const auto& [other, axis] : namesakes_in_target(node)) {
+      auto& theirs = other->annotation.dims;
+      auto& own = node.inputs[0]->annotation.dims;
+      const bool reads_alike = theirs && own && axis < std::min(theirs->size(), own->size()) &&
+                               (*theirs)[axis].name == (*own)[axis].name;
+      if (reads_alike && (other->producer || node.inputs[0]->producer))
+        mark((other->producer ? *theirs : *own)[axis], ++number);
+    }
+  });
 }
 
 }  // namespace shapewright

@@ -6,8 +6,17 @@
 
 namespace shapewright {
 
+/// An axis that a `Reshape` takes a size from. It reads like the same axis of the tensor that is reshaped, so
+/// ONNX Runtime would copy that one instead, but it is another size.
+struct Namesake {
+  Value* tensor;
+  size_t axis;
+};
+std::vector<Namesake> namesakes_in_target(const Node& reshape);
+
 /// Of the shapes that share an annotation, the commonest keeps it. In each other, a size that differs gets a
 /// Python comment: `batch #2`. The graph's inputs and outputs have memory of their own, and stay plain.
+/// A namesake gets such a comment too, unless both tensors are inputs.
 void mark_lookalikes(const Model& model);
 
 }  // namespace shapewright

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/ir/order.h"
+#include "engine/ops/integer_lists.h"
 
 namespace shapewright {
 namespace {
@@ -103,6 +104,18 @@ std::vector<const Region*> nest_of(const Region& region) {
 }
 
 }  // namespace
+
+std::vector<Node*> refusals_of_the_runtime(const Analysis& analysis) {
+  std::vector<Node*> nodes;
+  for_each_node(*analysis.model().graph, [&](Node& node) {
+    const auto* mode = node.is("Pad") ? node.attribute<std::string>("mode") : nullptr;
+    Scope* scope = mode && *mode == "wrap" && node.input(0) ? analysis.scope(*node.region) : nullptr;
+    if (!scope || (node.inputs[0]->type.shape && scope->proves(!is_empty(*node.inputs[0]->type.shape))))
+      return;
+    for (Node* held = &node; held; held = held->region->parent) nodes.push_back(held);
+  });
+  return nodes;
+}
 
 Demands::Demands(const Analysis& analysis) {
   const Model& model = analysis.model();

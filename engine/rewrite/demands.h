@@ -15,6 +15,10 @@ struct KeptCheck {
   Expr condition;
 };
 
+/// The nodes that ONNX Runtime refuses at sizes which the spec allows. They teach no fact, so they simply
+/// stay.
+std::vector<Node*> refusals_of_the_runtime(const Analysis& analysis);
+
 class Demands {
  public:
   /// The facts of `analysis`, which is of the graph as given, that rest on the success of a node.

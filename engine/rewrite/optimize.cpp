@@ -124,6 +124,7 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
   Editor editor(analysis, journal, tensors);
   editor.keep(checks);
   FaultyFusions fusions(editor);
+  if (options.keep_refusals) editor.keep(refusals_of_the_runtime(analysis));
   remove_unused_nodes(editor, options.keep_checks);
   keep_updates_in_place(editor);
   const OpenStacks stacks = find_open_stacks(analysis);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/lookalikes.h"
 #include "engine/ops/contents.h"
 #include "engine/ops/integer_lists.h"
 
@@ -62,6 +63,13 @@ bool has_one_computed_size(const Node& reshape, const Node& target) {
   return computed == 1;
 }
 
+/// The names of two inputs are all that ONNX Runtime goes by, and no annotation of ours can part those.
+bool mixes_inputs_up(const Node& reshape) {
+  return !reshape.inputs[0]->producer &&
+         std::ranges::any_of(namesakes_in_target(reshape),
+                             [](Namesake other) { return !other.tensor->producer; });
+}
+
 /// The pads go into the op after them, which refuses an empty image.
 bool may_fill_empty_image(const Analysis& analysis, const Node& pad) {
   const std::string* mode = pad.attribute<std::string>("mode");
@@ -119,7 +127,8 @@ bool is_misfused(const Analysis& analysis, const Node& reader, size_t index, con
     // It becomes a Slice, which reads negative bounds otherwise, and clamps.
     is_pair = index == 1 && first->is("Range");
   } else if (reader.is("Reshape")) {
-    is_pair = index == 1 && first->is("Concat") && has_one_computed_size(reader, *first);
+    is_pair = index == 1 && first->is("Concat") &&
+              (has_one_computed_size(reader, *first) || mixes_inputs_up(reader));
   } else if (reader.is("Clip")) {
     // The model no longer loads.
     is_pair = index == 0 && first->is("Relu") && is_integer(operand.type.element);
