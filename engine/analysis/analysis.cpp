@@ -10,9 +10,14 @@
 #include "engine/ir/inline.h"
 #include "engine/ir/order.h"
 #include "engine/ops/opaque.h"
+#include "solver/expr/linear.h"
 
 namespace shapewright {
 namespace {
+
+bool is_the_users_word(const FactOwner& owner) {
+  return owner.kind == FactOwner::declared || is_in_types(owner);
+}
 
 void simplify_type(Type& type, Scope& scope) {
   if (type.shape) {
@@ -91,8 +96,7 @@ Analysis::Analysis(Model& model, const AnalysisOptions& options)
     if (std::ranges::none_of(
             owners_, [](const FactOwner& given) { return given.kind == FactOwner::stored && !given.node; }))
       throw;
-    infer_from(
-        [](const FactOwner& given) { return given.kind == FactOwner::declared || is_in_types(given); });
+    infer_from([&](const Fact& fact) { return is_the_users_word(owner(fact)); });
     warnings_.emplace_back("the facts in the metadata are left out, since the graph cannot run under them");
   }
   std::ranges::copy_if(scope(*model.graph)->facts(), std::back_inserter(stored_facts_),
@@ -103,7 +107,7 @@ Analysis::Analysis(Model& model, const AnalysisOptions& options)
   model_.pool.speller = spelling_;
 }
 
-void Analysis::infer_from(const std::function<bool(const FactOwner&)>& stays) {
+void Analysis::infer_from(const std::function<bool(const Fact&)>& stays) {
   open_conditions_.clear();
   facts_at_first_gap_.reset();
   notes_varying_axes_ = infers_demands_;
@@ -117,8 +121,13 @@ void Analysis::infer_demands() {
   mark_dead_nodes(*model_.graph);
   infers_demands_ = true;
   varying_axes_.assign(model_.value_ids(), 0);
-  infer_from([](const FactOwner& given) {
-    return given.kind == FactOwner::declared || given.kind == FactOwner::limit || is_in_types(given);
+  infer_from([&](const Fact& fact) {
+    if (owner(fact).kind != FactOwner::limit) return is_the_users_word(owner(fact));
+    // Any other limit was simplified under the facts, and so may say what only they should.
+    const auto bound = membership(fact.condition);
+    const bool is_ceiling = bound && bound->inside && bound->unit.is_symbol() && bound->range.low <= 0;
+    if (!is_ceiling) stored_facts_.push_back(fact);
+    return is_ceiling;
   });
   restate();
 }
@@ -160,11 +169,11 @@ void Analysis::infer_again() {
 }
 
 /// Facts about the inputs stay. All other symbols are made anew, and what is known of them is learned anew.
-void Analysis::start_over(const std::function<bool(const FactOwner&)>& stays) {
+void Analysis::start_over(const std::function<bool(const Fact&)>& stays) {
   const Scope& first = *scope(*model_.graph);
   Scope& second = scopes_.emplace_back(prover_);
   for (const Fact& fact : first.facts()) {
-    if (!has_fresh_symbol(fact.condition) && (!stays || stays(owner(fact))))
+    if (!has_fresh_symbol(fact.condition) && (!stays || stays(fact)))
       second.assume(fact.condition, fact.owner);
   }
   region_scopes_ = {{model_.graph, &second}};

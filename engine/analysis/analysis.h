@@ -51,6 +51,7 @@ inline bool lacks_rank(const Type& type) { return !type.shape && type.kind <= Ty
 struct Stop {
   const Node* node;
   std::string reason;
+  bool never_runs = false;  // and nothing uses it
 };
 
 class Spelling;
@@ -141,8 +142,8 @@ class Analysis {
 
   // analysis.cpp
   void infer_graph();
-  void infer_from(const std::function<bool(const FactOwner&)>& stays);
-  void start_over(const std::function<bool(const FactOwner&)>& stays = nullptr);
+  void infer_from(const std::function<bool(const Fact&)>& stays);
+  void start_over(const std::function<bool(const Fact&)>& stays = nullptr);
   bool would_gain_from_second_pass();
   void mark_dead_nodes(const Region& region);
   void note_gap();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/analysis/disputed_slices.h"
+
 namespace shapewright {
 namespace {
 
@@ -68,7 +70,7 @@ bool has_disputed_size(const Node& node, int64_t opset) try {
 
 }  // namespace
 
-std::unordered_set<const Value*> find_disputed_sizes(const Model& model) {
+std::unordered_set<const Value*> find_disputed_sizes(const Model& model, bool with_slices) {
   std::unordered_set<const Value*> found;
   std::vector<const Value*> pending;
   const auto add = [&](const std::vector<Value*>& values) {
@@ -77,7 +79,7 @@ std::unordered_set<const Value*> find_disputed_sizes(const Model& model) {
     }
   };
   for_each_node(*model.graph, [&, opset = model.opset("")](const Node& node) {
-    if (has_disputed_size(node, opset)) add(node.outputs);
+    if (has_disputed_size(node, opset) || (with_slices && is_disputed_slice(node))) add(node.outputs);
   });
   while (!pending.empty()) {
     const Value* value = pending.back();
@@ -94,7 +96,7 @@ std::unordered_set<const Value*> find_disputed_sizes(const Model& model) {
 
 std::vector<Node*> nodes_with_disputed_sizes(const Model& model) {
   std::vector<Node*> nodes;
-  for (const Value* value : find_disputed_sizes(model)) {
+  for (const Value* value : find_disputed_sizes(model, false)) {
     if (value->producer) nodes.push_back(value->producer);
   }
   std::ranges::sort(nodes, {}, &Node::id);

@@ -10,7 +10,8 @@
 namespace shapewright {
 
 /// The outputs of the inferred pools and ConvTransposes with such a size, and all that is computed from them.
-std::unordered_set<const Value*> find_disputed_sizes(const Model& model);
+/// A disputed `Slice` counts only `with_slices`, since `optimize` mends it.
+std::unordered_set<const Value*> find_disputed_sizes(const Model& model, bool with_slices = true);
 /// The nodes that make those values.
 std::vector<Node*> nodes_with_disputed_sizes(const Model& model);
 

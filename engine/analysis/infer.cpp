@@ -67,8 +67,8 @@ void Analysis::infer_region(Region& region, const Frame& frame) {
     try {
       infer_node(*node, own);
     } catch (const NeverRuns& error) {
-      if (!dead_[node->id]) throw;
-      stops_.push_back({node, std::string("nothing uses it, and it can never run: ") + error.what()});
+      if (!dead_[node->id] || (infers_demands_ && frame.scope != scope(*model_.graph))) throw;
+      stops_.push_back({node, std::string("nothing uses it, and it can never run: ") + error.what(), true});
     }
   }
 }

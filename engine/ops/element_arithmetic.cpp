@@ -146,12 +146,10 @@ Element ElementArithmetic::exactly(const Element& fraction, Limit limit) const {
 /// The float nearest to a fraction. Unless it is an integer, `n / d` is at least `1 / d` from one, which is
 /// more than half a unit in the last place while `n` fits the significand.
 Element ElementArithmetic::nearest_to(const Element& fraction) const {
-  if (is_power_of_two(fraction.denominator)) return exactly(fraction, Limit::granted);
-  // The `2 * n` of `n / 1.5` is no size, and is in no float, so the contract's limit does not cover it.
-  const bool is_multiple = common_divisor(Expr(fraction.numerator.sum(), 0)) > 1;
-  if (precision_of(type_) < 24 ||
-      !fits(fraction.numerator, is_multiple ? Limit::to_be_proved : Limit::granted))
-    return {};
+  // The `2 * n` of `n / 1.5` is no size and is in no float, so the contract's limit does not cover it.
+  if (is_power_of_two(fraction.denominator))
+    return exactly(fraction, fraction.is_integer() ? Limit::granted : Limit::to_be_proved);
+  if (precision_of(type_) < 24 || !fits(fraction.numerator, Limit::to_be_proved)) return {};
   return {fraction.numerator, fraction.denominator, true, true};
 }
 
@@ -172,7 +170,7 @@ Element ElementArithmetic::divide_by_symbol(const Element& a, const Element& b) 
   const Aligned both(a, b);
   if (precision_of(type_) < 24 || !op_.proves(ne(both.right, 0))) return {};
   if (const auto quotient = exact_div(both.left, both.right)) return nearest_to(Element::integer(*quotient));
-  if (!fits(both.left, Limit::granted)) return {};
+  if (!fits(both.left, Limit::to_be_proved)) return {};
   return {2 * floor_div(both.left, both.right) + ne(floor_mod(both.left, both.right), 0), 2, true};
 }
 

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-
-#include "engine/ir/order.h"
-#include "engine/ops/integer_lists.h"
+#include <unordered_set>
 
 namespace shapewright {
 namespace {
@@ -105,15 +103,13 @@ std::vector<const Region*> nest_of(const Region& region) {
 
 }  // namespace
 
-std::vector<Node*> refusals_of_the_runtime(const Analysis& analysis) {
+std::vector<Node*> unused_failing_nodes(const Analysis& analysis) {
   std::vector<Node*> nodes;
-  for_each_node(*analysis.model().graph, [&](Node& node) {
-    const auto* mode = node.is("Pad") ? node.attribute<std::string>("mode") : nullptr;
-    Scope* scope = mode && *mode == "wrap" && node.input(0) ? analysis.scope(*node.region) : nullptr;
-    if (!scope || (node.inputs[0]->type.shape && scope->proves(!is_empty(*node.inputs[0]->type.shape))))
-      return;
-    for (Node* held = &node; held; held = held->region->parent) nodes.push_back(held);
-  });
+  for (const Stop& stop : analysis.stops()) {
+    // A node of a function's instance is in no region by now.
+    for (const Node* node = stop.node; stop.never_runs && node && node->region; node = node->region->parent)
+      nodes.push_back(*node->position);
+  }
   return nodes;
 }
 
@@ -122,8 +118,6 @@ Demands::Demands(const Analysis& analysis) {
   given_.resize(model.node_ids());
   for_each_node(*model.graph, [&](Node& node) { given_[node.id] = &node; });
   collect(analysis, *model.graph, demands_);
-  const std::vector<Node*> dead = dead_nodes(model, *model.graph);
-  unused_.insert(dead.begin(), dead.end());
 }
 
 /// A node of a function's instance is gone after inference, and its call stands for it.
@@ -199,13 +193,12 @@ std::vector<Node*> Demands::nodes_to_keep() const {
     if (is_new) kept.push_back(node);
     const bool is_all = depth == kEverything;
     if (Node* holder = node->region->parent) pending.emplace_back(holder, is_all ? depth : 0);
-    // What the original does not use has taught no facts, and so is not fit to be rewritten.
     for_each_source(*node, [&, left = depth](Node& source) {
       const Contents* contents = contents_made_by(source);
       const bool is_known = contents && std::ranges::all_of(*contents, [](const Element& element) {
                               return element.known() && element.numerator.is_constant();
                             });
-      if (is_all || (left > 0 && !is_known) || unused_.contains(&source))
+      if (is_all || (left > 0 && !is_known))
         pending.emplace_back(&source, is_all || contents ? left : std::max(left - 1, 0));
     });
   }

@@ -3,8 +3,6 @@
 // the next attempt keeps the node that made it, and then more and more of what that node reads.
 #pragma once
 
-#include <unordered_set>
-
 #include "engine/analysis/analysis.h"
 
 namespace shapewright {
@@ -15,9 +13,9 @@ struct KeptCheck {
   Expr condition;
 };
 
-/// The nodes that ONNX Runtime refuses at sizes which the spec allows. They teach no fact, so they simply
-/// stay.
-std::vector<Node*> refusals_of_the_runtime(const Analysis& analysis);
+/// The nodes that nothing uses and that fail whenever they are reached, with those around them. They teach no
+/// fact, so they simply stay.
+std::vector<Node*> unused_failing_nodes(const Analysis& analysis);
 
 class Demands {
  public:
@@ -61,7 +59,6 @@ class Demands {
   bool keep_more(Demand& demand) const;
 
   std::vector<Demand> demands_;
-  std::unordered_set<const Node*> unused_;
   std::vector<Node*> given_;  // the nodes of the graph as given, by id
   size_t attempts_ = 0;
 };

@@ -37,8 +37,8 @@ inline constexpr NativePass kWriteOwnOp{"write-own-op", "writes an op of another
 inline constexpr NativePass kWriteSlice{"write-slice", "writes a static slice as an ONNX Slice"};
 inline constexpr NativePass kPreventFusion{"prevent-fusion",
                                            "parts two nodes that ONNX Runtime would fuse wrongly"};
-inline constexpr NativePass kSettleScales{"settle-scales",
-                                          "keeps onnx's checker from misreading the scales of a Resize"};
+inline constexpr NativePass kSettleOperand{"settle-operand",
+                                           "keeps onnx's checker from misreading a constant operand"};
 
 inline constexpr std::array kNativePasses{kInlineCall,          kRemoveDeadCode,    kTakeDecidedBranch,
                                           kDropIdentity,        kFoldKnownContents, kFoldConstants,

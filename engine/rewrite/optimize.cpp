@@ -34,11 +34,13 @@ void check_names(const OptimizeOptions& options) {
 /// This comes first, because a dead branch has no facts to give.
 void remove_unused_nodes(Editor& editor, bool keep_checks) {
   const std::vector<Node*> dead = editor.dead_code();
-  if (dead.empty()) return;
-  if (keep_checks || !editor.journal().allows(kRemoveDeadCode.name)) return editor.keep(dead);
-  editor.journal().begin(dead);
-  editor.remove_dead_code();
-  editor.journal().finish(kRemoveDeadCode.name);
+  if (!dead.empty() && !keep_checks && editor.journal().allows(kRemoveDeadCode.name)) {
+    editor.journal().begin(dead);
+    editor.remove_dead_code();
+    editor.journal().finish(kRemoveDeadCode.name);
+  }
+  // Those that stay have taught no facts, and so are not fit to be rewritten.
+  editor.keep(dead_nodes(editor.model(), *editor.model().graph));
 }
 
 /// Runs the passes in turn until none has anything left to do.
@@ -124,7 +126,7 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
   Editor editor(analysis, journal, tensors);
   editor.keep(checks);
   FaultyFusions fusions(editor);
-  if (options.keep_refusals) editor.keep(refusals_of_the_runtime(analysis));
+  if (options.keep_refusals) editor.keep(unused_failing_nodes(analysis));
   remove_unused_nodes(editor, options.keep_checks);
   keep_updates_in_place(editor);
   const OpenStacks stacks = find_open_stacks(analysis);
@@ -133,7 +135,7 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
   expand_own_ops(editor, options.keep_static_slices);
   Rounds(editor, options).run();
   fusions.part_new_pairs();
-  settle_resize_scales(editor);
+  settle_operands(editor);
   return !stacks.outputs.empty() && find_open_stacks(analysis).outputs.size() < stacks.outputs.size();
 }
 

@@ -21,8 +21,9 @@ bool fold_constants(Editor& editor);
 /// Gives a `Reshape` a constant target wherever `0` and `-1` are proved to stand for its sizes.
 void fix_reshape_targets(Editor& editor);
 
-/// Keeps onnx's checker from working out another size for a `Resize` than it has.
-void settle_resize_scales(Editor& editor);
+/// Keeps onnx's checker from misreading the scales of a `Resize`, the ends of a `Slice` or the `k` of a
+/// `TopK`.
+void settle_operands(Editor& editor);
 
 /// Lets the users of an `Identity` read its input.
 void drop_identities(Editor& editor);

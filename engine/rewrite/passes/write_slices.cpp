@@ -88,24 +88,6 @@ bool write_as_constant(Editor& editor, Node& node, const SliceWish& wish,
   return operation && editor.replace(node, std::move(*operation));
 }
 
-/// A slice that is kept has its bounds changed only in how they spell "through index 0".
-void settle_ends(Editor& editor, Node& slice) {
-  const Tensor& stated = *slice.inputs[2]->constant;
-  const Tensor& steps = *slice.inputs[4]->constant;
-  if (!is_integer(stated.element) || steps.element != stated.element || steps.size() != stated.size() ||
-      !editor.journal().allows(kConstantSliceBounds.name))
-    return;
-  const int64_t least = stated.element == ElementType::int32 ? INT32_MIN : kInt64Min;
-  std::vector<int64_t> ends(stated.size());
-  for (int64_t index = 0; index < stated.size(); ++index)
-    ends[index] =
-        is_disputed_end(stated.integer(index), steps.integer(index)) ? least : stated.integer(index);
-  editor.journal().begin(slice);
-  set_input(slice, 2, &editor.integers(ends, stated.element));
-  editor.journal().made(slice);
-  editor.journal().finish(kConstantSliceBounds.name);
-}
-
 }  // namespace
 
 SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static) {
@@ -113,7 +95,6 @@ SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static) {
   SliceWishes wishes;
   for (Node* node : editor.nodes()) {
     const bool is_static = is_static_slice(*node);
-    if (editor.is_kept(*node) && is_disputed_slice(*node)) settle_ends(editor, *node);
     if (!is_static && (editor.is_kept(*node) || !could_be_written_better(*node))) continue;
     const auto windows = forms.windows(*node);
     if (!windows || (is_static && keep_static && is_of_input_sizes(editor.analysis().symbols(), *windows)))

@@ -1,10 +1,11 @@
-// ONNX Runtime multiplies a size by a scale in float32, and onnx's checker in float64: 10 times 0.7f is 7 for
-// one and 6 for the other. The checker would refuse the true annotation, so it must not get to see that
-// scale.
+// Constant operands that onnx's checker, and ONNX Runtime as it loads a model, read otherwise than the kernel
+// does. They would refuse the true annotations, so they get an operand that both read alike, or none to read.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "engine/analysis/disputed_slices.h"
+#include "engine/analysis/scalar.h"
 #include "engine/eval/evaluate_node.h"
 #include "engine/rewrite/passes/passes.h"
 
@@ -17,6 +18,7 @@ Tensor floats(std::vector<int64_t> dims, std::span<const float> values) {
   return make_tensor(ElementType::float32, std::move(dims), std::as_bytes(values));
 }
 
+/// The kernel multiplies a size by a scale in float32, and the checker in float64: 10 times 0.7f is 7 or 6.
 class Scales {
  public:
   Scales(const Node& node, size_t operand, int64_t opset) : node_(node), operand_(operand), opset_(opset) {
@@ -91,30 +93,59 @@ class Scales {
   std::vector<float> values_;
 };
 
+/// An operand's place, and what to put there. Nothing stands for the same constant, behind an `Identity`.
+struct Mend {
+  size_t index;
+  std::optional<Tensor> operand;
+};
+
+std::optional<Mend> mend_resize(const Node& node, int64_t opset) {
+  const size_t index = node.is("Resize") && opset >= 11 ? 2 : 1;
+  if (!node.input(index) || !node.inputs[index]->constant || !node.inputs[0]->type.shape ||
+      !node.outputs[0] || !node.outputs[0]->type.shape)
+    return std::nullopt;
+  const Scales scales(node, index, opset);
+  const std::vector<size_t> disputed = scales.disputed();
+  return disputed.empty() ? std::nullopt : std::optional(Mend{index, scales.nudged(disputed)});
+}
+
+Mend mend_slice(const Node& node) {
+  const Tensor& ends = *node.inputs[2]->constant;
+  std::vector<int64_t> mended;
+  for (int64_t index = 0; index < ends.size(); ++index) {
+    const bool is_disputed = index < node.inputs[4]->constant->size() &&
+                             is_disputed_end(ends.integer(index), node.inputs[4]->constant->integer(index));
+    mended.push_back(!is_disputed                         ? ends.integer(index)
+                     : ends.element == ElementType::int32 ? INT32_MIN
+                                                          : kInt64Min);
+  }
+  return {2, make_integer_tensor(ends.element, ends.dims, mended)};
+}
+
+std::optional<Mend> mend_of(const Node& node, int64_t opset) {
+  if (node.is("Resize") || node.is("Upsample")) return mend_resize(node, opset);
+  if (is_disputed_slice(node)) return mend_slice(node);
+  const bool takes_none =
+      node.is("TopK") && node.input(1) && node.inputs[1]->constant && scalar_of(node.input(1)) == Expr(0);
+  return takes_none ? std::optional(Mend{1, std::nullopt}) : std::nullopt;
+}
+
 }  // namespace
 
-void settle_resize_scales(Editor& editor) {
-  const int64_t opset = editor.model().opset("");
+void settle_operands(Editor& editor) {
+  bool has_changed = false;
   for (Node* node : editor.nodes()) {
-    if (!node->is("Resize") && !node->is("Upsample")) continue;
-    const size_t operand = node->is("Resize") && opset >= 11 ? 2 : 1;
-    Value* stored = node->input(operand);
-    if (!stored || !stored->constant || !node->inputs[0]->type.shape || !node->outputs[0] ||
-        !node->outputs[0]->type.shape)
-      continue;
-    const Scales scales(*node, operand, opset);
-    const std::vector<size_t> disputed = scales.disputed();
-    if (disputed.empty()) continue;
+    auto mend = mend_of(*node, editor.model().opset(""));
+    if (!mend) continue;
     editor.journal().begin(*node);
-    Operation operation{node->op, node->inputs, node->attributes};
-    auto nudged = scales.nudged(disputed);
-    operation.inputs[operand] = nudged ? &editor.constant(std::move(*nudged))
-                                       : &editor.insert(*node, {"Identity", {stored}}, "scales_");
-    Editor::restore(*node, std::move(operation));
+    set_input(*node, mend->index,
+              mend->operand ? &editor.constant(std::move(*mend->operand))
+                            : &editor.insert(*node, {"Identity", {node->inputs[mend->index]}}, "unchecked_"));
     editor.journal().made(*node);
-    editor.journal().finish_uncounted(kSettleScales.name);
-    editor.remove_dead_code();
+    editor.journal().finish_uncounted(kSettleOperand.name);
+    has_changed = true;
   }
+  if (has_changed) editor.remove_dead_code();
 }
 
 }  // namespace shapewright
