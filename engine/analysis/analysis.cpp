@@ -19,6 +19,15 @@ bool is_the_users_word(const FactOwner& owner) {
   return owner.kind == FactOwner::declared || is_in_types(owner);
 }
 
+/// With the budget that the original had, nodes that are as they were come to the same facts in the same
+/// words.
+void renew_budget(Prover& prover) {
+  const Prover unused;
+  prover.z3_patience = unused.z3_patience;
+  prover.tidying_credit = unused.tidying_credit;
+  prover.search_credit = unused.search_credit;
+}
+
 void simplify_type(Type& type, Scope& scope) {
   if (type.shape) {
     for (Expr& dim : *type.shape) dim = scope.simplify(dim);
@@ -87,6 +96,7 @@ Analysis::Analysis(Model& model, const AnalysisOptions& options)
   mark_opaque(model);
   region_scopes_[model.graph] = &scopes_.emplace_back(prover_);
   InputDeclarations(*this, options).declare();
+  learns_only_plain_facts_ = options.only_plain_facts && model.names_are_hints;
   mark_dead_nodes(*model.graph);
   after_inputs_ = symbols_.mark();
   try {
@@ -120,16 +130,34 @@ void Analysis::infer_demands() {
   dead_.clear();
   mark_dead_nodes(*model_.graph);
   infers_demands_ = true;
+  demanded_.clear();
+  renew_budget(prover_);
   varying_axes_.assign(model_.value_ids(), 0);
-  infer_from([&](const Fact& fact) {
-    if (owner(fact).kind != FactOwner::limit) return is_the_users_word(owner(fact));
-    // Any other limit was simplified under the facts, and so may say what only they should.
-    const auto bound = membership(fact.condition);
-    const bool is_ceiling = bound && bound->inside && bound->unit.is_symbol() && bound->range.low <= 0;
-    if (!is_ceiling) stored_facts_.push_back(fact);
-    return is_ceiling;
-  });
+  infer_from([&](const Fact& fact) { return is_beyond_demands(fact); });
   restate();
+  renew_budget(prover_);
+}
+
+void Analysis::learn_all_facts() {
+  learns_only_plain_facts_ = false;
+  if (unlearned_.empty()) return;
+  renew_budget(prover_);
+  open_conditions_.clear();
+  facts_at_first_gap_.reset();
+  start_over();
+  if (would_gain_from_second_pass()) start_over();
+  restate();
+}
+
+/// Whether a fact holds whatever the nodes demand. A limit that may not is set aside, to be recalled.
+bool Analysis::is_beyond_demands(const Fact& fact) {
+  if (owner(fact).kind != FactOwner::limit) return is_the_users_word(owner(fact));
+  // Any other limit was simplified under the facts, and so may say what only they should.
+  const auto bound = membership(fact.condition);
+  const bool is_ceiling = bound && bound->inside && bound->unit.is_symbol() && bound->range.low <= 0;
+  if (!is_ceiling && std::ranges::count(stored_facts_, fact.condition, &Fact::condition) == 0)
+    stored_facts_.push_back(fact);
+  return is_ceiling;
 }
 
 void Analysis::recall_stored_facts() {
@@ -150,8 +178,8 @@ void Analysis::credit_facts(const std::function<const std::string*(Expr)>& origi
 std::function<void()> Analysis::checkpoint() {
   const auto state = [this] {
     return std::tie(region_scopes_, believed_names_, abbreviations_, lost_, dead_, stops_, open_conditions_,
-                    infers_demands_, varying_axes_, notes_varying_axes_, instantiated_nodes_,
-                    prover_.z3_patience, prover_.tidying_credit, prover_.search_credit);
+                    infers_demands_, varying_axes_, notes_varying_axes_, stored_facts_, unlearned_,
+                    instantiated_nodes_, prover_.z3_patience, prover_.tidying_credit, prover_.search_credit);
   };
   const auto saved = std::apply([](const auto&... parts) { return std::tuple(parts...); }, state());
   return [this, state, saved, graph = Checkpoint(model_)] {
@@ -179,6 +207,7 @@ void Analysis::start_over(const std::function<bool(const Fact&)>& stays) {
   region_scopes_ = {{model_.graph, &second}};
   symbols_.release_names_since(after_inputs_);
   stops_.clear();
+  unlearned_.clear();
   believed_names_.clear();
   abbreviations_.clear();
   instantiated_nodes_ = 0;
@@ -249,6 +278,7 @@ Scope& Analysis::nest(const Scope& outer, const Node* holder) {
 std::optional<std::string> Analysis::assume(Scope& scope, Expr condition, FactOwner fact_owner) {
   if (scope.proves_quickly(condition)) return std::nullopt;
   if (fact_owner.node) fact_owner.text = describe(*fact_owner.node);  // before a rewrite changes its op
+  fact_owner.stated = condition;
   owners_.push_back(std::move(fact_owner));
   if (scope.assume(condition, static_cast<uint32_t>(owners_.size() - 1))) return std::nullopt;
   std::string lines;

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <unordered_set>
 
 #include "engine/analysis/symbols.h"
 #include "engine/ir/error.h"
@@ -24,6 +25,8 @@ struct AnalysisOptions {
   bool freeze_initializers = false;
   /// Input axes of one name are one size, also in a file whose names are hints.
   bool trust_names = false;
+  /// A fact with cases or products between several input axes is not learned; see `Analysis::unlearned`.
+  bool only_plain_facts = false;
   ProgressHook progress = {};
 };
 
@@ -39,6 +42,7 @@ struct FactOwner {
   Kind kind;
   const Node* node = nullptr;
   std::string text = {};
+  Expr stated = 1;  // what it vouched for, before that was simplified into facts
 };
 std::string describe(const FactOwner& owner);
 /// Whether it only says what the input types do.
@@ -52,6 +56,13 @@ struct Stop {
   const Node* node;
   std::string reason;
   bool never_runs = false;  // and nothing uses it
+};
+
+/// A demand that was not taken as a fact, in the place where it holds.
+struct Unlearned {
+  const Node* node;
+  Expr condition;
+  const Scope* scope;
 };
 
 class Spelling;
@@ -92,9 +103,15 @@ class Analysis {
   bool varies_before_checks(const Value& value, size_t axis) const {
     return value.id < varying_axes_.size() && (varying_axes_[value.id] >> axis & 1) != 0;
   }
-  /// Takes the facts of the model's metadata up again after that.
+  /// After that: whether some node demands just this of every run, whether or not that was news.
+  bool is_demanded(Expr condition) const { return demanded_.contains(condition); }
+  /// What nodes demand that is no plain fact. Nothing may remove those nodes.
+  std::span<const Unlearned> unlearned() const { return unlearned_; }
+  /// Takes the facts of the model's metadata up again after `infer_demands`.
   void recall_stored_facts();
-  bool has_stored_facts() const { return !stored_facts_.empty(); }
+  /// From now on all facts are learned, and so are those that were not.
+  void learn_all_facts();
+  std::span<const Fact> stored_facts() const { return stored_facts_; }
   /// Gives each fact of the main graph the source that `origin_of` has for it, if any.
   void credit_facts(const std::function<const std::string*(Expr)>& origin_of);
   /// A function that takes the model and this analysis back to what they are now.
@@ -142,6 +159,7 @@ class Analysis {
 
   // analysis.cpp
   void infer_graph();
+  bool is_beyond_demands(const Fact& fact);
   void infer_from(const std::function<bool(const Fact&)>& stays);
   void start_over(const std::function<bool(const Fact&)>& stays = nullptr);
   bool would_gain_from_second_pass();
@@ -188,6 +206,9 @@ class Analysis {
   std::vector<Fact> stored_facts_;
   bool infers_demands_ = false;
   bool notes_varying_axes_ = false;
+  bool learns_only_plain_facts_ = false;
+  std::vector<Unlearned> unlearned_;
+  std::unordered_set<Expr, ExprHash> demanded_;
   std::vector<uint64_t> varying_axes_;  // by value id, a bit for each axis
   std::unordered_map<std::string, Expr> believed_names_;
   std::unordered_map<Expr, Expr, ExprHash> abbreviations_;

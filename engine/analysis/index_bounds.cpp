@@ -27,7 +27,8 @@ std::optional<Ends> ends_of(const Value* value, int depth) {
   if (!node || node->is_opaque || !node->domain.empty() || value->type.element != ElementType::int64 ||
       depth > kLongestChain)
     return std::nullopt;
-  if (std::ranges::count(kKeepElements, node->op) > 0) return ends_of(node->input(0), depth + 1);
+  if (std::ranges::count(kKeepElements, node->op) > 0 || (node->is("Concat") && node->inputs.size() == 1))
+    return ends_of(node->input(0), depth + 1);
   if (node->op == "Range" && value->type.shape) {
     const auto start = scalar_of(node->input(0));
     const auto step = scalar_of(node->input(2));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/ops/slice.h"
+#include "solver/expr/quotient.h"
 
 namespace shapewright {
 
@@ -69,8 +70,36 @@ void InferenceContext::limit_to_precision(Expr size, int bits) {
   }
 }
 
+/// Each layer of a decoder relates its own input axes to the others' by products and cases. The prover could
+/// not tell whether a rewritten graph still demands hundreds of those, so no rewrite is to rely on them.
+bool InferenceContext::is_plain(Expr condition) const {
+  constexpr size_t kMostPlainCases = 2;
+  const SymbolTable& symbols = analysis_.symbols_;
+  if (symbols.mentions(condition, SymbolKind::too_large)) return false;
+  if (condition.symbols().size() < 2 || !symbols.only_inputs(condition)) return true;
+  bool is_linear = true;
+  size_t cases = 0;
+  size_t choices = 0;
+  for_each_atom(condition, [&](const Atom& atom) {
+    is_linear = is_linear && atom.kind != AtomKind::product && !has_computed_divisor(atom);
+    cases += atom.kind >= AtomKind::min && atom.kind <= AtomKind::select;
+    choices += atom.kind == AtomKind::any;
+  });
+  return is_linear && (cases == 0 || (cases <= kMostPlainCases && choices == 0));
+}
+
 bool InferenceContext::learn(Expr condition) {
   if (!frame_.teaches) return !frame_.scope->proves(!condition);
+  Scope& facts = *frame_.scope;
+  if (analysis_.infers_demands_ && &facts == analysis_.scope(*analysis_.model().graph))
+    analysis_.demanded_.insert(condition);
+  if (analysis_.learns_only_plain_facts_ && !is_plain(condition) && !is_static_slice(node())) {
+    if (facts.proves_quickly(condition)) return true;
+    if (!is_plain(facts.simplify(condition))) {
+      analysis_.unlearned_.push_back({&node(), condition, &facts});
+      return true;
+    }
+  }
   const FactOwner::Kind kind = is_static_slice(node()) ? FactOwner::stored : FactOwner::success;
   const auto conflict = analysis_.assume(*frame_.scope, condition, {kind, &node()});
   conflict_ = conflict.value_or("");

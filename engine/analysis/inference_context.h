@@ -25,6 +25,7 @@ class InferenceContext final : public OpContext {
   const Type& input_type(size_t index) const override { return node().inputs[index]->type; }
   bool learn(Expr condition) override;
   bool prove(Expr condition) override { return frame_.scope->proves(condition); }
+  bool is_plain(Expr condition) const;
   const Value& first_output() const;
   void bound(Expr size, Expr low, std::optional<Expr> high);
 

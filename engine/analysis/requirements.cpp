@@ -129,6 +129,7 @@ std::vector<Requirement> shown_requirements(const Analysis& analysis) {
 }
 
 std::string describe_need(const Analysis& analysis, Expr fact) {
+  if (fact == 0) return "reads a tensor of unknown rank, which it may refuse";
   const Expr named = analysis.spelling().in_names(fact);
   if (named == 1) return "checks that axes of one name fit each other";
   if (is_between_axes(analysis, named)) return "checks that the inputs fit each other";

@@ -4,6 +4,8 @@
 #include <array>
 #include <unordered_set>
 
+#include "engine/ops/custom_op.h"
+
 namespace shapewright {
 namespace {
 
@@ -15,6 +17,22 @@ constexpr std::array<int, 5> kDepths{0, 2, 8, kEverything - 1, kEverything};
 /// From this attempt on a demand goes straight to the last level, and a few later all do.
 constexpr size_t kPatientAttempts = 8;
 constexpr size_t kMostAttempts = 12;
+
+/// The node around this one. That of a function's instance is gone after inference, but its outputs still
+/// know.
+const Node* holder_of(const Node& node) {
+  const auto output = std::ranges::find_if(node.outputs, [](const Value* value) { return value != nullptr; });
+  return node.region                    ? node.region->parent
+         : output == node.outputs.end() ? nullptr
+                                        : (*output)->region->parent;
+}
+
+/// Adds `node`, or the call that it was a part of, and the nodes around it.
+void add_standing(const Node* node, std::vector<Node*>& nodes) {
+  for (; node; node = holder_of(*node)) {
+    if (node->region) nodes.push_back(*node->position);
+  }
+}
 
 /// Calls `visit` on the nodes of its regions, and on the producers of all that it and they read.
 template <class Visit>
@@ -71,22 +89,37 @@ bool is_of_data(Expr condition, const SymbolTable& symbols) {
   return symbols.mentions(condition, SymbolKind::element) || symbols.mentions(condition, SymbolKind::data);
 }
 
+/// Facts that are known word for word are the rule, and need no search.
+bool is_among(const Scope& facts, Expr condition) { return facts.range(condition).low == 1; }
+
 bool follows(Scope& facts, Expr condition) {
   return facts.proves_quickly(condition) || facts.proves(facts.simplify(condition));
 }
 
-/// The entries whose condition does not follow from `facts`. Each will be restored, so later ones count on
-/// it.
-template <class Entry>
-std::vector<Entry> those_lost(const std::vector<Entry>& entries, const Scope& facts) {
-  Scope counted_on = facts.nested();
-  std::vector<Entry> lost;
-  for (const Entry& entry : entries) {
-    if (follows(counted_on, entry.second)) continue;
-    counted_on.assume(entry.second);
-    lost.push_back(entry);
-  }
-  return lost;
+/// The same with the help of a few demands in `home` that were not taken as facts, those of `node` first.
+bool follows_from_all(const Analysis& result, const Scope& home, const Node& node, Scope& facts,
+                      Expr condition) {
+  constexpr size_t kMostTried = 8;
+  if (follows(facts, condition)) return true;
+  std::vector<Unlearned> helpful;
+  std::ranges::copy_if(result.unlearned(), std::back_inserter(helpful), [&](const Unlearned& demand) {
+    const auto symbols = demand.condition.symbols();
+    return demand.scope == &home && std::ranges::find_first_of(symbols, condition.symbols()) != symbols.end();
+  });
+  if (helpful.empty()) return false;
+  std::ranges::stable_partition(helpful, [&](const Unlearned& demand) { return demand.node == &node; });
+  helpful.resize(std::min(helpful.size(), kMostTried));
+  Scope more = facts.nested();
+  return std::ranges::any_of(helpful, [&](const Unlearned& demand) {
+    return !more.assume(demand.condition) || more.proves_quickly(condition);
+  });
+}
+
+/// With no rank to go by, its definition has not said what it demands.
+bool has_unknown_demands(const Node& node) {
+  return !node.is_opaque && definition_of(node) && node.inputs.size() > 1 &&
+         std::ranges::any_of(node.inputs,
+                             [](const Value* input) { return input && lacks_rank(input->type); });
 }
 
 /// Where the nodes of the first of `nest` are now, if they are anywhere.
@@ -103,12 +136,16 @@ std::vector<const Region*> nest_of(const Region& region) {
 
 }  // namespace
 
+std::vector<Node*> nodes_with_unlearned_demands(const Analysis& analysis) {
+  std::vector<Node*> nodes;
+  for (const Unlearned& demand : analysis.unlearned()) add_standing(demand.node, nodes);
+  return nodes;
+}
+
 std::vector<Node*> unused_failing_nodes(const Analysis& analysis) {
   std::vector<Node*> nodes;
   for (const Stop& stop : analysis.stops()) {
-    // A node of a function's instance is in no region by now.
-    for (const Node* node = stop.node; stop.never_runs && node && node->region; node = node->region->parent)
-      nodes.push_back(*node->position);
+    if (stop.never_runs) add_standing(stop.node, nodes);
   }
   return nodes;
 }
@@ -117,18 +154,31 @@ Demands::Demands(const Analysis& analysis) {
   const Model& model = analysis.model();
   given_.resize(model.node_ids());
   for_each_node(*model.graph, [&](Node& node) { given_[node.id] = &node; });
+  // To keep the node of an unlearned demand is enough, as no rewrite relies on it. That is, unless the
+  // metadata has a fact which may stem from it.
+  std::unordered_set<const Atom*> told_of;
+  for (const Fact& fact : analysis.stored_facts()) {
+    if (!analysis.scope(*model.graph)->proves_quickly(fact.condition))
+      told_of.insert(fact.condition.symbols().begin(), fact.condition.symbols().end());
+  }
+  for (const auto& [node, condition, scope] : analysis.unlearned()) {
+    const bool is_relied_on = std::ranges::any_of(
+        condition.symbols(), [&](const Atom* symbol) { return told_of.contains(symbol); });
+    const Expr to_prove = is_relied_on ? condition : 0;
+    if (Node* given = given_node(node))
+      demands_.push_back(
+          {to_prove, nest_of(*given->region), given, UINT32_MAX, describe(*given), 1, false, to_prove});
+  }
   collect(analysis, *model.graph, demands_);
+  for_each_node(*model.graph, [&](Node& node) {
+    if (analysis.scope(*node.region) && has_unknown_demands(node))
+      demands_.push_back({0, nest_of(*node.region), &node, UINT32_MAX, ""});
+  });
 }
 
-/// A node of a function's instance is gone after inference, and its call stands for it.
 Node* Demands::given_node(const Node* node) const {
-  while (node) {
-    if (node->id < given_.size() && given_[node->id]) return given_[node->id];
-    const auto output =
-        std::ranges::find_if(node->outputs, [](const Value* value) { return value != nullptr; });
-    node = output == node->outputs.end() ? nullptr : (*output)->region->parent;
-  }
-  return nullptr;
+  while (node && (node->id >= given_.size() || !given_[node->id])) node = holder_of(*node);
+  return node ? given_[node->id] : nullptr;
 }
 
 void Demands::collect(const Analysis& analysis, const Region& region, std::vector<Demand>& found) const {
@@ -138,7 +188,8 @@ void Demands::collect(const Analysis& analysis, const Region& region, std::vecto
   for (const Fact& fact : is_own ? scope->own_facts() : std::vector<Fact>{}) {
     const FactOwner& owner = analysis.owner(fact);
     if (Node* node = owner.kind == FactOwner::success ? given_node(owner.node) : nullptr)
-      found.push_back({fact.condition, nest_of(region), node, fact.owner, owner.text});
+      found.push_back(
+          {fact.condition, nest_of(region), node, fact.owner, owner.text, 0, false, owner.stated});
   }
   if (analysis.model().region_ids() == 1) return;
   for (const Node* node : region.nodes) {
@@ -222,33 +273,50 @@ bool Demands::keep_more(Demand& demand) const {
   return demand.was_lost = true;
 }
 
-bool Demands::are_met_by(Analysis& result) {
-  ++attempts_;
+/// A demand may also be made by a later node, or fail only where the result is empty, which misleads nobody.
+std::vector<Demands::Demand*> Demands::unproved_outright(Analysis& result, std::vector<Demand*> open) {
   const Region& graph = *result.model().graph;
   Scope& whole = *result.scope(graph);
-  std::vector<std::pair<Demand*, Expr>> open;
-  bool is_met = true;
-  for (Demand& demand : demands_) {
-    const auto condition = in_result(demand.condition, result);
-    Scope* scope = result.scope(surviving(demand.regions));
-    if (!scope) continue;  // it fails whenever it is reached
-    // The data that it is about has been folded or merged, or is not needed. That is no refusal of sizes.
-    if (!condition && is_of_data(demand.condition, result.symbols())) continue;
-    if (condition && scope->range(*condition).low == 1) continue;
-    if (condition && scope == &whole) {
-      open.emplace_back(&demand, *condition);
-    } else if (!condition || !follows(*scope, *condition)) {
-      is_met = !keep_more(demand) && is_met;
-    }
-  }
-  // A result that gives only empty outputs misleads nobody.
+  if (open.empty()) return open;
   Scope answering = whole.nested();
-  if (open.empty() || !answering.assume(gives_values(graph))) open.clear();
-  // Both ways round, as a demand is stated in terms of the earlier ones, and is often stronger than they are.
-  open = those_lost(open, answering);
-  std::ranges::reverse(open);
-  if (open.size() > 1) open = those_lost(open, answering);
-  for (const auto& [demand, condition] : open) is_met = !keep_more(*demand) && is_met;
+  if (!answering.assume(gives_values(graph))) return {};
+  // Each that is lost will be restored, so the others may count on it. That goes both ways round, as a demand
+  // is stated in terms of the earlier ones, and is often stronger than they are.
+  for (int turn = 0; turn < 2 && std::ssize(open) > turn; ++turn) {
+    Scope counted_on = answering.nested();
+    std::vector<Demand*> lost;
+    for (Demand* demand : open) {
+      Scope* scope = result.scope(surviving(demand->regions));
+      const auto condition = in_result(demand->condition, result);
+      if (condition &&
+          follows_from_all(result, *scope, *demand->node, scope == &whole ? counted_on : *scope, *condition))
+        continue;
+      if (condition && scope == &whole) counted_on.assume(*condition);
+      lost.push_back(demand);
+    }
+    open.assign(lost.rbegin(), lost.rend());
+  }
+  return open;
+}
+
+bool Demands::are_met_by(Analysis& result) {
+  ++attempts_;
+  bool is_met = true;
+  std::vector<Demand*> open;
+  for (Demand& demand : demands_) {
+    const Scope* scope = result.scope(surviving(demand.regions));
+    if (!scope) continue;  // it fails whenever it is reached
+    if (demand.condition == 0) {
+      if (!demand.node->region && demand.level == 0) is_met = !keep_more(demand) && is_met;
+      continue;
+    }
+    if (const auto stated = in_result(demand.stated, result); stated && result.is_demanded(*stated)) continue;
+    const auto condition = in_result(demand.condition, result);
+    // Data that has been folded or merged, or is not needed, makes no refusal of sizes.
+    if (condition ? !is_among(*scope, *condition) : !is_of_data(demand.condition, result.symbols()))
+      open.push_back(&demand);
+  }
+  for (Demand* demand : unproved_outright(result, open)) is_met = !keep_more(*demand) && is_met;
   if (is_met || attempts_ < kMostAttempts) return is_met;
   for (Demand& demand : demands_) demand.level = kDepths.size();
   return false;
@@ -265,7 +333,7 @@ std::vector<KeptCheck> Demands::kept_checks() const {
 void Demands::credit(Analysis& result) const {
   std::unordered_map<Expr, const Demand*, ExprHash> by_condition;
   for (const Demand& demand : demands_) {
-    if (demand.regions.size() == 1) by_condition.emplace(demand.condition, &demand);
+    if (demand.regions.size() == 1 && demand.condition != 0) by_condition.emplace(demand.condition, &demand);
   }
   result.credit_facts([&](Expr condition) {
     const auto found = by_condition.find(condition);

@@ -7,11 +7,15 @@
 
 namespace shapewright {
 
-/// A node that stays as it is, since without it the result would take sizes at which `condition` fails.
+/// A node that stays as it is, since without it the result would take sizes at which `condition` fails. That
+/// is 0 if it is not known.
 struct KeptCheck {
   std::string node;
   Expr condition;
 };
+
+/// With the nodes around them.
+std::vector<Node*> nodes_with_unlearned_demands(const Analysis& analysis);
 
 /// The nodes that nothing uses and that fail whenever they are reached, with those around them. They teach no
 /// fact, so they simply stay.
@@ -45,17 +49,19 @@ class Demands {
 
  private:
   struct Demand {
-    Expr condition;
+    Expr condition;                      // 0 if it is enough that the node stays
     std::vector<const Region*> regions;  // where it holds, and then those around that
     Node* node;
     uint32_t owner;
     std::string origin;
     size_t level = 0;  // how much is kept for it
     bool was_lost = false;
+    Expr stated = 0;  // what the node asked for, from which `condition` follows under the earlier demands
   };
 
   Node* given_node(const Node* node) const;
   void collect(const Analysis& analysis, const Region& region, std::vector<Demand>& found) const;
+  static std::vector<Demand*> unproved_outright(Analysis& result, std::vector<Demand*> open);
   bool keep_more(Demand& demand) const;
 
   std::vector<Demand> demands_;

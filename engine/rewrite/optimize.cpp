@@ -92,6 +92,7 @@ class Rounds {
   void infer_again() {
     editor_.remove_dead_code();
     editor_.infer_again();
+    editor_.keep(nodes_with_unlearned_demands(editor_.analysis()));
     begun_at_.clear();
   }
 
@@ -151,7 +152,7 @@ void prepare(Analysis& analysis, Journal& journal, const OptimizeOptions& option
 Demands demands_of(Analysis& analysis) {
   const Model& model = analysis.model();
   const auto computes = [](const Node* node) { return !node->is("Constant"); };
-  if (!analysis.has_stored_facts() && model.opset(kOwnDomain) == 0 &&
+  if (analysis.stored_facts().empty() && model.opset(kOwnDomain) == 0 &&
       std::ranges::none_of(dead_nodes(model, *model.graph), computes))
     return Demands(analysis);
   const auto restore = analysis.checkpoint();
@@ -223,7 +224,9 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   Journal journal(options.disabled, options.stop_after, options.record);
   inline_sizing_calls(model, journal);
   separate_local_names(model, options.keep);
-  result.analysis = std::make_unique<Analysis>(model, options.analysis);
+  AnalysisOptions inference = options.analysis;
+  inference.only_plain_facts = options.keep_refusals;
+  result.analysis = std::make_unique<Analysis>(model, inference);
   if (options.see_original) options.see_original(*result.analysis);
 
   prepare(*result.analysis, journal, options);
@@ -232,6 +235,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   } else {
     while (rewrite(*result.analysis, journal, options, {}, options.keep)) continue;
   }
+  result.analysis->learn_all_facts();
   update_own_opset(model);
 
   result.after = take_census(model);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/analysis/lookalikes.h"
+#include "engine/analysis/scalar.h"
 #include "engine/ops/contents.h"
 #include "engine/ops/integer_lists.h"
 
@@ -140,6 +141,16 @@ bool is_misfused(const Analysis& analysis, const Node& reader, size_t index, con
   return is_pair && !is_folded(&operand);
 }
 
+/// ONNX Runtime fuses a `Range` into a `Gather` only once it knows the rank, which it may now learn from us.
+bool counts_from_the_end(const Analysis& analysis, const Node& reader) {
+  const Node* range = reader.is("Gather") ? made_by(reader.input(1), "Range") : nullptr;
+  return range && std::ranges::any_of(range->inputs, [&](const Value* operand) {
+           const auto value = scalar_of(operand);
+           return value && analysis.symbols().only_inputs(*value) &&
+                  !analysis.scope(*reader.region)->proves_quickly(ge(*value, 0));
+         });
+}
+
 /// Calls `visit` on each node and index of an operand at which ONNX Runtime goes wrong.
 template <class Visit>
 void for_each_pair(const Editor& editor, const Visit& visit) {
@@ -168,7 +179,7 @@ void FaultyFusions::part_new_pairs() {
   for_each_pair(editor_, [&](Node& node, size_t index) {
     // These two fusions drop a check. That of a kept node may now stand in for one that is gone.
     const bool must_check = editor_.is_kept(node) && (node.is("Reshape") || node.is("Gather"));
-    if (original_.contains(&node) && !must_check) return;
+    if (original_.contains(&node) && !must_check && !counts_from_the_end(editor_.analysis(), node)) return;
     Value* operand = node.inputs[index];
     // ONNX Runtime would remove an Identity. A Concat of one size would be such a target again.
     const auto& shape = operand->type.shape;
