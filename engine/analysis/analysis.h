@@ -42,7 +42,10 @@ struct FactOwner {
   Kind kind;
   const Node* node = nullptr;
   std::string text = {};
-  Expr stated = 1;  // what it vouched for, before that was simplified into facts
+  Expr stated = 1;           // what it vouched for, before that was simplified into facts
+  bool was_assumed = false;  // of a stored fact
+
+  bool is_assumed() const { return kind == declared || was_assumed; }
 };
 std::string describe(const FactOwner& owner);
 /// Whether it only says what the input types do.
@@ -119,6 +122,11 @@ class Analysis {
   /// Whether `e` has a symbol that a node made, which another inference would make anew.
   bool has_fresh_symbol(Expr e) const { return symbols_.mentions_since(e, after_inputs_); }
 
+  /// Records that `twin`, which a like node computes from the same inputs, takes the place of `value`.
+  void note_twin(const Value& value, const Value& twin) { twins_[&value] = &twin; }
+  const Value& twin_of(const Value& value) const {
+    return twins_.contains(&value) ? twin_of(*twins_.at(&value)) : value;
+  }
   /// Gives a new initializer its type and contents.
   static void adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor);
 
@@ -173,7 +181,9 @@ class Analysis {
 
   // stored_facts.cpp
   /// `axis_named` gives the name by which the axis goes that the file calls so.
-  void read_stored_facts(const std::function<std::string(const std::string&)>& axis_named);
+  /// `as_read` is the model's fingerprint from before any option changed it.
+  void read_stored_facts(const std::function<std::string(const std::string&)>& axis_named,
+                         const std::string& as_read);
 
   // growth.cpp
   void all_or_nothing(Scope& facts, const std::function<void()>& step);
@@ -208,6 +218,7 @@ class Analysis {
   bool notes_varying_axes_ = false;
   bool learns_only_plain_facts_ = false;
   std::vector<Unlearned> unlearned_;
+  std::unordered_map<const Value*, const Value*> twins_;
   std::unordered_set<Expr, ExprHash> demanded_;
   std::vector<uint64_t> varying_axes_;  // by value id, a bit for each axis
   std::unordered_map<std::string, Expr> believed_names_;

@@ -61,7 +61,9 @@ class Annotator {
   explicit Annotator(const Analysis& analysis)
       : analysis_(analysis),
         frozen_(find_open_stacks(analysis).sources),
-        disputed_(find_disputed_sizes(analysis.model())) {}
+        disputed_(find_disputed_sizes(analysis.model())) {
+    frozen_.merge(around_misread_slices(analysis.model()));
+  }
 
   std::vector<StaleAnnotation> run() {
     annotate(*analysis_.model().graph);
@@ -145,10 +147,10 @@ class Annotator {
 }  // namespace
 
 std::vector<StaleAnnotation> annotate(const Analysis& analysis) {
-  store_requirements(analysis);
   std::vector<StaleAnnotation> stale = Annotator(analysis).run();
   hide_sizes_before_checks(analysis);
   if (analysis.spelling().has_hints()) mark_lookalikes(analysis.model());
+  store_requirements(analysis);
   return stale;
 }
 

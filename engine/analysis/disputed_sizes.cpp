@@ -1,6 +1,7 @@
 #include "engine/analysis/disputed_sizes.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "engine/analysis/disputed_slices.h"
 
@@ -68,9 +69,8 @@ bool has_disputed_size(const Node& node, int64_t opset) try {
   return false;  // the checker refuses such a node whatever its annotation
 }
 
-}  // namespace
-
-std::unordered_set<const Value*> find_disputed_sizes(const Model& model, bool with_slices) {
+std::unordered_set<const Value*> computed_from(const Model& model,
+                                               const std::function<bool(const Node&)>& is_source) {
   std::unordered_set<const Value*> found;
   std::vector<const Value*> pending;
   const auto add = [&](const std::vector<Value*>& values) {
@@ -78,8 +78,8 @@ std::unordered_set<const Value*> find_disputed_sizes(const Model& model, bool wi
       if (value && found.insert(value).second) pending.push_back(value);
     }
   };
-  for_each_node(*model.graph, [&, opset = model.opset("")](const Node& node) {
-    if (has_disputed_size(node, opset) || (with_slices && is_disputed_slice(node))) add(node.outputs);
+  for_each_node(*model.graph, [&](const Node& node) {
+    if (is_source(node)) add(node.outputs);
   });
   while (!pending.empty()) {
     const Value* value = pending.back();
@@ -94,9 +94,34 @@ std::unordered_set<const Value*> find_disputed_sizes(const Model& model, bool wi
   return found;
 }
 
+}  // namespace
+
+std::unordered_set<const Value*> find_disputed_sizes(const Model& model) {
+  return computed_from(
+      model, [opset = model.opset("")](const Node& node) { return has_disputed_size(node, opset); });
+}
+
+std::unordered_set<const Value*> around_misread_slices(const Model& model) {
+  std::unordered_set<const Value*> found = computed_from(model, is_misread_as_empty);
+  std::vector<const Value*> pending(found.begin(), found.end());
+  const auto add = [&](const std::vector<Value*>& values) {
+    for (const Value* value : values) {
+      if (value && found.insert(value).second) pending.push_back(value);
+    }
+  };
+  while (!pending.empty()) {
+    const Node* node = pending.back()->producer;
+    pending.pop_back();
+    if (!node) continue;
+    add(node->inputs);
+    for (const Region* region : node->regions()) add(region->outputs());
+  }
+  return found;
+}
+
 std::vector<Node*> nodes_with_disputed_sizes(const Model& model) {
   std::vector<Node*> nodes;
-  for (const Value* value : find_disputed_sizes(model, false)) {
+  for (const Value* value : find_disputed_sizes(model)) {
     if (value->producer) nodes.push_back(value->producer);
   }
   std::ranges::sort(nodes, {}, &Node::id);

@@ -10,8 +10,12 @@
 namespace shapewright {
 
 /// The outputs of the inferred pools and ConvTransposes with such a size, and all that is computed from them.
-/// A disputed `Slice` counts only `with_slices`, since `optimize` mends it.
-std::unordered_set<const Value*> find_disputed_sizes(const Model& model, bool with_slices = true);
+std::unordered_set<const Value*> find_disputed_sizes(const Model& model);
+
+/// All that a `Slice` which the checker takes for empty leads to, and all that those are computed from. With
+/// a new annotation on any of them, ONNX Runtime could carry its mistake further. `optimize` mends such a
+/// node.
+std::unordered_set<const Value*> around_misread_slices(const Model& model);
 /// The nodes that make those values.
 std::vector<Node*> nodes_with_disputed_sizes(const Model& model);
 

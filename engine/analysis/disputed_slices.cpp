@@ -30,6 +30,21 @@ bool is_disputed_slice(const Node& node) {
   return false;
 }
 
+bool is_misread_as_empty(const Node& node) {
+  if (!is_disputed_slice(node) || !node.inputs[0] || !node.inputs[0]->type.shape) return false;
+  const Shape& shape = *node.inputs[0]->type.shape;
+  const std::vector<Expr> ends = integers_in(node.input(2));
+  const std::vector<Expr> axes = integers_in(node.input(3));
+  const std::vector<Expr> steps = integers_in(node.input(4));
+  for (size_t index = 0; index < std::min(ends.size(), steps.size()); ++index) {
+    const int64_t stated = index < axes.size() ? axes[index].offset() : static_cast<int64_t>(index);
+    const auto axis = static_cast<size_t>(stated < 0 ? stated + std::ssize(shape) : stated);
+    if (is_disputed_end(ends[index], steps[index]) && axis < shape.size() && shape[axis].is_constant())
+      return true;
+  }
+  return false;
+}
+
 std::vector<const Node*> find_disputed_slices(const Model& model) {
   std::vector<const Node*> found;
   for_each_node(*model.graph, [&](const Node& node) {

@@ -44,6 +44,8 @@ std::optional<Ends> ends_of(const Value* value, int depth) {
 
 }  // namespace
 
+bool has_known_ends(const Value* indices) { return ends_of(indices, 0).has_value(); }
+
 void require_indices_in_range(OpContext& op) {
   const auto ends =
       op.has_output(0) && op.results()[0].type.shape ? ends_of(op.node().input(1), 0) : std::nullopt;

@@ -9,4 +9,7 @@ namespace shapewright {
 /// Requires the indices of the `Gather` that `op` has just defined to be in range, if their ends are known.
 void require_indices_in_range(OpContext& op);
 
+/// Whether that can be stated of these indices.
+bool has_known_ends(const Value* indices);
+
 }  // namespace shapewright

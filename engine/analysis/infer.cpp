@@ -249,17 +249,23 @@ void Analysis::infer_call(Node& call, const Frame& frame) {
 Type Analysis::believed_type(const Value& value) {
   return stated_type(value.annotation, [&](const std::string& name, size_t /*axis*/) {
     if (is_placeholder(name)) return symbols_.add_size(SymbolKind::believed, value, value.producer);
-    if (const auto size = parse_dimension(name, input_names_)) {
-      if (spelling_->for_each_axis(*size).size() == 1) return *size;
-      // The name does not say which of its axes this size follows.
-      const Expr own = symbols_.add_size(SymbolKind::believed, value, value.producer);
-      spelling_->add(own, *size);
-      return own;
+    auto size = parse_dimension(name, input_names_);
+    const bool is_of_inputs = size.has_value();
+    if (!size) {
+      const auto [entry, is_new] = believed_names_.try_emplace(name);
+      if (is_new)
+        return entry->second =
+                   symbols_.add(name, kAnySize, {{}, SymbolKind::believed, &value, value.producer});
+      size = entry->second;
     }
-    const auto [entry, is_new] = believed_names_.try_emplace(name);
-    if (is_new)
-      entry->second = symbols_.add(name, kAnySize, {{}, SymbolKind::believed, &value, value.producer});
-    return entry->second;
+    // A hint says something only if it picks out one axis of the inputs, for one axis of this tensor.
+    const bool is_clear = is_of_inputs && size->is_symbol() && spelling_->for_each_axis(*size).size() == 1 &&
+                          value.annotation.dims &&
+                          std::ranges::count(*value.annotation.dims, name, &AnnotatedDim::name) == 1;
+    if (!model_.names_are_hints || is_clear || size->is_constant()) return *size;
+    const Expr own = symbols_.add_size(SymbolKind::believed, value, value.producer);
+    spelling_->add(own, *size);
+    return own;
   });
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/analysis/spelling.h"
+#include "engine/analysis/stored_origin.h"
 #include "solver/expr/syntax.h"
 #include "solver/expr/words.h"
 
@@ -109,6 +110,10 @@ InputDeclarations::InputDeclarations(Analysis& analysis, const AnalysisOptions& 
     : analysis_(analysis), options_(options), graph_(*analysis.model().graph) {}
 
 void InputDeclarations::declare() {
+  const auto& metadata = analysis_.model().metadata;
+  const bool has_origin =
+      std::ranges::any_of(metadata, [](const auto& entry) { return entry.first == kOriginKey; });
+  const std::string as_read = has_origin ? fingerprint(analysis_.model()) : "";
   freeze_initializers();
   std::vector<GivenShape> shapes;
   shapes.reserve(options_.shapes.size());
@@ -131,7 +136,7 @@ void InputDeclarations::declare() {
     if (!pinned(name).is_constant()) analysis_.spelling().add(axis, pinned(name));
   }
   // Last, so that a size which an earlier run learned leaves the input types as that run left them.
-  analysis_.read_stored_facts([&](const std::string& name) { return hinted.first_axis(name); });
+  analysis_.read_stored_facts([&](const std::string& name) { return hinted.first_axis(name); }, as_read);
 }
 
 void InputDeclarations::declare_types(std::span<const GivenShape> shapes, const HintedNames& hinted) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/analysis/spelling.h"
+#include "engine/analysis/stored_origin.h"
 #include "solver/expr/linear.h"
 #include "solver/expr/quotient.h"
 
@@ -96,6 +97,38 @@ std::vector<Expr> conditions_to_store(const Analysis& analysis) {
   return conditions;
 }
 
+std::string conjunction(const std::vector<Expr>& conditions) {
+  std::string text;
+  for (const Expr condition : conditions) {
+    const bool bracket = condition.atom()->kind == AtomKind::any && conditions.size() > 1;
+    text += std::string(text.empty() ? "" : " and ") + (bracket ? "(" : "") + to_string(condition) +
+            (bracket ? ")" : "");
+  }
+  return text;
+}
+
+/// The stored facts that are the user's word, with each size named by its input and axis.
+std::string assumed_by_axis(const Analysis& analysis) {
+  ExprPool axes;
+  const auto named = symbols_of_inputs(analysis.model());
+  std::vector<Expr> conditions;
+  for (const Fact& fact : facts_about_inputs(analysis)) {
+    const bool is_stored =
+        std::ranges::all_of(fact.condition.symbols(),
+                            [&](const Atom* symbol) { return named.contains(symbol); }) &&
+        (!has_names(analysis, fact.condition) || analysis.spelling().renamed(fact.condition).is_constant());
+    if (!is_stored || !analysis.owner(fact).is_assumed()) continue;
+    conditions.push_back(substitute(fact.condition, [&](const Atom& atom) -> std::optional<Expr> {
+      if (atom.kind != AtomKind::symbol) return std::nullopt;
+      const SymbolOrigin& origin = analysis.symbols().origin(atom);
+      const std::string name = axis_name(*origin.value, origin.index);
+      const auto known = axes.find_symbol(name);
+      return known ? known : axes.new_symbol(name);
+    }));
+  }
+  return conjunction(conditions);
+}
+
 }  // namespace
 
 bool is_superseded(Expr fact, const Scope& facts) {
@@ -129,24 +162,23 @@ std::vector<Requirement> shown_requirements(const Analysis& analysis) {
 }
 
 std::string describe_need(const Analysis& analysis, Expr fact) {
-  if (fact == 0) return "reads a tensor of unknown rank, which it may refuse";
-  const Expr named = analysis.spelling().in_names(fact);
+  if (fact == 0) return "may refuse sizes in a way that is not followed";
+  const Expr named = analysis.spelling().renamed(fact);
   if (named == 1) return "checks that axes of one name fit each other";
   if (is_between_axes(analysis, named)) return "checks that the inputs fit each other";
   return "needs " + to_string(spelled(fact));
 }
 
 void store_requirements(const Analysis& analysis) {
-  const std::vector<Expr> conditions = conditions_to_store(analysis);
-  std::string text;
-  for (const Expr condition : conditions) {
-    const bool bracket = condition.atom()->kind == AtomKind::any && conditions.size() > 1;
-    text += std::string(text.empty() ? "" : " and ") + (bracket ? "(" : "") + to_string(condition) +
-            (bracket ? ")" : "");
-  }
+  const std::string text = conjunction(conditions_to_store(analysis));
   auto& metadata = analysis.model().metadata;
-  std::erase_if(metadata, [](const auto& entry) { return entry.first == kRequiresKey; });
-  if (!text.empty()) metadata.emplace_back(kRequiresKey, std::move(text));
+  std::erase_if(metadata,
+                [](const auto& entry) { return entry.first == kRequiresKey || entry.first == kOriginKey; });
+  if (text.empty()) return;
+  metadata.emplace_back(kRequiresKey, text);
+  const std::string assumed = assumed_by_axis(analysis);
+  metadata.emplace_back(
+      kOriginKey, fingerprint(analysis.model()) + fingerprint(text) + (assumed.empty() ? "" : " ") + assumed);
 }
 
 }  // namespace shapewright

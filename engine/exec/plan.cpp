@@ -77,6 +77,13 @@ void Plan::classify(const Value& value) {
   const bool is_stored = value.initializer && !std::ranges::count(value.region->inputs, &value);
   facts.constant = is_stored ? value.initializer.get() : value.constant.get();
   if (facts.constant || !value.type.shape) return;
+  // A fact about run-time data may fix its contents too, but only the nodes can check that fact.
+  const Node* node = value.producer;
+  facts.is_of_sizes =
+      node && node->regions().empty() &&
+      (node->is("Shape") || node->is("Size") || std::ranges::all_of(node->inputs, [&](const Value* input) {
+         return !input || constant(*input) || values_[input->id].is_of_sizes;
+       }));
   // Values come in the order of their definitions, so a symbol's first place is ahead of all its uses.
   const auto note = [&](Expr e, size_t index, bool is_element) {
     if (e.is_symbol()) sources_.try_emplace(e.atom(), SymbolSource{e.atom(), &value, index, is_element});
@@ -84,7 +91,8 @@ void Plan::classify(const Value& value) {
   for (size_t axis = 0; const Expr dim : *value.type.shape) note(dim, axis++, false);
   const auto elements = value.contents ? integers_of(*value.contents) : std::nullopt;
   if (!elements || !is_readable(value.type.element) || is_float(value.type.element)) return;
-  facts.follows_from_sizes = nodes_ == Nodes::needed && constants_of(*value.type.shape).has_value();
+  facts.follows_from_sizes =
+      nodes_ == Nodes::needed && facts.is_of_sizes && constants_of(*value.type.shape).has_value();
   for (size_t index = 0; const Expr element : *elements) {
     note(element, index++, true);
     for (const Atom* symbol : element.symbols())

@@ -55,6 +55,7 @@ class Plan {
   struct ValueFacts {
     const Tensor* constant = nullptr;
     bool follows_from_sizes = false;
+    bool is_of_sizes = false;  // computed from shapes and constants alone
     uint32_t last_use = 0;
   };
 

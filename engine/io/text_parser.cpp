@@ -4,6 +4,7 @@
 
 #include "engine/io/file_limits.h"
 #include "engine/io/onnx_schema.h"
+#include "engine/io/side_tables.h"
 #include "engine/io/text.h"
 #include "engine/io/text_syntax.h"
 #include "engine/io/text_tensor.h"
@@ -111,6 +112,7 @@ class TextParser {
       }
     }
     if (!has_graph) in_.fail_expecting("a graph");
+    pin_named_values(model_);
     // Only now are all the names known that these must avoid.
     for (const Use use : operands_) {
       use.node->inputs[use.index]->name = model_.unique_name(operand_name(*use.node, use.index));

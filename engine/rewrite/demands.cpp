@@ -4,7 +4,7 @@
 #include <array>
 #include <unordered_set>
 
-#include "engine/ops/custom_op.h"
+#include "engine/analysis/unknown_demands.h"
 
 namespace shapewright {
 namespace {
@@ -75,9 +75,12 @@ std::optional<Expr> in_result(Expr condition, const Analysis& result) try {
   bool is_whole = true;
   const Expr translated = substitute(condition, [&](const Atom& atom) -> std::optional<Expr> {
     if (atom.kind != AtomKind::symbol || !result.has_fresh_symbol(Expr(atom))) return std::nullopt;
-    const auto now = result.model().pool.find_symbol(atom.name);
-    is_whole =
-        is_whole && now && result.symbols().origin(*now->atom()).value == result.symbols().origin(atom).value;
+    const Value& given = *result.symbols().origin(atom).value;
+    const Value& value = result.twin_of(given);
+    const size_t stem = std::min(identifier_stem(given.name).size(), atom.name.size());
+    const auto now = result.model().pool.find_symbol(
+        &value == &given ? atom.name : identifier_stem(value.name) + atom.name.substr(stem));
+    is_whole = is_whole && now && result.symbols().origin(*now->atom()).value == &value;
     return now;
   });
   return is_whole ? std::optional(translated) : std::nullopt;
@@ -85,8 +88,12 @@ std::optional<Expr> in_result(Expr condition, const Analysis& result) try {
   return std::nullopt;
 }
 
-bool is_of_data(Expr condition, const SymbolTable& symbols) {
-  return symbols.mentions(condition, SymbolKind::element) || symbols.mentions(condition, SymbolKind::data);
+/// Whether it speaks of a tensor that has turned out to be computed from constants alone.
+bool is_of_folded_data(Expr condition, const Analysis& result) {
+  return std::ranges::any_of(condition.symbols(), [&](const Atom* symbol) {
+    return result.has_fresh_symbol(Expr(*symbol)) &&
+           result.twin_of(*result.symbols().origin(*symbol).value).initializer;
+  });
 }
 
 /// Facts that are known word for word are the rule, and need no search.
@@ -115,11 +122,12 @@ bool follows_from_all(const Analysis& result, const Scope& home, const Node& nod
   });
 }
 
-/// With no rank to go by, its definition has not said what it demands.
-bool has_unknown_demands(const Node& node) {
-  return !node.is_opaque && definition_of(node) && node.inputs.size() > 1 &&
-         std::ranges::any_of(node.inputs,
-                             [](const Value* input) { return input && lacks_rank(input->type); });
+/// Whether it, or a like node that it was merged with, is still there.
+bool stands(const Node& node, const Analysis& result) {
+  return node.region || std::ranges::any_of(node.outputs, [&](const Value* output) {
+           const Node* twin = output ? result.twin_of(*output).producer : nullptr;
+           return twin && twin != &node && twin->region;
+         });
 }
 
 /// Where the nodes of the first of `nest` are now, if they are anywhere.
@@ -171,7 +179,7 @@ Demands::Demands(const Analysis& analysis) {
   }
   collect(analysis, *model.graph, demands_);
   for_each_node(*model.graph, [&](Node& node) {
-    if (analysis.scope(*node.region) && has_unknown_demands(node))
+    if (analysis.scope(*node.region) && may_demand_more(node))
       demands_.push_back({0, nest_of(*node.region), &node, UINT32_MAX, ""});
   });
 }
@@ -307,13 +315,13 @@ bool Demands::are_met_by(Analysis& result) {
     const Scope* scope = result.scope(surviving(demand.regions));
     if (!scope) continue;  // it fails whenever it is reached
     if (demand.condition == 0) {
-      if (!demand.node->region && demand.level == 0) is_met = !keep_more(demand) && is_met;
+      if (!stands(*demand.node, result) && demand.level == 0) is_met = !keep_more(demand) && is_met;
       continue;
     }
     if (const auto stated = in_result(demand.stated, result); stated && result.is_demanded(*stated)) continue;
     const auto condition = in_result(demand.condition, result);
-    // Data that has been folded or merged, or is not needed, makes no refusal of sizes.
-    if (condition ? !is_among(*scope, *condition) : !is_of_data(demand.condition, result.symbols()))
+    // What is demanded of the numbers that were folded is among the later demands.
+    if (condition ? !is_among(*scope, *condition) : !is_of_folded_data(demand.condition, result))
       open.push_back(&demand);
   }
   for (Demand* demand : unproved_outright(result, open)) is_met = !keep_more(*demand) && is_met;

@@ -47,6 +47,9 @@ class Editor {
   bool is_kept(const Node& node) const { return !kept_.empty() && kept_.contains(&node); }
   bool is_protected(const Value& value) const { return !protected_.empty() && protected_.contains(&value); }
   void keep(std::span<Node* const> nodes) { kept_.insert(nodes.begin(), nodes.end()); }
+  void release(std::span<Node* const> nodes) {
+    for (const Node* node : nodes) kept_.erase(node);
+  }
   /// Null unless a rewrite of the last of `nodes` would go around a protected tensor.
   const char* why_match_is_protected(std::span<Node* const> nodes) const;
   void note_miss(const Rule& rule, const Node& node, Mismatch why);

@@ -164,3 +164,43 @@ def test_stored_facts_that_another_tool_outdated_are_left_out(shapewright, tmp_p
 def test_a_stored_fact_still_refuses_a_given_shape(shapewright, tmp_path, out):
     source = write(tmp_path, "float[n] a", "y = Neg(a)", requires="n <= 5")
     assert "contradict" in shapewright("optimize", source, "-o", out, "--shape", "a=9", check=False).stderr
+
+
+def learned_of_first_axis(shapewright, tmp_path, *flags):
+    """`a` must fit a table of 4, and `b`, whose axis has the same name, is cut to 4."""
+    body = """n = Shape(a) zero = Constant<value_ints=[0]>() four = Constant<value_ints=[4]>()
+        table = Constant<value_floats=[1.0, 2.0, 3.0, 4.0]>() rows = Slice(table, zero, n) z = Add(a, rows)
+        y = Slice(b, zero, four)"""
+    source = write(tmp_path, "float[k] a, float[k] b", body, "float[?] z, float[?] y")
+    shapewright("optimize", source, "-o", tmp_path / "once.onnx", *flags)
+    model = onnx.load(tmp_path / "once.onnx")
+    del model.graph.value_info[:]
+    return model
+
+
+def test_a_learned_fact_does_not_move_to_another_axis_when_its_own_is_fixed(shapewright, tmp_path, out):
+    model = learned_of_first_axis(shapewright, tmp_path)
+    assert stored(tmp_path / "once.onnx") == "k <= 4"
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 2
+    onnx.save(model, tmp_path / "fixed.onnx")
+    shapewright("optimize", tmp_path / "fixed.onnx", "-o", out)
+    assert_same(tmp_path / "fixed.onnx", out, ramps(a=[2], b=[6]))
+
+
+def test_an_assumption_follows_its_axis_when_that_is_renamed(shapewright, tmp_path, out):
+    model = learned_of_first_axis(shapewright, tmp_path, "--assume", "k >= 2")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
+    onnx.save(model, tmp_path / "renamed.onnx")
+    shapewright("optimize", tmp_path / "renamed.onnx", "-o", out)
+    assert stored(out) == "rows >= 2 and rows <= 4"
+
+
+@pytest.mark.parametrize("stated", ["n, n", 'n, "n + 1"', "other, other"])
+def test_a_loose_name_on_an_unknown_op_carries_no_rewrite(shapewright, tmp_path, out, stated):
+    text = f"""<ir_version: 8, opset_import: ["": 18, "com.microsoft": 1]>
+        g (float[n, k] a) => (float[?, ?] y) <float[{stated}] r> {{ r = com.microsoft.Trilu(a)
+        shape = Shape<end=1>(r) zero = Constant<value_ints=[0]>() one = Constant<value_ints=[1]>()
+        y = Slice(r, zero, shape, one) }}"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "in.onnx")
+    shapewright("optimize", tmp_path / "in.onnx", "-o", out)
+    assert_same(tmp_path / "in.onnx", out, ramps(a=[1, 3]))

@@ -79,7 +79,9 @@ std::string everything() {
 TEST_CASE("every construct prints as it was written, also by way of ONNX") {
   const auto model = parse_text(kEverything);
   CHECK(print_text(*model) == everything());
-  CHECK(print_text(*from_onnx(to_onnx(*model))) == everything());
+  std::string hinted = everything();
+  hinted.insert(hinted.find("metadata"), "metadata shapewright.names \"hints\"\n");
+  CHECK(print_text(*from_onnx(to_onnx(*model))) == hinted);
 }
 
 TEST_CASE("line ends, tabs, comments and a byte order mark change nothing") {

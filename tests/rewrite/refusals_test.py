@@ -27,6 +27,9 @@ GRAPHS = {
         y = If(is_odd, then_branch=graph { a = Neg(x); return a },
                else_branch=graph { b = Abs(x); return b })
         return y, rows""",
+    "indices that are not followed": """ones = Mul(z, 0.0); steps = Add(ones, 1.0); sums = CumSum(steps, 0)
+        at = Cast(sums, to=7); rows = Gather([1.0, 2.0, 3.0, 4.0], at); y = Shape(rows)""",
+    "a list of any length": "zeros = Cast(z, to=7); ones = Max(zeros, 1); tiled = Tile(x, ones); y = Neg(x)",
     "in a branch": BRANCH,
     "a slice of a join": """x1 = Pad(x, [0, 1]); z1 = Pad(z, [0, 1]); a = Unsqueeze(x1, [0])
         b = Unsqueeze(z1, [0]); both = Concat(a, b, axis=0); y = Slice(both, [0], [1])""",
@@ -90,3 +93,33 @@ def test_a_check_goes_where_another_node_makes_the_same_demand(shapewright, tmp_
         shapewright("optimize", source_of(tmp_path, body), "-o", tmp_path / "o.onnx", "--json").stdout
     )
     assert (report["after"]["nodes"], report["kept_checks"]) == (2, [])
+
+
+def test_a_deep_decoder_is_optimized_though_each_layer_relates_its_own_axes(shapewright, tmp_path):
+    """Its cache has axes of its own in each layer, which meet the others in products and broadcasts."""
+    layers = range(24)
+    inputs = "x: float32[b, s, 4], place: float32[b, s, 4], mask: float32[b, 1, t]"
+    inputs += "".join(f", past{k}: float32[b, p, 4]" for k in layers)
+    body = "h0 = Identity(x)\n"
+    for k in layers:
+        body += f"""lead{k} = Shape(h{k}, end=2); q{k} = Mul(h{k}, place)
+            all{k} = Concat(past{k}, q{k}, axis=1); keys{k} = Transpose(all{k}, perm=[0, 2, 1])
+            length{k} = Shape(all{k}, start=1, end=2); cut{k} = Slice(mask, [0], length{k}, [2])
+            scores{k} = MatMul(q{k}, keys{k}); masked{k} = Add(scores{k}, cut{k})
+            mixed{k} = MatMul(masked{k}, all{k}); target{k} = Concat(lead{k}, [-1], axis=0)
+            flat{k} = Reshape(mixed{k}, target{k}); width{k} = Shape(q{k}, start=2)
+            whole{k} = Slice(q{k}, [0], width{k}, [2]); next{k} = MatMul(flat{k}, float32[4, 4]{{0.1}})
+            h{k + 1} = Add(next{k}, whole{k})\n"""
+    source, result = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    text = write_graph(tmp_path, inputs, body, 18, f"h{len(layers)}")
+    text.write_text(text.read_text().replace("opset 18", 'opset 18\nmetadata shapewright.names "hints"'))
+    shapewright("infer", text, "-o", source)
+    report = json.loads(shapewright("optimize", text, "-o", result, "--json").stdout)
+    assert report["after"]["slices"] <= len(layers) + 1
+    shapes = {"x": (2, 3, 4), "place": (1, 3, 4), "mask": (2, 1, 5)} | {f"past{k}": (2, 2, 4) for k in layers}
+    feed = {name: np.full(shape, 0.1, "f") for name, shape in shapes.items()}
+    np.testing.assert_allclose(
+        *(ort.InferenceSession(path).run(None, feed) for path in (source, result)), 1e-4
+    )
+    with pytest.raises(Exception, match="Add"):
+        ort.InferenceSession(result).run(None, feed | {"past17": np.zeros((2, 3, 4), "f")})

@@ -38,10 +38,12 @@ std::string interface(const Report& report) {
 
 std::string dimensions(const Report::Dimensions& counts) {
   const size_t resolved = counts.constant + counts.symbolic;
-  return fmt::format(
-      "dimensions      {} of {} resolved ({} constant, {} from the inputs' sizes){}\n", resolved,
-      resolved + counts.fresh, counts.constant, counts.symbolic,
-      counts.unranked == 0 ? "" : fmt::format("; {} tensors have no known rank", counts.unranked));
+  return fmt::format("dimensions      {} of {} resolved ({} constant, {} from the inputs' sizes){}\n",
+                     resolved, resolved + counts.fresh, counts.constant, counts.symbolic,
+                     counts.unranked == 0
+                         ? ""
+                         : fmt::format("; {} {} no known rank", counts.unranked,
+                                       counts.unranked == 1 ? "tensor has" : "tensors have"));
 }
 
 std::string findings(const Report& report) {

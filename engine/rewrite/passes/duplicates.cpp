@@ -153,6 +153,8 @@ bool merge_duplicates(Editor& editor) {
       continue;
     editor.journal().begin(*node);
     for (size_t index = 0; index < results.size(); ++index) {
+      if (results[index] && node->outputs[index])
+        editor.analysis().note_twin(*node->outputs[index], *results[index]);
       has_learned = has_learned || were_told_apart(results[index], node->outputs[index]);
       if (results[index] && results.size() > 1) editor.substitute(*node->outputs[index], *results[index]);
     }

@@ -170,12 +170,17 @@ FaultyFusions::FaultyFusions(Editor& editor) : editor_(editor) {
     const auto is_parted = [&](Use use) {
       return is_misfused(editor.analysis(), *use.node, use.index, *node->inputs[0]);
     };
-    if (may_be_separator(*node) && std::ranges::any_of(node->outputs[0]->uses, is_parted))
-      editor.keep({&node, 1});
+    if (may_be_separator(*node) && !editor.is_kept(*node) &&
+        std::ranges::any_of(node->outputs[0]->uses, is_parted))
+      separators_.push_back(node);
   }
+  editor.keep(separators_);
 }
 
 void FaultyFusions::part_new_pairs() {
+  std::erase_if(separators_, [](const Node* node) { return is_used(*node); });
+  editor_.release(separators_);
+  if (!separators_.empty()) editor_.remove_dead_code();
   for_each_pair(editor_, [&](Node& node, size_t index) {
     // These two fusions drop a check. That of a kept node may now stand in for one that is gone.
     const bool must_check = editor_.is_kept(node) && (node.is("Reshape") || node.is("Gather"));

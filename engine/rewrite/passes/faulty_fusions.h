@@ -16,7 +16,8 @@ class FaultyFusions {
 
  private:
   Editor& editor_;
-  std::unordered_set<const Node*> original_;  // the second node of each pair
+  std::unordered_set<const Node*> original_;
+  std::vector<Node*> separators_;  // that an earlier run put in  // the second node of each pair
 };
 
 }  // namespace shapewright
