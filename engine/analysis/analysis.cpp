@@ -100,7 +100,10 @@ Analysis::Analysis(Model& model, const AnalysisOptions& options)
   mark_dead_nodes(*model.graph);
   after_inputs_ = symbols_.mark();
   try {
+    varying_axes_.resize(model.value_ids());
+    notes_varying_axes_ = true;
     infer_graph();
+    notes_varying_axes_ = false;
     if (would_gain_from_second_pass()) start_over();
   } catch (const NeverRuns&) {
     if (std::ranges::none_of(

@@ -6,6 +6,7 @@
 #include "engine/analysis/stored_origin.h"
 #include "solver/expr/linear.h"
 #include "solver/expr/quotient.h"
+#include "solver/expr/syntax.h"
 
 namespace shapewright {
 namespace {
@@ -118,12 +119,13 @@ std::string assumed_by_axis(const Analysis& analysis) {
                             [&](const Atom* symbol) { return named.contains(symbol); }) &&
         (!has_names(analysis, fact.condition) || analysis.spelling().renamed(fact.condition).is_constant());
     if (!is_stored || !analysis.owner(fact).is_assumed()) continue;
-    conditions.push_back(substitute(fact.condition, [&](const Atom& atom) -> std::optional<Expr> {
-      if (atom.kind != AtomKind::symbol) return std::nullopt;
+    // By way of text, since no expression may mix two pools.
+    conditions.push_back(to_expr(parse_syntax(to_string(fact.condition)), [&](const Syntax& symbol) {
+      const Atom& atom = **std::ranges::find(fact.condition.symbols(), symbol.text, &Atom::name);
       const SymbolOrigin& origin = analysis.symbols().origin(atom);
       const std::string name = axis_name(*origin.value, origin.index);
       const auto known = axes.find_symbol(name);
-      return known ? known : axes.new_symbol(name);
+      return known ? *known : axes.new_symbol(name);
     }));
   }
   return conjunction(conditions);

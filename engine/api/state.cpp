@@ -3,6 +3,7 @@
 #include "engine/analysis/annotate.h"
 #include "engine/api/model_bridge.h"
 #include "engine/ir/copy.h"
+#include "engine/ir/order.h"
 #include "engine/ops/opaque.h"
 
 namespace sw::detail {
@@ -111,7 +112,14 @@ std::pair<std::string_view, std::string_view> split_op(std::string_view qualifie
 std::shared_ptr<ir::Model> inferred_copy(const Graph& graph, const Progress& progress) try {
   const auto state = with(graph, [](State& own, const ir::Region& region) {
     if (&region != own.model->graph) throw Error("a subgraph cannot run on its own");
-    return own.copy();
+    auto twin = own.copy();
+    // What a builder left unused was never meant to run.
+    const auto unused =
+        own.is_built ? dead_nodes(*twin->model, *twin->model->graph) : std::vector<ir::Node*>();
+    for (ir::Node* node : unused) {
+      if (node->region) erase_node(*node);
+    }
+    return twin;
   });
   state->infer(progress);
   return {state, state->model.get()};

@@ -127,7 +127,8 @@ void Plan::schedule(const Region& region) {
     const Node& node = *listed;
     const auto is_needed = [&](const Value* output) { return output && values_[output->id].last_use > 0; };
     const auto runs_anyway = [&] {
-      return nodes_ == Nodes::all && !node.is("Constant") &&
+      const auto is_read = [](const Value* output) { return output && !output->uses.empty(); };
+      return (nodes_ == Nodes::all || std::ranges::none_of(node.outputs, is_read)) && !node.is("Constant") &&
              missing_kernel({&node, model_.opset(node.domain), 0, {}}).empty();
     };
     if (std::ranges::none_of(node.outputs, is_needed) && !runs_anyway()) continue;

@@ -29,7 +29,8 @@ struct Task {
 
 class Plan {
  public:
-  /// With `all`, a node runs even if inference knows its result or nothing reads it, as in other runtimes.
+  /// A node that nothing reads runs, as in other runtimes, since it may be a check. With `all`, so does one
+  /// whose result inference knows.
   enum class Nodes : uint8_t { needed, all };
 
   /// Inference must have run on `model`, which must outlive the plan and not change. Inlines its function

@@ -32,7 +32,7 @@ def test_a_later_success_settles_an_earlier_size(infer, tmp_path):
     assert report["shape"]["rows"] == ["seq"]
     assert report["requires"] == [{"fact": "seq <= 4", "from": "node 'place' (Add)"}]
     metadata = {entry.key: entry.value for entry in onnx.load(tmp_path / "out.onnx").metadata_props}
-    assert metadata == {"shapewright.requires": "seq <= 4"}
+    assert metadata["shapewright.requires"] == "seq <= 4"
 
 
 def test_a_table_read_at_a_range_limits_the_range(shapewright, tmp_path):

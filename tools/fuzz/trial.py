@@ -106,7 +106,10 @@ class Trial:
                     yield from self.refusal(at, got, defaults, suffix)
                 elif fault := difference(self.passing[at], got):
                     usual = self.usual[at] if defaults else self.passing[at]
-                    if not isinstance(usual, str) and difference(usual, got):
+                    # With its defaults, ONNX Runtime can also fail by giving None for an output.
+                    if isinstance(usual, str) or any(output is None for output in usual.values()):
+                        continue
+                    if difference(usual, got):
                         yield at, replace(fault, kind=fault.kind + suffix)
 
     def refusal(self, at: int, got: Outcome, defaults: bool, suffix: str) -> Iterator[tuple[int, Fault]]:
