@@ -262,6 +262,14 @@ void Analysis::settle(Region& region, Scope* outer) {
     for (Value* input : region.inputs) settle_value(input, own);
   }
   for (Node* node : region.nodes) {
+    // A size from data that a later check fixes must still be read, or nothing would be left to check.
+    const bool reads_data_size =
+        own && (node->is("Shape") || node->is("Size")) && node->outputs.size() == 1 && node->outputs[0] &&
+        std::ranges::any_of(node->outputs[0]->contents.value_or(Contents{}), [&](const Element& element) {
+          return symbols_.mentions(element.numerator, SymbolKind::data) &&
+                 symbols_.only_inputs(own->simplify(element.numerator));
+        });
+    if (reads_data_size) continue;
     for (Value* output : node->outputs) settle_value(output, own);
     for (Region* inner : node->regions()) settle(*inner, own);
   }

@@ -84,6 +84,10 @@ void Plan::classify(const Value& value) {
       (node->is("Shape") || node->is("Size") || std::ranges::all_of(node->inputs, [&](const Value* input) {
          return !input || constant(*input) || values_[input->id].is_of_sizes;
        }));
+  for (const Element& element : value.contents.value_or(Contents{})) {
+    for (const Atom* symbol : element.numerator.symbols())
+      facts.is_of_sizes = facts.is_of_sizes && std::ranges::count(input_sizes_, symbol) > 0;
+  }
   // Values come in the order of their definitions, so a symbol's first place is ahead of all its uses.
   const auto note = [&](Expr e, size_t index, bool is_element) {
     if (e.is_symbol()) sources_.try_emplace(e.atom(), SymbolSource{e.atom(), &value, index, is_element});
@@ -93,11 +97,7 @@ void Plan::classify(const Value& value) {
   if (!elements || !is_readable(value.type.element) || is_float(value.type.element)) return;
   facts.follows_from_sizes =
       nodes_ == Nodes::needed && facts.is_of_sizes && constants_of(*value.type.shape).has_value();
-  for (size_t index = 0; const Expr element : *elements) {
-    note(element, index++, true);
-    for (const Atom* symbol : element.symbols())
-      facts.follows_from_sizes = facts.follows_from_sizes && std::ranges::count(input_sizes_, symbol) > 0;
-  }
+  for (size_t index = 0; const Expr element : *elements) note(element, index++, true);
 }
 
 void Plan::classify(const Region& region) {

@@ -70,8 +70,10 @@ def test_a_node_that_turns_out_dead_teaches_the_result_nothing():
     graph.output(graph.op("Slice", x, [0], [4]), "y")
     assert [str(condition) for condition, _ in graph.requirements] == ["n == 4"]
     assert run_in_runtime(graph.optimize()[0], x=np.arange(6, dtype="f"))[0].tolist() == [0, 1, 2, 3]
-    for result in (graph, graph.optimize()[0], sw.load(graph.to_bytes())):
+    for result in (graph, graph.optimize()[0]):
         assert sw.Executor(result).run({"x": [1.0]})["y"].tolist() == [1]
+    with pytest.raises(sw.Error, match="Reshape"):  # in a file it runs, as it does in ONNX Runtime
+        sw.Executor(sw.load(graph.to_bytes())).run({"x": [1.0]})
 
 
 def test_any_value_can_be_an_output_under_any_free_name():
