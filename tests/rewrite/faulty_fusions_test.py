@@ -123,6 +123,20 @@ def test_a_check_that_stands_in_for_another_is_not_fused_away(shapewright, tmp_p
         assert outcome(path, feed, level) == "fails", command
 
 
+@pytest.mark.parametrize("opset", [12, 18])
+@pytest.mark.parametrize("target", ["t = [0, 1]", "k = Shape(v); z = Sub(k, k); t = Concat(z, [1], axis=0)"])
+def test_an_expansion_to_nothing_is_not_dropped(shapewright, tmp_path, target, opset):
+    body = f"{target}; r = Relu(x); e = Expand(r, t); y = Concat(e, w, axis=0)"
+    source = write_graph(tmp_path, "x: float32[a, b], v: float32[c], w: float32[1, d]", body, opset)
+    result, again = tmp_path / "result.onnx", tmp_path / "again.onnx"
+    shapewright("optimize", source, "-o", result)
+    feed = {"x": floats(1, 2), "v": floats(3), "w": floats(1, 2)}
+    assert outcome(result, feed, "ORT_ENABLE_ALL") == [[[1, 2]]]
+    assert outcome(result, feed | {"x": floats(2, 2)}, "ORT_ENABLE_ALL") == "fails"
+    shapewright("optimize", result, "-o", again)
+    assert ops_of(again) == ops_of(result)
+
+
 def test_the_step_is_shown(shapewright, tmp_path):
     inputs, body, _ = PAIRS["reciprocal of integers"]
     source = write_graph(tmp_path, inputs, body.replace("LINK", COPY))

@@ -37,7 +37,7 @@ void annotate_and_warn(const Analysis& analysis, const std::string& path) {
   for (const std::string& warning : opaque_warnings(analysis))
     print_to(stderr, fmt::format("{}: warning: {}\n", path, warning));
   for (const std::string& warning : analysis.warnings())
-    print_to(stderr, path + ": warning: " + warning + "\n");
+    print_to(stderr, fmt::format("{}: warning: {}\n", path, warning));
   const auto dropped = analysis.spelling().dropped();
   for (const auto& [axis, name, against] : dropped.first(std::min(dropped.size(), kMostWarnings))) {
     print_to(stderr, fmt::format("{}: warning: {} cannot be '{}' as the file names it, and is now {}\n  the "

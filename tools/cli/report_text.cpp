@@ -95,6 +95,7 @@ std::string gains_of(const Offer& offer) {
 
 std::string offers(const Optimization& result) {
   std::vector<std::string> lines;
+  lines.reserve(result.offers.assumptions.size() + 1);
   for (const Offer& offer : result.offers.assumptions)
     lines.push_back(
         fmt::format("with --assume {}, {}", shell_quoted(to_string(offer.assumption)), gains_of(offer)));

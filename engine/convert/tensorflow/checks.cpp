@@ -48,7 +48,7 @@ Values sign_sources(Builder& to, const sw::Value& value) {
   if (op == "Range") return {inputs[0], inputs[2]};
   if (op == "Mod") return {inputs[1]};
   if (op == "Max") return {is_plainly_not_negative(to, inputs.back()) ? inputs.back() : inputs[0]};
-  if (op != "Cast" || !(is_integer(inputs[0].element()) || inputs[0].element() == boolean)) return {};
+  if (op != "Cast" || (!is_integer(inputs[0].element()) && inputs[0].element() != boolean)) return {};
   const bool fits = element_size(inputs[0].element()) < element_size(value.element()) ||
                     (value.element() == int32 && (is_position(inputs[0]) || to.wide_form(value)));
   return fits ? inputs : Values{};

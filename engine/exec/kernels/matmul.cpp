@@ -31,7 +31,7 @@ bool gemm(Lowering& node) {
   OpContext& op = node.op;
   if (!node.has_tuned_floats() || node.input_dims(0).size() < 2) return false;
   const auto operand = [&](size_t index, const char* transposed) {
-    const View view = node.input(index);
+    View view = node.input(index);
     if (op.int_attribute(transposed, 0) == 0) return view;
     std::vector<size_t> order(view.layout.rank());
     std::iota(order.begin(), order.end(), 0);

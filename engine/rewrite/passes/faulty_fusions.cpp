@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kDeepestFold = 8;
 constexpr int64_t kSinceExpand = 8;
+constexpr int64_t kSinceAxesOperand = 13;
 
 /// The node that makes `value`, if it is this op.
 const Node* made_by(const Value* value, std::string_view op) {
@@ -151,6 +152,36 @@ bool counts_from_the_end(const Analysis& analysis, const Node& reader) {
          });
 }
 
+/// An `Expand` that adds no axis is removed if its target makes no size larger, though a 0 makes one smaller.
+bool is_dropped_expansion(const Node& node) {
+  if (!node.is("Expand") || !node.input(0) || !node.input(1) || !node.inputs[1]->constant) return false;
+  const Tensor& target = *node.inputs[1]->constant;
+  const auto& shape = node.inputs[0]->type.shape;
+  if (!shape || target.size() > std::ssize(*shape) || !node.outputs[0]) return false;
+  bool empties = false;
+  for (int64_t index = 0; index < target.size(); ++index) {
+    const int64_t wanted = target.integer(index);
+    if ((*shape)[shape->size() - target.size() + index] == wanted) continue;
+    if (wanted > 1) return false;
+    empties = empties || wanted == 0;
+  }
+  return empties;
+}
+
+/// Lets it add an axis, which a `Squeeze` takes away again.
+void widen_expansion(Editor& editor, Node& node) {
+  const Tensor& target = *node.inputs[1]->constant;
+  std::vector<int64_t> wider(node.inputs[0]->type.shape->size() + 1 - target.size(), 1);
+  for (int64_t index = 0; index < target.size(); ++index) wider.push_back(target.integer(index));
+  editor.journal().begin(node);
+  Value* wide = &editor.insert(node, {"Expand", {node.inputs[0], &editor.integers(wider)}}, "unfused_");
+  const std::vector<int64_t> first{0};
+  editor.replace(node, editor.model().opset("") < kSinceAxesOperand
+                           ? Operation{"Squeeze", {wide}, {{"axes", first}}}
+                           : Operation{"Squeeze", {wide, &editor.integers(first)}});
+  editor.journal().finish_uncounted(kPreventFusion.name);
+}
+
 /// Calls `visit` on each node and index of an operand at which ONNX Runtime goes wrong.
 template <class Visit>
 void for_each_pair(const Editor& editor, const Visit& visit) {
@@ -197,6 +228,10 @@ void FaultyFusions::part_new_pairs() {
     editor_.journal().made(node);
     editor_.journal().finish_uncounted(kPreventFusion.name);
   });
+  std::vector<Node*> dropped = editor_.nodes();
+  std::erase_if(dropped, [](const Node* node) { return !is_dropped_expansion(*node); });
+  for (Node* node : dropped) widen_expansion(editor_, *node);
+  if (!dropped.empty()) editor_.remove_dead_code();
 }
 
 }  // namespace shapewright

@@ -11,13 +11,13 @@ class FaultyFusions {
   /// Notes the pairs that the graph has before any rewrite, and keeps the nodes that already part one.
   explicit FaultyFusions(Editor& editor);
 
-  /// Puts a node that changes nothing between the two of each new pair.
+  /// Puts a node that changes nothing between the two of each new pair, and saves an `Expand` to size 0.
   void part_new_pairs();
 
  private:
   Editor& editor_;
-  std::unordered_set<const Node*> original_;
-  std::vector<Node*> separators_;  // that an earlier run put in  // the second node of each pair
+  std::unordered_set<const Node*> original_;  // the second node of each pair
+  std::vector<Node*> separators_;             // that an earlier run put in
 };
 
 }  // namespace shapewright
