@@ -30,6 +30,12 @@ GRAPHS = {
     "indices that are not followed": """ones = Mul(z, 0.0); steps = Add(ones, 1.0); sums = CumSum(steps, 0)
         at = Cast(sums, to=7); rows = Gather([1.0, 2.0, 3.0, 4.0], at); y = Shape(rows)""",
     "a list of any length": "zeros = Cast(z, to=7); ones = Max(zeros, 1); tiled = Tile(x, ones); y = Neg(x)",
+    "a later check that is weaker on its own": """n = Shape(x); t = Concat([1], n, axis=0); y = Reshape(x, t)
+        u = Concat(n, [-1], axis=0); rows = Reshape(z, u)
+        return y, rows""",
+    "a size that a loop computes": """k = Loop(3, true, [5], body=graph (i: int64[], go: bool[], was: int64[1]) {
+          less = Sub(was, [1]); again = Identity(go); return again, less })
+        wide = Unsqueeze(x, [0]); t = Concat([0], k, axis=0); y = Reshape(wide, t)""",
     "in a branch": BRANCH,
     "a slice of a join": """x1 = Pad(x, [0, 1]); z1 = Pad(z, [0, 1]); a = Unsqueeze(x1, [0])
         b = Unsqueeze(z1, [0]); both = Concat(a, b, axis=0); y = Slice(both, [0], [1])""",

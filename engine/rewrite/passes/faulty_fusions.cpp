@@ -31,6 +31,15 @@ bool is_folded(const Value* value, int depth = 0) {
   return std::ranges::all_of(node->inputs, [&](const Value* input) { return is_folded(input, depth + 1); });
 }
 
+/// Whether it is made, a few nodes back, by an `If` or a loop, whose shapes ONNX Runtime often does not know.
+bool comes_of_control_flow(const Value* value, int depth = 0) {
+  const Node* node = value ? value->producer : nullptr;
+  if (!node || depth == kDeepestFold) return false;
+  return !node->regions().empty() || std::ranges::any_of(node->inputs, [&](const Value* input) {
+    return comes_of_control_flow(input, depth + 1);
+  });
+}
+
 bool holds(const Value* value, int64_t number) {
   return value && value->contents && std::ranges::count(*value->contents, Element::integer(number)) > 0;
 }
@@ -196,7 +205,10 @@ void for_each_pair(const Editor& editor, const Visit& visit) {
 }  // namespace
 
 FaultyFusions::FaultyFusions(Editor& editor) : editor_(editor) {
-  for_each_pair(editor, [&](const Node& node, size_t) { original_.insert(&node); });
+  for_each_pair(editor, [&](const Node& node, size_t) {
+    // Without the length of each piece, which our annotations add, a target is not fused.
+    if (!node.is("Reshape") || !comes_of_control_flow(node.inputs[1])) original_.insert(&node);
+  });
   for (Node* node : editor.nodes()) {
     const auto is_parted = [&](Use use) {
       return is_misfused(editor.analysis(), *use.node, use.index, *node->inputs[0]);
