@@ -299,9 +299,8 @@ std::vector<Demands::Demand*> Demands::unproved_outright(Analysis& result, std::
       if (condition &&
           follows_from_all(result, *scope, *demand->node, scope == &whole ? counted_on : *scope, *condition))
         continue;
-      // One that will never be proved holds only where the earlier ones do, so it cannot stand in for them.
-      const bool may_stand_in = turn == 0 || demand->level < kDepths.size();
-      if (condition && scope == &whole && may_stand_in) counted_on.assume(*condition);
+      // One that will never be proved is made only where the others hold, so it cannot stand in for them.
+      if (condition && scope == &whole && demand->level < kDepths.size()) counted_on.assume(*condition);
       lost.push_back(demand);
     }
     open.assign(lost.rbegin(), lost.rend());

@@ -33,7 +33,8 @@ GRAPHS = {
     "a later check that is weaker on its own": """n = Shape(x); t = Concat([1], n, axis=0); y = Reshape(x, t)
         u = Concat(n, [-1], axis=0); rows = Reshape(z, u)
         return y, rows""",
-    "a size that a loop computes": """k = Loop(3, true, [5], body=graph (i: int64[], go: bool[], was: int64[1]) {
+    "a size that a loop computes": """k = Loop(3, true, [5],
+        body=graph (i: int64[], go: bool[], was: int64[1]) {
           less = Sub(was, [1]); again = Identity(go); return again, less })
         wide = Unsqueeze(x, [0]); t = Concat([0], k, axis=0); y = Reshape(wide, t)""",
     "in a branch": BRANCH,
