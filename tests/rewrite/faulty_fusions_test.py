@@ -137,6 +137,15 @@ def test_an_expansion_to_nothing_is_not_dropped(shapewright, tmp_path, target, o
     assert ops_of(again) == ops_of(result)
 
 
+def test_splits_into_different_numbers_of_parts_are_not_taken_for_one(shapewright, tmp_path):
+    body = """a, b = Split(x); same = Concat(x, axis=0); c, d, e = Split(same); f, g, h, i = Split(x)
+        y = Concat(a, c, f, axis=0)"""
+    result = tmp_path / "result.onnx"
+    shapewright("optimize", write_graph(tmp_path, "x: float32[n]", body, 17), "-o", result)
+    x = floats(12)
+    assert outcome(result, {"x": x}, "ORT_ENABLE_ALL") == [[*x[:6], *x[:4], *x[:3]]]
+
+
 def test_the_step_is_shown(shapewright, tmp_path):
     inputs, body, _ = PAIRS["reciprocal of integers"]
     source = write_graph(tmp_path, inputs, body.replace("LINK", COPY))

@@ -1,6 +1,7 @@
 #include "engine/rewrite/passes/faulty_fusions.h"
 
 #include <algorithm>
+#include <map>
 
 #include "engine/analysis/lookalikes.h"
 #include "engine/analysis/scalar.h"
@@ -191,6 +192,44 @@ void widen_expansion(Editor& editor, Node& node) {
   editor.journal().finish_uncounted(kPreventFusion.name);
 }
 
+/// Gives `reader` a copy of `operand` as its input `index`.
+void part(Editor& editor, Node& reader, size_t index, Value& operand) {
+  // ONNX Runtime would remove an Identity. A Concat of one size would be such a target again.
+  const auto& shape = operand.type.shape;
+  const bool has_concat = shape && !shape->empty() && !(reader.is("Reshape") && shape->front() == 1);
+  if (!has_concat && editor.model().opset("") < kSinceExpand) return;
+  editor.journal().begin(reader);
+  Operation separator = has_concat ? Operation{"Concat", {&operand}, {{"axis", int64_t{0}}}}
+                                   : Operation{"Expand", {&operand, &editor.integers({})}};
+  set_input(reader, index, &editor.insert(reader, std::move(separator), "unfused_"));
+  editor.journal().made(reader);
+  editor.journal().finish_uncounted(kPreventFusion.name);
+}
+
+/// Only the number of its outputs says how it cuts, and ONNX Runtime merges nodes without counting those.
+bool is_bare_split(const Node& node) {
+  return node.is("Split") && node.input(0) && !node.input(1) && !node.attribute<int64_t>("num_outputs") &&
+         !node.attribute<std::vector<int64_t>>("split");
+}
+
+/// Lets no two of them cut one tensor into different numbers of parts. Each copy is of the last, or the
+/// copies would be merged too.
+void part_bare_splits(Editor& editor) {
+  struct Cut {
+    size_t parts;
+    Value* last_copy;
+  };
+  std::map<std::pair<const Region*, const Value*>, Cut> first;
+  for (Node* node : editor.nodes()) {
+    if (!is_bare_split(*node)) continue;
+    Value* whole = node->inputs[0];
+    Cut& cut = first.try_emplace({node->region, whole}, Cut{node->outputs.size(), whole}).first->second;
+    if (cut.parts == node->outputs.size()) continue;
+    part(editor, *node, 0, *cut.last_copy);
+    cut.last_copy = node->inputs[0];
+  }
+}
+
 /// Calls `visit` on each node and index of an operand at which ONNX Runtime goes wrong.
 template <class Visit>
 void for_each_pair(const Editor& editor, const Visit& visit) {
@@ -228,18 +267,9 @@ void FaultyFusions::part_new_pairs() {
     // These two fusions drop a check. That of a kept node may now stand in for one that is gone.
     const bool must_check = editor_.is_kept(node) && (node.is("Reshape") || node.is("Gather"));
     if (original_.contains(&node) && !must_check && !counts_from_the_end(editor_.analysis(), node)) return;
-    Value* operand = node.inputs[index];
-    // ONNX Runtime would remove an Identity. A Concat of one size would be such a target again.
-    const auto& shape = operand->type.shape;
-    const bool has_concat = shape && !shape->empty() && !(node.is("Reshape") && shape->front() == 1);
-    if (!has_concat && editor_.model().opset("") < kSinceExpand) return;
-    editor_.journal().begin(node);
-    Operation separator = has_concat ? Operation{"Concat", {operand}, {{"axis", int64_t{0}}}}
-                                     : Operation{"Expand", {operand, &editor_.integers({})}};
-    set_input(node, index, &editor_.insert(node, std::move(separator), "unfused_"));
-    editor_.journal().made(node);
-    editor_.journal().finish_uncounted(kPreventFusion.name);
+    part(editor_, node, index, *node.inputs[index]);
   });
+  part_bare_splits(editor_);
   std::vector<Node*> dropped = editor_.nodes();
   std::erase_if(dropped, [](const Node* node) { return !is_dropped_expansion(*node); });
   for (Node* node : dropped) widen_expansion(editor_, *node);
