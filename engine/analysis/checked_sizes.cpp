@@ -7,7 +7,7 @@ namespace shapewright {
 namespace {
 
 bool reads_a_number_ahead_of_its_check(const Analysis& analysis, const Node& node) {
-  const Value* tensor = node.is("Shape") || node.is("Size") ? node.input(0) : nullptr;
+  const Value* tensor = node.is("Shape") || node.is("Size") || node.is("Expand") ? node.input(0) : nullptr;
   for (size_t axis = 0; tensor && tensor->type.shape && axis < tensor->type.shape->size(); ++axis) {
     if ((*tensor->type.shape)[axis].is_constant() && analysis.varies_before_checks(*tensor, axis))
       return true;

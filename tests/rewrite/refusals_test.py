@@ -37,6 +37,9 @@ GRAPHS = {
         body=graph (i: int64[], go: bool[], was: int64[1]) {
           less = Sub(was, [1]); again = Identity(go); return again, less })
         wide = Unsqueeze(x, [0]); t = Concat([0], k, axis=0); y = Reshape(wide, t)""",
+    "an expand that is idle where it succeeds": """n = Shape(x)
+        part = Slice([1.0, 2.0, 3.0, 4.0, 5.0, 6.0], [6], n, [0], [-1]); more = Pad(part, [0, 1], mode="edge")
+        same = Expand(more, [2]); y = Shape(same)""",
     "in a branch": BRANCH,
     "a slice of a join": """x1 = Pad(x, [0, 1]); z1 = Pad(z, [0, 1]); a = Unsqueeze(x1, [0])
         b = Unsqueeze(z1, [0]); both = Concat(a, b, axis=0); y = Slice(both, [0], [1])""",
