@@ -282,7 +282,7 @@ bool Demands::keep_more(Demand& demand) const {
 }
 
 /// A demand may also be made by a later node, or fail only where the result is empty, which misleads nobody.
-std::vector<Demands::Demand*> Demands::unproved_outright(Analysis& result, std::vector<Demand*> open) {
+std::vector<Demands::Demand*> Demands::unproved_outright(Analysis& result, std::vector<Demand*> open) try {
   const Region& graph = *result.model().graph;
   Scope& whole = *result.scope(graph);
   if (open.empty()) return open;
@@ -305,6 +305,8 @@ std::vector<Demands::Demand*> Demands::unproved_outright(Analysis& result, std::
     }
     open.assign(lost.rbegin(), lost.rend());
   }
+  return open;
+} catch (const ExprOverflow&) {
   return open;
 }
 

@@ -25,3 +25,11 @@ def test_a_slice_whose_end_cannot_be_compared_with_the_greatest_stays(optimize):
     nodes, report = optimize("x: float32[n], k: int64[1]", body)
     assert nodes[-1].startswith("Slice(")
     assert "its end on axis 0 depends on element 0 of 'k'" in str(report)
+
+
+def test_a_check_stays_where_the_proof_that_it_may_go_overflows(optimize):
+    body = """n = Shape(w, end=1); t = Concat(n, [-1], axis=0); same = Reshape(w, t); m = Shape(x)
+        some = Cast(m, to=9); start = Where(some, [-9223372036854775808], [2])
+        part = Slice(same, start, [1], [1], [1]); width = Shape(part, start=1); y = ConstantOfShape(width)"""
+    nodes, _ = optimize("x: float32[a], w: float32[b, 1]", body)
+    assert any(node.startswith("Reshape(") for node in nodes)
