@@ -178,6 +178,10 @@ Demands::Demands(const Analysis& analysis) {
           {to_prove, nest_of(*given->region), given, UINT32_MAX, describe(*given), 1, false, to_prove});
   }
   collect(analysis, *model.graph, demands_);
+  // Such a fact may also say that a branch fails, and must not then be used to steer around it.
+  for (Demand& demand : demands_) {
+    if (!told_of.empty() && demand.regions.size() > 1) demand.level = kDepths.size();
+  }
   for_each_node(*model.graph, [&](Node& node) {
     if (analysis.scope(*node.region) && may_demand_more(node))
       demands_.push_back({0, nest_of(*node.region), &node, UINT32_MAX, ""});

@@ -40,6 +40,11 @@ GRAPHS = {
     "an expand that is idle where it succeeds": """n = Shape(x)
         part = Slice([1.0, 2.0, 3.0, 4.0, 5.0, 6.0], [6], n, [0], [-1]); more = Pad(part, [0, 1], mode="edge")
         same = Expand(more, [2]); y = Shape(same)""",
+    "a branch that only a hard fact rules out": """n = Size(x); m = Size(z); steps = Range(m, 6, n)
+        row = Cast(steps, to=1); wide = Max(z, row); k = Shape(wide); one = Equal(n, 1)
+        y = If(one, else_branch=graph { same = Neg(wide); return same }, then_branch=graph {
+          twice = Concat(x, x, axis=0); pads = Concat([0], k, axis=0)
+          more = Pad(twice, pads, mode="reflect"); return more })""",
     "in a branch": BRANCH,
     "a slice of a join": """x1 = Pad(x, [0, 1]); z1 = Pad(z, [0, 1]); a = Unsqueeze(x1, [0])
         b = Unsqueeze(z1, [0]); both = Concat(a, b, axis=0); y = Slice(both, [0], [1])""",
