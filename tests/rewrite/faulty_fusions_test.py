@@ -25,6 +25,12 @@ PAIRS = {
         "first = Div(float32[1, 1]{1}, x); LINK; y = Mul(link, x)",
         {"x": floats(1)},
     ),
+    "own size of a tensor of unknown rank": (
+        "x: float32[a, b], to: int64[r], k: int64[1]",
+        """any = Expand(x, to); sizes = Shape(any); own = Gather(sizes, 1); piece = Unsqueeze(own, [0])
+        first = Concat(k, piece, axis=0); LINK; y = Reshape(any, link)""",
+        {"x": floats(2, 0), "to": np.int64([1]), "k": np.int64([2])},
+    ),
     "range that counts down": (
         "x: float32[n], k: int64[]",
         "first = Range(k, -1, -1); LINK; y = Gather(x, link)",

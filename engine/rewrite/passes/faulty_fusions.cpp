@@ -53,23 +53,29 @@ bool is_reciprocal(const Node& division) {
   return is_integer(one->type.element) || !divisor || one->type.shape->size() > divisor->size();
 }
 
+/// Whether `piece` is the size of `tensor` on `axis`, in the form that becomes a 0 in a target.
+bool is_own_size(const Value& piece, const Value& tensor, size_t axis) {
+  const Node* widened = made_by(&piece, "Unsqueeze");
+  const Node* picked = widened ? made_by(widened->input(0), "Gather") : nullptr;
+  if (!picked) return false;
+  if (const auto& shape = tensor.type.shape)
+    return axis < shape->size() && piece.contents == Contents{Element::integer((*shape)[axis])};
+  const Node* sizes = made_by(picked->input(0), "Shape");
+  return sizes && sizes->input(0) == &tensor && holds(picked->input(1), static_cast<int64_t>(axis));
+}
+
 /// The only size of a target that is neither constant nor the tensor's own becomes -1. That fails beside a
 /// size of 0, and lets a size through that does not fit.
 bool has_one_computed_size(const Node& reshape, const Node& target) {
   const int64_t* allows_zero = reshape.attribute<int64_t>("allowzero");
   if (allows_zero && *allows_zero != 0) return false;
-  const auto& source = reshape.inputs[0]->type.shape;
   size_t computed = 0;
   size_t axis = 0;
   for (const Value* piece : target.inputs) {
     if (!has_rank(piece, 1) || !piece->type.shape->front().is_constant()) return false;
     const int64_t length = piece->type.shape->front().offset();
     if (is_folded(piece) ? holds(piece, -1) : length != 1) return false;
-    const Node* widened = made_by(piece, "Unsqueeze");
-    const bool is_own = widened && made_by(widened->input(0), "Gather") && piece->contents && source &&
-                        axis < source->size() &&
-                        piece->contents == Contents{Element::integer((*source)[axis])};
-    computed += !is_folded(piece) && !is_own;
+    computed += !is_folded(piece) && !is_own_size(*piece, *reshape.inputs[0], axis);
     axis += length;
   }
   return computed == 1;
