@@ -137,7 +137,8 @@ class Reshaping {
     for (size_t other = 0; other < sizes_.size(); ++other) {
       if (other == axis) continue;
       // Unless a division needs it, reject no run just because the contract leaves it out.
-      const bool may_copy = exact && copies_zero_ && other < source.size();
+      const bool divides = !exact && std::ranges::count(counts.rest, sizes_[other]) > 0;
+      const bool may_copy = !divides && copies_zero_ && other < source.size();
       op_.require(ne(sizes_[other], 0) || (may_copy ? ne(source[other], 0) : 0),
                   complaint("-1 has no meaning beside a size of 0"));
     }

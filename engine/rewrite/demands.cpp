@@ -326,6 +326,11 @@ bool Demands::are_met_by(Analysis& result) {
       continue;
     }
     if (const auto stated = in_result(demand.stated, result); stated && result.is_demanded(*stated)) continue;
+    // A Concat lets an empty operand through, so it is no check of operands whose sizes have changed.
+    if (demand.node->is("Concat") && demand.node->region && demand.regions.size() == 1) {
+      is_met = !keep_more(demand) && is_met;
+      continue;
+    }
     const auto condition = in_result(demand.condition, result);
     // What is demanded of the numbers that were folded is among the later demands.
     if (condition ? !is_among(*scope, *condition) : !is_of_folded_data(demand.condition, result))

@@ -45,6 +45,18 @@ GRAPHS = {
         y = If(one, else_branch=graph { same = Neg(wide); return same }, then_branch=graph {
           twice = Concat(x, x, axis=0); pads = Concat([0], k, axis=0)
           more = Pad(twice, pads, mode="reflect"); return more })""",
+    "two reshapes to a constant shape": """n = Shape(x); flat = Reshape(float32[2, 2]{1, 2, 3, 4}, n)
+        sum = Add(flat, z); all = Reshape(sum, n); y = Reshape(all, [0, -1])""",
+    "a concat that an empty operand would pass": """x1 = Pad(x, [0, 1]); n = Shape(x1); start = Sub(n, [2])
+        one = Slice(x1, start, n, [0], [3])
+        sum = Add(x1, one); row = Unsqueeze(sum, [0]); y = Concat(float32[1, 4]{1, 2, 3, 4}, row, axis=0)""",
+    "a computed 0 that would copy another size": """wide = Unsqueeze(x, [1]); row = Unsqueeze(z, [0])
+        grid = Add(wide, row); rows = Concat(grid, grid, axis=1); more = Unsqueeze(rows, [0]); n = Shape(x)
+        t = Concat([-1], n, [3], axis=0); parts = Reshape(more, t); y = Shape(parts)""",
+    "a branch of another rank": """n = Size(x); one = Equal(n, 1)
+        some = If(one, then_branch=graph { a = Unsqueeze(z, [0]); return a },
+                  else_branch=graph { b = Neg(z); return b })
+        turned = Transpose(some, perm=[0]); y = ReduceSum(turned, [0])""",
     "in a branch": BRANCH,
     "a slice of a join": """x1 = Pad(x, [0, 1]); z1 = Pad(z, [0, 1]); a = Unsqueeze(x1, [0])
         b = Unsqueeze(z1, [0]); both = Concat(a, b, axis=0); y = Slice(both, [0], [1])""",

@@ -70,15 +70,20 @@ bool has_one_computed_size(const Node& reshape, const Node& target) {
   const int64_t* allows_zero = reshape.attribute<int64_t>("allowzero");
   if (allows_zero && *allows_zero != 0) return false;
   size_t computed = 0;
+  bool has_open_piece = false;
   size_t axis = 0;
   for (const Value* piece : target.inputs) {
     if (!has_rank(piece, 1) || !piece->type.shape->front().is_constant()) return false;
     const int64_t length = piece->type.shape->front().offset();
-    if (is_folded(piece) ? holds(piece, -1) : length != 1) return false;
-    computed += !is_folded(piece) && !is_own_size(*piece, *reshape.inputs[0], axis);
+    // One that a kept check reads is not folded by us, but may be by the runtime.
+    const auto sizes = piece->contents ? integers_of(*piece->contents) : std::nullopt;
+    const bool may_be_folded = !is_folded(piece) && sizes && constants_of(*sizes);
+    if (is_folded(piece) ? holds(piece, -1) : length != 1 && !may_be_folded) return false;
+    has_open_piece = has_open_piece || may_be_folded;
+    computed += !is_folded(piece) && !may_be_folded && !is_own_size(*piece, *reshape.inputs[0], axis);
     axis += length;
   }
-  return computed == 1;
+  return computed == 1 || (computed == 0 && has_open_piece);
 }
 
 /// The names of two inputs are all that ONNX Runtime goes by, and no annotation of ours can part those.
@@ -110,6 +115,28 @@ bool may_be_separator(const Node& node) {
   return copies && node.input(0) && node.outputs.size() == 1 && node.outputs[0];
 }
 
+/// A chain of such nodes that ends in a constant shape becomes one, which no longer reads a computed target.
+bool drops_computed_target(const Node& first, const Node& second) {
+  const auto reshapes = [](const Node& node) {
+    return node.is("Reshape") || node.is("Squeeze") || node.is("Unsqueeze");
+  };
+  const auto computes = [](const Node& node) { return node.is("Reshape") && !is_folded(node.input(1)); };
+  if (!reshapes(first) || !reshapes(second) || !second.outputs[0]) return false;
+  const auto& shape = second.outputs[0]->type.shape;
+  return shape && constants_of(*shape) && (computes(first) || computes(second));
+}
+
+/// The `Transpose` is moved or dropped, though it is what refuses a branch of another rank.
+bool checks_rank_of_branch(const Node& first) {
+  const Value* chosen = first.is("Transpose") ? first.input(0) : nullptr;
+  return made_by(chosen, "If") && !chosen->type.shape;
+}
+
+/// The runtime fuses these only if it knows the shapes, so it may not have in the original.
+bool is_fused_by_our_annotations(const Node& first, const Node& second) {
+  return !may_be_separator(second) && (drops_computed_target(first, second) || checks_rank_of_branch(first));
+}
+
 bool is_cast(const Node& node) {
   return (node.is("Cast") || node.is("CastLike")) && node.input(0) && node.outputs.size() == 1 &&
          node.outputs[0];
@@ -137,6 +164,7 @@ bool is_misfused(const Analysis& analysis, const Node& reader, size_t index, con
            !is_folded(&operand);
   if (is_cast(reader))
     return index == 0 && is_cast(*first) && needs_skipped_cast(operand, reader.outputs[0]->type.element);
+  if (index == 0 && is_fused_by_our_annotations(*first, reader)) return true;
   if (operand.uses.size() != 1) return false;
   bool is_pair = false;
   if (reader.is("Mul")) {
@@ -250,9 +278,12 @@ void for_each_pair(const Editor& editor, const Visit& visit) {
 }  // namespace
 
 FaultyFusions::FaultyFusions(Editor& editor) : editor_(editor) {
-  for_each_pair(editor, [&](const Node& node, size_t) {
-    // Without the length of each piece, which our annotations add, a target is not fused.
-    if (!node.is("Reshape") || !comes_of_control_flow(node.inputs[1])) original_.insert(&node);
+  for_each_pair(editor, [&](const Node& node, size_t index) {
+    // A target is not fused without the lengths of its pieces, which our annotations may add.
+    const Value* operand = node.inputs[index];
+    if (!is_fused_by_our_annotations(*operand->producer, node) &&
+        !(node.is("Reshape") && comes_of_control_flow(operand)))
+      original_.emplace(&node, index);
   });
   for (Node* node : editor.nodes()) {
     const auto is_parted = [&](Use use) {
@@ -272,7 +303,8 @@ void FaultyFusions::part_new_pairs() {
   for_each_pair(editor_, [&](Node& node, size_t index) {
     // These two fusions drop a check. That of a kept node may now stand in for one that is gone.
     const bool must_check = editor_.is_kept(node) && (node.is("Reshape") || node.is("Gather"));
-    if (original_.contains(&node) && !must_check && !counts_from_the_end(editor_.analysis(), node)) return;
+    if (original_.contains({&node, index}) && !must_check && !counts_from_the_end(editor_.analysis(), node))
+      return;
     part(editor_, node, index, *node.inputs[index]);
   });
   part_bare_splits(editor_);

@@ -2,6 +2,8 @@
 // of integers becomes `7 / a`. So no rewrite may leave such a pair where the original had none.
 #pragma once
 
+#include <set>
+
 #include "engine/rewrite/editor.h"
 
 namespace shapewright {
@@ -16,8 +18,8 @@ class FaultyFusions {
 
  private:
   Editor& editor_;
-  std::unordered_set<const Node*> original_;  // the second node of each pair
-  std::vector<Node*> separators_;             // that an earlier run put in
+  std::set<std::pair<const Node*, size_t>> original_;  // the second node of each pair, and its operand
+  std::vector<Node*> separators_;                      // that an earlier run put in
 };
 
 }  // namespace shapewright
