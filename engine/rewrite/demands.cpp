@@ -122,6 +122,27 @@ bool follows_from_all(const Analysis& result, const Scope& home, const Node& nod
   });
 }
 
+/// Whether `condition` fails where a size is 0, and the result knows better of that size from a `Concat`
+/// alone.
+bool only_concat_may_refuse_zero(const Analysis& result, Expr condition) try {
+  const auto facts = result.scope(*result.model().graph)->facts();
+  return std::ranges::any_of(condition.symbols(), [&](const Atom* symbol) {
+    const auto refuses_zero = [&](Expr e) { return substitute(e, *symbol, 0) == 0; };
+    if (!refuses_zero(condition)) return false;
+    bool by_concat = false;
+    for (const Fact& fact : facts) {
+      if (std::ranges::count(fact.condition.symbols(), symbol) == 0 || !refuses_zero(fact.condition))
+        continue;
+      const FactOwner& owner = result.owner(fact);
+      if (owner.kind != FactOwner::success || !owner.node->is("Concat")) return false;
+      by_concat = true;
+    }
+    return by_concat;
+  });
+} catch (const ExprOverflow&) {
+  return true;
+}
+
 /// Whether it, or a like node that it was merged with, is still there.
 bool stands(const Node& node, const Analysis& result) {
   return node.region || std::ranges::any_of(node.outputs, [&](const Value* output) {
@@ -326,8 +347,10 @@ bool Demands::are_met_by(Analysis& result) {
       continue;
     }
     if (const auto stated = in_result(demand.stated, result); stated && result.is_demanded(*stated)) continue;
-    // A Concat lets an empty operand through, so it is no check of operands whose sizes have changed.
-    if (demand.node->is("Concat") && demand.node->region && demand.regions.size() == 1) {
+    // A Concat lets an empty operand through. So it is no check of operands whose sizes have changed, and
+    // what it demands does not stand in for a check against emptiness.
+    if (demand.regions.size() == 1 && ((demand.node->is("Concat") && demand.node->region) ||
+                                       only_concat_may_refuse_zero(result, demand.condition))) {
       is_met = !keep_more(demand) && is_met;
       continue;
     }

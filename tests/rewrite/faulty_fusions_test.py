@@ -152,6 +152,17 @@ def test_splits_into_different_numbers_of_parts_are_not_taken_for_one(shapewrigh
     assert outcome(result, {"x": x}, "ORT_ENABLE_ALL") == [[*x[:6], *x[:4], *x[:3]]]
 
 
+@pytest.mark.parametrize("before", ["[3]", "Shape(x, start=1, end=2)"])
+def test_a_pad_of_some_axes_survives_a_transpose_that_is_moved_across_it(shapewright, tmp_path, before):
+    body = f"""t = Transpose(x); cut = Slice(t, [1], [3], [0]); k = {before}; pads = Concat(k, [0], axis=0)
+        more = Pad(cut, pads, _, [-3])
+        y = Transpose(more, perm=[0, 2, 1])"""
+    x = floats(2, 3, 4)
+    result = written(shapewright, tmp_path, "optimize", "x: float32[2, n, 4]", body)
+    wanted = np.pad(x.T[1:3], [(3, 0), (0, 0), (0, 0)]).transpose(0, 2, 1)
+    assert outcome(result, {"x": x}, "ORT_ENABLE_ALL") == [wanted.tolist()]
+
+
 def test_the_step_is_shown(shapewright, tmp_path):
     inputs, body, _ = PAIRS["reciprocal of integers"]
     source = write_graph(tmp_path, inputs, body.replace("LINK", COPY))

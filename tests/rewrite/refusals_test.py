@@ -57,6 +57,9 @@ GRAPHS = {
         some = If(one, then_branch=graph { a = Unsqueeze(z, [0]); return a },
                   else_branch=graph { b = Neg(z); return b })
         turned = Transpose(some, perm=[0]); y = ReduceSum(turned, [0])""",
+    "a concat that is no check against emptiness": """row = Unsqueeze(z, [0]); column = Unsqueeze(x, [1])
+        z1 = Pad(row, [0, 0, 0, 1]); grid = Add(column, z1); n = Shape(x); t = Concat(n, [-1], axis=0)
+        same = Reshape(grid, t); one = Slice(same, [0], [1]); y = Concat(one, grid, axis=1)""",
     "in a branch": BRANCH,
     "a slice of a join": """x1 = Pad(x, [0, 1]); z1 = Pad(z, [0, 1]); a = Unsqueeze(x1, [0])
         b = Unsqueeze(z1, [0]); both = Concat(a, b, axis=0); y = Slice(both, [0], [1])""",

@@ -7,13 +7,13 @@
 #include "engine/analysis/scalar.h"
 #include "engine/ops/contents.h"
 #include "engine/ops/integer_lists.h"
+#include "engine/rewrite/passes/misread_nodes.h"
 
 namespace shapewright {
 namespace {
 
 constexpr int kDeepestFold = 8;
 constexpr int64_t kSinceExpand = 8;
-constexpr int64_t kSinceAxesOperand = 13;
 
 /// The node that makes `value`, if it is this op.
 const Node* made_by(const Value* value, std::string_view op) {
@@ -32,13 +32,9 @@ bool is_folded(const Value* value, int depth = 0) {
   return std::ranges::all_of(node->inputs, [&](const Value* input) { return is_folded(input, depth + 1); });
 }
 
-/// Whether it is made, a few nodes back, by an `If` or a loop, whose shapes ONNX Runtime often does not know.
-bool comes_of_control_flow(const Value* value, int depth = 0) {
-  const Node* node = value ? value->producer : nullptr;
-  if (!node || depth == kDeepestFold) return false;
-  return !node->regions().empty() || std::ranges::any_of(node->inputs, [&](const Value* input) {
-    return comes_of_control_flow(input, depth + 1);
-  });
+/// ONNX Runtime often does not know such a tensor's shape.
+bool comes_of_control_flow(const Value* value) {
+  return comes_of(value, [](const Node& node) { return !node.regions().empty(); });
 }
 
 bool holds(const Value* value, int64_t number) {
@@ -196,36 +192,6 @@ bool counts_from_the_end(const Analysis& analysis, const Node& reader) {
          });
 }
 
-/// An `Expand` that adds no axis is removed if its target makes no size larger, though a 0 makes one smaller.
-bool is_dropped_expansion(const Node& node) {
-  if (!node.is("Expand") || !node.input(0) || !node.input(1) || !node.inputs[1]->constant) return false;
-  const Tensor& target = *node.inputs[1]->constant;
-  const auto& shape = node.inputs[0]->type.shape;
-  if (!shape || target.size() > std::ssize(*shape) || !node.outputs[0]) return false;
-  bool empties = false;
-  for (int64_t index = 0; index < target.size(); ++index) {
-    const int64_t wanted = target.integer(index);
-    if ((*shape)[shape->size() - target.size() + index] == wanted) continue;
-    if (wanted > 1) return false;
-    empties = empties || wanted == 0;
-  }
-  return empties;
-}
-
-/// Lets it add an axis, which a `Squeeze` takes away again.
-void widen_expansion(Editor& editor, Node& node) {
-  const Tensor& target = *node.inputs[1]->constant;
-  std::vector<int64_t> wider(node.inputs[0]->type.shape->size() + 1 - target.size(), 1);
-  for (int64_t index = 0; index < target.size(); ++index) wider.push_back(target.integer(index));
-  editor.journal().begin(node);
-  Value* wide = &editor.insert(node, {"Expand", {node.inputs[0], &editor.integers(wider)}}, "unfused_");
-  const std::vector<int64_t> first{0};
-  editor.replace(node, editor.model().opset("") < kSinceAxesOperand
-                           ? Operation{"Squeeze", {wide}, {{"axes", first}}}
-                           : Operation{"Squeeze", {wide, &editor.integers(first)}});
-  editor.journal().finish_uncounted(kPreventFusion.name);
-}
-
 /// Gives `reader` a copy of `operand` as its input `index`.
 void part(Editor& editor, Node& reader, size_t index, Value& operand) {
   // ONNX Runtime would remove an Identity. A Concat of one size would be such a target again.
@@ -308,10 +274,7 @@ void FaultyFusions::part_new_pairs() {
     part(editor_, node, index, *node.inputs[index]);
   });
   part_bare_splits(editor_);
-  std::vector<Node*> dropped = editor_.nodes();
-  std::erase_if(dropped, [](const Node* node) { return !is_dropped_expansion(*node); });
-  for (Node* node : dropped) widen_expansion(editor_, *node);
-  if (!dropped.empty()) editor_.remove_dead_code();
+  mend_misread_nodes(editor_);
 }
 
 }  // namespace shapewright

@@ -13,7 +13,8 @@ class FaultyFusions {
   /// Notes the pairs that the graph has before any rewrite, and keeps the nodes that already part one.
   explicit FaultyFusions(Editor& editor);
 
-  /// Puts a node that changes nothing between the two of each new pair, and saves an `Expand` to size 0.
+  /// Puts a node that changes nothing between the two of each new pair, and mends the single nodes that
+  /// would be misread.
   void part_new_pairs();
 
  private:
