@@ -100,6 +100,15 @@ def test_the_same_input_gives_the_same_files_again(save, adder, out):
     assert contents(out.parent) == before
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job ignores SIGINT, and its children would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 @pytest.mark.parametrize("case", ["new", "in place", "replaces", "through a link"])
 def test_a_stop_at_any_step_leaves_a_model_with_its_own_data(save, adder, tmp_path, case, stop):
