@@ -5,6 +5,7 @@ whole command, with the start of its process, is timed beside that. A time is th
 """
 
 import argparse
+import contextlib
 import json
 import multiprocessing
 import os
@@ -63,7 +64,10 @@ def run_onnx(source: Path, target: Path) -> None:
 def run_onnxruntime(source: Path, target: Path) -> None:
     from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
 
-    onnx.save(SymbolicShapeInference.infer_shapes(onnx.load(source), auto_merge=True), target)
+    model = onnx.load(source)
+    with contextlib.chdir(target.parent):  # where it gives up, it leaves a copy of the model there
+        model = SymbolicShapeInference.infer_shapes(model, auto_merge=True)
+    onnx.save(model, target)
 
 
 OPTIMIZERS = {"onnxslim": run_onnxslim, "onnxsim": run_onnxsim, "onnxscript": run_onnxscript}
