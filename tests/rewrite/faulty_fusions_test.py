@@ -163,6 +163,12 @@ def test_a_pad_of_some_axes_survives_a_transpose_that_is_moved_across_it(shapewr
     assert outcome(result, {"x": x}, "ORT_ENABLE_ALL") == [wanted.tolist()]
 
 
+def test_a_target_is_parted_once_we_fold_all_its_pieces_but_one(shapewright, tmp_path):
+    body = "n = Shape(x, end=1); zero = Sub(n, n); t = Concat(k, zero, axis=0); y = Reshape(x, t)"
+    result = written(shapewright, tmp_path, "optimize", "x: float32[a, b], k: int64[1]", body)
+    assert outcome(result, {"x": floats(2, 0), "k": np.int64([2])}, "ORT_ENABLE_ALL") == [[[], []]]
+
+
 def test_the_step_is_shown(shapewright, tmp_path):
     inputs, body, _ = PAIRS["reciprocal of integers"]
     source = write_graph(tmp_path, inputs, body.replace("LINK", COPY))

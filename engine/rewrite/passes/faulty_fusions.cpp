@@ -60,6 +60,12 @@ bool is_own_size(const Value& piece, const Value& tensor, size_t axis) {
   return sizes && sizes->input(0) == &tensor && holds(picked->input(1), static_cast<int64_t>(axis));
 }
 
+/// Whether we know its numbers, though it is computed. The runtime may or may not fold it.
+bool is_unfolded_constant(const Value* piece) {
+  const auto sizes = piece && piece->contents ? integers_of(*piece->contents) : std::nullopt;
+  return sizes && constants_of(*sizes) && !is_folded(piece);
+}
+
 /// The only size of a target that is neither constant nor the tensor's own becomes -1. That fails beside a
 /// size of 0, and lets a size through that does not fit.
 bool has_one_computed_size(const Node& reshape, const Node& target) {
@@ -71,9 +77,7 @@ bool has_one_computed_size(const Node& reshape, const Node& target) {
   for (const Value* piece : target.inputs) {
     if (!has_rank(piece, 1) || !piece->type.shape->front().is_constant()) return false;
     const int64_t length = piece->type.shape->front().offset();
-    // One that a kept check reads is not folded by us, but may be by the runtime.
-    const auto sizes = piece->contents ? integers_of(*piece->contents) : std::nullopt;
-    const bool may_be_folded = !is_folded(piece) && sizes && constants_of(*sizes);
+    const bool may_be_folded = is_unfolded_constant(piece);
     if (is_folded(piece) ? holds(piece, -1) : length != 1 && !may_be_folded) return false;
     has_open_piece = has_open_piece || may_be_folded;
     computed += !is_folded(piece) && !may_be_folded && !is_own_size(*piece, *reshape.inputs[0], axis);
@@ -245,10 +249,12 @@ void for_each_pair(const Editor& editor, const Visit& visit) {
 
 FaultyFusions::FaultyFusions(Editor& editor) : editor_(editor) {
   for_each_pair(editor, [&](const Node& node, size_t index) {
-    // A target is not fused without the lengths of its pieces, which our annotations may add.
+    // The runtime may know less of a target's pieces than our annotations and constants will tell it.
     const Value* operand = node.inputs[index];
-    if (!is_fused_by_our_annotations(*operand->producer, node) &&
-        !(node.is("Reshape") && comes_of_control_flow(operand)))
+    const bool is_open_target =
+        node.is("Reshape") && (comes_of_control_flow(operand) ||
+                               std::ranges::any_of(operand->producer->inputs, is_unfolded_constant));
+    if (!is_open_target && !is_fused_by_our_annotations(*operand->producer, node))
       original_.emplace(&node, index);
   });
   for (Node* node : editor.nodes()) {
