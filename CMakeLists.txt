@@ -21,18 +21,17 @@ find_package(fmt REQUIRED)
 find_package(Boost CONFIG REQUIRED)
 include(cmake/targets.cmake)
 
-foreach(layer solver/expr solver/prover engine/ir engine/ops engine/eval engine/analysis engine/io
-              engine/rewrite)
+foreach(layer solver/expr solver/prover engine/ir engine/ops engine/analysis engine/verify engine/rewrite
+              engine/formats)
   add_subdirectory(${layer})
 endforeach()
 if(SHAPEWRIGHT_RUN)
-  add_subdirectory(engine/exec)
-  add_subdirectory(engine/cuda)
+  add_subdirectory(engine/runtime)
+  add_subdirectory(engine/runtime/cuda/module)
 endif()
 add_subdirectory(engine/api)
 
 if(SHAPEWRIGHT_COMMAND)
-  add_subdirectory(engine/convert)
   add_subdirectory(tools)
 endif()
 if(SHAPEWRIGHT_PYTHON)

@@ -95,7 +95,7 @@ test-current: configure .venv/test.installed
 	JOBS=$(JOBS) sh tools/setup/test-current
 
 # The tests that take their expected results from onnx or ONNX Runtime.
-ORACLE_TESTS := tests/ops tests/eval tests/exec tests/analysis tests/rewrite tests/io
+ORACLE_TESTS := tests/ops tests/runtime tests/analysis tests/rewrite tests/formats
 test-newest: everything
 	test -x .venv-newest/bin/pip || $(PYTHON) -m venv .venv-newest
 	.venv-newest/bin/python -m pip install --quiet --disable-pip-version-check --upgrade --upgrade-strategy eager \
@@ -111,7 +111,7 @@ test-tensorflow: command
 	@$(INSTALL) $(PYTHON_PACKAGES)
 	test -x .venv-tensorflow/bin/pip || $(PYTHON) -m venv .venv-tensorflow
 	.venv-tensorflow/bin/python -m pip install --quiet --disable-pip-version-check -r requirements/tensorflow.txt
-	.venv-tensorflow/bin/python -m pytest --shapewright=$(SHAPEWRIGHT) tests/convert/against_tensorflow.py
+	.venv-tensorflow/bin/python -m pytest --shapewright=$(SHAPEWRIGHT) tests/formats/tensorflow/against_tensorflow.py
 
 test-threads:
 	$(MAKE) configure PRESET=threads

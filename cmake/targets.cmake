@@ -13,10 +13,15 @@ function(shapewright_configure target)
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-# A layer is a static library of all sources in the calling folder. The arguments are what it may use.
+# A layer is a static library of the sources under the calling folder, but for those in the folders after
+# WITHOUT. The other arguments are what it may use.
 function(shapewright_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" WITHOUT)
+  file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+  foreach(folder IN LISTS layer_WITHOUT)
+    list(FILTER sources EXCLUDE REGEX "^${folder}/")
+  endforeach()
   add_library(shapewright_${name} STATIC ${sources})
   shapewright_configure(shapewright_${name})
-  target_link_libraries(shapewright_${name} PUBLIC ${ARGN})
+  target_link_libraries(shapewright_${name} PUBLIC ${layer_UNPARSED_ARGUMENTS})
 endfunction()

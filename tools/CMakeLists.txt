@@ -1,8 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-include(dump/page.cmake)
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp dump/*.cpp)
+include(../engine/report/page.cmake)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp ../engine/report/*.cpp ../engine/report/*/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/run_launcher\\.cpp$")
 add_library(shapewright_cli OBJECT ${sources})
 shapewright_configure(shapewright_cli)
@@ -25,7 +25,7 @@ target_link_libraries(shapewright PRIVATE ${allocator})
 file(GLOB run_sources CONFIGURE_DEPENDS cli/run/*.cpp)
 add_executable(shapewright-run ${run_sources})
 shapewright_configure(shapewright-run)
-target_link_libraries(shapewright-run PRIVATE shapewright_cli shapewright_exec shapewright_numpy)
+target_link_libraries(shapewright-run PRIVATE shapewright_cli shapewright_runtime shapewright_numpy)
 add_dependencies(shapewright shapewright-run)
 
 if(SHAPEWRIGHT_TESTS)
@@ -35,7 +35,7 @@ if(SHAPEWRIGHT_TESTS)
 
   add_executable(convert-driver bench/convert_driver.cpp)
   shapewright_configure(convert-driver)
-  target_link_libraries(convert-driver PRIVATE shapewright_rewrite shapewright_io ${allocator})
+  target_link_libraries(convert-driver PRIVATE shapewright_rewrite shapewright_formats ${allocator})
 
   # Only clang can link it, but every build compiles it.
   add_library(parser_fuzzer_object OBJECT fuzz/parsers.cpp)
@@ -49,5 +49,5 @@ if(SHAPEWRIGHT_TESTS)
 
   add_executable(executor-driver bench/executor_driver.cpp)
   shapewright_configure(executor-driver)
-  target_link_libraries(executor-driver PRIVATE shapewright_analysis shapewright_exec shapewright_numpy)
+  target_link_libraries(executor-driver PRIVATE shapewright_analysis shapewright_runtime shapewright_numpy)
 endif()

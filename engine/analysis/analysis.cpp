@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "engine/analysis/inputs.h"
-#include "engine/analysis/requirements.h"
-#include "engine/analysis/spelling.h"
+#include "engine/analysis/facts/inputs.h"
+#include "engine/analysis/facts/requirements.h"
+#include "engine/analysis/names/spelling.h"
 #include "engine/ir/checkpoint.h"
 #include "engine/ir/inline.h"
 #include "engine/ir/order.h"

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "engine/analysis/checked_sizes.h"
-#include "engine/analysis/disputed_sizes.h"
-#include "engine/analysis/lookalikes.h"
-#include "engine/analysis/open_stacks.h"
-#include "engine/analysis/requirements.h"
-#include "engine/analysis/spelling.h"
+#include "engine/analysis/facts/checked_sizes.h"
+#include "engine/analysis/disputes/disputed_sizes.h"
+#include "engine/analysis/names/lookalikes.h"
+#include "engine/analysis/disputes/open_stacks.h"
+#include "engine/analysis/facts/requirements.h"
+#include "engine/analysis/names/spelling.h"
 
 namespace shapewright {
 namespace {

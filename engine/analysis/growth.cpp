@@ -1,5 +1,5 @@
 // Inference of a graph that is still being built.
-#include "engine/analysis/inputs.h"
+#include "engine/analysis/facts/inputs.h"
 #include "engine/ops/opaque.h"
 
 namespace shapewright {

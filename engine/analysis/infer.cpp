@@ -2,18 +2,18 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "engine/analysis/control_flow.h"
-#include "engine/analysis/index_bounds.h"
+#include "engine/analysis/regions/control_flow.h"
+#include "engine/analysis/facts/index_bounds.h"
 #include "engine/analysis/inference_context.h"
-#include "engine/analysis/inputs.h"
-#include "engine/analysis/spelling.h"
+#include "engine/analysis/facts/inputs.h"
+#include "engine/analysis/names/spelling.h"
 #include "engine/ir/inline.h"
 #include "engine/ir/limits.h"
-#include "engine/ops/contents.h"
+#include "engine/ops/symbolic/contents.h"
 #include "engine/ops/custom_op.h"
 #include "engine/ops/opaque.h"
-#include "engine/ops/random.h"
-#include "engine/ops/slice.h"
+#include "engine/ops/generate/random.h"
+#include "engine/ops/movement/slice.h"
 
 namespace shapewright {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/ops/slice.h"
+#include "engine/ops/movement/slice.h"
 #include "solver/expr/quotient.h"
 
 namespace shapewright {

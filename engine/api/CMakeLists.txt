@@ -7,7 +7,7 @@ shapewright_configure(shapewright_api)
 target_compile_definitions(shapewright_api PRIVATE SHAPEWRIGHT_VERSION="${PROJECT_VERSION}")
 target_include_directories(shapewright_api PUBLIC include)
 target_include_directories(shapewright_api SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
-target_link_libraries(shapewright_api PUBLIC shapewright_rewrite shapewright_eval shapewright_io)
+target_link_libraries(shapewright_api PUBLIC shapewright_rewrite shapewright_formats)
 
 # The shared library `shapewright::<component>`, of the sources in `folder`. Its users get the public headers
 # and nothing else: none of our flags, and none of the libraries that we use.
@@ -37,6 +37,6 @@ target_link_libraries(shapewright_core PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,shap
 
 if(SHAPEWRIGHT_RUN)
   shapewright_component(run shapewright_run run)
-  target_link_libraries(shapewright_run_objects PRIVATE shapewright_exec)
-  target_link_libraries(shapewright_run PUBLIC shapewright_core PRIVATE shapewright_exec)
+  target_link_libraries(shapewright_run_objects PRIVATE shapewright_runtime)
+  target_link_libraries(shapewright_run PUBLIC shapewright_core PRIVATE shapewright_runtime)
 endif()

@@ -1,5 +1,5 @@
 // Custom ops: the caller's functions, fitted to the engine's contexts.
-#include "engine/analysis/control_flow.h"
+#include "engine/analysis/regions/control_flow.h"
 #include "engine/api/state.h"
 
 namespace sw {

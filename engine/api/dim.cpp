@@ -1,8 +1,8 @@
 // Arithmetic on sizes, and the facts and proofs about them.
 #include <algorithm>
 
-#include "engine/analysis/inputs.h"
-#include "engine/analysis/requirements.h"
+#include "engine/analysis/facts/inputs.h"
+#include "engine/analysis/facts/requirements.h"
 #include "engine/api/state.h"
 #include "solver/expr/evaluate.h"
 #include "solver/expr/spelled.h"

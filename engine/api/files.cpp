@@ -1,8 +1,8 @@
 // Graphs from and to files and bytes.
 #include "engine/analysis/annotate.h"
 #include "engine/api/state.h"
-#include "engine/io/model_file.h"
-#include "engine/io/text.h"
+#include "engine/formats/model_file.h"
+#include "engine/formats/text/text.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 
 namespace sw {

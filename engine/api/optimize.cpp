@@ -3,7 +3,7 @@
 #include "engine/analysis/annotate.h"
 #include "engine/api/state.h"
 #include "engine/rewrite/optimize.h"
-#include "engine/rewrite/rules/rule_prover.h"
+#include "engine/verify/rules/rule_prover.h"
 #include "solver/expr/spelled.h"
 
 namespace sw {

@@ -5,7 +5,7 @@
 #include "engine/analysis/inference_context.h"
 #include "engine/api/numpy_index.h"
 #include "engine/api/state.h"
-#include "engine/ops/slice_dialects.h"
+#include "engine/ops/movement/slice_dialects.h"
 #include "solver/expr/words.h"
 
 namespace sw {

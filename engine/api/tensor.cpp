@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "engine/api/tensor_bridge.h"
-#include "engine/io/tensor_data.h"
+#include "engine/formats/tensor_data.h"
 #include "engine/ir/limits.h"
 
 namespace sw {

@@ -1,7 +1,7 @@
 // Reading a graph: its values, nodes and attributes.
 #include <algorithm>
 
-#include "engine/analysis/explain.h"
+#include "engine/analysis/facts/explain.h"
 #include "engine/api/state.h"
 
 namespace sw {

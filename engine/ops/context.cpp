@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/ops/contents.h"
+#include "engine/ops/symbolic/contents.h"
 
 namespace shapewright {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <unordered_set>
 
-#include "engine/analysis/unknown_demands.h"
+#include "engine/analysis/facts/unknown_demands.h"
 
 namespace shapewright {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "engine/analysis/inference_context.h"
-#include "engine/analysis/spelling.h"
-#include "engine/rewrite/passes/reshape_forms.h"
-#include "engine/rewrite/passes/slice_forms.h"
+#include "engine/analysis/names/spelling.h"
+#include "engine/rewrite/passes/sizes/reshape_forms.h"
+#include "engine/rewrite/passes/sizes/slice_forms.h"
 
 namespace shapewright {
 namespace {

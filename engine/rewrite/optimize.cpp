@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "engine/analysis/disputed_sizes.h"
-#include "engine/analysis/open_stacks.h"
+#include "engine/analysis/disputes/disputed_sizes.h"
+#include "engine/analysis/disputes/open_stacks.h"
 #include "engine/ir/order.h"
 #include "engine/ops/opaque.h"
-#include "engine/rewrite/passes/faulty_fusions.h"
+#include "engine/rewrite/passes/disputes/faulty_fusions.h"
 #include "engine/rewrite/passes/local_names.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "engine/rewrite/passes/passes.h"
-#include "engine/rewrite/passes/rebuild_shapes.h"
-#include "engine/rewrite/passes/updates_in_place.h"
+#include "engine/rewrite/passes/sizes/rebuild_shapes.h"
+#include "engine/rewrite/passes/disputes/updates_in_place.h"
 #include "engine/rewrite/rules/driver.h"
 
 namespace shapewright {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "engine/rewrite/demands.h"
-#include "engine/rewrite/history.h"
+#include "engine/rewrite/editor/history.h"
 #include "engine/rewrite/offers.h"
-#include "engine/rewrite/rules/rule.h"
+#include "engine/verify/rules/rule.h"
 #include "engine/rewrite/slice_census.h"
 
 namespace shapewright {

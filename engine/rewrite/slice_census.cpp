@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "engine/ir/inline.h"
-#include "engine/ops/slice_dialects.h"
-#include "engine/rewrite/passes/slice_forms.h"
+#include "engine/ops/movement/slice_dialects.h"
+#include "engine/rewrite/passes/sizes/slice_forms.h"
 #include "solver/expr/spelled.h"
 
 namespace shapewright {

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from tests.convert.model_files import field
+from tests.formats.tensorflow.model_files import field
 
 MEMORY_CAP = 512 << 20
 

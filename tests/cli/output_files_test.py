@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.io.weighted import added_by, contents, write_adder
+from tests.formats.weighted import added_by, contents, write_adder
 
 
 @pytest.fixture

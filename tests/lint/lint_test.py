@@ -20,12 +20,12 @@ def run_script(name, *arguments, **options):
 @pytest.mark.parametrize(
     ("source", "include", "fault"),
     [
-        ("engine/exec/a.cpp", '"solver/expr/expr.h"', None),
+        ("engine/runtime/a.cpp", '"solver/expr/expr.h"', None),
         ("solver/prover/a.cpp", "<z3++.h>", None),
-        ("tests/ops/a.cpp", '"engine/io/text.h"', None),
-        ("engine/exec/a.cpp", '"solver/prover/prover.h"', "a.cpp:1: engine/exec may not use"),
-        ("engine/ir/a.h", "<engine/ops/slice.h>", "a.h:1: engine/ir may not use"),
-        ("engine/ir/a.h", '"engine/ir/../ops/slice.h"', "may not use engine/ops/slice.h"),
+        ("tests/ops/a.cpp", '"engine/formats/text/text.h"', None),
+        ("engine/runtime/a.cpp", '"solver/prover/prover.h"', "a.cpp:1: engine/runtime may not use"),
+        ("engine/ir/a.h", "<engine/ops/movement/slice.h>", "a.h:1: engine/ir may not use"),
+        ("engine/ir/a.h", '"engine/ir/../ops/movement/slice.h"', "may not use engine/ops/movement/slice.h"),
         ("tools/cli/a.cpp", '"tests/ops/fixture.h"', "tools may not use"),
         ("engine/rewrite/a.cpp", "<z3.h>", "only solver/prover may use Z3"),
         ("engine/new/a.cpp", "<vector>", "is in no layer"),

@@ -1,4 +1,4 @@
-#include "engine/ops/contents.h"
+#include "engine/ops/symbolic/contents.h"
 
 #include <catch2/catch.hpp>
 #include <cmath>

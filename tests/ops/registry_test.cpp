@@ -12,7 +12,7 @@
 #include <random>
 #include <sstream>
 
-#include "engine/eval/concrete_context.h"
+#include "engine/ops/concrete/concrete_context.h"
 #include "engine/ir/model.h"
 
 namespace shapewright {

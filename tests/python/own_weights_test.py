@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import shapewright as sw
-from tests.io.weighted import added_by, contents, write_adder
+from tests.formats.weighted import added_by, contents, write_adder
 
 ZERO = {"x": np.zeros(1, np.float32)}
 

@@ -6,7 +6,7 @@
 #include <chrono>
 
 #include "engine/analysis/annotate.h"
-#include "engine/io/model_file.h"
+#include "engine/formats/model_file.h"
 #include "engine/rewrite/optimize.h"
 
 namespace shapewright {

@@ -12,10 +12,10 @@
 #include <fstream>
 
 #include "engine/analysis/analysis.h"
-#include "engine/exec/executor.h"
-#include "engine/exec/kernels/blas.h"
-#include "engine/io/model_file.h"
-#include "engine/io/numpy_file.h"
+#include "engine/runtime/executor.h"
+#include "engine/runtime/cpu/blas.h"
+#include "engine/formats/model_file.h"
+#include "engine/formats/numpy/numpy_file.h"
 
 namespace shapewright {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "engine/io/file_identity.h"
-#include "engine/io/model_file.h"
+#include "engine/formats/files/file_identity.h"
+#include "engine/formats/model_file.h"
 #include "engine/ir/error.h"
 
 namespace shapewright {

@@ -1,7 +1,7 @@
 // The files that one command reads and writes. No output may be an input or another output, by any name.
 #pragma once
 
-#include "engine/io/file_format.h"
+#include "engine/formats/files/file_format.h"
 #include "engine/ir/model.h"
 
 namespace shapewright {

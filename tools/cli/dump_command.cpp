@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 
-#include "engine/io/output_file.h"
-#include "engine/io/text.h"
+#include "engine/formats/files/output_file.h"
+#include "engine/formats/text/text.h"
 #include "tools/cli/command_files.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/terminal.h"
-#include "tools/dump/dot_view.h"
-#include "tools/dump/html_view.h"
-#include "tools/dump/json_view.h"
-#include "tools/dump/text_view.h"
+#include "engine/report/graph/dot_view.h"
+#include "engine/report/graph/html_view.h"
+#include "engine/report/graph/json_view.h"
+#include "engine/report/graph/text_view.h"
 
 namespace shapewright {
 namespace {

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include "engine/analysis/annotate.h"
-#include "engine/analysis/disputed_slices.h"
-#include "engine/analysis/opaque_warnings.h"
-#include "engine/analysis/open_stacks.h"
-#include "engine/analysis/spelling.h"
+#include "engine/analysis/disputes/disputed_slices.h"
+#include "engine/report/opaque_warnings.h"
+#include "engine/analysis/disputes/open_stacks.h"
+#include "engine/analysis/names/spelling.h"
 #include "engine/api/model_bridge.h"
-#include "engine/convert/import.h"
-#include "engine/io/model_file.h"
+#include "engine/formats/tensorflow/import.h"
+#include "engine/formats/model_file.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/terminal.h"
 

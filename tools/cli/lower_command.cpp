@@ -1,8 +1,8 @@
 #include "tools/cli/lower_command.h"
 
 #include "engine/api/model_bridge.h"
-#include "engine/convert/tosa.h"
-#include "engine/io/output_file.h"
+#include "engine/formats/tosa/tosa.h"
+#include "engine/formats/files/output_file.h"
 #include "tools/cli/command_files.h"
 #include "tools/cli/terminal.h"
 

@@ -1,6 +1,6 @@
 #include "tools/cli/optimize_command.h"
 
-#include "engine/io/model_file.h"
+#include "engine/formats/model_file.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "tools/cli/command_files.h"
 #include "tools/cli/progress_bar.h"

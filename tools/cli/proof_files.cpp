@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/io/output_file.h"
+#include "engine/formats/files/output_file.h"
 #include "engine/ir/error.h"
-#include "engine/rewrite/rules/rule_prover.h"
+#include "engine/verify/rules/rule_prover.h"
 #include "solver/prover/smt_lib.h"
 
 namespace shapewright {

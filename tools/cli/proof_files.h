@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "engine/rewrite/history.h"
-#include "engine/rewrite/rules/rule.h"
+#include "engine/rewrite/editor/history.h"
+#include "engine/verify/rules/rule.h"
 #include "tools/cli/command_files.h"
 
 namespace shapewright {

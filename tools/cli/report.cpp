@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/analysis/requirements.h"
-#include "engine/analysis/spelling.h"
+#include "engine/analysis/facts/requirements.h"
+#include "engine/analysis/names/spelling.h"
 
 namespace shapewright {
 namespace {

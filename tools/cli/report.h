@@ -1,7 +1,7 @@
 // What `infer`, `optimize` and `explain` tell their user, as text or as JSON.
 #pragma once
 
-#include "engine/analysis/explain.h"
+#include "engine/analysis/facts/explain.h"
 #include "engine/rewrite/optimize.h"
 
 namespace shapewright {

@@ -1,9 +1,9 @@
 // The file of `optimize --report`. It appears only once the model is written too.
 #pragma once
 
-#include "engine/io/output_file.h"
+#include "engine/formats/files/output_file.h"
 #include "tools/cli/optimize_command.h"
-#include "tools/dump/html_view.h"
+#include "engine/report/graph/html_view.h"
 
 namespace shapewright {
 

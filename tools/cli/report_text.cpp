@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "engine/analysis/requirements.h"
+#include "engine/analysis/facts/requirements.h"
 #include "engine/rewrite/computed_sizes.h"
 #include "tools/cli/report.h"
 #include "tools/cli/terminal.h"

@@ -1,7 +1,7 @@
 #include "tools/cli/rewrite_flags.h"
 
-#include "engine/io/mapped_file.h"
-#include "engine/rewrite/rules/rule_prover.h"
+#include "engine/formats/files/mapped_file.h"
+#include "engine/verify/rules/rule_prover.h"
 #include "tools/cli/input.h"
 
 namespace shapewright {

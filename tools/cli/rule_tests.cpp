@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <random>
 
-#include "engine/eval/datum.h"
-#include "engine/io/text.h"
-#include "engine/rewrite/native_passes.h"
+#include "engine/ops/concrete/datum.h"
+#include "engine/formats/text/text.h"
+#include "engine/verify/rules/native_passes.h"
 #include "engine/rewrite/optimize.h"
-#include "engine/rewrite/rules/replay.h"
-#include "engine/rewrite/rules/small_solutions.h"
+#include "engine/verify/rules/replay.h"
+#include "engine/verify/rules/small_solutions.h"
 
 namespace shapewright {
 namespace {

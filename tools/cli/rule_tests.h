@@ -1,7 +1,7 @@
 // `rules test`: a rule's examples, and random instances of it, run before and after.
 #pragma once
 
-#include "engine/rewrite/rules/rule.h"
+#include "engine/verify/rules/rule.h"
 
 namespace shapewright {
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "engine/convert/tosa/slice_rules.h"
-#include "engine/rewrite/native_passes.h"
-#include "engine/rewrite/rules/rule_prover.h"
+#include "engine/formats/tosa/slice_rules.h"
+#include "engine/verify/rules/native_passes.h"
+#include "engine/verify/rules/rule_prover.h"
 #include "tools/cli/rewrite_flags.h"
 #include "tools/cli/rule_tests.h"
 #include "tools/cli/terminal.h"

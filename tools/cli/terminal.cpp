@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "engine/ir/error.h"
-#include "tools/dump/visible.h"
+#include "engine/report/graph/visible.h"
 
 namespace shapewright {
 namespace {

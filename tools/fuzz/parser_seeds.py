@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from tests.convert import model_files
+from tests.formats.tensorflow import model_files
 from tests.node_cases import NodeCase, node_cases
 
 ROOT = Path(__file__).resolve().parents[2]

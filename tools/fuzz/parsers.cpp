@@ -6,10 +6,10 @@
 
 #include "engine/analysis/annotate.h"
 #include "engine/api/model_bridge.h"
-#include "engine/convert/import.h"
-#include "engine/io/model_file.h"
-#include "engine/io/numpy_array.h"
-#include "engine/io/text.h"
+#include "engine/formats/tensorflow/import.h"
+#include "engine/formats/model_file.h"
+#include "engine/formats/numpy/numpy_array.h"
+#include "engine/formats/text/text.h"
 #include "engine/rewrite/optimize.h"
 
 namespace shapewright {

@@ -9,15 +9,14 @@ from pathlib import Path
 
 # What each layer may use. It may also use whatever those may.
 ARROWS = {
-    "tools": ["engine/convert"],
-    "engine/convert": ["engine/api"],
-    "engine/api": ["engine/exec", "engine/rewrite", "engine/io"],
-    "engine/cuda": ["engine/exec"],
-    "engine/exec": ["engine/eval"],
-    "engine/rewrite": ["engine/analysis", "engine/eval"],
-    "engine/io": ["engine/ir"],
+    "tools": ["engine/api"],
+    "engine/api": ["engine/report", "engine/runtime"],
+    "engine/report": ["engine/rewrite", "engine/formats"],
+    "engine/runtime": ["engine/ops"],
+    "engine/formats": ["engine/ir"],
+    "engine/rewrite": ["engine/verify"],
+    "engine/verify": ["engine/analysis"],
     "engine/analysis": ["engine/ops", "solver/prover"],
-    "engine/eval": ["engine/ops"],
     "engine/ops": ["engine/ir"],
     "engine/ir": ["solver/expr"],
     "solver/prover": ["solver/expr"],

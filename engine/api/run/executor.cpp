@@ -1,4 +1,4 @@
-#include "engine/exec/executor.h"
+#include "engine/runtime/executor.h"
 
 #include <atomic>
 

@@ -1,10 +1,10 @@
 // The passes that make one of two equal things: constants, nodes, and a tensor and its Identity.
 #include <algorithm>
 
-#include "engine/ops/random.h"
+#include "engine/ops/generate/random.h"
 #include "engine/ops/registry.h"
 #include "engine/rewrite/passes/passes.h"
-#include "engine/rewrite/passes/updates_in_place.h"
+#include "engine/rewrite/passes/disputes/updates_in_place.h"
 
 namespace shapewright {
 namespace {

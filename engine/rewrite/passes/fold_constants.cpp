@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/eval/concrete_context.h"
-#include "engine/eval/evaluate_node.h"
-#include "engine/ops/contents.h"
-#include "engine/rewrite/passes/disputed_values.h"
+#include "engine/ops/concrete/concrete_context.h"
+#include "engine/ops/concrete/evaluate_node.h"
+#include "engine/ops/symbolic/contents.h"
+#include "engine/rewrite/passes/disputes/disputed_values.h"
 #include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/rounding.h"
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "engine/ops/contents.h"
+#include "engine/ops/symbolic/contents.h"
 #include "engine/rewrite/passes/passes.h"
-#include "engine/rewrite/passes/reshape_forms.h"
+#include "engine/rewrite/passes/sizes/reshape_forms.h"
 
 namespace shapewright {
 namespace {

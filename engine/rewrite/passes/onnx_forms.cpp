@@ -5,7 +5,7 @@
 #include "engine/analysis/inference_context.h"
 #include "engine/analysis/scalar.h"
 #include "engine/ops/schema.h"
-#include "engine/ops/slice_dialects.h"
+#include "engine/ops/movement/slice_dialects.h"
 
 namespace shapewright {
 namespace {

@@ -1,7 +1,7 @@
 // Writes `StridedSlice`, `SizedSlice` and `UnravelIndex`, which only this engine knows, as plain ONNX ops.
 #pragma once
 
-#include "engine/rewrite/editor.h"
+#include "engine/rewrite/editor/editor.h"
 
 namespace shapewright {
 

@@ -1,7 +1,7 @@
 // The native passes. They are tested, not proved; what each does to a node rests on proved types.
 #pragma once
 
-#include "engine/rewrite/editor.h"
+#include "engine/rewrite/editor/editor.h"
 
 namespace shapewright {
 

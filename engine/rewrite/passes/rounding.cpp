@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/eval/evaluate_node.h"
+#include "engine/ops/concrete/evaluate_node.h"
 
 namespace shapewright {
 namespace {

@@ -2,8 +2,8 @@
 // rewriting ends, the number of nodes never grows, and no constant operand becomes a computed one.
 #pragma once
 
-#include "engine/rewrite/editor.h"
-#include "engine/rewrite/passes/slice_forms.h"
+#include "engine/rewrite/editor/editor.h"
+#include "engine/rewrite/passes/sizes/slice_forms.h"
 #include "engine/rewrite/rules/matcher.h"
 
 namespace shapewright {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/rewrite/passes/reshape_forms.h"
+#include "engine/rewrite/passes/sizes/reshape_forms.h"
 #include "engine/rewrite/rules/cost.h"
 #include "engine/rewrite/rules/siblings.h"
 

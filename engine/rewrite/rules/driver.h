@@ -1,8 +1,8 @@
 // Applies rules until none fires.
 #pragma once
 
-#include "engine/rewrite/editor.h"
-#include "engine/rewrite/passes/slice_forms.h"
+#include "engine/rewrite/editor/editor.h"
+#include "engine/rewrite/passes/sizes/slice_forms.h"
 #include "engine/rewrite/rules/refusals.h"
 
 namespace shapewright {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "engine/analysis/inference_context.h"
-#include "engine/ops/pad.h"
-#include "engine/rewrite/rules/choices.h"
+#include "engine/ops/movement/pad.h"
+#include "engine/verify/terms/choices.h"
 
 namespace shapewright {
 namespace {

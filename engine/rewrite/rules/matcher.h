@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/analysis/analysis.h"
-#include "engine/rewrite/rules/draft.h"
+#include "engine/verify/terms/draft.h"
 
 namespace shapewright {
 

@@ -2,7 +2,7 @@
 // The node is made once, when the matches at sibling nodes add up to it.
 #pragma once
 
-#include "engine/rewrite/editor.h"
+#include "engine/rewrite/editor/editor.h"
 
 namespace shapewright {
 

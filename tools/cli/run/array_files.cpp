@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/io/numpy_file.h"
+#include "engine/formats/numpy/numpy_file.h"
 #include "engine/ir/error.h"
 
 namespace shapewright {

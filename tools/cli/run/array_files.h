@@ -2,8 +2,8 @@
 // ...; an empty sequence or optional has no array.
 #pragma once
 
-#include "engine/exec/inputs.h"
-#include "engine/io/file_format.h"
+#include "engine/runtime/inputs.h"
+#include "engine/formats/files/file_format.h"
 
 namespace shapewright {
 

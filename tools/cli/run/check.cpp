@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "engine/exec/executor.h"
-#include "engine/exec/kernels/blas.h"
-#include "engine/io/text.h"
+#include "engine/runtime/executor.h"
+#include "engine/runtime/cpu/blas.h"
+#include "engine/formats/text/text.h"
 #include "tools/cli/run.h"
 #include "tools/cli/run/random_inputs.h"
 #include "tools/cli/run/trial_sizes.h"

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "engine/eval/convert.h"
+#include "engine/ops/numbers/convert.h"
 #include "tools/cli/run/array_files.h"
 #include "tools/cli/run/size_search.h"
 

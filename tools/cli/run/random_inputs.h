@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/analysis/analysis.h"
-#include "engine/exec/inputs.h"
+#include "engine/runtime/inputs.h"
 
 namespace shapewright {
 

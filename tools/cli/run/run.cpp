@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "engine/exec/executor.h"
-#include "engine/exec/kernels/blas.h"
+#include "engine/runtime/executor.h"
+#include "engine/runtime/cpu/blas.h"
 #include "tools/cli/command_files.h"
 #include "tools/cli/run/array_files.h"
 #include "tools/cli/run/random_inputs.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/analysis/inputs.h"
+#include "engine/analysis/facts/inputs.h"
 #include "solver/expr/syntax.h"
 
 namespace shapewright {

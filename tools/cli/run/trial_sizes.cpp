@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/analysis/edge_cases.h"
+#include "engine/analysis/facts/edge_cases.h"
 #include "tools/cli/run/size_search.h"
 
 namespace shapewright {

@@ -1,0 +1,55 @@
+#include "engine/analysis/facts/unknown_demands.h"
+
+#include <algorithm>
+#include <array>
+
+#include "engine/analysis/analysis.h"
+#include "engine/analysis/facts/index_bounds.h"
+#include "engine/ops/custom_op.h"
+
+namespace shapewright {
+namespace {
+
+/// Ops of several operands or of a list whose definitions state all that ONNX Runtime demands of sizes.
+constexpr auto kFullyStated = std::to_array<std::string_view>({"Add",       "And",         "CastLike",
+                                                               "Clip",      "Concat",      "Div",
+                                                               "Equal",     "Greater",     "GreaterOrEqual",
+                                                               "Less",      "LessOrEqual", "MatMul",
+                                                               "Max",       "Mean",        "Min",
+                                                               "Mod",       "Mul",         "Or",
+                                                               "Pow",       "ReduceMax",   "ReduceMean",
+                                                               "ReduceMin", "ReduceProd",  "ReduceSum",
+                                                               "Sub",       "Sum",         "Transpose",
+                                                               "Where",     "Xor"});
+/// So do these, if the operands after the first are short enough to be followed.
+constexpr auto kTakeLists = std::to_array<std::string_view>(
+    {"Expand", "Pad", "Range", "Reshape", "Slice", "Split", "Squeeze", "Tile", "TopK", "Unsqueeze"});
+
+bool has_fixed_shape(const Value* value) {
+  return !value || (value->type.shape && constants_of(*value->type.shape));
+}
+
+bool is_followed(const Value* value) { return !value || value->constant || value->contents; }
+
+bool has_list(const Attribute& attribute) {
+  return std::holds_alternative<std::vector<int64_t>>(attribute.data) ||
+         std::holds_alternative<std::vector<float>>(attribute.data);
+}
+
+}  // namespace
+
+bool may_demand_more(const Node& node) {
+  if (node.domain == kOwnDomain || !definition_of(node) || std::ranges::all_of(node.inputs, has_fixed_shape))
+    return false;
+  if (!node.domain.empty()) return true;
+  if (node.inputs.size() == 1 && node.attributes.empty()) return false;
+  if (std::ranges::any_of(node.inputs, [](const Value* input) { return input && lacks_rank(input->type); }))
+    return !node.is("Shape") && !node.is("Cast");
+  if (node.is("Gather")) return !is_followed(node.input(1)) && !has_known_ends(node.input(1));
+  if (std::ranges::count(kTakeLists, node.op) > 0)
+    return !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_followed);
+  if (std::ranges::count(kFullyStated, node.op) > 0) return false;
+  return node.inputs.size() > 1 || std::ranges::any_of(node.attributes, has_list);
+}
+
+}  // namespace shapewright

@@ -1,0 +1,33 @@
+// Models in files: ONNX, or the text form. All functions throw Error, with any file's name in it.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "engine/formats/files/mapped_file.h"
+#include "engine/ir/model.h"
+
+namespace shapewright {
+
+/// Reads a format of the caller's own, or gives null. It is shown the bytes, as a pipe can be read only once.
+using OtherReader = std::function<std::unique_ptr<Model>(const MappedFile&)>;
+
+/// Tells the formats apart by content. The nodes come out sorted.
+std::unique_ptr<Model> load_model(const std::filesystem::path& path, const OtherReader& other = nullptr,
+                                  Holding holding = Holding::mapped);
+
+/// The same from memory, where there can be no external data.
+std::unique_ptr<Model> model_from_bytes(std::string bytes);
+/// ONNX, with all weights in it.
+std::string model_to_bytes(const Model& model);
+
+/// Whether the extension is `.swg`.
+bool is_text_path(const std::filesystem::path& path);
+
+/// Throws what `save_model` would for the name alone: it is another format's, or that of the model's weights.
+void check_model_path(const Model& model, const std::filesystem::path& path);
+
+/// Writes the text form if `is_text_path`, and otherwise ONNX. `path` may be the model's source.
+void save_model(const Model& model, const std::filesystem::path& path);
+
+}  // namespace shapewright

@@ -1,0 +1,84 @@
+// What the conversion of one op sees of its node, and the tables of those conversions.
+#pragma once
+
+#include "engine/formats/tensorflow/checks.h"
+#include "engine/formats/tensorflow/source_graph.h"
+
+namespace shapewright::convert {
+
+/// A stored tensor becomes a value only when an op takes it as it is.
+struct Operand {
+  sw::Value value = {};
+  std::optional<sw::Tensor> data = {};
+  std::string name = {};
+};
+
+/// Asking for what is missing, or not known, throws sw::Error.
+struct Call {
+  bool has(size_t index) const { return index < operands.size() && operands[index]; }
+  Operand& operand(size_t index) const;
+  sw::Value input(size_t index) const;
+  Values inputs() const;
+  /// An integer input as int64.
+  sw::Value indices(size_t index) const;
+  /// The same with its axes in another order.
+  sw::Value transposed_input(size_t index, const Integers& order) const;
+  sw::ElementType element(size_t index) const;
+  sw::Shape shape(size_t index) const;
+  int64_t rank(size_t index) const { return std::ssize(shape(index)); }
+  /// The elements of an integer input, if they are the same in every run.
+  std::optional<Integers> known(size_t index) const;
+  /// The same where ONNX needs them to be. `what` is "its axes".
+  Integers constants(size_t index, std::string_view what) const;
+  /// An axis that is an input in TensorFlow. In TFLite it may be the attribute `axis`.
+  int64_t axis(size_t index) const;
+
+  bool has_attribute(std::string_view name) const { return node.attributes.contains(name); }
+  int64_t integer(std::string_view name, std::optional<int64_t> fallback = std::nullopt) const;
+  bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback) != 0; }
+  float real(std::string_view name, float fallback) const;
+  std::string text(std::string_view name, const char* fallback = nullptr) const;
+  Integers integers(std::string_view name, std::optional<Integers> fallback = std::nullopt) const;
+  sw::ElementType result_type(sw::ElementType fallback) const;
+  bool has_channels_first() const { return text("data_format", "").starts_with("NC"); }
+
+  Builder& builder;
+  Checks& checks;
+  const SourceNode& node;
+  std::vector<Operand*> operands;  // null for one that is left out
+  /// From the op's entry in its table.
+  std::string_view target;
+  /// Whether an output of the graph depends on the elements of its first result.
+  bool is_read = true;
+};
+
+/// `axis` counted from 0.
+int64_t from_front(int64_t axis, int64_t rank);
+
+struct Conversion {
+  enum Traits : uint8_t {
+    plain = 0,
+    of_sizes = 1,   // on sizes and int32 constants, it may as well work in int64
+    pointwise = 2,  // it works in any layout
+  };
+  std::string_view op;
+  Values (*convert)(Builder&, const Call&);
+  int traits = plain;
+  /// The ONNX op, where one function serves several.
+  std::string_view target = {};
+};
+
+std::span<const Conversion> slicing_conversions();
+std::span<const Conversion> shaping_conversions();
+std::span<const Conversion> math_conversions();
+std::span<const Conversion> reduction_conversions();
+std::span<const Conversion> image_conversions();
+std::span<const Conversion> checking_conversions();
+
+/// Applies the activation that TFLite fused into the node, if there is one.
+sw::Value activated(Builder& to, const Call& call, const sw::Value& value);
+/// TensorFlow's `Slice`, with bounds in int64.
+sw::Value sized_slice(Builder& to, const sw::Value& data, sw::Value begin, sw::Value size);
+sw::Value is_finite(Builder& to, const sw::Value& value);
+
+}  // namespace shapewright::convert

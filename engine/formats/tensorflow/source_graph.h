@@ -1,0 +1,58 @@
+// A graph of TensorFlow ops, whichever file it came from. A TFLite op is described as the TensorFlow op that
+// it stands for, so that each op is converted once. All here throws sw::Error.
+#pragma once
+
+#include "engine/formats/tensorflow/import.h"
+
+namespace shapewright::convert {
+
+/// Stands for an operand that is left out, and for an output that nothing reads.
+inline constexpr int kNoTensor = -1;
+
+struct SourceTensor {
+  std::string name;
+  sw::ElementType element = sw::ElementType::unknown;
+  /// -1 for a size that is not fixed. Only those of inputs are believed.
+  std::optional<std::vector<int64_t>> dims = {};
+  std::optional<sw::Tensor> data = {};
+};
+
+struct SourceNode {
+  /// A bool is an integer, and a type is the number of an `sw::ElementType`.
+  using Setting = std::variant<int64_t, float, std::string, std::vector<int64_t>>;
+
+  std::string name;
+  /// TensorFlow's name for the op; empty if it cannot be converted.
+  std::string op;
+  /// The op as messages name it: "CONV_2D", "ADD (quantised)".
+  std::string spelling;
+  std::vector<int> inputs = {};
+  std::vector<int> outputs = {};
+  std::map<std::string, Setting, std::less<>> attributes = {};
+  /// It runs for its effect, whether or not an output reads it.
+  bool is_awaited = false;
+  /// A few of TFLite's kernels differ from TensorFlow's.
+  bool is_tflite = false;
+};
+
+struct SourceGraph {
+  std::vector<SourceTensor> tensors;
+  std::vector<SourceNode> nodes;  // in any order
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+};
+
+/// `signature` may be left out unless the file has several.
+SourceGraph read_tflite(const SourceFile& file, const std::optional<std::string>& signature);
+SourceGraph read_graphdef(const SourceFile& file);
+
+/// Converts the nodes that the outputs need. If some cannot be, one message names all their ops.
+sw::Graph translate(SourceGraph source, const std::vector<std::string>& shapes);
+
+/// Whether the op is there to fail, as `Assert` is.
+bool is_check(std::string_view op);
+
+/// `'name'`, fit for a message.
+std::string in_quotes(std::string_view name);
+
+}  // namespace shapewright::convert

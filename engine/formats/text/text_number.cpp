@@ -1,0 +1,90 @@
+#include "engine/formats/text/text_number.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+namespace shapewright {
+namespace {
+
+template <class T, class... Base>
+std::optional<T> parse_whole(std::string_view text, Base... base) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+/// The nearest number of a 16-bit IEEE format with that many bits of fraction. Nothing if it overflows.
+std::optional<uint64_t> narrow(double value, int fraction_bits) {
+  const int bias = (1 << (14 - fraction_bits)) - 1;
+  const uint64_t sign = std::signbit(value) ? 0x8000 : 0;
+  const auto infinity = static_cast<uint64_t>(2 * bias + 1) << fraction_bits;
+  if (std::isnan(value)) return sign | infinity | (1U << (fraction_bits - 1));
+  if (std::isinf(value)) return sign | infinity;
+  const int exponent = std::max(value == 0 ? -bias : std::ilogb(value), 1 - bias);
+  // The leading bit of the significand, and any carry from its rounding, add to the exponent.
+  const auto significand =
+      static_cast<uint64_t>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
+  const uint64_t magnitude = (static_cast<uint64_t>(exponent + bias - 1) << fraction_bits) + significand;
+  return magnitude < infinity ? std::optional(sign | magnitude) : std::nullopt;
+}
+
+std::optional<uint64_t> parse_float(std::string_view number, ElementType element) {
+  if (element == ElementType::float32) {
+    const std::optional<float> value = parse_whole<float>(number);
+    return value ? std::optional<uint64_t>(std::bit_cast<uint32_t>(*value)) : std::nullopt;
+  }
+  const std::optional<double> value = parse_whole<double>(number);
+  if (!value) return std::nullopt;
+  if (element == ElementType::float64) return std::bit_cast<uint64_t>(*value);
+  return narrow(*value, element == ElementType::float16 ? 10 : 7);
+}
+
+std::string print_real(double value, uint64_t bits, ElementType element) {
+  if (std::isnan(value)) return parse_float("nan", element) == bits ? "nan" : fmt::format("{:#x}", bits);
+  const std::string text = element == ElementType::float64 ? fmt::format("{}", value)
+                                                           : fmt::format("{}", static_cast<float>(value));
+  return implied_type(text) == ElementType::int64 ? text + ".0" : text;
+}
+
+}  // namespace
+
+ElementType implied_type(std::string_view number) {
+  if (number == "true" || number == "false") return ElementType::boolean;
+  return number.find_first_not_of("-0123456789") == std::string_view::npos ? ElementType::int64
+                                                                           : ElementType::float32;
+}
+
+std::optional<uint64_t> parse_number(std::string_view number, ElementType element) {
+  const int spare_bits = 64 - bit_width(element);
+  if (element == ElementType::boolean && implied_type(number) == element) return number == "true" ? 1 : 0;
+  const bool is_pattern = number.starts_with("0x");
+  if (!is_pattern && is_float(element)) return parse_float(number, element);
+  if (!is_pattern && is_signed_integer(element)) {
+    const std::optional<int64_t> value = parse_whole<int64_t>(number);
+    if (!value || (*value << spare_bits) >> spare_bits != *value) return std::nullopt;
+    return static_cast<uint64_t>(*value);
+  }
+  const auto value = is_pattern ? parse_whole<uint64_t>(number.substr(2), 16) : parse_whole<uint64_t>(number);
+  return value && std::countl_zero(*value) >= spare_bits ? value : std::nullopt;
+}
+
+std::string print_number(const Tensor& tensor, int64_t index) {
+  const int64_t width = bit_width(tensor.element) / 8;
+  uint64_t bits = 0;
+  std::memcpy(&bits, &tensor.bytes[index * width], width);
+  if (is_float(tensor.element)) return print_real(tensor.real(index), bits, tensor.element);
+  if (is_signed_integer(tensor.element)) return std::to_string(tensor.integer(index));
+  if (tensor.element == ElementType::boolean && bits <= 1) return bits == 1 ? "true" : "false";
+  return std::to_string(bits);
+}
+
+std::string print_float(float value) {
+  return print_real(value, std::bit_cast<uint32_t>(value), ElementType::float32);
+}
+
+}  // namespace shapewright

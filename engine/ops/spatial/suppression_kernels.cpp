@@ -1,0 +1,89 @@
+// `NonMaxSuppression`.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/ops/concrete/kernel_table.h"
+#include "engine/ops/numbers/ordering.h"
+
+namespace shapewright::eval {
+namespace {
+
+/// What a box covers of one axis.
+struct Extent {
+  Extent(const float* box, int axis, bool centered) {
+    const float a = box[axis];
+    const float b = box[axis + 2];
+    low = centered ? a - b / 2 : std::min(a, b);
+    high = centered ? a + b / 2 : std::max(a, b);
+  }
+  float length() const { return high - low; }
+  float shared_with(const Extent& other) const {
+    return std::min(high, other.high) - std::max(low, other.low);
+  }
+
+  float low;
+  float high;
+};
+
+/// In float32, so that a ratio at the threshold falls as it does in ONNX Runtime.
+bool overlap_exceeds(const float* a, const float* b, bool centered, float threshold) {
+  const Extent a_first(a, 0, centered);
+  const Extent a_second(a, 1, centered);
+  const Extent b_first(b, 0, centered);
+  const Extent b_second(b, 1, centered);
+  if (a_first.shared_with(b_first) <= 0 || a_second.shared_with(b_second) <= 0) return false;
+  const float shared = a_first.shared_with(b_first) * a_second.shared_with(b_second);
+  return shared / (a_first.length() * a_second.length() + b_first.length() * b_second.length() - shared) >
+         threshold;
+}
+
+struct Pick {
+  int64_t batch;
+  int64_t label;
+  int64_t box;
+};
+
+Body suppress(Operands& operands) {
+  const Dims dims = operands.dims(1);
+  const int64_t box_count = dims[2];
+  const bool centered = operands.op.int_attribute("center_point_box", 0) != 0;
+  return [=, all_boxes = operands.input<float>(0), scores = operands.input<float>(1),
+          keys = SortKeys(operands, 1), limit = operands.optional_input<int64_t>(2, 1),
+          overlap = operands.optional_input<float>(3, 1), floor = operands.optional_input<float>(4, 1),
+          ranking = operands.scratch<Ranked>(box_count), picking = operands.scratch<Pick>(volume(dims)),
+          output = LateSlot(operands, 0)](const Buffers& buffers) {
+    const int64_t most = limit && box_count > 0 ? *limit(buffers) : 0;
+    const float threshold = overlap ? *overlap(buffers) : 0;
+    const bool is_ratio = threshold >= 0 && threshold <= 1;  // false for NaN
+    if (most > 0 && !is_ratio)
+      throw CannotRun{fmt::format("its IoU threshold {} is outside [0, 1]", threshold)};
+    Ranked* ranked = ranking(buffers);
+    Pick* const picks = picking(buffers);
+    Pick* end = picks;
+    for (int64_t row = 0; most > 0 && row < dims[0] * dims[1]; ++row) {
+      int64_t candidates = 0;
+      for (int64_t box = 0, at = row * box_count; box < box_count; ++box, ++at) {
+        if (!floor || scores(buffers)[at] > *floor(buffers))
+          ranked[candidates++] = {~keys.at(buffers, at), box};
+      }
+      sort_first(std::span(ranked, candidates), candidates);
+      const float* boxes = all_boxes(buffers) + row / dims[1] * box_count * 4;
+      Pick* const first = end;
+      for (int64_t place = 0; place < candidates && end - first < most; ++place) {
+        const int64_t box = ranked[place].index;
+        const auto covers = [&](const Pick& kept) {
+          return overlap_exceeds(boxes + box * 4, boxes + kept.box * 4, centered, threshold);
+        };
+        if (std::none_of(first, end, covers)) *end++ = {row / dims[1], row % dims[1], box};
+      }
+    }
+    copy_elements(output(buffers, end - picks), picking.place.in(buffers), sizeof(Pick), end - picks);
+  };
+}
+
+}  // namespace
+
+void add_suppression_kernels(KernelTable& kernels) { kernels.add("NonMaxSuppression", suppress); }
+
+}  // namespace shapewright::eval

@@ -1,0 +1,225 @@
+#include "engine/rewrite/passes/sizes/rebuild_shapes.h"
+
+#include <algorithm>
+
+#include "engine/rewrite/passes/sizes/shape_builder.h"
+
+namespace shapewright {
+namespace {
+
+/// Past this many nodes a chain is simply long, which keeps the pass linear.
+constexpr size_t kLongestChain = 200;
+
+size_t count_live_nodes(const Editor& editor) {
+  const auto counts = [](const Node* node) { return !node->is("Constant"); };
+  size_t count = 0;
+  for_each_node(*editor.model().graph, [&](const Node& node) { count += counts(&node); });
+  return count - static_cast<size_t>(std::ranges::count_if(editor.dead_code(), counts));
+}
+
+class Rebuilder {
+ public:
+  Rebuilder(Editor& editor, const SliceWishes& wishes) : editor_(editor), wishes_(wishes), builder_(editor) {}
+
+  void run() {
+    const size_t steps = editor_.journal().size();
+    const size_t before = count_live_nodes(editor_);
+    mark_data_nodes(*editor_.model().graph);
+    walk(*editor_.model().graph);
+    const size_t after = changes_.empty() ? before : count_live_nodes(editor_);
+    // Each choice was the cheaper one by itself, but a chain that many shared may have been cheaper in all.
+    const bool undo = after > before || (after == before && !granted_a_wish_);
+    for (; undo && !changes_.empty(); changes_.pop_back())
+      set_inputs(*changes_.back().first, changes_.back().second);
+    if (undo) editor_.journal().take_back(steps);
+    editor_.remove_dead_code();
+  }
+
+ private:
+  /// Whether the value could be computed from sizes and from run-time values that exist without it.
+  bool is_rebuildable(const Value& value) const {
+    if (!value.producer || value.constant || editor_.is_protected(value) || !is_list_of_sizes(value) ||
+        value.contents->empty())
+      return false;
+    return std::ranges::none_of(*value.contents, [&](const Element& element) {
+      return element.numerator.is_symbol() &&
+             editor_.analysis().symbols().origin(*element.numerator.atom()).value == &value;
+    });
+  }
+
+  bool is_marked(const Node& node) const { return node.id < needed_.size() && needed_[node.id]; }
+  void mark(const Node& node) {
+    if (node.id >= needed_.size()) needed_.resize(editor_.model().node_ids());
+    needed_[node.id] = true;
+  }
+  bool is_needed(const Node* node) const { return !node || node->is("Constant") || is_marked(*node); }
+
+  bool may_change(const Node& node) const {
+    return editor_.analysis().scope(*node.region) && !editor_.is_kept(node) && &node != node.region->exit;
+  }
+
+  /// Marks what is needed for the sake of data, and not merely for a size.
+  void mark_data_nodes(const Region& region) {
+    const auto mark_inputs = [&](const Node& node) {
+      for (const Value* input : node.inputs) {
+        if (input && input->producer && (!is_rebuildable(*input) || !may_change(node)))
+          mark(*input->producer);
+      }
+    };
+    mark_inputs(*region.exit);
+    std::for_each(region.nodes.rbegin(), region.nodes.rend(), [&](const Node* node) {
+      if (editor_.is_kept(*node)) mark(*node);
+      if (!is_marked(*node)) return;
+      for (const Region* inner : node->regions()) mark_data_nodes(*inner);
+      mark_inputs(*node);
+    });
+  }
+
+  /// The nodes that using `values` would add to those that are needed anyway.
+  std::vector<Node*> extra_nodes(std::span<Value* const> values, size_t most = kLongestChain) {
+    std::vector<Node*> found;
+    visited_.resize(editor_.model().node_ids());
+    const auto reach = [&](const Value* value) {
+      if (!value || is_needed(value->producer) || visited_[value->producer->id]) return;
+      visited_[value->producer->id] = true;
+      found.push_back(value->producer);
+    };
+    std::ranges::for_each(values, reach);
+    for (size_t next = 0; next < found.size() && found.size() < most; ++next)
+      std::ranges::for_each(found[next]->inputs, reach);
+    for (const Node* node : found) visited_[node->id] = false;
+    return found;
+  }
+
+  void offer(Value* value) {
+    if (!value || value->constant) return;
+    if (editor_.can_write("Shape", value->type)) builder_.offer_dimensions(*value);
+    if (is_list_of_sizes(*value) && !value->contents->empty()) builder_.offer_contents(*value);
+  }
+
+  void walk(Region& region) {
+    builder_.enter_region();
+    std::ranges::for_each(region.inputs, [&](Value* input) { offer(input); });
+    for (Node* node : std::vector(region.nodes.begin(), region.nodes.end())) {
+      const bool is_data_node = is_marked(*node);
+      const auto wish = wishes_.find(node);
+      if (wish != wishes_.end() && (is_data_node || !node->is("Slice"))) grant(*node, wish->second);
+      if (is_data_node && may_change(*node)) rebuild_operands(*node);
+      builder_.discard_unused();
+      for (Region* inner : node->regions()) {
+        if (editor_.analysis().scope(*inner)) walk(*inner);
+      }
+      for (Value* output : node->outputs) {
+        // A run-time value has no other source, whatever it costs.
+        const bool is_source = output && output->contents && !is_rebuildable(*output);
+        if (is_data_node || (is_source && is_list_of_sizes(*output))) offer(output);
+      }
+    }
+    builder_.leave_region();
+  }
+
+  void grant(Node& slice, const SliceWish& wish) {
+    std::vector<Value*> inputs{slice.inputs[0]};
+    for (const auto* list : {&wish.starts, &wish.ends, &wish.axes, &wish.steps})
+      inputs.push_back(cheapest(*list, slice));
+    const bool is_complete = std::ranges::count(inputs, nullptr) == 0;
+    if (!slice.is("Slice")) {
+      if (!is_complete || editor_.model().opset("") < 10 || !editor_.can_write({"Slice", inputs}, &slice))
+        throw Error(describe(slice) + ": its bounds cannot be computed with the ops of this opset");
+      editor_.journal().begin(slice);
+      Editor::restore(slice, {"Slice", std::move(inputs)});
+      show_operands(slice, slice.inputs);
+      return editor_.journal().finish_uncounted(kWriteSlice.name);
+    }
+    // Operands that only spell out the defaults are no gain.
+    if (!is_complete || std::ranges::mismatch(slice.inputs, inputs).in1 == slice.inputs.end() ||
+        !may_step() || extra_nodes(inputs).size() > extra_nodes(slice.inputs).size())
+      return;
+    change_inputs(slice, inputs);
+    granted_a_wish_ = true;
+  }
+
+  bool may_step() const { return editor_.journal().allows(kRebuildShapes.name); }
+
+  /// The nodes that `node` alone needs for these of its operands, in order, and then `node`.
+  std::vector<Node*> with_operands(Node& node, std::span<Value* const> operands) {
+    std::vector<Node*> nodes = extra_nodes(operands);
+    std::ranges::sort(nodes, {}, &Node::id);
+    nodes.push_back(&node);
+    return nodes;
+  }
+
+  void show_operands(Node& node, std::span<Value* const> operands) {
+    if (!editor_.journal().is_recording()) return;
+    for (const Node* made : with_operands(node, operands)) editor_.journal().made(*made);
+  }
+
+  void change_inputs(Node& node, const std::vector<Value*>& inputs) {
+    const auto not_in = [](std::vector<Value*> values, const std::vector<Value*>& others) {
+      std::erase_if(values, [&](const Value* value) { return std::ranges::count(others, value) > 0; });
+      return values;
+    };
+    const std::vector<Value*>& old = changes_.emplace_back(&node, node.inputs).second;
+    if (editor_.journal().is_recording()) editor_.journal().begin(with_operands(node, not_in(old, inputs)));
+    set_inputs(node, inputs);
+    show_operands(node, not_in(inputs, old));
+    editor_.journal().finish(kRebuildShapes.name);
+  }
+
+  /// One of the node's own operands if it has these sizes, and otherwise a new value.
+  Value* cheapest(const std::vector<Expr>& sizes, Node& node) {
+    for (Value* input : node.inputs) {
+      const bool fits = input && is_list_of_sizes(*input) && input->type.shape->size() == 1 &&
+                        integers_of(*input->contents) == sizes;
+      if (fits && (input->constant || !constants_of(sizes))) return input;
+    }
+    return build(sizes, node);
+  }
+
+  Value* build(const std::vector<Expr>& sizes, Node& node) {
+    constexpr size_t kFewestInLanes = 2;
+    const auto cost = [&](Value* value) { return value ? extra_nodes({&value, 1}).size() : SIZE_MAX; };
+    Value* best = builder_.vector(sizes, node);
+    if (cost(best) <= kFewestInLanes || !node.inputs[0] || !is_needed(node.inputs[0]->producer)) return best;
+    Value* other = builder_.in_lanes(sizes, *node.inputs[0], node);
+    return cost(other) < cost(best) ? other : best;
+  }
+
+  void rebuild_operands(Node& node) {
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      Value* old = node.inputs[index];
+      if (!old || is_needed(old->producer)) continue;
+      const std::vector<Expr> sizes =
+          is_rebuildable(*old) ? integers_of(*old->contents).value() : std::vector<Expr>{};
+      Value* built = sizes.empty()              ? nullptr
+                     : old->type.shape->empty() ? builder_.scalar(sizes[0], node)
+                                                : build(sizes, node);
+      if (built && extra_nodes({&built, 1}).size() < extra_nodes({&old, 1}).size() && may_step()) {
+        std::vector<Value*> inputs = node.inputs;
+        inputs[index] = built;
+        change_inputs(node, inputs);
+      }
+      builder_.discard_unused();
+      for (Node* extra : extra_nodes({&node.inputs[index], 1}, SIZE_MAX)) {
+        mark(*extra);
+        for (Value* output : extra->outputs) {
+          if (output && is_list_of_sizes(*output)) offer(output);
+        }
+      }
+    }
+  }
+
+  Editor& editor_;
+  const SliceWishes& wishes_;
+  ShapeBuilder builder_;
+  std::vector<bool> needed_;                                    // by node id
+  std::vector<bool> visited_;                                   // by node id; all false between calls
+  std::vector<std::pair<Node*, std::vector<Value*>>> changes_;  // nodes, and the inputs that they had
+  bool granted_a_wish_ = false;
+};
+
+}  // namespace
+
+void rebuild_shapes(Editor& editor, const SliceWishes& wishes) { Rebuilder(editor, wishes).run(); }
+
+}  // namespace shapewright

@@ -1,0 +1,24 @@
+// Turns both kinds of slice into ONNX `Slice` nodes that list only the axes they cut, with constants
+// wherever those are proved.
+#pragma once
+
+#include "engine/rewrite/editor/editor.h"
+#include "engine/rewrite/passes/sizes/slice_forms.h"
+
+namespace shapewright {
+
+/// The operands that a slice should have, where some must be computed.
+struct SliceWish {
+  std::vector<Expr> starts;
+  std::vector<Expr> ends;
+  std::vector<Expr> axes;
+  std::vector<Expr> steps;
+};
+using SliceWishes = std::unordered_map<const Node*, SliceWish>;
+
+/// A slice whose bounds are not all constant gets its original operands back, and a wish that
+/// `rebuild_shapes` grants if it costs no more. One that had none stays static until then.
+/// With `keep_static`, a static slice of the inputs' sizes stays as it is.
+SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static);
+
+}  // namespace shapewright

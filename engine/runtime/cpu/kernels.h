@@ -1,0 +1,36 @@
+// The tuned kernels. Each family's file adds its own; every other op, type and attribute has its plain
+// kernel.
+#pragma once
+
+#include "engine/runtime/plan/lowering.h"
+
+namespace shapewright::exec {
+
+/// Adds the node's steps and sets its outputs, or returns false, having set none, to leave the node to its
+/// plain kernel. Input 0 and output 0 exist, and no tensor is empty, except an operand of `Concat`.
+using TunedKernel = std::function<bool(Lowering&)>;
+using TunedKernels = std::unordered_map<std::string_view, TunedKernel>;
+
+/// Null if the op has none.
+const TunedKernel* find_tuned_kernel(const Node& node);
+const TunedKernel* find_kernel(const TunedKernels& kernels, const Node& node);
+
+void add_concat_kernels(TunedKernels& kernels);
+void add_convolution_kernels(TunedKernels& kernels);
+void add_elementwise_kernels(TunedKernels& kernels);
+void add_gather_kernels(TunedKernels& kernels);
+void add_lstm_kernels(TunedKernels& kernels);
+void add_matmul_kernels(TunedKernels& kernels);
+void add_pooling_kernels(TunedKernels& kernels);
+void add_row_kernels(TunedKernels& kernels);
+
+// What the device uses too, as it does all of the concat and matmul families.
+void add_shared_row_kernels(TunedKernels& kernels);
+/// Known indices in even steps, such as one alone, are a slice.
+bool gather_as_view(Lowering& node, size_t axis);
+/// For the StridedSlice that drops an axis, of which its definition gives no index map.
+bool strided_slice_as_view(Lowering& node);
+
+inline float* floats(std::byte* bytes) { return reinterpret_cast<float*>(bytes); }
+
+}  // namespace shapewright::exec

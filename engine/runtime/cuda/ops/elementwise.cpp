@@ -1,0 +1,191 @@
+// Element-wise ops with broadcasting, and casts.
+#include <cfloat>
+
+#include "engine/runtime/cuda/ops/ops.h"
+
+namespace shapewright::exec::gpu {
+namespace {
+
+using Attributes = std::vector<std::pair<const char*, float>>;
+
+/// `views[0]` becomes the function of the others, computed as on elements of type `element`.
+void add_map(SegmentBuilder& steps, Function function, ElementType element, const std::vector<View>& views) {
+  std::vector<Layout> layouts;
+  std::array<ElementType, 4> types{};
+  for (const View& view : views) {
+    types.at(layouts.size()) = view.element;
+    layouts.push_back(view.layout.broadcast(views[0].dims()));
+  }
+  const auto nest = nest_of<4>(merge_loops(layouts));
+  const auto arity = static_cast<int>(views.size()) - 1;
+  const bool divides = function >= Function::divide && function <= Function::remainder;
+  add_kernel(steps, views,
+             computing_on(element,
+                          [&]<class T>(T) {
+                            return Map<T>{nest, nest.iterations(), function, arity, types};
+                          }),
+             divides && !is_float(element));
+}
+
+/// Whether the node has `count` inputs, and the kernel can compute `function` on them.
+bool suits(Lowering& node, Function function, size_t count) {
+  const ConcreteContext& op = node.op;
+  // Before opset 7, `axis` placed the second operand.
+  if (op.input_count() != count || op.has_attribute("axis")) return false;
+  for (size_t index = 0; index < count; ++index) {
+    if (!op.has_input(index) || !is_number(op.element(index))) return false;
+  }
+  return is_number(node.op.results()[0].type.element) &&
+         (takes_integers(function) || is_float(op.element(0)));
+}
+
+/// An op that is `function` of its inputs and then of these attributes, which come with their defaults.
+TunedKernel mapped(Function function, size_t inputs, const Attributes& attributes = {}) {
+  return [=](Lowering& node) {
+    if (!suits(node, function, inputs) || (!attributes.empty() && !is_float(node.op.element(0))))
+      return false;
+    std::vector<View> views{node.output(0)};
+    for (size_t index = 0; index < inputs; ++index) views.push_back(node.input(index));
+    for (const auto& [name, fallback] : attributes)
+      views.push_back(node.steps.scalar(node.op.float_attribute(name, fallback)));
+    add_map(node.steps, function, node.op.element(function == Function::where ? 1 : 0), views);
+    return true;
+  };
+}
+
+TunedKernel variadic(Function function) {
+  return [=](Lowering& node) {
+    const size_t count = node.op.input_count();
+    // The CPU rounds a longer sum of halves only once.
+    if (!suits(node, function, count) ||
+        (count > 2 && function == Function::add && bit_width(node.op.element(0)) < 32))
+      return false;
+    const View result = node.output(0);
+    if (count == 1) node.steps.copy(result, node.input(0));
+    for (size_t index = 1; index < count; ++index)
+      add_map(node.steps, function, result.element,
+              {result, index == 1 ? node.input(0) : result, node.input(index)});
+    return true;
+  };
+}
+
+bool cast(Lowering& node) {
+  const ElementType to = node.op.results()[0].type.element;
+  if (to == node.op.element(0)) {
+    node.set_output(0, node.input(0));
+    return true;
+  }
+  if (!is_number(node.op.element(0)) || !is_number(to)) return false;
+  add_map(node.steps, Function::identity, node.op.element(0), {node.output(0), node.input(0)});
+  return true;
+}
+
+template <class T>
+View scalar(SegmentBuilder& steps, ElementType element, T value) {
+  return steps.fixed(make_tensor(element, {}, std::as_bytes(std::span(&value, 1))));
+}
+
+bool clip(Lowering& node) {
+  const ElementType element = node.op.element(0);
+  if (!is_number(element) || node.op.opset() < 11) return false;
+  // As in ONNX Runtime, a bound that is left out is the type's last finite value.
+  const double last = element == ElementType::float16   ? 65504
+                      : element == ElementType::float64 ? DBL_MAX
+                                                        : FLT_MAX;
+  std::vector<View> bounds;
+  for (const size_t index : {1, 2}) {
+    if (node.op.has_input(index)) {
+      if (element_count(node.input_dims(index)) != 1 || node.op.element(index) != element) return false;
+      bounds.push_back(node.input(index));
+      bounds.back().layout = bounds.back().layout.axes(0, 0);
+    } else if (is_float(element)) {
+      bounds.push_back(scalar(node.steps, ElementType::float64, index == 1 ? -last : last));
+    } else {
+      bounds.push_back(scalar(node.steps, ElementType::int64, index == 1 ? kInt64Min : kInt64Max));
+    }
+  }
+  add_map(node.steps, Function::clip, element, {node.output(0), node.input(0), bounds[0], bounds[1]});
+  return true;
+}
+
+bool modulo(Lowering& node) {
+  return mapped(node.op.int_attribute("fmod", 0) != 0 ? Function::remainder : Function::floored_remainder,
+                2)(node);
+}
+
+bool gelu(Lowering& node) {
+  const std::string form = node.op.string_attribute("approximate", "none");
+  return (form == "none" || form == "tanh") &&
+         mapped(form == "tanh" ? Function::gelu_by_tanh : Function::gelu, 1)(node);
+}
+
+using Named = std::pair<std::string_view, Function>;
+
+constexpr auto kUnary = std::to_array<Named>({{"Abs", Function::absolute},
+                                              {"Ceil", Function::ceil},
+                                              {"Cos", Function::cosine},
+                                              {"Erf", Function::erf},
+                                              {"Exp", Function::exponential},
+                                              {"Floor", Function::floor},
+                                              {"HardSwish", Function::hard_swish},
+                                              {"IsNaN", Function::is_nan},
+                                              {"Log", Function::logarithm},
+                                              {"Neg", Function::negate},
+                                              {"Not", Function::logical_not},
+                                              {"Reciprocal", Function::reciprocal},
+                                              {"Relu", Function::relu},
+                                              {"Round", Function::round},
+                                              {"Sigmoid", Function::sigmoid},
+                                              {"Sign", Function::sign},
+                                              {"Sin", Function::sine},
+                                              {"Softplus", Function::softplus},
+                                              {"Sqrt", Function::square_root},
+                                              {"Tanh", Function::tanh}});
+
+constexpr auto kBinary = std::to_array<Named>({{"Add", Function::add},
+                                               {"And", Function::both},
+                                               {"Div", Function::divide},
+                                               {"Equal", Function::equal},
+                                               {"Greater", Function::greater},
+                                               {"GreaterOrEqual", Function::greater_or_equal},
+                                               {"Less", Function::less},
+                                               {"LessOrEqual", Function::less_or_equal},
+                                               {"Mul", Function::multiply},
+                                               {"Or", Function::either},
+                                               {"Pow", Function::power},
+                                               {"PRelu", Function::sloped},
+                                               {"Sub", Function::subtract},
+                                               {"Xor", Function::one_of}});
+
+const TunedKernels& elementwise_ops() {
+  static const TunedKernels kOps = [] {
+    TunedKernels ops{
+        {"Cast", cast},
+        {"CastLike", cast},
+        {"Clip", clip},
+        {"Elu", mapped(Function::elu, 1, {{"alpha", 1.0F}})},
+        {"Gelu", gelu},
+        {"HardSigmoid", mapped(Function::hard_sigmoid, 1, {{"alpha", 0.2F}, {"beta", 0.5F}})},
+        {"LeakyRelu", mapped(Function::sloped, 1, {{"alpha", 0.01F}})},
+        {"Max", variadic(Function::maximum)},
+        {"Min", variadic(Function::minimum)},
+        {"Mod", modulo},
+        {"Sum", variadic(Function::add)},
+        {"Where", mapped(Function::where, 3)},
+    };
+    for (const auto& [name, function] : kUnary) ops.emplace(name, mapped(function, 1));
+    for (const auto& [name, function] : kBinary) ops.emplace(name, mapped(function, 2));
+    return ops;
+  }();
+  return kOps;
+}
+
+}  // namespace
+
+bool is_elementwise(const Node& node) { return find_kernel(elementwise_ops(), node) != nullptr; }
+
+void add_elementwise_ops(TunedKernels& ops) {
+  ops.insert(elementwise_ops().begin(), elementwise_ops().end());
+}
+
+}  // namespace shapewright::exec::gpu

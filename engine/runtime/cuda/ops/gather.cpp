@@ -1,0 +1,129 @@
+// Ops that read or write at indices given as data. A gather is a strided copy whose source moves by the
+// indices too.
+#include "engine/runtime/cuda/ops/ops.h"
+
+namespace shapewright::exec::gpu {
+namespace {
+
+bool takes_indices(const Lowering& node, size_t input) {
+  return node.op.has_input(input) && is_integer(node.op.element(input)) && is_number(node.op.element(input));
+}
+
+/// `source` and `places` say where each element of the output reads the data and the indices, which address
+/// the data's axes in [first, last).
+void add_gather(Lowering& node, const View& data, const Dims& source, const View& indices, const Dims& places,
+                size_t first, size_t last) {
+  const View result = node.output(0);
+  const std::array layouts{result.layout, Layout{result.dims(), source}, Layout{result.dims(), places}};
+  const CopyPlan plan = plan_copy(layouts, data.width());
+  Gather kernel;
+  kernel.index_type = indices.element;
+  int64_t steps = steps_of(plan);
+  for (size_t axis = first; axis < last; ++axis) {
+    kernel.extents.at(kernel.depth) = data.dims()[axis];
+    steps |= kernel.strides.at(kernel.depth++) = data.layout.strides[axis] * data.width();
+  }
+  const auto launch = [=](Device& device, const Memory& memory) {
+    Gather sized = kernel;
+    sized.unit = widest_unit(steps, memory);
+    sized.nest = nest_of<3>(plan.loops, {plan.block / sized.unit, {sized.unit, sized.unit}});
+    sized.items = sized.nest.iterations();
+    device.launch({sized}, memory);
+  };
+  node.steps.add_launch({result, data, indices}, launch, true);
+}
+
+/// `strides` with those in [first, last) replaced by `count` zeros.
+Dims spliced(Dims strides, size_t first, size_t last, size_t count) {
+  strides.erase(strides.begin() + first, strides.begin() + last);
+  strides.insert(strides.begin() + first, count, 0);
+  return strides;
+}
+
+bool gather(Lowering& node) {
+  const size_t rank = node.input_dims(0).size();
+  const size_t axis = OpContext::axis(node.op.int_attribute("axis", 0), rank);
+  if (gather_as_view(node, axis)) return true;
+  if (!takes_indices(node, 1)) return false;
+  const View data = node.input(0);
+  const View indices = node.input(1);
+  Dims places = spliced(indices.layout.strides, 0, 0, axis);
+  places.resize(places.size() + rank - axis - 1);
+  add_gather(node, data, spliced(data.layout.strides, axis, axis + 1, indices.layout.rank()), indices, places,
+             axis, axis + 1);
+  return true;
+}
+
+bool gather_nd(Lowering& node) {
+  const auto batch = static_cast<size_t>(node.op.int_attribute("batch_dims", 0));
+  const Dims& tuples = node.input_dims(1);
+  if (!takes_indices(node, 1) || tuples.back() > Gather::kMostDepth ||
+      !std::equal(tuples.begin(), tuples.begin() + batch, node.input_dims(0).begin()))
+    return false;
+  const size_t last = batch + static_cast<size_t>(tuples.back());
+  const View data = node.input(0);
+  const View indices = node.dense_input(1);
+  const size_t leading = tuples.size() - 1;
+  add_gather(node, data, spliced(data.layout.strides, batch, last, leading - batch), indices,
+             spliced(indices.layout.strides, leading, leading + 1, data.layout.rank() - last), batch, last);
+  return true;
+}
+
+bool gather_elements(Lowering& node) {
+  const size_t axis = OpContext::axis(node.op.int_attribute("axis", 0), node.input_dims(0).size());
+  Dims limits = node.input_dims(0);
+  limits[axis] = kInt64Max;
+  if (!takes_indices(node, 1) || !std::ranges::equal(node.input_dims(1), limits, std::less_equal{}))
+    return false;
+  const View data = node.input(0);
+  const View indices = node.input(1);
+  add_gather(node, data, spliced(data.layout.strides, axis, axis + 1, 1), indices, indices.layout.strides,
+             axis, axis + 1);
+  return true;
+}
+
+bool scatter_nd(Lowering& node) {
+  const Dims& dims = node.input_dims(0);
+  const Dims& tuples = node.input_dims(1);
+  if (node.op.string_attribute("reduction", "none") != "none" || node.op.element(1) != ElementType::int64 ||
+      node.op.element(2) != node.op.element(0) || tuples.empty() ||
+      tuples.back() > std::min<int64_t>(Gather::kMostDepth, std::ssize(dims)))
+    return false;
+  const std::span addressed = std::span(dims).first(tuples.back());
+  const int64_t count = element_count(tuples) / tuples.back();
+  const int64_t run_length = element_count(dims) / element_count(addressed);
+  if (element_count(node.input_dims(2)) != count * run_length) return false;
+  const View result = node.output(0);
+  node.steps.copy(result, node.input(0));
+  const std::vector views{result, node.dense_input(2), node.dense_input(1),
+                          node.steps.temporary(ElementType::int64, {element_count(addressed)})};
+  for (const bool claims : {true, false}) {
+    Scatter kernel{claims ? count : count * run_length, claims, run_length, static_cast<int>(result.width()),
+                   static_cast<int>(addressed.size())};
+    std::ranges::copy(addressed, kernel.extents.begin());
+    add_kernel(node.steps, views, {kernel}, true);
+  }
+  return true;
+}
+
+bool unravel_index(Lowering& node) {
+  if (!takes_indices(node, 0) || !takes_indices(node, 1)) return false;
+  const View indices = node.dense_input(0);
+  const View dims = node.dense_input(1);
+  add_kernel(node.steps, {node.output(0), indices, dims},
+             {Unravel{indices.size(), dims.size(), indices.element, dims.element}}, true);
+  return true;
+}
+
+}  // namespace
+
+void add_gather_ops(TunedKernels& ops) {
+  ops.insert({{"Gather", gather},
+              {"GatherElements", gather_elements},
+              {"GatherND", gather_nd},
+              {"ScatterND", scatter_nd},
+              {"shapewright.StridedSlice", strided_slice_as_view},
+              {"shapewright.UnravelIndex", unravel_index}});
+}
+
+}  // namespace shapewright::exec::gpu

@@ -1,0 +1,135 @@
+#include "engine/runtime/plan/lowering.h"
+
+#include "engine/ops/concrete/kernel.h"
+#include "engine/runtime/cuda/placement.h"
+#include "engine/runtime/cpu/kernels.h"
+
+namespace shapewright::exec {
+namespace {
+
+bool lower_to_tuned_kernel(Lowering& node) {
+  const TunedKernel* kernel = find_tuned_kernel(node.op.node());
+  if (!kernel || !node.op.has_input(0) || !node.op.has_output(0)) return false;
+  // Empty tensors are where the special cases are, and where speed is no concern; but a cache starts empty.
+  for (size_t index = 0; index < node.op.input_count() && !node.op.node().is("Concat"); ++index) {
+    if (node.op.has_input(index) && element_count(node.input_dims(index)) == 0) return false;
+  }
+  return element_count(node.op.output_dims(0)) > 0 && (*kernel)(node);
+}
+
+void lower_to_plain_kernel(Lowering& node, Frame& frame) {
+  ConcreteContext& op = node.op;
+  Kernel kernel = prepare_kernel(op);
+  // The scratch comes last, and stands in for what is left out or late.
+  const View scratch = node.steps.temporary(ElementType::uint8, {static_cast<int64_t>(kernel.scratch_bytes)});
+  std::vector<View> views;
+  views.reserve(op.input_count());
+  for (size_t index = 0; index < op.input_count(); ++index)
+    views.push_back(op.has_input(index) ? node.dense_input(index) : scratch);
+  std::vector<ElementType> elements;
+  for (size_t index = 0; index < op.output_count(); ++index) {
+    views.push_back(op.has_output(index) && !op.is_late(index) ? node.output(index) : scratch);
+    elements.push_back(op.results()[index].type.element);
+  }
+  views.push_back(scratch);
+  LateOutput late = [&frame, &outputs = op.node().outputs, elements](size_t index,
+                                                                     std::span<const int64_t> dims) {
+    return frame.allocate(*outputs[index], elements[index], dims);
+  };
+  node.steps.add(views, [run = std::move(kernel.run), late = std::move(late), inputs = op.input_count(),
+                         outputs = op.output_count()](Operands at) {
+    run({{at, inputs}, {at + inputs, outputs}, at[inputs + outputs], &late});
+  });
+}
+
+}  // namespace
+
+View& Lowering::placed_input(size_t index) {
+  op.type(index);  // throws for an input that is left out
+  Binding& binding = *inputs_[index];
+  const Value& value = *op.node().inputs[index];
+  const Tensor* constant = plan_.constant(value);
+  if (steps.works_on_device != is_on_device(index)) {
+    if (binding.twin) return *binding.twin;
+    const View own = binding.view ? *binding.view : steps.fixed(*binding.known, !constant);
+    return binding.twin.emplace(steps.transferred(own, &value));
+  }
+  if (binding.view) return *binding.view;
+  return binding.view.emplace(constant ? steps.fixed(plan_.aligned_data(value).tensor, false)
+                                       : steps.fixed(aligned(*binding.known)));
+}
+
+View Lowering::input(size_t index) { return placed_input(index); }
+
+View Lowering::dense_input(size_t index) {
+  View& view = placed_input(index);
+  return view = steps.dense(view);  // the next reader needs no copy of its own
+}
+
+View Lowering::stored_input(size_t index) {
+  const Tensor* constant = plan_.constant(*op.node().inputs[index]);
+  return constant ? steps.fixed(*constant, false) : dense_input(index);
+}
+
+bool Lowering::is_on_device(size_t index) const {
+  if (!op.has_input(index)) return false;
+  const std::optional<View>& view = inputs_[index]->view;
+  return view && steps.is_on_device(*view);
+}
+
+Cells Lowering::cells(size_t index) const {
+  if (!op.has_input(index)) return {};
+  const Binding& binding = *inputs_[index];
+  return binding.cells.empty() ? Cells(binding.dims.size()) : binding.cells;
+}
+
+bool Lowering::is_all(ElementType element) const {
+  const auto fits = [&](const Binding* input) { return !input || input->element == element; };
+  return std::ranges::all_of(inputs_, fits) && op.results()[0].type.element == element;
+}
+
+bool Lowering::has_tuned_floats() const {
+  const ElementType element = op.element(0);
+  return steps.works_on_device ? is_float(element) && bit_width(element) >= 16 && is_all(element)
+                               : is_float32();
+}
+
+View Lowering::output(size_t index) {
+  return outputs_[index].emplace(steps.temporary(op.results()[index].type.element, op.output_dims(index)));
+}
+
+bool is_regular(ConcreteContext& op) {
+  for (size_t index = 0; index < op.input_count(); ++index) {
+    if (op.has_input(index) && bit_width(op.element(index)) < 8) return false;
+  }
+  for (size_t index = 0; index < op.output_count(); ++index) {
+    if (op.has_output(index) && (op.is_late(index) || bit_width(op.results()[index].type.element) < 8))
+      return false;
+  }
+  return true;
+}
+
+bool lower_to_views(Lowering& node) {
+  const auto& results = node.op.results();
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (node.op.has_output(index) && !results[index].movement) return false;
+  }
+  for (size_t index = 0; index < results.size(); ++index) {
+    const std::optional<Movement>& movement = results[index].movement;
+    if (!movement) continue;
+    node.steps.works_on_device = node.is_on_device(movement->input);
+    const View source = node.input(movement->input);
+    const Dims dims = node.op.output_dims(index);
+    node.set_output(index, movement->axes ? source.with(source.layout.moved(*movement->axes, dims))
+                                          : node.steps.reshaped(source, dims));
+  }
+  return true;
+}
+
+void lower(Lowering& node, Frame& frame) {
+  if (is_regular(node.op) && (lower_to_views(node) || lower_to_device(node) || lower_to_tuned_kernel(node)))
+    return;
+  lower_to_plain_kernel(node, frame);
+}
+
+}  // namespace shapewright::exec

@@ -1,0 +1,112 @@
+// Collects a segment's steps and the memory that they use, and gives each temporary its place in the arena.
+#pragma once
+
+#include "engine/runtime/plan/segment.h"
+#include "engine/runtime/cpu/threads.h"
+
+namespace shapewright::exec {
+
+namespace gpu {
+struct Memory;
+}
+
+/// A tensor as it will lie in memory when the segment runs.
+struct View {
+  ElementType element;
+  Layout layout;
+  size_t block;
+
+  const Dims& dims() const { return layout.dims; }
+  int64_t size() const { return layout.size(); }
+  /// Bytes per element; 0 where several share a byte.
+  int64_t width() const { return bit_width(element) / 8; }
+  View with(Layout other) const { return {element, std::move(other), block}; }
+};
+
+class SegmentBuilder {
+ public:
+  /// `queue` is null without a device.
+  SegmentBuilder(const Threads& threads, Queue* queue) : threads_(threads), queue_(queue) {}
+
+  /// Outlives the segment, so steps may keep a reference.
+  const Threads& threads() const { return threads_; }
+  Queue* queue() const { return queue_; }
+  /// Later steps belong to this node, which starts on the host.
+  void start(const Node& node) {
+    node_ = &node;
+    works_on_device = false;
+  }
+  bool is_on_device(const View& view) const { return blocks_[view.block].base.is_on_device; }
+
+  /// Where the node's temporaries lie and its inputs are brought.
+  bool works_on_device = false;
+
+  /// Dense memory in the arena, kept from the first step that names it to the last.
+  View temporary(ElementType element, Dims dims);
+  /// `is_computed` says that the segment alone keeps the tensor alive.
+  View fixed(Tensor tensor, bool is_computed = true);
+  View scalar(float value);
+  /// A tensor that the frame holds before the segment runs.
+  View input(const Value& value, const Datum& datum);
+
+  /// A step, which gets the address of each view's first element.
+  void add(std::span<const View> views, std::function<void(Operands)> run);
+  void add(std::initializer_list<View> views, std::function<void(Operands)> run) {
+    add(std::span(views.begin(), views.size()), std::move(run));
+  }
+  // In gpu/transfers.cpp:
+  /// A step that queues work on the device. Views of fixed tensors are brought there.
+  void add_launch(std::vector<View> views, std::function<void(Device&, const gpu::Memory&)> queue_work,
+                  bool may_decline = false);
+  /// `view` on the other side, where `value` names it for the profile.
+  View transferred(const View& view, const Value* value);
+  /// A cell for a length that only the device knows, or 0 if there is none left.
+  int new_cell();
+  /// The cell as an int64 scalar on the device.
+  View cell(int number);
+
+  /// A step that fills `target` from `source`, which broadcasts to it.
+  void copy(const View& target, const View& source);
+  /// `view` itself if it is dense, and otherwise a copy.
+  View dense(const View& view);
+  /// A copy only if no strides can say it.
+  View reshaped(const View& view, const Dims& dims);
+
+  /// Makes `view` the frame's `value` when the segment ends.
+  void deliver(const Value& value, const View& view, const Cells& cells = {});
+  /// Sets the segment's steps and memory.
+  void finish(Segment& segment);
+
+ private:
+  struct Block {
+    Base base;
+    Lifetime lifetime;
+    bool is_computed = false;
+    bool is_used = false;
+    /// The whole of a fixed tensor or of an input, on the device.
+    std::optional<size_t> twin = std::nullopt;
+  };
+
+  View new_block(Base base, ElementType element, Dims dims);
+  View temporary(ElementType element, Dims dims, bool on_device);
+  size_t twin_of(size_t block);
+  Step transfer_step(const View& target, const View& source, const Value* value);
+  void copy_on_device(const View& target, const View& source);
+  /// Stores the device's computed tensors in one new base, and sets their `starts`.
+  void pack_computed(Segment& segment, std::span<Address> starts);
+  /// Its `base` is a block until `finish`.
+  Address use(const View& view);
+
+  const Threads& threads_;
+  Queue* queue_;
+  const Node* node_ = nullptr;
+  std::vector<Block> blocks_;
+  std::vector<Address> operands_;
+  std::vector<Step> steps_;
+  std::vector<Step> uploads_;  // of inputs, ahead of all steps so that they part no launches
+  std::vector<Alias> aliases_;
+  std::vector<Trim> trims_;
+  int cells_ = 0;
+};
+
+}  // namespace shapewright::exec

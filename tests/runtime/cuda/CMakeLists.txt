@@ -1,0 +1,21 @@
+add_library(shapewright-stand-in MODULE stand_in.cpp)
+shapewright_configure(shapewright-stand-in)
+target_link_libraries(shapewright-stand-in PRIVATE shapewright_ops)
+# A GPU refuses a misaligned access, which x86 would forgive.
+set(traps alignment,bounds,integer-divide-by-zero,shift,signed-integer-overflow)
+target_compile_options(shapewright-stand-in PRIVATE
+  -fno-strict-aliasing -fsanitize=${traps}
+  $<$<CXX_COMPILER_ID:GNU>:-fsanitize-undefined-trap-on-error>
+  $<$<CXX_COMPILER_ID:Clang>:-fsanitize-trap=${traps}>)
+
+add_executable(gpu_test device_test.cpp ../../ops/kernels/vectors.cpp)
+shapewright_configure(gpu_test)
+target_link_libraries(gpu_test PRIVATE
+  Catch2::Catch2WithMain shapewright_runtime shapewright_analysis shapewright_formats nlohmann_json::nlohmann_json)
+target_compile_definitions(gpu_test PRIVATE SHAPEWRIGHT_SHARED="${SHAPEWRIGHT_SHARED}")
+
+# The same tests twice: on the stand-in, and on a GPU if there is one.
+add_test(NAME gpu_stand_in COMMAND gpu_test)
+set_tests_properties(gpu_stand_in PROPERTIES ENVIRONMENT SHAPEWRIGHT_CUDA_MODULE=$<TARGET_FILE:shapewright-stand-in>)
+add_test(NAME gpu_cuda COMMAND gpu_test)
+set_tests_properties(gpu_cuda PROPERTIES ENVIRONMENT SHAPEWRIGHT_CUDA_MODULE= SKIP_RETURN_CODE 77)
