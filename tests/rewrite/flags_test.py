@@ -52,7 +52,7 @@ def test_a_wrong_rule_is_refused_with_its_counterexample(attempt, tmp_path):
 
 
 def test_the_manual_s_first_rule_goes_as_it_says(shapewright, tmp_path):
-    page = (Path(__file__).resolve().parents[2] / "docs/writing-a-rule.md").read_text()
+    page = (Path(__file__).resolve().parents[2] / "docs/rules.md").read_text()
     rule, refuted, condition, proved, tested = re.findall(
         r"^```\n(.*?)^```$", page, re.DOTALL | re.MULTILINE
     )[:5]

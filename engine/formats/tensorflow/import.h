@@ -1,4 +1,4 @@
-// TFLite models and frozen TensorFlow GraphDefs as graphs. docs/tensorflow.md lists the ops.
+// TFLite models and frozen TensorFlow GraphDefs as graphs. docs/convert.md lists the ops.
 #pragma once
 
 #include "shapewright/graph.h"

@@ -1,4 +1,4 @@
-// The text form of a model, which docs/text-form.md describes:
+// The text form of a model, which docs/files.md describes:
 //
 //   shapewright graph 1
 //   opset 18

@@ -1,4 +1,4 @@
-// A graph as a function of MLIR 19's TOSA dialect. docs/tosa.md lists the ops.
+// A graph as a function of MLIR 19's TOSA dialect. docs/convert.md lists the ops.
 #pragma once
 
 #include "shapewright/graph.h"
