@@ -171,7 +171,9 @@ std::optional<Membership> membership(Expr condition) {
   if (!atom || atom->kind < AtomKind::nonnegative || atom->kind > AtomKind::nonzero) return std::nullopt;
   const auto [scale, unit, offset] = scaled(atom->operands[0]);
   const Wide bound = -Wide{offset} * scale;
-  if (bound <= kInt64Min + 1 || bound >= kInt64Max - 1) return std::nullopt;  // would read as "no bound"
+  // An extreme would read as "no bound". A comparison and its negation share `cut`, so both or neither pass.
+  const Wide cut = bound + (atom->kind == AtomKind::nonnegative && scale < 0 ? 1 : 0);
+  if (cut <= kInt64Min + 2 || cut >= kInt64Max - 1) return std::nullopt;
   const auto value = static_cast<int64_t>(bound);
   if (atom->kind != AtomKind::nonnegative)
     return Membership{unit, {value, value}, atom->kind == AtomKind::zero};
