@@ -5,6 +5,7 @@
 
 #include "engine/analysis/facts/inputs.h"
 #include "engine/analysis/facts/requirements.h"
+#include "engine/analysis/facts/unknown_demands.h"
 #include "engine/analysis/names/spelling.h"
 #include "engine/ir/checkpoint.h"
 #include "engine/ir/inline.h"
@@ -123,7 +124,7 @@ Analysis::Analysis(Model& model, const AnalysisOptions& options)
 void Analysis::infer_from(const std::function<bool(const Fact&)>& stays) {
   open_conditions_.clear();
   facts_at_first_gap_.reset();
-  notes_varying_axes_ = infers_demands_;
+  notes_varying_axes_ = true;
   start_over(stays);
   notes_varying_axes_ = false;
   if (would_gain_from_second_pass()) start_over();
@@ -136,7 +137,17 @@ void Analysis::infer_demands() {
   demanded_.clear();
   renew_budget(prover_);
   varying_axes_.assign(model_.value_ids(), 0);
-  infer_from([&](const Fact& fact) { return is_beyond_demands(fact); });
+  const auto stays = [&](const Fact& fact) { return is_beyond_demands(fact); };
+  try {
+    infer_from(stays);
+  } catch (const NeverRuns&) {
+    // The unused nodes refuse every run that the others take. They cannot teach, so they stay.
+    infers_demands_ = false;
+    demanded_.clear();
+    infer_from(stays);
+    for (const Node* node : dead_nodes(model_, *model_.graph))
+      unlearned_.push_back({node, 0, scope(*node->region)});
+  }
   restate();
   renew_budget(prover_);
 }
@@ -145,10 +156,7 @@ void Analysis::learn_all_facts() {
   learns_only_plain_facts_ = false;
   if (unlearned_.empty()) return;
   renew_budget(prover_);
-  open_conditions_.clear();
-  facts_at_first_gap_.reset();
-  start_over();
-  if (would_gain_from_second_pass()) start_over();
+  infer_from(nullptr);
   restate();
 }
 
@@ -289,7 +297,8 @@ Scope& Analysis::nest(const Scope& outer, const Node* holder) {
 std::optional<std::string> Analysis::assume(Scope& scope, Expr condition, FactOwner fact_owner) {
   if (scope.proves_quickly(condition)) return std::nullopt;
   if (fact_owner.node) fact_owner.text = describe(*fact_owner.node);  // before a rewrite changes its op
-  fact_owner.stated = condition;
+  fact_owner.stated =
+      fact_owner.kind == FactOwner::success ? enforced_part(*fact_owner.node, condition) : condition;
   owners_.push_back(std::move(fact_owner));
   if (scope.assume(condition, static_cast<uint32_t>(owners_.size() - 1))) return std::nullopt;
   std::string lines;

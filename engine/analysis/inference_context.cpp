@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/facts/unknown_demands.h"
 #include "engine/ops/movement/slice.h"
 #include "solver/expr/quotient.h"
 
@@ -92,11 +93,11 @@ bool InferenceContext::learn(Expr condition) {
   if (!frame_.teaches) return !frame_.scope->proves(!condition);
   Scope& facts = *frame_.scope;
   if (analysis_.infers_demands_ && &facts == analysis_.scope(*analysis_.model().graph))
-    analysis_.demanded_.insert(condition);
+    analysis_.demanded_.insert(enforced_part(node(), condition));
   if (analysis_.learns_only_plain_facts_ && !is_plain(condition) && !is_static_slice(node())) {
     if (facts.proves_quickly(condition)) return true;
     if (!is_plain(facts.simplify(condition))) {
-      analysis_.unlearned_.push_back({&node(), condition, &facts});
+      analysis_.unlearned_.push_back({&node(), enforced_part(node(), condition), &facts});
       return true;
     }
   }

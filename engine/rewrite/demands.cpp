@@ -103,15 +103,18 @@ bool follows(Scope& facts, Expr condition) {
   return facts.proves_quickly(condition) || facts.proves(facts.simplify(condition));
 }
 
-/// The same with the help of a few demands in `home` that were not taken as facts, those of `node` first.
+bool share_symbols(Expr a, Expr b) {
+  return std::ranges::find_first_of(a.symbols(), b.symbols()) != a.symbols().end();
+}
+
+/// `follows` with the help of a few demands in `home` that were not taken as facts, those of `node` first.
 bool follows_from_all(const Analysis& result, const Scope& home, const Node& node, Scope& facts,
                       Expr condition) {
   constexpr size_t kMostTried = 8;
   if (follows(facts, condition)) return true;
   std::vector<Unlearned> helpful;
   std::ranges::copy_if(result.unlearned(), std::back_inserter(helpful), [&](const Unlearned& demand) {
-    const auto symbols = demand.condition.symbols();
-    return demand.scope == &home && std::ranges::find_first_of(symbols, condition.symbols()) != symbols.end();
+    return demand.scope == &home && share_symbols(demand.condition, condition);
   });
   if (helpful.empty()) return false;
   std::ranges::stable_partition(helpful, [&](const Unlearned& demand) { return demand.node == &node; });
@@ -122,23 +125,35 @@ bool follows_from_all(const Analysis& result, const Scope& home, const Node& nod
   });
 }
 
-/// Whether `condition` fails where a size is 0, and the result knows better of that size from a `Concat`
-/// alone.
-bool only_concat_may_refuse_zero(const Analysis& result, Expr condition) try {
-  const auto facts = result.scope(*result.model().graph)->facts();
-  return std::ranges::any_of(condition.symbols(), [&](const Atom* symbol) {
-    const auto refuses_zero = [&](Expr e) { return substitute(e, *symbol, 0) == 0; };
-    if (!refuses_zero(condition)) return false;
-    bool by_concat = false;
-    for (const Fact& fact : facts) {
-      if (std::ranges::count(fact.condition.symbols(), symbol) == 0 || !refuses_zero(fact.condition))
-        continue;
-      const FactOwner& owner = result.owner(fact);
-      if (owner.kind != FactOwner::success || !owner.node->is("Concat")) return false;
-      by_concat = true;
-    }
-    return by_concat;
-  });
+/// The original's demands, in the result's symbols.
+struct Given {
+  /// Later nodes may count on these, as the contract takes them on trust where an operand is empty.
+  std::unordered_set<Expr, ExprHash> of_concats;
+  /// Those of the main graph before the one at hand. Each is looked after in its own turn.
+  std::vector<Expr> earlier;
+};
+
+/// Whether a run may break a demand, and get past a Concat of the result only because an operand is empty.
+bool slips_through(const Analysis& result, const Scope& scope, Expr condition, Expr stated,
+                   const Given& given) try {
+  Prover prover;  // the result's budget decides the form of its annotations
+  const auto facts = scope.facts();
+  for (size_t index = 0; index < facts.size(); ++index) {
+    const Expr fact = facts[index].condition;
+    const FactOwner& owner = result.owner(facts[index]);
+    if (owner.kind != FactOwner::success || !owner.node->is("Concat") || !share_symbols(fact, condition))
+      continue;
+    Scope slipped(prover);
+    if (given.of_concats.contains(fact) && !slipped.proves_quickly(implies(fact, condition))) continue;
+    const auto recall = [&](Expr known) {
+      return !share_symbols(known, owner.stated) || slipped.assume(known);
+    };
+    // The result's later facts were stated under the false one.
+    const bool can_slip = std::ranges::all_of(facts.first(index), recall, &Fact::condition) &&
+                          std::ranges::all_of(given.earlier, recall) && slipped.assume(owner.stated && !fact);
+    if (can_slip && !follows(slipped, stated)) return true;
+  }
+  return false;
 } catch (const ExprOverflow&) {
   return true;
 }
@@ -197,6 +212,11 @@ Demands::Demands(const Analysis& analysis) {
     if (Node* given = given_node(node))
       demands_.push_back(
           {to_prove, nest_of(*given->region), given, UINT32_MAX, describe(*given), 1, false, to_prove});
+  }
+  // An unused node may fail only where other unused nodes pass, which the first inference does not see.
+  for (const Node* node : unused_failing_nodes(analysis)) {
+    if (Node* given = given_node(node))
+      demands_.push_back({0, nest_of(*given->region), given, UINT32_MAX, "", 1});
   }
   collect(analysis, *model.graph, demands_);
   // Such a fact may also say that a branch fails, and must not then be used to steer around it.
@@ -339,6 +359,10 @@ bool Demands::are_met_by(Analysis& result) {
   ++attempts_;
   bool is_met = true;
   std::vector<Demand*> open;
+  Given given;
+  for (const Demand& demand : demands_) {
+    if (demand.node->is("Concat")) given.of_concats.insert(in_result(demand.condition, result).value_or(0));
+  }
   for (Demand& demand : demands_) {
     const Scope* scope = result.scope(surviving(demand.regions));
     if (!scope) continue;  // it fails whenever it is reached
@@ -346,15 +370,20 @@ bool Demands::are_met_by(Analysis& result) {
       if (!stands(*demand.node, result) && demand.level == 0) is_met = !keep_more(demand) && is_met;
       continue;
     }
-    if (const auto stated = in_result(demand.stated, result); stated && result.is_demanded(*stated)) continue;
-    // A Concat lets an empty operand through. So it is no check of operands whose sizes have changed, and
-    // what it demands does not stand in for a check against emptiness.
-    if (demand.regions.size() == 1 && ((demand.node->is("Concat") && demand.node->region) ||
-                                       only_concat_may_refuse_zero(result, demand.condition))) {
+    const auto stated = in_result(demand.stated, result);
+    const auto condition = in_result(demand.condition, result);
+    const bool is_enforced = stated && *stated != 1;
+    const bool is_demanded = is_enforced && result.is_demanded(*stated);
+    const bool slips = !is_demanded && condition &&
+                       slips_through(result, *scope, *condition,
+                                     is_enforced && demand.node->is("Concat") ? *stated : *condition, given);
+    if (condition && demand.regions.size() == 1 && demand.owner != UINT32_MAX)
+      given.earlier.push_back(*condition);
+    if (is_demanded) continue;
+    if (slips) {
       is_met = !keep_more(demand) && is_met;
       continue;
     }
-    const auto condition = in_result(demand.condition, result);
     // What is demanded of the numbers that were folded is among the later demands.
     if (condition ? !is_among(*scope, *condition) : !is_of_folded_data(demand.condition, result))
       open.push_back(&demand);

@@ -119,6 +119,12 @@ def test_a_pair_of_the_original_is_left_alone(shapewright, tmp_path):
     assert ops_of(result) == ["Div", "Mul"]
 
 
+def test_a_range_of_the_original_is_parted_from_its_gather(shapewright, tmp_path):
+    body = "at = Range(k, 2, 1); y = Gather(x, at)"
+    result = written(shapewright, tmp_path, "optimize", "x: float32[n], k: int64[]", body)
+    assert outcome(result, {"x": floats(2), "k": np.array(-1)}, "ORT_ENABLE_ALL") == [[2, 1, 2]]
+
+
 def test_a_check_that_stands_in_for_another_is_not_fused_away(shapewright, tmp_path):
     """The Reshape and the Slice both refuse n = 0. The Slice goes, and a fused Reshape would not refuse."""
     body = """n = Shape(x); t = Concat([1], n, axis=0); row = Reshape(x, t); step = Shape(row, start=1)
@@ -127,6 +133,29 @@ def test_a_check_that_stands_in_for_another_is_not_fused_away(shapewright, tmp_p
     for command, level in ("infer", "ORT_DISABLE_ALL"), ("optimize", "ORT_ENABLE_ALL"):
         path = written(shapewright, tmp_path, command, "x: float32[n], v: float32[4]", body)
         assert outcome(path, feed, level) == "fails", command
+
+
+# Bodies that refuse an `x` of this length, in a node that the runtime's optimisations would take away.
+CHECKS = {
+    "a reshape that is idle where it succeeds": (
+        """row = Unsqueeze(x, [0]); rows = Concat(row, row, axis=0); turned = Transpose(rows, perm=[1, 0])
+        both = Concat(turned, turned, axis=1); y = Reshape(both, [2, 4])""",
+        1,
+    ),
+    "an expansion to the shape of an empty tensor": (
+        "y = Slice(x, [1], [5], [0], [2]); none = Slice(y, [2], [-3]); t = Shape(none); idle = Expand(y, t)",
+        4,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_a_check_outlasts_the_optimisations(shapewright, tmp_path, name):
+    body, length = CHECKS[name]
+    for command, level in ("infer", "ORT_DISABLE_ALL"), ("optimize", "ORT_ENABLE_ALL"):
+        path = written(shapewright, tmp_path, command, "x: float32[n]", body)
+        onnxruntime.InferenceSession(path)  # it is the run that fails
+        assert outcome(path, {"x": floats(length)}, level) == "fails", command
 
 
 @pytest.mark.parametrize("opset", [12, 18])

@@ -60,6 +60,10 @@ GRAPHS = {
     "a concat that is no check against emptiness": """row = Unsqueeze(z, [0]); column = Unsqueeze(x, [1])
         z1 = Pad(row, [0, 0, 0, 1]); grid = Add(column, z1); n = Shape(x); t = Concat(n, [-1], axis=0)
         same = Reshape(grid, t); one = Slice(same, [0], [1]); y = Concat(one, grid, axis=1)""",
+    "a gather that a concat cannot stand in for": """column = Unsqueeze(x, [1]); last = Gather(column, [-1])
+        y = Concat(float32[1, 1]{2}, last, axis=1)""",
+    "a reshape before a concat that demands more": """column = Unsqueeze(x, [1]); same = Reshape(column, [0, -1])
+        y = Concat(float32[1, 1]{2}, same, axis=1)""",
     "in a branch": BRANCH,
     "a slice of a join": """x1 = Pad(x, [0, 1]); z1 = Pad(z, [0, 1]); a = Unsqueeze(x1, [0])
         b = Unsqueeze(z1, [0]); both = Concat(a, b, axis=0); y = Slice(both, [0], [1])""",
@@ -103,6 +107,14 @@ def test_the_result_refuses_what_the_original_does(shapewright, tmp_path, body, 
                 assert not any(array.size for array in got or [])
             elif runs:  # its optimisations may drop a node that fails
                 assert [array.tolist() for array in got] == [array.tolist() for array in wanted]
+
+
+@pytest.mark.parametrize("other", ["y = Reshape(x, [4])", "also = Reshape(x, [4]); y = Neg(x)"])
+def test_an_unused_node_stays_that_refuses_all_that_the_others_take(shapewright, tmp_path, other):
+    source = source_of(tmp_path, f"unused = Reshape(x, [3]); {other}")
+    for command in ("infer", "optimize"):
+        shapewright(command, source, "-o", tmp_path / "out.onnx")
+        assert not any(answers(tmp_path / "out.onnx", False)), command
 
 
 def test_a_kept_check_is_reported_and_an_assumption_lets_it_go(shapewright, tmp_path):

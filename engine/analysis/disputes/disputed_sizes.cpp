@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "engine/analysis/disputes/disputed_slices.h"
+#include "engine/analysis/sources.h"
 
 namespace shapewright {
 namespace {
@@ -102,21 +103,7 @@ std::unordered_set<const Value*> find_disputed_sizes(const Model& model) {
 }
 
 std::unordered_set<const Value*> around_misread_slices(const Model& model) {
-  std::unordered_set<const Value*> found = computed_from(model, is_misread_as_empty);
-  std::vector<const Value*> pending(found.begin(), found.end());
-  const auto add = [&](const std::vector<Value*>& values) {
-    for (const Value* value : values) {
-      if (value && found.insert(value).second) pending.push_back(value);
-    }
-  };
-  while (!pending.empty()) {
-    const Node* node = pending.back()->producer;
-    pending.pop_back();
-    if (!node) continue;
-    add(node->inputs);
-    for (const Region* region : node->regions()) add(region->outputs());
-  }
-  return found;
+  return with_sources(computed_from(model, is_misread_as_empty));
 }
 
 std::vector<Node*> nodes_with_disputed_sizes(const Model& model) {

@@ -17,8 +17,11 @@ bool is_disputed_end(Expr end, Expr step) {
 }
 
 bool is_disputed_slice(const Node& node) {
-  // With a computed operand, that inference does not try.
-  const auto is_computed = [](const Value* input) { return input && !input->constant; };
+  // That inference needs all operands, but the runtime may have folded any whose numbers we know.
+  const auto is_computed = [](const Value* input) {
+    const auto numbers = input && input->contents ? integers_of(*input->contents) : std::nullopt;
+    return input && !(numbers && constants_of(*numbers));
+  };
   if (!node.is("Slice") || !node.input(4) ||
       std::any_of(node.inputs.begin() + 1, node.inputs.end(), is_computed))
     return false;

@@ -8,8 +8,8 @@ namespace shapewright {
 
 bool is_disputed_end(Expr end, Expr step);
 
-/// Whether the inferred node is a Slice with such an end among constant operands. ONNX Runtime may refuse the
-/// true shapes around it.
+/// Whether the inferred node is a Slice with such an end among operands of known numbers. ONNX Runtime may
+/// refuse the true shapes around it.
 bool is_disputed_slice(const Node& node);
 /// Whether it is, on an axis of a fixed size, where that inference comes to a wrong number.
 bool is_misread_as_empty(const Node& node);

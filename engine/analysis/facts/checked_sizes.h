@@ -1,6 +1,7 @@
 // A tensor before a check has its proved shape only in the runs that pass the check. ONNX Runtime folds a
 // `Shape` node by the annotation in all runs, and so would hand the check the very sizes that it is there to
-// demand. It also removes an `Expand` that the annotation shows to do nothing, though that is the check.
+// demand. It also removes an `Expand` or a `Reshape` that the annotation shows to do nothing, though that is
+// the check.
 #pragma once
 
 #include "engine/analysis/analysis.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/analysis/names/spelling.h"
 #include "engine/analysis/facts/stored_origin.h"
+#include "engine/analysis/names/spelling.h"
 #include "solver/expr/linear.h"
 #include "solver/expr/quotient.h"
 #include "solver/expr/syntax.h"
@@ -23,6 +23,11 @@ std::unordered_set<const Atom*> symbols_of_inputs(const Model& model) {
       symbols.insert(dim.symbols().begin(), dim.symbols().end());
   }
   return symbols;
+}
+
+bool has_only(Expr condition, const std::unordered_set<const Atom*>& symbols) {
+  return std::ranges::all_of(condition.symbols(),
+                             [&](const Atom* symbol) { return symbols.contains(symbol); });
 }
 
 std::vector<Fact> facts_about_inputs(const Analysis& analysis) {
@@ -47,9 +52,7 @@ std::vector<Requirement> fewest(const Analysis& analysis, std::vector<Fact> fact
     if (shown.proves_quickly(fact.condition)) continue;
     const Expr condition = shown.simplify(fact.condition);
     shown.assume(condition);
-    const bool checkable =
-        std::ranges::all_of(condition.symbols(), [&](const Atom* symbol) { return named.contains(symbol); });
-    if (checkable && !condition.is_constant() && !is_in_types(analysis.owner(fact)))
+    if (has_only(condition, named) && !condition.is_constant() && !is_in_types(analysis.owner(fact)))
       requirements.push_back({condition, describe(analysis.owner(fact))});
   }
   std::erase_if(requirements,
@@ -89,8 +92,7 @@ std::vector<Expr> conditions_to_store(const Analysis& analysis) {
   for (const Fact& fact : facts_about_inputs(analysis)) {
     const FactOwner::Kind kind = analysis.owner(fact).kind;
     if ((kind != FactOwner::declared && kind != FactOwner::stored) || !has_names(analysis, fact.condition) ||
-        std::ranges::any_of(fact.condition.symbols(),
-                            [&](const Atom* symbol) { return !named.contains(symbol); }))
+        !has_only(fact.condition, named))
       continue;
     const Expr renamed = analysis.spelling().renamed(fact.condition);
     if (renamed.is_constant() || !facts.proves_quickly(renamed)) conditions.push_back(fact.condition);
@@ -115,8 +117,7 @@ std::string assumed_by_axis(const Analysis& analysis) {
   std::vector<Expr> conditions;
   for (const Fact& fact : facts_about_inputs(analysis)) {
     const bool is_stored =
-        std::ranges::all_of(fact.condition.symbols(),
-                            [&](const Atom* symbol) { return named.contains(symbol); }) &&
+        has_only(fact.condition, named) &&
         (!has_names(analysis, fact.condition) || analysis.spelling().renamed(fact.condition).is_constant());
     if (!is_stored || !analysis.owner(fact).is_assumed()) continue;
     // By way of text, since no expression may mix two pools.

@@ -6,6 +6,7 @@
 #include "engine/analysis/analysis.h"
 #include "engine/analysis/facts/index_bounds.h"
 #include "engine/ops/custom_op.h"
+#include "engine/ops/symbolic/integer_lists.h"
 
 namespace shapewright {
 namespace {
@@ -50,6 +51,17 @@ bool may_demand_more(const Node& node) {
     return !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_followed);
   if (std::ranges::count(kFullyStated, node.op) > 0) return false;
   return node.inputs.size() > 1 || std::ranges::any_of(node.attributes, has_list);
+}
+
+Expr enforced_part(const Node& node, Expr condition) try {
+  if (!node.is("Concat")) return condition;
+  std::vector<Expr> ways{condition};
+  for (const Value* operand : node.inputs) {
+    if (operand && operand->type.shape) ways.push_back(is_empty(*operand->type.shape));
+  }
+  return any_of(ways);
+} catch (const ExprOverflow&) {
+  return 1;
 }
 
 }  // namespace shapewright

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/analysis/sources.h"
 #include "solver/expr/spelled.h"
 #include "solver/expr/syntax.h"
 
@@ -34,8 +35,10 @@ void mark(AnnotatedDim& dim, size_t number) {
              " #" + std::to_string(number);
 }
 
-const Value* operand_of(const Value* value, std::string_view op) {
-  return value && value->producer && value->producer->is(op) ? value->producer->input(0) : nullptr;
+const Node* shape_node_behind(const Value* piece) {
+  const Node* widened = made_by(piece, "Unsqueeze");
+  const Node* picked = widened ? made_by(widened->input(0), "Gather") : nullptr;
+  return picked ? made_by(picked->input(0), "Shape") : nullptr;
 }
 
 void mark(const Kind& kind, const Shape& usual, size_t number) {
@@ -48,11 +51,11 @@ void mark(const Kind& kind, const Shape& usual, size_t number) {
 std::vector<Namesake> namesakes_in_target(const Node& reshape) {
   std::vector<Namesake> found;
   const Value* target = reshape.is("Reshape") ? reshape.input(1) : nullptr;
-  if (!operand_of(target, "Concat") || !reshape.input(0) || !reshape.inputs[0]->type.shape) return found;
+  if (!made_by(target, "Concat") || !reshape.input(0) || !reshape.inputs[0]->type.shape) return found;
   const Shape& own = *reshape.inputs[0]->type.shape;
   for (const Value* piece : target->producer->inputs) {
-    const Value* shape = operand_of(operand_of(piece, "Unsqueeze"), "Gather");
-    Value* other = operand_of(shape, "Shape") ? shape->producer->inputs[0] : nullptr;
+    const Node* shape = shape_node_behind(piece);
+    Value* other = shape ? shape->input(0) : nullptr;
     if (!other || !other->type.shape || !piece->contents || piece->contents->size() != 1) continue;
     for (size_t axis = 0; axis < std::min(own.size(), other->type.shape->size()); ++axis) {
       const Expr size = (*other->type.shape)[axis];

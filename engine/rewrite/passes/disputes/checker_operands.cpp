@@ -6,6 +6,7 @@
 
 #include "engine/analysis/disputes/disputed_slices.h"
 #include "engine/analysis/scalar.h"
+#include "engine/analysis/sources.h"
 #include "engine/ops/concrete/evaluate_node.h"
 #include "engine/rewrite/passes/passes.h"
 
@@ -110,16 +111,24 @@ std::optional<Mend> mend_resize(const Node& node, int64_t opset) {
 }
 
 Mend mend_slice(const Node& node) {
-  const Tensor& ends = *node.inputs[2]->constant;
-  std::vector<int64_t> mended;
-  for (int64_t index = 0; index < ends.size(); ++index) {
-    const bool is_disputed = index < node.inputs[4]->constant->size() &&
-                             is_disputed_end(ends.integer(index), node.inputs[4]->constant->integer(index));
-    mended.push_back(!is_disputed                         ? ends.integer(index)
-                     : ends.element == ElementType::int32 ? INT32_MIN
-                                                          : kInt64Min);
+  const ElementType element = node.inputs[2]->type.element;
+  const Contents& steps = *node.inputs[4]->contents;
+  std::vector<int64_t> ends;
+  for (const Element& end : *node.inputs[2]->contents) {
+    const bool is_disputed =
+        ends.size() < steps.size() && is_disputed_end(end.numerator, steps[ends.size()].numerator);
+    ends.push_back(!is_disputed                    ? end.numerator.offset()
+                   : element == ElementType::int32 ? INT32_MIN
+                                                   : kInt64Min);
   }
-  return {2, make_integer_tensor(ends.element, ends.dims, mended)};
+  return {2, make_integer_tensor(element, {std::ssize(ends)}, ends)};
+}
+
+/// Axes or steps whose own shape is not known are read as left out, if the bounds are constant.
+bool has_overlooked_operand(const Node& node) {
+  return node.is("Slice") && node.input(1) && node.inputs[1]->constant && node.input(2) &&
+         node.inputs[2]->constant &&
+         (comes_of_control_flow(node.input(3)) || comes_of_control_flow(node.input(4)));
 }
 
 std::optional<Mend> mend_of(const Node& node, int64_t opset) {
@@ -127,7 +136,7 @@ std::optional<Mend> mend_of(const Node& node, int64_t opset) {
   if (is_disputed_slice(node)) return mend_slice(node);
   const bool takes_none =
       node.is("TopK") && node.input(1) && node.inputs[1]->constant && scalar_of(node.input(1)) == Expr(0);
-  return takes_none ? std::optional(Mend{1, std::nullopt}) : std::nullopt;
+  return takes_none || has_overlooked_operand(node) ? std::optional(Mend{1, std::nullopt}) : std::nullopt;
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "engine/analysis/names/lookalikes.h"
-#include "engine/analysis/scalar.h"
+#include "engine/analysis/sources.h"
 #include "engine/ops/symbolic/contents.h"
 #include "engine/ops/symbolic/integer_lists.h"
 #include "engine/rewrite/passes/disputes/misread_nodes.h"
@@ -13,12 +13,6 @@ namespace shapewright {
 namespace {
 
 constexpr int kDeepestFold = 8;
-constexpr int64_t kSinceExpand = 8;
-
-/// The node that makes `value`, if it is this op.
-const Node* made_by(const Value* value, std::string_view op) {
-  return value && value->producer && value->producer->is(op) ? value->producer : nullptr;
-}
 
 bool has_rank(const Value* value, size_t rank) {
   return value && value->type.shape && value->type.shape->size() == rank;
@@ -30,11 +24,6 @@ bool is_folded(const Value* value, int depth = 0) {
   const Node* node = value->producer;
   if (!node || depth == kDeepestFold || !node->regions().empty()) return false;
   return std::ranges::all_of(node->inputs, [&](const Value* input) { return is_folded(input, depth + 1); });
-}
-
-/// ONNX Runtime often does not know such a tensor's shape.
-bool comes_of_control_flow(const Value* value) {
-  return comes_of(value, [](const Node& node) { return !node.regions().empty(); });
 }
 
 bool holds(const Value* value, int64_t number) {
@@ -186,28 +175,10 @@ bool is_misfused(const Analysis& analysis, const Node& reader, size_t index, con
   return is_pair && !is_folded(&operand);
 }
 
-/// ONNX Runtime fuses a `Range` into a `Gather` only once it knows the rank, which it may now learn from us.
-bool counts_from_the_end(const Analysis& analysis, const Node& reader) {
-  const Node* range = reader.is("Gather") ? made_by(reader.input(1), "Range") : nullptr;
-  return range && std::ranges::any_of(range->inputs, [&](const Value* operand) {
-           const auto value = scalar_of(operand);
-           return value && analysis.symbols().only_inputs(*value) &&
-                  !analysis.scope(*reader.region)->proves_quickly(ge(*value, 0));
-         });
-}
-
-/// Gives `reader` a copy of `operand` as its input `index`.
-void part(Editor& editor, Node& reader, size_t index, Value& operand) {
-  // ONNX Runtime would remove an Identity. A Concat of one size would be such a target again.
-  const auto& shape = operand.type.shape;
-  const bool has_concat = shape && !shape->empty() && !(reader.is("Reshape") && shape->front() == 1);
-  if (!has_concat && editor.model().opset("") < kSinceExpand) return;
-  editor.journal().begin(reader);
-  Operation separator = has_concat ? Operation{"Concat", {&operand}, {{"axis", int64_t{0}}}}
-                                   : Operation{"Expand", {&operand, &editor.integers({})}};
-  set_input(reader, index, &editor.insert(reader, std::move(separator), "unfused_"));
-  editor.journal().made(reader);
-  editor.journal().finish_uncounted(kPreventFusion.name);
+/// Whether the pair is parted even if the original has it. These fusions lose a check that the result may
+/// rest on, or happen only once the runtime knows what our annotations and constants tell it.
+bool is_always_parted(const Node& first, const Node& second) {
+  return second.is("Gather") || second.is("Reshape") || is_fused_by_our_annotations(first, second);
 }
 
 /// Only the number of its outputs says how it cuts, and ONNX Runtime merges nodes without counting those.
@@ -229,7 +200,7 @@ void part_bare_splits(Editor& editor) {
     Value* whole = node->inputs[0];
     Cut& cut = first.try_emplace({node->region, whole}, Cut{node->outputs.size(), whole}).first->second;
     if (cut.parts == node->outputs.size()) continue;
-    part(editor, *node, 0, *cut.last_copy);
+    read_copy(editor, *node, 0, *cut.last_copy);
     cut.last_copy = node->inputs[0];
   }
 }
@@ -249,13 +220,7 @@ void for_each_pair(const Editor& editor, const Visit& visit) {
 
 FaultyFusions::FaultyFusions(Editor& editor) : editor_(editor) {
   for_each_pair(editor, [&](const Node& node, size_t index) {
-    // The runtime may know less of a target's pieces than our annotations and constants will tell it.
-    const Value* operand = node.inputs[index];
-    const bool is_open_target =
-        node.is("Reshape") && (comes_of_control_flow(operand) ||
-                               std::ranges::any_of(operand->producer->inputs, is_unfolded_constant));
-    if (!is_open_target && !is_fused_by_our_annotations(*operand->producer, node))
-      original_.emplace(&node, index);
+    if (!is_always_parted(*node.inputs[index]->producer, node)) original_.emplace(&node, index);
   });
   for (Node* node : editor.nodes()) {
     const auto is_parted = [&](Use use) {
@@ -273,11 +238,7 @@ void FaultyFusions::part_new_pairs() {
   editor_.release(separators_);
   if (!separators_.empty()) editor_.remove_dead_code();
   for_each_pair(editor_, [&](Node& node, size_t index) {
-    // These two fusions drop a check. That of a kept node may now stand in for one that is gone.
-    const bool must_check = editor_.is_kept(node) && (node.is("Reshape") || node.is("Gather"));
-    if (original_.contains({&node, index}) && !must_check && !counts_from_the_end(editor_.analysis(), node))
-      return;
-    part(editor_, node, index, *node.inputs[index]);
+    if (!original_.contains({&node, index})) read_copy(editor_, node, index, *node.inputs[index]);
   });
   part_bare_splits(editor_);
   mend_misread_nodes(editor_);

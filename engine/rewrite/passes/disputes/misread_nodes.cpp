@@ -2,23 +2,26 @@
 
 #include <algorithm>
 
+#include "engine/analysis/sources.h"
 #include "engine/ops/symbolic/integer_lists.h"
 
 namespace shapewright {
 namespace {
 
+constexpr int64_t kSinceExpand = 8;
 constexpr int64_t kSinceAxesOperand = 13;
 
 /// An `Expand` that adds no axis is removed if its target makes no size larger, though a 0 makes one smaller.
+/// The runtime may have folded any target whose numbers we know.
 bool is_dropped_expansion(const Node& node) {
-  if (!node.is("Expand") || !node.input(0) || !node.input(1) || !node.inputs[1]->constant) return false;
-  const Tensor& target = *node.inputs[1]->constant;
+  if (!node.is("Expand") || !node.input(0) || !node.input(1) || !node.inputs[1]->contents) return false;
+  const auto sizes = integers_of(*node.inputs[1]->contents);
+  const auto target = sizes ? constants_of(*sizes) : std::nullopt;
   const auto& shape = node.inputs[0]->type.shape;
-  if (!shape || target.size() > std::ssize(*shape) || !node.outputs[0]) return false;
+  if (!shape || !target || target->size() > shape->size() || !node.outputs[0]) return false;
   bool empties = false;
-  for (int64_t index = 0; index < target.size(); ++index) {
-    const int64_t wanted = target.integer(index);
-    if ((*shape)[shape->size() - target.size() + index] == wanted) continue;
+  for (size_t axis = shape->size() - target->size(); const int64_t wanted : *target) {
+    if ((*shape)[axis++] == wanted) continue;
     if (wanted > 1) return false;
     empties = empties || wanted == 0;
   }
@@ -27,11 +30,17 @@ bool is_dropped_expansion(const Node& node) {
 
 /// Lets it add an axis, which a `Squeeze` takes away again.
 void widen_expansion(Editor& editor, Node& node) {
-  const Tensor& target = *node.inputs[1]->constant;
-  std::vector<int64_t> wider(node.inputs[0]->type.shape->size() + 1 - target.size(), 1);
-  for (int64_t index = 0; index < target.size(); ++index) wider.push_back(target.integer(index));
+  Value* target = node.inputs[1];
+  std::vector<int64_t> lead(node.inputs[0]->type.shape->size() + 1 - target->contents->size(), 1);
   editor.journal().begin(node);
-  Value* wide = &editor.insert(node, {"Expand", {node.inputs[0], &editor.integers(wider)}}, "unfused_");
+  if (target->constant) {
+    for (const Element& size : *target->contents) lead.push_back(size.numerator.offset());
+    target = &editor.integers(lead);
+  } else {  // its numbers may rest on this very check
+    target = &editor.insert(node, {"Concat", {&editor.integers(lead), target}, {{"axis", int64_t{0}}}},
+                            "unfused_");
+  }
+  Value* wide = &editor.insert(node, {"Expand", {node.inputs[0], target}}, "unfused_");
   const std::vector<int64_t> first{0};
   editor.replace(node, editor.model().opset("") < kSinceAxesOperand
                            ? Operation{"Squeeze", {wide}, {{"axes", first}}}
@@ -61,24 +70,29 @@ void pad_all_axes(Editor& editor, Node& node) {
 }
 
 void mend_pad(Editor& editor, Node& node) {
+  if (!node.inputs[1]->constant || !node.inputs[3]->constant)
+    return read_copy(editor, node, 0, *node.inputs[0]);
   editor.journal().begin(node);
-  if (node.inputs[1]->constant && node.inputs[3]->constant) {
-    pad_all_axes(editor, node);
-  } else {  // a Transpose is moved across a Concat too, but not across an Expand
-    set_input(node, 0, &editor.insert(node, {"Expand", {node.inputs[0], &editor.integers({})}}, "unfused_"));
-  }
+  pad_all_axes(editor, node);
   editor.journal().made(node);
   editor.journal().finish_uncounted(kPreventFusion.name);
 }
 
 }  // namespace
 
-bool comes_of(const Value* value, bool (*test)(const Node&), int depth) {
-  const Node* node = value ? value->producer : nullptr;
-  if (!node || depth == 0) return false;
-  return test(*node) || std::ranges::any_of(node->inputs, [&](const Value* input) {
-           return comes_of(input, test, depth - 1);
-         });
+void read_copy(Editor& editor, Node& reader, size_t index, Value& operand) {
+  // ONNX Runtime would remove an Identity. A Concat of one size would be such a target again,
+  // and a Transpose is moved across a Concat to a Pad.
+  const auto& shape = operand.type.shape;
+  const bool has_concat =
+      shape && !shape->empty() && !reader.is("Pad") && !(reader.is("Reshape") && shape->front() == 1);
+  if (!has_concat && editor.model().opset("") < kSinceExpand) return;
+  editor.journal().begin(reader);
+  Operation separator = has_concat ? Operation{"Concat", {&operand}, {{"axis", int64_t{0}}}}
+                                   : Operation{"Expand", {&operand, &editor.integers({})}};
+  set_input(reader, index, &editor.insert(reader, std::move(separator), "unfused_"));
+  editor.journal().made(reader);
+  editor.journal().finish_uncounted(kPreventFusion.name);
 }
 
 void mend_misread_nodes(Editor& editor) {

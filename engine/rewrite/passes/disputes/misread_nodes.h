@@ -5,8 +5,8 @@
 
 namespace shapewright {
 
-/// Whether a node of which `test` holds makes `value`, or something at most `depth` nodes back.
-bool comes_of(const Value* value, bool (*test)(const Node&), int depth = 8);
+/// Gives `reader` a copy of `operand` as its input `index`, of a kind that ONNX Runtime leaves in place.
+void read_copy(Editor& editor, Node& reader, size_t index, Value& operand);
 
 void mend_misread_nodes(Editor& editor);
 
