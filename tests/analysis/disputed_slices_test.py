@@ -48,7 +48,8 @@ def test_a_slice_that_is_kept_is_mended_too(shapewright, tmp_path):
 
 
 def test_a_slice_is_mended_if_the_runtime_can_fold_its_operands(shapewright, tmp_path):
-    body = f"""starts = Neg([1]); back = Slice(x, starts, [{2**63 - 1}], [0], [-1]); y = Concat(back, x, axis=1)"""
+    body = f"""starts = Neg([1]); back = Slice(x, starts, [{2**63 - 1}], [0], [-1])
+        y = Concat(back, x, axis=1)"""
     source, target = write_graph(tmp_path, "x: float32[3, n]", body), tmp_path / "out.onnx"
     shapewright("optimize", source, "-o", target, "--keep", "starts", "--keep", "back")
     x = np.arange(6, dtype=np.float32).reshape(3, 2)

@@ -62,8 +62,8 @@ GRAPHS = {
         same = Reshape(grid, t); one = Slice(same, [0], [1]); y = Concat(one, grid, axis=1)""",
     "a gather that a concat cannot stand in for": """column = Unsqueeze(x, [1]); last = Gather(column, [-1])
         y = Concat(float32[1, 1]{2}, last, axis=1)""",
-    "a reshape before a concat that demands more": """column = Unsqueeze(x, [1]); same = Reshape(column, [0, -1])
-        y = Concat(float32[1, 1]{2}, same, axis=1)""",
+    "a reshape before a concat that demands more": """column = Unsqueeze(x, [1])
+        same = Reshape(column, [0, -1]); y = Concat(float32[1, 1]{2}, same, axis=1)""",
     "in a branch": BRANCH,
     "a slice of a join": """x1 = Pad(x, [0, 1]); z1 = Pad(z, [0, 1]); a = Unsqueeze(x1, [0])
         b = Unsqueeze(z1, [0]); both = Concat(a, b, axis=0); y = Slice(both, [0], [1])""",
