@@ -4,7 +4,7 @@ project(shapewright VERSION 0.1.0 LANGUAGES C CXX
 
 include(CMakeDependentOption)
 include(GNUInstallDirs)
-option(SHAPEWRIGHT_RUN "Build the executor, which needs OpenBLAS, oneTBB and Highway" ON)
+option(SHAPEWRIGHT_RUN "Build the executor, which needs OpenBLAS, oneTBB, Highway and libzip" ON)
 cmake_dependent_option(SHAPEWRIGHT_COMMAND "Build the command" ${PROJECT_IS_TOP_LEVEL} SHAPEWRIGHT_RUN OFF)
 cmake_dependent_option(SHAPEWRIGHT_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL}
                        SHAPEWRIGHT_COMMAND OFF)
@@ -21,8 +21,11 @@ find_package(fmt REQUIRED)
 find_package(Boost CONFIG REQUIRED)
 include(cmake/targets.cmake)
 
+add_library(shapewright_headers INTERFACE)
+target_include_directories(shapewright_headers INTERFACE engine/api/include)
+
 foreach(layer solver/expr solver/prover engine/ir engine/ops engine/analysis engine/verify engine/rewrite
-              engine/formats)
+              engine/formats engine/report)
   add_subdirectory(${layer})
 endforeach()
 if(SHAPEWRIGHT_RUN)

@@ -28,4 +28,10 @@ target_compile_definitions(ops_test PRIVATE SHAPEWRIGHT_SOURCE_DIR="${PROJECT_SO
 
 shapewright_test(api shapewright::run)
 target_include_directories(api_test SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
-shapewright_test(formats/tosa shapewright_convert)
+add_executable(cpp-client api/clients/cpp_client.cpp)
+add_executable(c-client api/clients/c_client.c)
+foreach(client cpp-client c-client)
+  shapewright_configure(${client})
+  target_link_libraries(${client} PRIVATE shapewright::core)
+endforeach()
+shapewright_test(formats/tosa shapewright_api)

@@ -2,18 +2,19 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "engine/analysis/regions/control_flow.h"
 #include "engine/analysis/facts/index_bounds.h"
-#include "engine/analysis/inference_context.h"
 #include "engine/analysis/facts/inputs.h"
+#include "engine/analysis/inference_context.h"
 #include "engine/analysis/names/spelling.h"
+#include "engine/analysis/regions/control_flow.h"
+#include "engine/ir/absent_data.h"
 #include "engine/ir/inline.h"
 #include "engine/ir/limits.h"
-#include "engine/ops/symbolic/contents.h"
 #include "engine/ops/custom_op.h"
-#include "engine/ops/opaque.h"
 #include "engine/ops/generate/random.h"
 #include "engine/ops/movement/slice.h"
+#include "engine/ops/opaque.h"
+#include "engine/ops/symbolic/contents.h"
 
 namespace shapewright {
 namespace {
@@ -41,11 +42,9 @@ bool has_no_rank(const Value* value) { return value && lacks_rank(value->type); 
 
 void Analysis::adopt_constant(Value& value, std::shared_ptr<const Tensor> tensor) {
   value.type = Type::tensor(tensor->element, Shape(tensor->dims.begin(), tensor->dims.end()));
-  value.contents = is_small(*value.type.shape) ? contents_of(*tensor) : std::nullopt;
-  value.constant = std::move(tensor);
-  if (!value.is_trained) return;
-  value.contents.reset();
-  value.constant.reset();
+  const bool is_known = !value.is_trained && !is_absent(*tensor);
+  value.contents = is_known && is_small(*value.type.shape) ? contents_of(*tensor) : std::nullopt;
+  value.constant = is_known ? std::move(tensor) : nullptr;
 }
 
 void Analysis::infer_region(Region& region, const Frame& frame) {

@@ -1,13 +1,13 @@
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
-# Our own tools link this archive, so that they load no shared library of ours.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+# Our own tools link this archive, so that they start without loading a library of ours.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp verbs/*.cpp)
 add_library(shapewright_api STATIC ${sources})
 shapewright_configure(shapewright_api)
 target_compile_definitions(shapewright_api PRIVATE SHAPEWRIGHT_VERSION="${PROJECT_VERSION}")
-target_include_directories(shapewright_api PUBLIC include)
 target_include_directories(shapewright_api SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
-target_link_libraries(shapewright_api PUBLIC shapewright_rewrite shapewright_formats)
+target_link_libraries(shapewright_api PUBLIC shapewright_headers shapewright_rewrite shapewright_formats)
+target_link_libraries(shapewright_api PRIVATE shapewright_convert shapewright_report ${CMAKE_DL_LIBS})
 
 # The shared library `shapewright::<component>`, of the sources in `folder`. Its users get the public headers
 # and nothing else: none of our flags, and none of the libraries that we use.
@@ -28,7 +28,7 @@ function(shapewright_component component file_name folder)
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
   # The C interface keeps its binary form, so the soname does not follow the release.
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} EXPORT_NAME ${component}
-    SOVERSION 0 LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)
+    SOVERSION 0 LINK_DEPENDS ${exports} BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
 endfunction()
 
 shapewright_component(core shapewright c)
@@ -38,5 +38,5 @@ target_link_libraries(shapewright_core PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,shap
 if(SHAPEWRIGHT_RUN)
   shapewright_component(run shapewright_run run)
   target_link_libraries(shapewright_run_objects PRIVATE shapewright_runtime)
-  target_link_libraries(shapewright_run PUBLIC shapewright_core PRIVATE shapewright_runtime)
+  target_link_libraries(shapewright_run PUBLIC shapewright_core PRIVATE shapewright_runtime shapewright_numpy)
 endif()

@@ -1,10 +1,10 @@
 #include "engine/api/state.h"
 
-#include "engine/analysis/annotate.h"
-#include "engine/api/model_bridge.h"
+#include "engine/api/runtime.h"
 #include "engine/ir/copy.h"
 #include "engine/ir/order.h"
-#include "engine/ops/opaque.h"
+#include "engine/ir/values.h"
+#include "engine/report/warnings.h"
 
 namespace sw::detail {
 
@@ -24,6 +24,7 @@ std::shared_ptr<State> State::make(std::unique_ptr<ir::Model> model, ir::Analysi
 
 void State::keep_as_declared() {
   options = {};
+  declared_annotations.clear();
   declared_metadata = model->metadata;
   for (const ir::Value* input : model->graph->inputs) declared_inputs[input] = input->annotation;
 }
@@ -31,12 +32,20 @@ void State::keep_as_declared() {
 std::shared_ptr<State> State::copy() {
   ir::ModelCopy twin = ir::copy_model(*model);
   twin.model->metadata = declared_metadata;
+  if (!declared_annotations.empty()) {
+    for_each_value(*twin.model->graph, [&](ir::Value& value) {
+      const size_t id = twin.originals[value.id]->id;
+      if (id < declared_annotations.size()) value.annotation = declared_annotations[id];
+    });
+  }
   for (ir::Value* input : twin.model->graph->inputs) {
     const auto declared = declared_inputs.find(twin.originals[input->id]);
     if (declared != declared_inputs.end()) input->annotation = declared->second;
   }
   auto state = make(std::move(twin.model), options, extensions);
   state->originals = std::move(twin.originals);
+  state->path = path;
+  state->absence = absence;
   return state;
 }
 
@@ -47,11 +56,50 @@ void State::infer(const Progress& progress) {
   analysis->drop_progress_hook();
 }
 
-std::shared_ptr<State> State::annotated() {
-  auto state = has_grown ? copy() : shared_from_this();
-  if (has_grown) state->infer(nullptr);
-  ir::annotate(*state->analysis);
+void State::infer_if_put_off() {
+  if (!put_off) return;
+  if (put_off->failure) std::rethrow_exception(put_off->failure);
+  // A custom op's shape function may come back here.
+  const Progress progress = std::exchange(put_off, std::nullopt)->progress;
+  try {
+    in_file(*this, [&] { infer(progress); });
+  } catch (...) {
+    put_off = {nullptr, std::current_exception()};
+    throw;
+  }
+}
+
+std::shared_ptr<State> State::current() {
+  infer_if_put_off();
+  if (!has_grown) return shared_from_this();
+  auto state = copy();
+  state->infer(nullptr);
   return state;
+}
+
+std::shared_ptr<State> State::annotated() {
+  auto state = current();
+  if (state->warnings) return state;
+  auto& declared = state->declared_annotations;
+  declared.resize(state->model->value_ids());
+  for_each_value(*state->model->graph,
+                 [&](const ir::Value& value) { declared[value.id] = value.annotation; });
+  state->warnings = ir::annotate_and_warn(*state->analysis);
+  if (!absence.empty())
+    state->warnings->push_back(absence + "\n  the shapes rest on the types of the absent weights alone");
+  return state;
+}
+
+void State::require_weights(const char* work) const {
+  in_file(*this, [&] {
+    if (!absence.empty()) throw ir::Error(absence + "\n  " + work + " needs the weights");
+  });
+}
+
+Whole::Whole(const Graph& graph, const char* done) : state_(Access::state(graph)), held_(hold(state_)) {
+  if (&Access::target(graph) != state_.model->graph)
+    throw Error(std::string("a subgraph cannot be ") + done + " on its own");
+  if (state_.put_off && state_.put_off->failure) std::rethrow_exception(state_.put_off->failure);
 }
 
 ir::Scope& State::scope(const ir::Region& region) const {
@@ -109,61 +157,24 @@ std::pair<std::string_view, std::string_view> split_op(std::string_view qualifie
   return {domain == "ai.onnx" ? "" : domain, qualified.substr(dot + 1)};
 }
 
-std::shared_ptr<ir::Model> inferred_copy(const Graph& graph, const Progress& progress) try {
-  const auto state = with(graph, [](State& own, const ir::Region& region) {
-    if (&region != own.model->graph) throw Error("a subgraph cannot run on its own");
-    auto twin = own.copy();
-    // What a builder left unused was never meant to run.
-    const auto unused =
-        own.is_built ? dead_nodes(*twin->model, *twin->model->graph) : std::vector<ir::Node*>();
-    for (ir::Node* node : unused) {
-      if (node->region) erase_node(*node);
-    }
-    return twin;
-  });
-  state->infer(progress);
+std::shared_ptr<State> copy_to_run(const Graph& graph) {
+  const Whole own(graph, "run");
+  own->require_weights("a run");
+  auto twin = own->copy();
+  // What a builder left unused was never meant to run.
+  for (ir::Node* node :
+       own->is_built ? dead_nodes(*twin->model, *twin->model->graph) : std::vector<ir::Node*>()) {
+    if (node->region) erase_node(*node);
+  }
+  return twin;
+}
+
+std::shared_ptr<ir::Model> inferred_copy(const Graph& graph, const Progress& progress) {
+  const auto state = copy_to_run(graph);
+  in_file(*state, [&] { state->infer(progress); });
   return {state, state->model.get()};
-} catch (...) {
-  rethrow_as_public();
 }
 
 }  // namespace sw::detail
-
-namespace shapewright {
-
-using sw::detail::Access;
-using sw::detail::State;
-
-std::unique_ptr<Model> to_model(const sw::Graph& graph) {
-  return sw::detail::with(graph, [](State& state, const Region& /*region*/) {
-    const bool has_facts = !state.options.assumptions.empty() || !state.options.shapes.empty();
-    return has_facts ? copy_model(*state.annotated()->model).model : copy_model(*state.model).model;
-  });
-}
-
-sw::Graph to_graph(std::unique_ptr<Model> model, const AnalysisOptions& options) try {
-  const auto state = State::make(std::move(model), options, nullptr);
-  state->options.progress = nullptr;
-  state->infer(nullptr);
-  return Access::handle(*state, state->model->graph);
-} catch (...) {
-  sw::detail::rethrow_as_public();
-}
-
-sw::Graph to_graph(std::unique_ptr<Model> model, std::unique_ptr<Analysis> analysis) {
-  annotate(*analysis);
-  analysis->drop_progress_hook();
-  const auto state = State::make(std::move(model), {}, nullptr);
-  state->analysis = std::move(analysis);
-  return Access::handle(*state, state->model->graph);
-}
-
-std::string why_opaque(const sw::Node& node) {
-  return sw::detail::with(node, [](const State& state, const Node& own) {
-    return own.is_opaque ? why_opaque(own, state.model->opsets) : "";
-  });
-}
-
-}  // namespace shapewright
 
 const char* sw::version() { return SHAPEWRIGHT_VERSION; }

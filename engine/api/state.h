@@ -34,8 +34,14 @@ struct State : std::enable_shared_from_this<State> {
   /// As the graph was declared, without what inference found or wrote into it. Not yet inferred.
   std::shared_ptr<State> copy();
   void infer(const Progress& progress);
-  /// This state, or a copy if it has grown, with all that is proved written into the annotations.
+  /// For a graph from `LoadOptions::lazy`.
+  void infer_if_put_off();
+  /// This state, or if it has grown an inferred copy.
+  std::shared_ptr<State> current();
+  /// The same, with all that is proved written into the annotations, and with its `warnings`.
   std::shared_ptr<State> annotated();
+  /// Throws Error, which says that `work` needs them, if weights are absent.
+  void require_weights(const char* work) const;
   /// From now on the annotations and the metadata, as they stand, are what is declared.
   void keep_as_declared();
   /// Points `node` at the context's op of that name, if there is one. In context.cpp.
@@ -48,10 +54,25 @@ struct State : std::enable_shared_from_this<State> {
   std::shared_ptr<const Extensions> extensions;
   std::map<std::string, ir::CustomOp> custom_ops;
 
+  /// The file as its user named it, or empty.
+  std::filesystem::path path;
+  /// Why some weights have no data, if so.
+  std::string absence;
+  /// Set once the model is annotated.
+  std::optional<std::vector<std::string>> warnings;
+
+  struct PutOff {
+    Progress progress;
+    std::exception_ptr failure = {};
+  };
+  std::optional<PutOff> put_off;
+
   // What was declared. Inference and annotation overwrite the model's own record of it.
   ir::AnalysisOptions options;
   std::unordered_map<const ir::Value*, ir::Annotation> declared_inputs;
   std::vector<std::pair<std::string, std::string>> declared_metadata;
+  /// By value id, once they are overwritten.
+  std::vector<ir::Annotation> declared_annotations;
 
   /// The graph that this one was optimized from, and for each value id here its value there.
   std::shared_ptr<State> source;
@@ -115,10 +136,35 @@ template <class Kind, class Work>
 decltype(auto) with(const Kind& handle, const Work& work) try {
   State& state = Access::state(handle);
   const auto held = hold(state);
+  state.infer_if_put_off();
   return work(state, Access::target(handle));
 } catch (...) {
   rethrow_as_public();
 }
+
+/// Calls `work`, and puts the name of the graph's file before the message of an engine's error.
+template <class Work>
+decltype(auto) in_file(const State& state, const Work& work) try {
+  return work();
+} catch (...) {
+  rethrow_as_public(state.path.empty() ? "" : ir::printable(state.path.native()) + ": ");
+}
+
+/// The state of a main graph, held while this lives, and perhaps not yet inferred.
+class Whole {
+ public:
+  /// `done` is for the error about a subgraph: "optimized", "written".
+  Whole(const Graph& graph, const char* done);
+  State& operator*() const { return state_; }
+  State* operator->() const { return &state_; }
+
+ private:
+  State& state_;
+  std::unique_lock<std::recursive_mutex> held_;
+};
+
+/// A copy without a builder's leftovers. Not yet inferred.
+std::shared_ptr<State> copy_to_run(const Graph& graph);
 
 /// "Slice", "com.microsoft.Gelu"
 std::string qualified_op(const ir::Node& node);

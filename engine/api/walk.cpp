@@ -3,6 +3,7 @@
 
 #include "engine/analysis/facts/explain.h"
 #include "engine/api/state.h"
+#include "engine/ops/opaque.h"
 
 namespace sw {
 
@@ -167,6 +168,12 @@ std::vector<Value> Node::outputs() const {
 }
 
 std::vector<Attribute> Node::attributes() const { return with(*this, attributes_of); }
+
+std::string Node::why_opaque() const {
+  return with(*this, [](const State& state, const ir::Node& node) {
+    return node.is_opaque ? ir::why_opaque(node, state.model->opsets) : "";
+  });
+}
 
 std::vector<Value> Graph::inputs() const {
   return with(*this, [](State& state, const ir::Region& region) { return handles(state, region.inputs); });

@@ -55,8 +55,7 @@ std::string explain(const WireError& error, std::string_view bytes) {
                      error.field - bytes.data());
 }
 
-std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path, const OtherReader& other,
-                                  Holding holding) {
+LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader& other, Holding holding) {
   TensorSource source{std::move(file), DataReader(path, holding)};
   const std::string_view bytes = source.model_file.bytes;
   if (bytes.empty()) throw Error("the file is empty");
@@ -69,12 +68,13 @@ std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path, const O
     if (is_text_path(path)) parse_text(bytes);
     throw Error(explain(error, bytes));
   }
+  if (path.empty()) return {std::move(model), source.external.absence()};
   model->source_files = source.external.files();
   std::error_code ignored;
   model->source_files.insert(model->source_files.begin(), fs::absolute(path, ignored));
   // We cannot write its format, so like a file of weights it must not be written over.
   if (is_converted) model->source_files.push_back(model->source_files.front());
-  return model;
+  return {std::move(model), source.external.absence()};
 }
 
 [[noreturn]] void fail(const fs::path& path, std::string_view message) {
@@ -85,16 +85,22 @@ std::unique_ptr<Model> read_model(MappedFile file, const fs::path& path, const O
 
 bool is_text_path(const fs::path& path) { return names_format(path, FileFormat::text_form); }
 
-std::unique_ptr<Model> load_model(const fs::path& path, const OtherReader& other, Holding holding) try {
+LoadedModel open_model(const fs::path& path, const OtherReader& other, Holding holding) try {
   return read_model(map_file(path, holding), path, other, holding);
 } catch (const Error& error) {
   fail(path, error.what());
 }
 
-std::unique_ptr<Model> model_from_bytes(std::string bytes) {
+std::unique_ptr<Model> load_model(const fs::path& path) {
+  LoadedModel loaded = open_model(path, nullptr, Holding::mapped);
+  if (!loaded.absence.empty()) fail(path, loaded.absence);
+  return std::move(loaded.model);
+}
+
+LoadedModel open_model_bytes(std::string bytes, const OtherReader& other) {
   refuse_lfs_pointer(bytes);
   const auto owner = std::make_shared<const std::string>(std::move(bytes));
-  return read_model({*owner, owner}, {}, nullptr, Holding::copied);
+  return read_model({*owner, owner}, {}, other, Holding::copied);
 }
 
 std::string model_to_bytes(const Model& model) {

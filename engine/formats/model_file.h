@@ -12,12 +12,19 @@ namespace shapewright {
 /// Reads a format of the caller's own, or gives null. It is shown the bytes, as a pipe can be read only once.
 using OtherReader = std::function<std::unique_ptr<Model>(const MappedFile&)>;
 
-/// Tells the formats apart by content. The nodes come out sorted.
-std::unique_ptr<Model> load_model(const std::filesystem::path& path, const OtherReader& other = nullptr,
-                                  Holding holding = Holding::mapped);
+struct LoadedModel {
+  std::unique_ptr<Model> model;
+  /// Why some of its weights have no data, if so; see `is_absent`.
+  std::string absence;
+};
 
-/// The same from memory, where there can be no external data.
-std::unique_ptr<Model> model_from_bytes(std::string bytes);
+/// Tells the formats apart by content. The nodes come out sorted.
+LoadedModel open_model(const std::filesystem::path& path, const OtherReader& other, Holding holding);
+/// The same from memory, where all external data is absent.
+LoadedModel open_model_bytes(std::string bytes, const OtherReader& other);
+
+/// ONNX or the text form, with all its weights.
+std::unique_ptr<Model> load_model(const std::filesystem::path& path);
 /// ONNX, with all weights in it.
 std::string model_to_bytes(const Model& model);
 

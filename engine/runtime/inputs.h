@@ -1,14 +1,10 @@
 // The start of a run: checks the inputs against their declared types and the model's requirements.
 #pragma once
 
+#include "engine/ops/concrete/named_datum.h"
 #include "engine/runtime/frame.h"
 
 namespace shapewright::exec {
-
-struct NamedDatum {
-  std::string name;
-  Datum datum;
-};
 
 class InputBinder {
  public:

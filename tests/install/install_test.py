@@ -203,7 +203,7 @@ def test_wheel(build, examples, tmp_path):
     assert "Neg float32[batch, seq, 4]" in output and "Shape" not in output and "agrees" in output
 
     loaded = "".join(check_import_orders(programs / "python", examples))
-    loaded += run("ldd", *(tmp_path / "venv").rglob("shapewright*/**/shapewright-run"))
+    loaded += run("ldd", *(tmp_path / "venv").rglob("shapewright*/**/bin/shapewright"))
     ours = re.findall(r"/\S*/lib(?:z3|fmt|openblas|tbb|hwy|zip|shapewright)\S*", loaded)
     assert ours and all(path.startswith(str(tmp_path)) for path in ours)
 

@@ -53,7 +53,8 @@ def test_the_python_names_are_those_listed():
     functions = {name for row in listed("Python functions") for name in row}
     assert set(sw.__all__) == set(expected) | functions
     for name, members in expected.items():
-        assert {member for member in vars(getattr(sw, name)) if not member.startswith("_")} == members
+        own = [base for base in getattr(sw, name).__mro__ if base.__module__ != "builtins"]
+        assert {member for base in own for member in vars(base) if not member.startswith("_")} == members
 
 
 def test_the_stub_has_each_name_of_the_module():

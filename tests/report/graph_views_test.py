@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
+from tests.ops.text_graph import write_graph
 from tests.report.dump_fixtures import (
     EXAMPLE,
     ODD_NAMES,
@@ -19,7 +20,6 @@ from tests.report.dump_fixtures import (
     svg_lines,
     write_odd_model,
 )
-from tests.ops.text_graph import write_graph
 from tools.bench.report import large_model
 from tools.fuzz.judge import evaluate
 from tools.fuzz.runtime import open_session, with_every_output

@@ -10,8 +10,8 @@ import onnx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.report.dump_fixtures import EXAMPLE, ODD_NAMES, dumped, write_odd_model
 from tests.ops.text_graph import write_graph
+from tests.report.dump_fixtures import EXAMPLE, ODD_NAMES, dumped, write_odd_model
 from tools.bench.report import BROWSER, large_model
 from tools.fuzz.judge import evaluate
 from tools.fuzz.runtime import open_session, with_every_output

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import onnx
 import pytest
 
-from tests.report.dump_fixtures import EXAMPLE, dumped, names, read_dot
 from tests.ops.text_graph import write_graph
+from tests.report.dump_fixtures import EXAMPLE, dumped, names, read_dot
 from tools.fuzz.judge import evaluate
 
 DROP_LAST = "n = Shape(x)\nlast = Sub(n, [1])\ny = Slice(x, [0], last)"

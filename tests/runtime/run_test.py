@@ -3,9 +3,8 @@
 import io
 import json
 import os
-import shutil
-import subprocess
 import zipfile
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -199,11 +198,10 @@ def test_wrong_flags(run):
     assert run(ADD, "--threads", "0", check=False).returncode == 2
 
 
-def test_only_run_loads_the_executors_libraries(shapewright, tmp_path):
+def test_only_run_loads_the_executors_libraries(shapewright):
     loading = shapewright("--version", env={**os.environ, "LD_DEBUG": "libs"})
     assert "libc.so" in loading.stderr
     assert not [name for name in ("openblas", "libtbb", "libhwy", "libzip") if name in loading.stderr]
-    alone = subprocess.run(
-        [shutil.copy(loading.args[0], tmp_path), "run", "x"], capture_output=True, text=True
-    )
-    assert alone.returncode == 1 and "shapewright-run, which must lie beside" in alone.stderr
+    model = Path(__file__).parents[2] / "examples/trim.swg"
+    running = shapewright("run", model, env={**os.environ, "LD_DEBUG": "libs"})
+    assert "openblas" in running.stderr and "output trimmed" in running.stdout

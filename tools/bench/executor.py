@@ -73,6 +73,13 @@ def runtime_memory(model: Path, threads: int, feeds: Arrays) -> int:
     return resident_bytes("VmHWM:") - before
 
 
+def model_of_arrays(arrays: Arrays) -> onnx.ModelProto:
+    """The driver reads and writes arrays as models, for which it needs only the public interface."""
+    tensors = [onnx.numpy_helper.from_array(np.asarray(array), name) for name, array in arrays.items()]
+    outputs = [onnx.helper.make_tensor_value_info(one.name, one.data_type, one.dims) for one in tensors]
+    return onnx.helper.make_model(onnx.helper.make_graph([], "arrays", [], outputs, tensors))
+
+
 @dataclass
 class Bench:
     driver: Path
@@ -97,16 +104,18 @@ class Bench:
         return min(plain, least_time(lambda: session.run_with_iobinding(binding), self.budget / 2)), outputs
 
     def ours(self, model: Path, feeds: Arrays | None, wanted: list[Any], cuda: bool = False) -> Measurement:
-        files = [] if feeds is None else [self.folder / "in.npz", self.folder / "out.npz"]
+        files = [] if feeds is None else [self.folder / "in.onnx", self.folder / "out.onnx"]
         if feeds is not None:
-            np.savez(files[0], **feeds)
+            onnx.save(model_of_arrays(feeds), files[0])
         command = [
             str(word) for word in (self.driver, model, "cuda" if cuda else self.threads, self.budget, *files)
         ]
         report = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
         if files:
-            for made, array in zip(np.load(files[1]).values(), wanted, strict=True):
-                np.testing.assert_allclose(made, array, rtol=1e-3, atol=1e-4, err_msg=str(model))
+            for made, array in zip(onnx.load(files[1]).graph.initializer, wanted, strict=True):
+                np.testing.assert_allclose(
+                    onnx.numpy_helper.to_array(made), array, rtol=1e-3, atol=1e-4, err_msg=str(model)
+                )
         return Measurement(**json.loads(report))
 
 

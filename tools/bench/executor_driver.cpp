@@ -1,23 +1,26 @@
-// Times the executor for executor.py, and prints the result as JSON.
+// Times `sw::Executor` for executor.py, and prints the result as JSON.
 //
-//   executor-driver MODEL THREADS|cuda SECONDS [INPUTS.npz OUTPUTS.npz]
+//   executor-driver MODEL THREADS|cuda SECONDS [INPUTS.onnx OUTPUTS.onnx]
 //
-// Without files, the inputs have constant shapes and are filled with one byte. They are given without an
-// owner, so an output is never a view of them: a slice is really copied. With `cuda`, inputs and outputs stay
-// on the device.
+// The two files are graphs whose outputs are the arrays. Without them, the inputs have constant shapes and
+// are filled with one byte. They are given without an owner, so an output is never a view of them: a slice is
+// really copied. With `cuda`, inputs and outputs stay on the device.
 #include <fmt/core.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
 
+#include <chrono>
 #include <cmath>
 #include <cstring>
 #include <fstream>
+#include <numeric>
 
-#include "engine/analysis/analysis.h"
-#include "engine/runtime/executor.h"
-#include "engine/runtime/cpu/blas.h"
-#include "engine/formats/model_file.h"
-#include "engine/formats/numpy/numpy_file.h"
+#include "shapewright/run.h"
 
-namespace shapewright {
+#ifdef WITH_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -51,21 +54,34 @@ class Stopwatch {
   double least_ = HUGE_VAL;
 };
 
+using Memory = std::vector<std::shared_ptr<void>>;
+
+/// Aligned as a framework's tensors are, and filled with ones.
+std::byte* allocate(Memory& memory, size_t size) {
+  constexpr size_t kAlignment = 64;
+  void* block = std::aligned_alloc(kAlignment, (size / kAlignment + 1) * kAlignment);
+  if (!block) throw std::bad_alloc();
+  memory.emplace_back(block, [](void* held) { std::free(held); });
+  return static_cast<std::byte*>(std::memset(block, 1, size));
+}
+
 /// In turns, so that a change in the machine's load meets both.
 template <class Work>
-std::pair<double, double> time_beside_memcpy(const Work& work, size_t bytes, int thread_count,
-                                             double budget) {
+std::pair<double, double> time_beside_memcpy(const Work& work, size_t bytes, int threads, double budget) {
   constexpr int kRounds = 5;
-  exec::Buffer source, target;
-  const auto* from = static_cast<std::byte*>(std::memset(source.reserve(bytes), 1, bytes));
-  std::byte* to = target.reserve(bytes);
-  const exec::Threads threads(thread_count);
-  const auto size = static_cast<int64_t>(bytes);
-  const auto copy = [&] {
-    threads.for_ranges(size, size, [&](int64_t begin, int64_t end, int) {
-      std::memcpy(to + begin, from + begin, end - begin);
-    });
+  constexpr size_t kLeastShare = size_t{256} << 10;
+  Memory memory;
+  const std::byte* from = allocate(memory, bytes);
+  std::byte* to = allocate(memory, bytes);
+  tbb::task_arena arena(threads);
+  const auto copy_part = [&](const tbb::blocked_range<size_t>& part) {
+    std::memcpy(to + part.begin(), from + part.begin(), part.size());
     asm volatile("" ::: "memory");  // or repeated copies could be dropped
+  };
+  const tbb::blocked_range<size_t> all(0, bytes, kLeastShare);
+  const auto copy = [&] {
+    if (threads == 1 || !all.is_divisible()) return copy_part(all);
+    arena.execute([&] { tbb::parallel_for(all, copy_part, tbb::static_partitioner()); });
   };
   Stopwatch ours(1e-4), theirs(1e-4);
   for (int round = 0; round < kRounds; ++round) {
@@ -75,28 +91,32 @@ std::pair<double, double> time_beside_memcpy(const Work& work, size_t bytes, int
   return {ours.least(), theirs.least()};
 }
 
-double time_on_device(exec::Executor& executor, const std::shared_ptr<exec::Device>& device,
-                      std::vector<exec::NamedDatum> inputs, double budget) {
-  exec::DeviceProfile ignored;
-  exec::Queue queue(device, ignored);
-  std::vector<Tensor> stored;
-  device->begin(nullptr);
-  for (auto& [name, datum] : inputs) {
-    datum.tensor.bytes = stored.emplace_back(queue.store(datum.tensor.bytes)).bytes;
-    datum.is_on_device = true;
+#ifdef WITH_CUDA
+void must(cudaError_t status) {
+  if (status != cudaSuccess) throw sw::Error(cudaGetErrorString(status));
+}
+
+double time_on_device(sw::Executor& executor, sw::NamedTensors inputs, double budget) {
+  Memory memory;
+  for (auto& [name, tensor] : inputs) {
+    void* block = nullptr;
+    must(cudaMalloc(&block, tensor.bytes.size()));
+    memory.emplace_back(block, cudaFree);
+    must(cudaMemcpy(block, tensor.bytes.data(), tensor.bytes.size(), cudaMemcpyHostToDevice));
+    tensor.bytes = {static_cast<const std::byte*>(block), tensor.bytes.size()};
+    tensor.device = sw::Device::cuda;
   }
-  device->end();
-  const auto wait = [&] {
-    device->begin(nullptr);
-    device->wait();
-    device->end();
-  };
   Stopwatch watch(2e-3);
   for (int round = 0; round < 2; ++round)
     watch.run_round(
-        budget / 2, [&] { executor.run(inputs, {.outputs_on_device = true}); }, wait);
+        budget / 2, [&] { executor.run(inputs); }, [] { must(cudaDeviceSynchronize()); });
   return watch.least();
 }
+#else
+double time_on_device(sw::Executor& /*executor*/, const sw::NamedTensors& /*inputs*/, double /*budget*/) {
+  throw sw::Error("this driver was built without the CUDA toolkit");
+}
+#endif
 
 /// Not getrusage, whose figure includes that of the parent before the exec.
 int64_t peak_resident_bytes() {
@@ -108,59 +128,63 @@ int64_t peak_resident_bytes() {
   return kibibytes * 1024;
 }
 
-std::vector<NamedTensor> blank_inputs(const Model& model) {
-  std::vector<NamedTensor> arrays;
-  for (const Value* input : model.graph->inputs) {
-    const auto dims = constants_of(input->type.shape.value()).value();
-    arrays.push_back({input->name, {input->type.element, dims, {}, {}, {}, {}}});
+sw::NamedTensors read_inputs(const char* path, Memory& memory) {
+  sw::NamedTensors inputs;
+  for (const sw::Value& value : sw::Graph::load(path).outputs()) {
+    const sw::Tensor stored = value.constant().value();
+    std::byte* bytes = allocate(memory, stored.bytes.size());
+    std::ranges::copy(stored.bytes, bytes);
+    inputs.emplace_back(value.name(), sw::Tensor{stored.element, stored.dims, {bytes, stored.bytes.size()}});
   }
-  return arrays;
+  return inputs;
+}
+
+/// Only slices of float32 are too large for files.
+sw::NamedTensors blank_inputs(const sw::Graph& graph, Memory& memory) {
+  sw::NamedTensors inputs;
+  for (const sw::Value& value : graph.inputs()) {
+    std::vector<int64_t> dims;
+    for (const sw::Dim& dim : value.shape()) dims.push_back(dim.constant().value());
+    const size_t size = std::reduce(dims.begin(), dims.end(), int64_t{sizeof(float)}, std::multiplies());
+    inputs.emplace_back(value.name(),
+                        sw::Tensor{sw::ElementType::float32, dims, {allocate(memory, size), size}});
+  }
+  return inputs;
+}
+
+void write_outputs(const char* path, const sw::NamedTensors& outputs) {
+  sw::Graph arrays;
+  for (const auto& [name, tensor] : outputs) arrays.output(arrays.constant(tensor));
+  arrays.save(path);
 }
 
 void measure(std::span<char*> arguments) {
-  const auto device = std::string_view(arguments[2]) == "cuda" ? exec::open_cuda() : nullptr;
-  const int threads = device ? 1 : std::stoi(arguments[2]);
+  const bool on_cuda = std::string_view(arguments[2]) == "cuda";
+  const int threads = on_cuda ? 1 : std::stoi(arguments[2]);
   const double budget = std::stod(arguments[3]);
   const bool has_files = arguments.size() == 6;
-  const std::unique_ptr<Model> model = load_model(arguments[1]);
-  const Analysis analysis(*model);
-  const exec::Plan plan(*model);
-  std::vector<exec::Buffer> memory;
-  std::vector<exec::NamedDatum> inputs;
-  for (auto& [name, tensor] : has_files ? read_npz(arguments[4]) : blank_inputs(*model)) {
-    const size_t size = byte_size(tensor.element, tensor.dims);
-    std::byte* bytes = memory.emplace_back().reserve(size);
-    std::ranges::copy(tensor.bytes, static_cast<std::byte*>(std::memset(bytes, 1, size)));
-    inputs.push_back({name, Datum::of({tensor.element, tensor.dims, {bytes, size}, {}, {}, {}})});
-  }
-  exec::Executor executor(plan, {.threads = threads, .device = device});
+  const sw::Graph graph = sw::Graph::load(arguments[1], {.lazy = true, .map_weights = true});
+  Memory memory;
+  const sw::NamedTensors inputs = has_files ? read_inputs(arguments[4], memory) : blank_inputs(graph, memory);
+  sw::Executor executor(graph, {.threads = threads, .device = on_cuda ? sw::Device::cuda : sw::Device::cpu});
   executor.run(inputs);
-  const size_t bytes = executor.run(inputs)[0].datum.tensor.bytes.size();
+  const size_t bytes = executor.run(inputs)[0].second.bytes.size();
   const int64_t peak = peak_resident_bytes();
   const auto [seconds, memcpy_seconds] =
-      device ? std::pair(time_on_device(executor, device, inputs, budget), 0.0)
-             : time_beside_memcpy([&] { executor.run(inputs); }, bytes, threads, budget);
-  std::vector<NamedTensor> outputs;
-  for (const auto& [name, datum] : executor.run(inputs)) outputs.push_back({name, datum.tensor});
-  if (has_files) write_npz(arguments[5], outputs);
+      on_cuda ? std::pair(time_on_device(executor, inputs, budget), 0.0)
+              : time_beside_memcpy([&] { executor.run(inputs); }, bytes, threads, budget);
+  if (has_files) write_outputs(arguments[5], executor.run(inputs));
   fmt::print("{{\"seconds\": {}, \"peak_bytes\": {}, \"memcpy_seconds\": {}}}\n", seconds, peak,
              memcpy_seconds);
 }
 
 }  // namespace
-}  // namespace shapewright
 
-int main(int argc, char** argv) {
-  try {
-    if (argc != 4 && argc != 6)
-      throw shapewright::Error("usage: MODEL THREADS|cuda SECONDS [INPUTS.npz OUTPUTS.npz]");
-    shapewright::exec::restart_if_blas_is_mistuned(argv);
-    shapewright::measure({argv, static_cast<size_t>(argc)});
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-  } catch (const shapewright::CannotRun& failure) {
-    std::fprintf(stderr, "%s\n", failure.reason.c_str());
-  }
+int main(int argc, char** argv) try {
+  if (argc != 4 && argc != 6) throw sw::Error("usage: MODEL THREADS|cuda SECONDS [INPUTS.onnx OUTPUTS.onnx]");
+  measure({argv, static_cast<size_t>(argc)});
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
   return 1;
 }

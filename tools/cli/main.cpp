@@ -4,49 +4,57 @@
 #include <csignal>
 #include <cstdio>
 
-#include "tools/cli/dump_command.h"
-#include "tools/cli/explain_command.h"
-#include "tools/cli/lower_command.h"
-#include "tools/cli/optimize_command.h"
-#include "tools/cli/rules_command.h"
-#include "tools/cli/run.h"
+#include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 
-namespace shapewright {
+namespace sw::cli {
 namespace {
 
+/// Only one command is parsed, so they can share their flags.
+struct Flags {
+  Input input;
+  bool json = false;
+  std::string output;
+  std::string tensor;
+  std::string action;
+  std::vector<std::filesystem::path> files;
+  std::string device;
+  OptimizeOptions optimize;
+  DumpOptions dump;
+  LowerOptions lower;
+  RunFilesOptions run;
+};
+
 CLI::App* add_graph_command(CLI::App& app, const char* name, const char* summary, const char* example,
-                            GraphFlags& flags) {
+                            Input& input) {
   CLI::App* command = app.add_subcommand(name, summary);
   command->footer(std::string("Example:\n  shapewright ") + name + " " + example);
-  command->add_option("model", flags.input, "ONNX, TFLite, a GraphDef or text")
-      ->required()
-      ->type_name("FILE");
+  command->add_option("model", input.path, "ONNX, TFLite, a GraphDef or text")->required()->type_name("FILE");
   command
-      ->add_option("--assume", flags.analysis.assumptions,
+      ->add_option("--assume", input.options.assume,
                    "A fact about the inputs' sizes, such as 'seq >= 4'; repeatable")
       ->type_name("FACT")
       ->allow_extra_args(false);
-  command->add_option("--shape", flags.analysis.shapes, "An input's shape, such as ids=1,seq; repeatable")
+  command->add_option("--shape", input.options.shapes, "An input's shape, such as ids=1,seq; repeatable")
       ->type_name("INPUT=DIMS")
       ->allow_extra_args(false);
-  command->add_flag("--freeze-initializers", flags.analysis.freeze_initializers,
+  command->add_flag("--freeze-initializers", input.options.freeze_initializers,
                     "Make constants of the inputs that have a default");
-  command->add_option("--signature", flags.signature, "Which signature of a TFLite model, if it has several")
+  command
+      ->add_option("--signature", input.options.signature,
+                   "Which signature of a TFLite model, if it has several")
       ->type_name("NAME");
-  command->add_flag("--trust-names", flags.analysis.trust_names,
+  command->add_flag("--trust-names", input.options.trust_names,
                     "Take input axes that an ONNX file names alike for one size");
   return command;
 }
 
-void add_rewrite_flags(CLI::App& command, RewriteFlags& flags) {
-  const auto add_list = [&](const char* name, std::vector<std::string>& values, const char* kind,
-                            const char* help) {
+void add_rewrite_flags(CLI::App& command, OptimizeOptions& flags) {
+  const auto add_list = [&](const char* name, auto& values, const char* kind, const char* help) {
     command.add_option(name, values, help)->type_name(kind)->allow_extra_args(false);
   };
-  add_list("--rules", flags.rule_files, "FILE",
-           "More rules, which are proved as they are loaded; repeatable");
-  add_list("--disable", flags.disabled, "RULE", "A rule or pass that is not to run; repeatable");
+  add_list("--rules", flags.rules, "FILE", "More rules, which are proved as they are loaded; repeatable");
+  add_list("--disable", flags.disable, "RULE", "A rule or pass that is not to run; repeatable");
   add_list("--keep", flags.keep, "TENSOR", "A tensor that is to stay, with its name; repeatable");
   command.add_option("--stop-after", flags.stop_after, "Take at most this many steps")
       ->type_name("N")
@@ -54,153 +62,158 @@ void add_rewrite_flags(CLI::App& command, RewriteFlags& flags) {
   command.add_flag("--keep-checks", flags.keep_checks, "Keep every node whose success taught a fact");
 }
 
-void add_optimize(CLI::App& app, OptimizeFlags& flags, char** arguments) {
+void add_optimize(CLI::App& app, Flags& flags) {
   CLI::App* command =
       add_graph_command(app, "optimize", "Infer shapes, make slices static, and write the result",
-                        "model.onnx -o out.onnx --shape ids=1,seq", flags);
+                        "model.onnx -o out.onnx --shape ids=1,seq", flags.input);
   command
-      ->add_option("-o,--output", flags.output,
+      ->add_option("-o,--output", flags.optimize.output,
                    "Where to write it: ONNX, or the text form if it ends in .swg")
       ->required()
       ->type_name("FILE");
-  add_rewrite_flags(*command, flags.rewrite);
-  command->add_flag("--require-static", flags.require_static,
+  add_rewrite_flags(*command, flags.optimize);
+  command->add_flag("--require-static", flags.optimize.require_static,
                     "Write nothing, and name what is left, if a size or a slice bound is still computed");
-  command->add_option("--emit-proofs", flags.proofs, "Write what the rewrites rest on as SMT-LIB 2 files")
+  command
+      ->add_option("--emit-proofs", flags.optimize.emit_proofs,
+                   "Write what the rewrites rest on as SMT-LIB 2 files")
       ->type_name("DIR");
-  command->add_option("--report", flags.report, "Write an HTML page that shows each step and its proof")
+  command
+      ->add_option("--report", flags.optimize.report, "Write an HTML page that shows each step and its proof")
       ->type_name("FILE");
   command->add_flag("--json", flags.json, "Report as JSON");
-  command->add_flag("--check", flags.check,
+  command->add_flag("--check", flags.optimize.check,
                     "Run both graphs at sizes on the edges, and write nothing if they differ");
-  command->callback([&flags, arguments] {
-    flags.check ? optimize_and_check_command(flags, arguments) : optimize_command(flags);
+  CheckOptions& check = flags.optimize.check_with;
+  command
+      ->add_option("--check-inputs", check.files,
+                   "Check on these arrays too: a .npz file, or NAME=FILE.npy; repeatable")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  const auto* rtol =
+      command->add_option("--rtol", check.rtol, "Check with this relative tolerance; 1e-4 by default");
+  const auto* atol =
+      command->add_option("--atol", check.atol, "Check with this absolute tolerance; 1e-4 by default");
+  command->callback([&flags, rtol, atol] {
+    flags.optimize.check = flags.optimize.check || !rtol->empty() || !atol->empty();
+    optimize_command(flags.input, flags.optimize, flags.json);
   });
 }
 
-void add_infer(CLI::App& app, InferFlags& flags) {
-  CLI::App* command = add_graph_command(app, "infer", "Give every tensor a shape, and change no node",
-                                        "model.onnx -o annotated.onnx --assume 'height % 32 == 0'", flags);
+void add_infer(CLI::App& app, Flags& flags) {
+  CLI::App* command =
+      add_graph_command(app, "infer", "Give every tensor a shape, and change no node",
+                        "model.onnx -o annotated.onnx --assume 'height % 32 == 0'", flags.input);
   command->add_option("-o,--output", flags.output, "Where to write the annotated model")->type_name("FILE");
   command->add_flag("--json", flags.json, "Report as JSON");
-  command->callback([&flags] { infer_command(flags); });
+  command->callback([&flags] { infer_command(flags.input, flags.output, flags.json); });
 }
 
-void add_explain(CLI::App& app, ExplainFlags& flags) {
+void add_explain(CLI::App& app, Flags& flags) {
   CLI::App* command = add_graph_command(
       app, "explain", "Say where a tensor's dimensions come from, and why they are not static",
-      "model.onnx logits", flags);
+      "model.onnx logits", flags.input);
   command->add_option("tensor", flags.tensor, "The tensor's name")->required();
   command->add_flag("--json", flags.json, "Report as JSON");
-  command->callback([&flags] { explain_command(flags); });
+  command->callback([&flags] { explain_command(flags.input, flags.tensor, flags.json); });
 }
 
-void add_rules(CLI::App& app, RulesFlags& flags) {
+void add_rules(CLI::App& app, Flags& flags) {
   CLI::App* command = app.add_subcommand("rules", "List, prove or test rewrite rules");
   command->footer("Example:\n  shapewright rules prove rules/slice.rules");
   command->add_option("action", flags.action, "What to do")
       ->required()
       ->check(CLI::IsMember({"list", "prove", "test"}));
   command->add_option("files", flags.files, "Rule files; without any, the built-in rules")->type_name("FILE");
-  command->callback([&flags] { rules_command(flags); });
+  command->callback([&flags] { rules_command(flags.action, flags.files); });
 }
 
-/// Refuses flags that the chosen view would ignore.
-void check_dump(const CLI::App& command, const DumpFlags& flags) {
-  const std::string format = dump_format(flags);
-  if (flags.why_not && (format == "dot" || format == "svg"))
-    throw CLI::ValidationError("--why-not", "its answer is text, json or html");
-  for (const char* name : {"--rules", "--disable", "--keep", "--stop-after", "--keep-checks"}) {
-    if (command.count(name) > 0 && !shows_rewrites(flags))
-      throw CLI::ValidationError(name,
-                                 "it needs --rewrites, --why-not or --format html, which run the optimizer");
-  }
-}
-
-void add_dump(CLI::App& app, DumpFlags& flags) {
+void add_dump(CLI::App& app, Flags& flags) {
   CLI::App* command =
       add_graph_command(app, "dump", "Show the graph with its shapes, or what optimize does to it",
                         "model.onnx -o report.html\n"
                         "  shapewright dump model.onnx --around logits --depth 3 --format svg\n"
                         "  shapewright dump model.onnx --rewrites --rule fuse-slices\n"
                         "  shapewright dump model.onnx --why-not /attn/Slice_3",
-                        flags);
+                        flags.input);
   command->add_option("-o,--output", flags.output, "Where to write it, instead of standard output")
       ->type_name("FILE");
-  auto* format = command->add_option("--format", flags.format, "By default the output's extension, or text")
-                     ->check(CLI::IsMember({"text", "json", "dot", "svg", "html"}, CLI::ignore_case));
+  auto* format =
+      command->add_option("--format", flags.dump.format, "By default the output's extension, or text")
+          ->check(CLI::IsMember({"text", "json", "dot", "svg", "html"}, CLI::ignore_case));
   command->add_flag("--json", flags.json, "The same as --format json")->excludes(format);
-  command->add_flag("--brief", flags.brief,
+  command->add_flag("--brief", flags.dump.brief,
                     "Leave out weights and write constants in place, as on a terminal");
-  auto* around = command->add_option("--around", flags.around, "Only what lies near this tensor or node")
+  auto* around = command->add_option("--around", flags.dump.around, "Only what lies near this tensor or node")
                      ->type_name("TENSOR");
-  command->add_option("--depth", flags.depth, "How many nodes before and after it; 2 by default")
+  command->add_option("--depth", flags.dump.depth, "How many nodes before and after it; 2 by default")
       ->type_name("N")
       ->check(CLI::Range(1, 1 << 30).description(""))
       ->needs(around);
   auto* rewrites =
-      command->add_flag("--rewrites", flags.rewrites, "Each step of the optimizer, with its proof");
+      command->add_flag("--rewrites", flags.dump.rewrites, "Each step of the optimizer, with its proof");
   auto* rule =
-      command->add_option("--rule", flags.only_rules, "Only the steps of this rule or pass; repeatable")
+      command->add_option("--rule", flags.dump.rule, "Only the steps of this rule or pass; repeatable")
           ->type_name("NAME")
           ->allow_extra_args(false);
-  auto* step = command->add_option("--step", flags.step, "Only this step")->type_name("N");
-  command->add_option("--why-not", flags.why_not, "Why the rules that nearly match this node do not fire")
+  auto* step = command->add_option("--step", flags.dump.step, "Only this step")->type_name("N");
+  command
+      ->add_option("--why-not", flags.dump.why_not, "Why the rules that nearly match this node do not fire")
       ->type_name("NODE")
       ->excludes(rewrites, rule, step, around);
-  add_rewrite_flags(*command, flags.rewrite);
-  command->callback([&flags, command] {
-    flags.rewrites = flags.rewrites || !flags.only_rules.empty() || flags.step;
-    check_dump(*command, flags);
-    dump_command(flags);
+  add_rewrite_flags(*command, flags.dump.optimize);
+  command->callback([&flags] {
+    flags.dump.output = flags.output;
+    if (flags.json) flags.dump.format = "json";
+    dump_command(flags.input, flags.dump);
   });
 }
 
-void add_lower(CLI::App& app, LowerFlags& flags) {
-  CLI::App* command = add_graph_command(app, "lower", "Write the model as a function of MLIR's TOSA dialect",
-                                        "model.tflite --to tosa -o model.mlir --assume 'n % 2 == 0'", flags);
-  command->add_option("--to", flags.target, "The target")
+void add_lower(CLI::App& app, Flags& flags) {
+  CLI::App* command =
+      add_graph_command(app, "lower", "Write the model as a function of MLIR's TOSA dialect",
+                        "model.tflite --to tosa -o model.mlir --assume 'n % 2 == 0'", flags.input);
+  command->add_option("--to", flags.lower.to, "The target")
       ->required()
-      ->check(CLI::IsMember({"tosa"}, CLI::ignore_case));
+      ->transform(CLI::IsMember({"tosa"}, CLI::ignore_case));
   command->add_option("-o,--output", flags.output, "Where to write it, instead of standard output")
       ->type_name("FILE");
-  command->callback([&flags] { lower_command(flags); });
+  command->callback([&flags] {
+    flags.lower.output = flags.output;
+    lower_command(flags.input, flags.lower);
+  });
 }
 
-void add_run(CLI::App& app, RunFlags& flags) {
+void add_run(CLI::App& app, Flags& flags) {
   CLI::App* command = add_graph_command(app, "run", "Run the model, and print the type of each output",
-                                        "model.onnx --inputs in.npz --outputs out.npz", flags);
-  command->add_option("--inputs", flags.inputs, "A .npz file, or NAME=FILE.npy; repeatable. Random if absent")
+                                        "model.onnx --inputs in.npz --outputs out.npz", flags.input);
+  command
+      ->add_option("--inputs", flags.run.inputs,
+                   "A .npz file, or NAME=FILE.npy; repeatable. Random if absent")
       ->type_name("FILE")
       ->allow_extra_args(false);
-  command->add_option("-o,--outputs", flags.outputs, "The .npz file to write, or .npy for a single output")
+  command
+      ->add_option("-o,--outputs", flags.run.outputs, "The .npz file to write, or .npy for a single output")
       ->type_name("FILE");
-  command->add_option("--threads", flags.threads, "The most threads to use; by default one for each core")
+  command
+      ->add_option("--threads", flags.run.run.threads,
+                   "The most threads to use; by default one for each core")
       ->check(CLI::Range(1, 1 << 16));
   command->add_option("--device", flags.device, "Where to run")->check(CLI::IsMember({"cpu", "cuda"}));
-  command->add_flag("--profile", flags.profile, "Run twice, and show where the second run's time goes");
-  command->callback([&flags] { run_command(flags); });
+  command->add_flag("--profile", flags.run.profile, "Run twice, and show where the second run's time goes");
+  command->callback([&flags] {
+    if (flags.device == "cuda") flags.run.run.device = Device::cuda;
+    run_command(flags.input, flags.run);
+  });
 }
 
 int run_command_line(int argc, char** argv) {
   CLI::App app("Proved shapes and static slices for neural network graphs.", "shapewright");
-  app.set_version_flag("--version", "shapewright " SHAPEWRIGHT_VERSION);
+  app.set_version_flag("--version", std::string("shapewright ") + version());
   app.require_subcommand(1);
-  OptimizeFlags optimize;
-  InferFlags infer;
-  ExplainFlags explain;
-  DumpFlags dump;
-  RulesFlags rules;
-  add_optimize(app, optimize, argv);
-  add_infer(app, infer);
-  add_explain(app, explain);
-  add_dump(app, dump);
-  add_rules(app, rules);
-  RunFlags run;
-  run.arguments = argv;
-  add_run(app, run);
-  LowerFlags lower;
-  add_lower(app, lower);
+  Flags flags;
+  for (const auto add : {add_optimize, add_infer, add_explain, add_dump, add_rules, add_run, add_lower})
+    add(app, flags);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -211,13 +224,16 @@ int run_command_line(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace shapewright
+}  // namespace sw::cli
 
 int main(int argc, char** argv) {
-  shapewright::outlive_closed_pipes();
+  sw::cli::outlive_closed_pipes();
   std::signal(SIGXFSZ, SIG_IGN);  // so that `ulimit -f` is an error like a full disk, and not a kill
   try {
-    return shapewright::run_command_line(argc, argv);
+    return sw::cli::run_command_line(argc, argv);
+  } catch (const sw::BadOptions& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 2;
   } catch (const std::bad_alloc&) {
     std::fputs("shapewright: out of memory\n", stderr);
   } catch (const std::exception& error) {

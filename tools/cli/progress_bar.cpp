@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace shapewright {
+namespace sw::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -45,12 +45,12 @@ ProgressBar::~ProgressBar() {
   if (line_ && !line_->shown.empty()) std::fputs(kErase, stderr);
 }
 
-AnalysisOptions ProgressBar::watching(AnalysisOptions options) const {
-  if (!line_) return options;
-  options.progress = [watched = std::weak_ptr(line_)](const char* stage, size_t done, size_t total) {
+Progress ProgressBar::hook() const {
+  if (!line_) return nullptr;
+  return [watched = std::weak_ptr(line_)](const char* stage, size_t done, size_t total) {
     if (const auto line = watched.lock()) line->draw(stage, done, total);
+    return true;
   };
-  return options;
 }
 
-}  // namespace shapewright
+}  // namespace sw::cli

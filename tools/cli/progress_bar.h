@@ -1,9 +1,11 @@
 // A line on the terminal that shows how far long work has come.
 #pragma once
 
-#include "engine/analysis/analysis.h"
+#include <memory>
 
-namespace shapewright {
+#include "shapewright/error.h"
+
+namespace sw::cli {
 
 /// Draws on standard error if that is a terminal, and only once the work proves long. The line is erased
 /// when the bar goes, and its hook does nothing after that.
@@ -14,12 +16,12 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  /// `options` with a hook that draws this bar.
-  AnalysisOptions watching(AnalysisOptions options) const;
+  /// A function that draws this bar.
+  Progress hook() const;
 
  private:
   struct Line;
   std::shared_ptr<Line> line_;  // null without a terminal
 };
 
-}  // namespace shapewright
+}  // namespace sw::cli

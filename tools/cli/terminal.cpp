@@ -9,10 +9,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "engine/ir/error.h"
-#include "engine/report/graph/visible.h"
+#include "shapewright/error.h"
 
-namespace shapewright {
+namespace sw::cli {
 namespace {
 
 // Parameters of the escape code that selects a rendition.
@@ -104,23 +103,13 @@ bool is_standard_output(const std::string& path) {
 
 void print_to(std::FILE* stream, std::string_view text, Highlight highlight) {
   std::string shown;
-  if (highlight != Highlight::none) {
-    shown = visible(text);
-    if (wants_colour(stream)) shown = coloured(shown, highlight);
-    text = shown;
-  }
+  if (highlight != Highlight::none && wants_colour(stream)) text = shown = coloured(text, highlight);
   const bool is_written =
       std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
   if (!is_written && errno != EPIPE && stream == stdout)
     throw Error(std::string("cannot write to standard output: ") + std::strerror(errno));
 }
 
-std::string shell_quoted(std::string_view text) {
-  std::string word = "'";
-  for (const char c : visible(text)) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return word + "'";
-}
-
 void outlive_closed_pipes() { std::signal(SIGPIPE, SIG_IGN); }
 
-}  // namespace shapewright
+}  // namespace sw::cli

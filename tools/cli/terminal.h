@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace shapewright {
+namespace sw::cli {
 
 enum class Highlight : uint8_t {
   none,
@@ -24,10 +24,7 @@ inline std::FILE* report_stream(const std::string& path) {
 /// after `| head`, is dropped, so that the command ends its work and its status is true. Throws Error.
 void print_to(std::FILE* stream, std::string_view text, Highlight highlight = Highlight::report);
 
-/// `text` as one word to paste into a shell, whatever names from a model it holds.
-std::string shell_quoted(std::string_view text);
-
 /// For the start of `main`: a closed pipe does not kill the process.
 void outlive_closed_pipes();
 
-}  // namespace shapewright
+}  // namespace sw::cli

@@ -4,28 +4,20 @@
 #include <cstdlib>
 #include <map>
 
-#include "engine/analysis/annotate.h"
-#include "engine/api/model_bridge.h"
-#include "engine/formats/tensorflow/import.h"
-#include "engine/formats/model_file.h"
 #include "engine/formats/numpy/numpy_array.h"
-#include "engine/formats/text/text.h"
-#include "engine/rewrite/optimize.h"
+#include "engine/ir/error.h"
+#include "engine/verify/rules/rule.h"
+#include "shapewright/optimize.h"
+#include "solver/expr/pool.h"
+#include "solver/expr/syntax.h"
 
 namespace shapewright {
 namespace {
 
-void optimize_and_write(Model& model) {
-  annotate(*optimize(model).analysis);
-  model_to_bytes(model);
-  print_text(model, {});
-}
-
-void read_model(std::string_view bytes) { optimize_and_write(*model_from_bytes(std::string(bytes))); }
-
-void read_tensorflow(std::string_view bytes) {
-  if (const auto graph = convert::import_tensorflow({bytes, nullptr, "model"}, {}))
-    optimize_and_write(*to_model(*graph));
+void read_model(std::string_view bytes) {
+  const sw::Graph result = sw::optimize(sw::Graph::from_bytes(std::string(bytes), {.lazy = true})).graph;
+  result.to_bytes();
+  result.to_text();
 }
 
 void read_rules(std::string_view bytes) { parse_rules(bytes, "my.rules"); }
@@ -48,9 +40,9 @@ Parser chosen_parser(std::span<char* const> arguments = {}) {
   static const Parser parser = [&] {
     // Formats that are told apart by content share a function, and differ in their seeds.
     const std::map<std::string_view, Parser> parsers{
-        {"--parser=onnx", read_model},        {"--parser=text", read_model},
-        {"--parser=tflite", read_tensorflow}, {"--parser=graphdef", read_tensorflow},
-        {"--parser=rules", read_rules},       {"--parser=expression", read_expression},
+        {"--parser=onnx", read_model},   {"--parser=text", read_model},
+        {"--parser=tflite", read_model}, {"--parser=graphdef", read_model},
+        {"--parser=rules", read_rules},  {"--parser=expression", read_expression},
         {"--parser=npy", read_array}};
     for (const char* argument : arguments) {
       if (const auto found = parsers.find(argument); found != parsers.end()) return found->second;

@@ -7,11 +7,17 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# What each layer may use. It may also use whatever those may.
+PUBLIC = "engine/api/include"
+# They build and walk graphs as any client does.
+CONVERTERS = [f"engine/formats/{name}" for name in ("tensorflow", "tflite", "graphdef", "tosa")]
+# What each layer may use. It may also use whatever those may. A file is in the first layer that holds it.
 ARROWS = {
-    "tools": ["engine/api"],
-    "engine/api": ["engine/report", "engine/runtime"],
-    "engine/report": ["engine/rewrite", "engine/formats"],
+    "tools/fuzz": ["engine/api"],
+    "tools": [PUBLIC],
+    PUBLIC: [],
+    "engine/api": ["engine/report", "engine/runtime", *CONVERTERS],
+    "engine/report": [PUBLIC, "engine/rewrite", "engine/formats"],
+    **{converter: [PUBLIC, "engine/formats", *CONVERTERS] for converter in CONVERTERS},
     "engine/runtime": ["engine/ops"],
     "engine/formats": ["engine/ir"],
     "engine/rewrite": ["engine/verify"],
@@ -32,7 +38,11 @@ def layer_of(path: Path) -> str | None:
 
 
 def usable_from(layer: str) -> set[str]:
-    return {layer}.union(*(usable_from(below) for below in ARROWS[layer]))
+    usable, pending = set[str](), [layer]
+    while pending:
+        usable.add(next_one := pending.pop())
+        pending += set(ARROWS[next_one]) - usable
+    return usable
 
 
 def faults_in(root: Path, source: Path) -> Iterator[str]:
@@ -45,6 +55,8 @@ def faults_in(root: Path, source: Path) -> Iterator[str]:
             continue
         beside = source.parent / match[1]
         header = Path(os.path.normpath(beside if (root / beside).is_file() else match[1]))
+        if header.parts[0] == "shapewright":
+            header = PUBLIC / header
         if header.parts[0] in SOURCE_FOLDERS:
             if layer is not None and layer_of(header) not in usable_from(layer):
                 yield f"{source}:{number}: {layer} may not use {header}"
@@ -60,7 +72,7 @@ def main() -> int:
         path.relative_to(root)
         for folder in SOURCE_FOLDERS
         for path in (root / folder).rglob("*")
-        if path.suffix in (".h", ".cpp", ".cu")
+        if path.suffix in (".h", ".c", ".cpp", ".cu")
     )
     faults = [fault for source in sources for fault in faults_in(root, source)]
     print(*faults, f"layers: {len(sources)} files, {len(faults)} faults", sep="\n")

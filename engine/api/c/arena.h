@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "engine/api/c/boundary.h"
+#include "shapewright/report.h"
 
 struct sw_context : sw::c::Tagged<sw::c::Tag::context> {
   sw::Context context;
@@ -61,6 +62,8 @@ class Arena {
 
   /// Of the graph that this one was optimized from.
   std::shared_ptr<Arena> source;
+  /// Of that call.
+  std::optional<Report> report;
   /// The last result of `sw_graph_to_bytes` or `sw_graph_to_text`.
   std::string written;
 
@@ -77,6 +80,8 @@ class Arena {
   std::unordered_map<const void*, std::vector<sw_attribute>> attributes_;
   std::vector<OwnedTensor> tensors_;
 };
+
+sw_graph* new_graph(Graph graph, std::shared_ptr<Arena> arena = std::make_shared<Arena>());
 
 Dim dim_of(sw_dim dim);
 std::vector<Dim> dims_of(const sw_dim* first, size_t count, const char* name);

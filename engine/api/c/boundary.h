@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "shapewright/c.h"
-#include "shapewright/graph.h"
+#include "shapewright/c_run.h"
+#include "shapewright/run.h"
 
 namespace sw::c {
 
@@ -53,6 +53,9 @@ T& required(T* pointer, const char* name) {
 
 inline const char* text(const char* pointer, const char* name) { return &required(pointer, name); }
 inline const char* text_or_empty(const char* pointer) { return pointer ? pointer : ""; }
+inline std::optional<std::string> optional_text(const char* pointer) {
+  return pointer ? std::optional<std::string>(pointer) : std::nullopt;
+}
 
 template <class T>
 std::span<T> array(T* first, size_t count, const char* name) {
@@ -100,6 +103,22 @@ inline Progress progress_of(sw_progress function, void* user) {
   if (!function) return nullptr;
   return
       [=](const char* stage, size_t done, size_t total) { return function(user, stage, done, total) != 0; };
+}
+
+/// The arrays are borrowed.
+inline NamedTensors named_tensors(const char* const* names, const DLManagedTensor* const* tensors,
+                                  size_t count) {
+  const auto given = array(tensors, count, "inputs");
+  NamedTensors list;
+  for (std::string& name : texts(names, count, "names"))
+    list.emplace_back(std::move(name), Tensor::from_dlpack(required(given[list.size()], "an input")));
+  return list;
+}
+
+inline RunOptions run_options(const sw_run_options* options) {
+  const sw_run_options given = read_sized(options, "options");
+  const Device device = given.device == 0 ? Device::cpu : static_cast<Device>(given.device);
+  return {given.threads, device, given.stream, progress_of(given.progress, given.user)};
 }
 
 struct CallDeleter {

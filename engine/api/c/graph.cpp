@@ -1,16 +1,10 @@
-// The C functions that make, change, walk and optimize a graph.
+// The C functions that make, change and walk a graph.
 #include "engine/api/c/arena.h"
-#include "shapewright/optimize.h"
 
 using namespace sw;
 using namespace sw::c;
 
 namespace {
-
-sw_graph* new_graph(Graph graph, std::shared_ptr<Arena> arena = std::make_shared<Arena>()) {
-  Arena* const place = arena.get();
-  return new sw_graph{{}, std::move(graph), place, std::move(arena)};
-}
 
 Context context_of(const sw_context* context) {
   return context ? required(context, "context").context : Context();
@@ -23,7 +17,10 @@ LoadOptions load_options(const sw_load_options* given) {
           options.freeze_initializers != 0,
           context_of(options.context),
           progress_of(options.progress, options.user),
-          options.trust_names != 0};
+          options.trust_names != 0,
+          optional_text(options.signature),
+          options.lazy != 0,
+          options.map_weights != 0};
 }
 
 template <class T>
@@ -82,36 +79,12 @@ sw_status* give_value(sw_graph* graph, const sw_value** value, const Make& make)
   });
 }
 
-sw_report report_of(const Report& report, Arena& arena) {
-  const auto census = [](const Report::Census& counts) {
-    return sw_census{counts.nodes, counts.slices, counts.dynamic_slices};
-  };
-  std::vector<std::string> reasons;
-  for (const auto& [node, reason] : report.still_dynamic)
-    reasons.emplace_back(node).append(": ").append(reason);
-  std::vector<sw_size> offers;
-  offers.reserve(report.offers.size());
-  const auto gain = [](const Report::Offer& offer) { return offer.slices + offer.reshapes + offer.checks; };
-  for (const Report::Offer& offer : report.offers)
-    offers.push_back({arena.keep(offer.assumption), static_cast<int64_t>(gain(offer))});
-  std::vector<std::string> checks;
-  checks.reserve(report.kept_checks.size());
-  for (const auto& [node, fact] : report.kept_checks) checks.emplace_back(node).append(": ").append(fact);
-  return {0,
-          census(report.before),
-          census(report.after),
-          arena.keep_each(Sizes(report.steps.begin(), report.steps.end())),
-          report.steps.size(),
-          arena.keep_each(reasons),
-          reasons.size(),
-          arena.keep_array(offers),
-          offers.size(),
-          arena.keep_each(checks),
-          checks.size(),
-          gain(report.trust_names.value_or(Report::Offer{}))};
-}
-
 }  // namespace
+
+sw_graph* sw::c::new_graph(Graph graph, std::shared_ptr<Arena> arena) {
+  Arena* const place = arena.get();
+  return new sw_graph{{}, std::move(graph), place, std::move(arena)};
+}
 
 sw_status* sw_graph_create(const sw_graph_options* options, sw_graph** graph) {
   return guarded([&] {
@@ -162,6 +135,10 @@ sw_status* sw_graph_to_text(const sw_graph* graph, const char** text) {
     std::string written = required(graph, "graph").graph.to_text();
     required(text, "text") = (graph->arena->written = std::move(written)).c_str();
   });
+}
+
+sw_status* sw_graph_warnings(const sw_graph* graph, const char* const** list, size_t* count) {
+  return give_list(graph, list, count, [](const sw_graph& own) { return own.graph.warnings(); });
 }
 
 sw_status* sw_graph_input(sw_graph* graph, const char* name, int element, const char* const* shape, int rank,
@@ -280,7 +257,7 @@ sw_status* sw_value_constant(const sw_value* value, DLManagedTensor** tensor) {
 sw_status* sw_value_origin(const sw_value* value, const sw_value** origin) {
   return guarded([&] {
     const Value found = required(value, "value").value.origin();
-    required(origin, "origin") = found ? value->arena->source->keep(found) : nullptr;
+    required(origin, "origin") = found && value->arena->source ? value->arena->source->keep(found) : nullptr;
   });
 }
 
@@ -293,25 +270,8 @@ sw_status* sw_node_describe(const sw_node* node, sw_node_info* info) {
     const auto attributes = arena.keep_attributes(node, own.attributes());
     write_sized(info,
                 {0, arena.keep(own.op()), arena.keep_each(inputs), inputs.size(), attributes.data(),
-                 attributes.size(), arena.keep(own.name()), outputs.size(), arena.keep_each(outputs)},
+                 attributes.size(), arena.keep(own.name()), outputs.size(), arena.keep_each(outputs),
+                 arena.keep(own.why_opaque())},
                 "info");
-  });
-}
-
-sw_status* sw_optimize(const sw_graph* graph, const sw_optimize_options* options, sw_report* report,
-                       sw_graph** result) {
-  return guarded([&] {
-    sw_graph*& target = required(result, "result");
-    const sw_optimize_options given = read_sized(options, "options");
-    const Optimized better = optimize(
-        required(graph, "graph").graph,
-        {given.keep_checks != 0, given.static_slices != 0, texts(given.keep, given.keep_count, "keep"),
-         texts(given.disable, given.disable_count, "disable"),
-         given.stop_after ? std::optional(*given.stop_after) : std::nullopt,
-         progress_of(given.progress, given.user)});
-    const auto arena = std::make_shared<Arena>();
-    arena->source = graph->owned;
-    if (report) write_sized(report, report_of(better.report, *arena), "report");
-    target = new_graph(better.graph, arena);
   });
 }

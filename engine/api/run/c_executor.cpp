@@ -1,6 +1,4 @@
 #include "engine/api/c/boundary.h"
-#include "shapewright/c_run.h"
-#include "shapewright/run.h"
 
 using namespace sw;
 using namespace sw::c;
@@ -12,12 +10,7 @@ struct sw_executor : Tagged<Tag::executor> {
 sw_status* sw_executor_create(const sw_graph* graph, const sw_run_options* options, sw_executor** executor) {
   return guarded([&] {
     sw_executor*& result = required(executor, "executor");
-    const sw_run_options given = read_sized(options, "options");
-    const Device device = given.device == 0 ? Device::cpu : static_cast<Device>(given.device);
-    result = new sw_executor{
-        {},
-        Executor(required(graph, "graph").graph,
-                 {given.threads, device, given.stream, progress_of(given.progress, given.user)})};
+    result = new sw_executor{{}, Executor(required(graph, "graph").graph, run_options(options))};
   });
 }
 
@@ -37,10 +30,7 @@ sw_status* sw_executor_run(sw_executor* executor, const char* const* names,
                            DLManagedTensor** outputs, size_t output_count) {
   return guarded([&] {
     const auto targets = array(outputs, output_count, "outputs");
-    const auto tensors = array(inputs, input_count, "inputs");
-    NamedTensors given;
-    for (std::string& name : texts(names, input_count, "names"))
-      given.emplace_back(std::move(name), Tensor::from_dlpack(required(tensors[given.size()], "an input")));
+    const NamedTensors given = named_tensors(names, inputs, input_count);
     const NamedTensors results = required(executor, "executor").executor.run(given);
     if (results.size() != output_count)
       throw Error("`output_count` must be " + std::to_string(results.size()) +

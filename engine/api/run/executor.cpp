@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "engine/api/model_bridge.h"
+#include "engine/api/run/runner.h"
 #include "engine/api/tensor_bridge.h"
 #include "shapewright/run.h"
 
@@ -21,21 +21,7 @@ struct Compiled {
   ir::exec::Plan plan;
 };
 
-ir::exec::ExecutorOptions engine_options(const RunOptions& options) {
-  if (options.threads < 0) throw Error("the number of threads cannot be negative");
-  if (options.device != Device::cpu && options.device != Device::cuda) throw Error("there is no such device");
-  ir::exec::ExecutorOptions chosen;
-  chosen.threads = options.threads;
-  if (options.device == Device::cuda) chosen.device = ir::exec::open_cuda();
-  if (options.progress) {
-    chosen.poll = [&options] {
-      if (!options.progress("run", 0, 0)) throw Cancelled();
-    };
-  }
-  return chosen;
-}
-
-Tensor output_tensor(const ir::exec::NamedDatum& output) {
+Tensor output_tensor(const ir::NamedDatum& output) {
   if (output.datum.kind != ir::TypeKind::tensor)
     throw Error("output '" + ir::printable(output.name) +
                 "' is not a tensor, and only tensors can be returned");
@@ -79,7 +65,7 @@ NamedTensors Executor::run(const NamedTensors& inputs) try {
     throw Error("the executor is running already; give each thread a fork");
   const std::unique_ptr<Parts, void (*)(Parts*)> running(parts_.get(),
                                                          [](Parts* parts) { parts->is_running.clear(); });
-  std::vector<ir::exec::NamedDatum> given;
+  std::vector<ir::NamedDatum> given;
   given.reserve(inputs.size());
   ir::exec::RunOptions how{.stream = parts_->compiled->options.stream};
   for (const auto& [name, tensor] : inputs) {
@@ -88,7 +74,7 @@ NamedTensors Executor::run(const NamedTensors& inputs) try {
     how.outputs_on_device = how.outputs_on_device || given.back().datum.is_on_device;
   }
   NamedTensors outputs;
-  for (const ir::exec::NamedDatum& output : parts_->executor.run(given, how))
+  for (const ir::NamedDatum& output : parts_->executor.run(given, how))
     outputs.emplace_back(output.name, output_tensor(output));
   return outputs;
 } catch (...) {

@@ -18,6 +18,10 @@ constexpr size_t kSmallestExternal = 1024;
 constexpr uint64_t kPage = 4096;
 constexpr uint64_t kCacheLine = 64;
 
+struct AbsentFile : Error {
+  using Error::Error;
+};
+
 bool lies_in(const fs::path& file, const fs::path& folder) {
   return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
 }
@@ -35,14 +39,19 @@ bool is_in_cache_of(const fs::path& real_model, const fs::path& file) {
 }  // namespace
 
 MappedFile DataReader::open(const std::string& location) {
-  if (model_file_.empty()) throw Error("a model in memory has no folder for it; load the model by its path");
   const fs::path relative = fs::path(location).lexically_normal();
   if (location.empty() || location.find('\0') != std::string::npos) throw Error("this is no file name");
   if (relative.is_absolute() || *relative.begin() == "..") throw Error("it lies outside the model's folder");
+  if (model_file_.empty())
+    throw AbsentFile("a model in memory has no folder for it; load the model by its path");
   std::error_code error;
   const fs::path folder = fs::absolute(model_file_, error).parent_path();
   const fs::path file = fs::canonical(folder / relative, error);
-  if (error) throw Error(fmt::format("cannot read: {}; it belongs beside the model", error.message()));
+  if (error) {
+    const std::string cause = fmt::format("cannot read: {}; it belongs beside the model", error.message());
+    if (error == std::errc::no_such_file_or_directory) throw AbsentFile(cause);
+    throw Error(cause);
+  }
   const fs::path real_folder = fs::canonical(folder, error);
   const fs::path real_model = fs::canonical(model_file_, error);
   const bool is_allowed = lies_in(file, real_folder) || (!error && is_in_cache_of(real_model, file));
@@ -53,7 +62,7 @@ MappedFile DataReader::open(const std::string& location) {
   return mapped;
 }
 
-MappedFile DataReader::read(const DataRange& range) try {
+MappedFile DataReader::read(const DataRange& range, bool may_be_absent) try {
   auto found = mapped_.find(range.location);
   if (found == mapped_.end()) found = mapped_.emplace(range.location, open(range.location)).first;
   const MappedFile& file = found->second;
@@ -64,7 +73,10 @@ MappedFile DataReader::read(const DataRange& range) try {
   }
   return {file.bytes.substr(range.offset, range.length.value_or(size)), file.owner};
 } catch (const Error& error) {
-  throw Error(fmt::format("external data '{}': {}", printable(range.location), error.what()));
+  const std::string message = fmt::format("external data '{}': {}", printable(range.location), error.what());
+  if (!may_be_absent || !dynamic_cast<const AbsentFile*>(&error)) throw Error(message);
+  if (absence_.empty()) absence_ = message;
+  return {};
 }
 
 std::optional<DataRange> DataWriter::place(std::string_view bytes, bool was_external) {

@@ -21,8 +21,11 @@ class DataReader {
   explicit DataReader(std::filesystem::path model_file, Holding holding = Holding::mapped)
       : model_file_(std::move(model_file)), holding_(holding) {}
 
-  /// Throws Error if the range lies outside the model's folder or past the end of its file.
-  MappedFile read(const DataRange& range);
+  /// Throws Error if the range lies outside the model's folder or past the end of its file. If the file is
+  /// not there and `may_be_absent`, it gives no bytes.
+  MappedFile read(const DataRange& range, bool may_be_absent);
+  /// The error that the first such file would have been.
+  const std::string& absence() const { return absence_; }
   /// The files that were read.
   const std::vector<std::string>& files() const { return files_; }
 
@@ -33,6 +36,7 @@ class DataReader {
   Holding holding_;
   std::map<std::string, MappedFile> mapped_;
   std::vector<std::string> files_;
+  std::string absence_;
 };
 
 /// Lays out one data file. It writes nothing until asked, since the model may turn out not to need it.

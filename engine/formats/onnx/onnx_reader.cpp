@@ -167,7 +167,7 @@ class OnnxReader {
     std::shared_ptr<const SparseTensor> sparse;
     const auto read = [&] {
       if (field.number() == GraphProto::initializer) {
-        data = std::make_shared<const Tensor>(read_tensor(field.bytes(), source_, &name));
+        data = std::make_shared<const Tensor>(read_tensor(field.bytes(), source_, &name, true));
       } else {
         sparse = std::make_shared<const SparseTensor>(read_sparse_tensor(field.bytes(), source_, &name));
         data = sparse->dense;
@@ -280,7 +280,7 @@ class OnnxReader {
         break;
       case AttributeProto::tp: read_type(field.bytes(), data.emplace<Annotation>()); break;
       default:
-        in_context([&] { read_tensor_attribute(field, attribute); },
+        in_context([&] { read_tensor_attribute(field, attribute, owner); },
                    [&] {
                      return fmt::format("{}, attribute '{}'", owner ? describe(*owner) : "a function",
                                         printable(attribute.name));
@@ -288,13 +288,15 @@ class OnnxReader {
     }
   }
 
-  void read_tensor_attribute(const FieldReader& field, Attribute& attribute) {
+  void read_tensor_attribute(const FieldReader& field, Attribute& attribute, const Node* owner) {
     if (field.number() == AttributeProto::sparse_tensor) {
       attribute.sparse = std::make_shared<const SparseTensor>(read_sparse_tensor(field.bytes(), source_));
       attribute.data = attribute.sparse->dense;
       return;
     }
-    const auto tensor = std::make_shared<const Tensor>(read_tensor(field.bytes(), source_));
+    const bool is_weight = owner && owner->is("Constant") && field.number() == AttributeProto::t;
+    const auto tensor =
+        std::make_shared<const Tensor>(read_tensor(field.bytes(), source_, nullptr, is_weight));
     if (field.number() == AttributeProto::t) {
       attribute.data = tensor;
       return;

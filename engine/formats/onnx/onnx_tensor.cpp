@@ -8,6 +8,7 @@
 
 #include "engine/formats/onnx/onnx_schema.h"
 #include "engine/formats/tensor_data.h"
+#include "engine/ir/absent_data.h"
 #include "engine/ir/packed_bits.h"
 
 namespace shapewright {
@@ -20,7 +21,8 @@ using onnx::TensorProto;
 struct StoredData {
   std::optional<std::string_view> raw;
   std::vector<FieldReader> typed;
-  std::vector<std::string_view> external_entries;
+  std::vector<FieldReader> external_entries;
+  bool may_be_absent = false;
 };
 
 /// The field that holds elements of this type when `raw_data` does not.
@@ -86,23 +88,25 @@ uint64_t parse_count(std::string_view key, std::string_view text) {
   throw Error(fmt::format("the {} of its external data, '{}', is no number of bytes", key, printable(text)));
 }
 
-void read_external_data(Tensor& tensor, const std::vector<std::string_view>& entries, DataReader& reader) {
+void read_external_data(Tensor& tensor, const StoredData& stored, DataReader& reader) {
   DataRange range;
-  for (const std::string_view entry : entries) {
-    const auto [key, value] = read_entry(entry);
+  for (const FieldReader& entry : stored.external_entries) {
+    const auto [key, value] = read_entry(entry.bytes());
     if (key == "location") range.location = value;
     if (key == "offset" && !value.empty()) range.offset = parse_count(key, value);
     if (key == "length" && !value.empty()) range.length = parse_count(key, value);
   }
   if (range.length.value_or(0) == 0 && bit_width(tensor.element) > 0) range.length = data_size(tensor);
-  const MappedFile data = reader.read(range);
+  const MappedFile data = reader.read(range, stored.may_be_absent && data_size(tensor) > 0);
   borrow_data(tensor, data.bytes, data);
+  if (!is_absent(tensor)) return;
+  for (const FieldReader& entry : stored.external_entries) tensor.unparsed += entry.whole();
 }
 
 void read_data(Tensor& tensor, StoredData& stored, TensorSource& source) {
   const bool is_string = tensor.element == ElementType::string;
   if (tensor.external && !is_string) {
-    read_external_data(tensor, stored.external_entries, source.external);
+    read_external_data(tensor, stored, source.external);
   } else if (stored.raw && !stored.raw->empty() && !is_string) {
     borrow_data(tensor, *stored.raw, source.model_file);
   } else if (bit_width(tensor.element) > 0 || is_string) {
@@ -110,14 +114,15 @@ void read_data(Tensor& tensor, StoredData& stored, TensorSource& source) {
   } else {
     for (const FieldReader& part : stored.typed) tensor.unparsed += part.whole();
   }
-  check_data(tensor);
+  if (!is_absent(tensor)) check_data(tensor);
 }
 
 }  // namespace
 
-Tensor read_tensor(std::string_view message, TensorSource& source, std::string* name) {
+Tensor read_tensor(std::string_view message, TensorSource& source, std::string* name, bool may_be_absent) {
   Tensor tensor;
   StoredData stored;
+  stored.may_be_absent = may_be_absent;
   for (FieldReader field(message); field.next();) {
     switch (field.number()) {
       case TensorProto::dims: field.append_integers(tensor.dims); break;
@@ -129,7 +134,7 @@ Tensor read_tensor(std::string_view message, TensorSource& source, std::string* 
       case TensorProto::int64_data:
       case TensorProto::double_data:
       case TensorProto::uint64_data: stored.typed.push_back(field); break;
-      case TensorProto::external_data: stored.external_entries.push_back(field.bytes()); break;
+      case TensorProto::external_data: stored.external_entries.push_back(field); break;
       case TensorProto::data_location: tensor.external = field.integer() == onnx::kExternalLocation; break;
       case TensorProto::name:
         if (name) *name = field.bytes();
@@ -167,6 +172,7 @@ void write_tensor(MessageWriter& out, const Tensor& tensor, std::string_view nam
   // A tensor that was an attribute may have a name among these. The later of two names counts.
   out.fields(tensor.unparsed);
   out.bytes_unless_empty(TensorProto::name, name);
+  if (is_absent(tensor)) return out.integer(TensorProto::data_location, onnx::kExternalLocation);
   const std::string_view bytes = as_chars(tensor.bytes);
   if (const std::optional<DataRange> range =
           external ? external->place(bytes, tensor.external) : std::nullopt) {

@@ -14,7 +14,8 @@ struct TensorSource {
 };
 
 /// With `name`, the tensor's name goes there. Without, it stays among the unparsed fields.
-Tensor read_tensor(std::string_view message, TensorSource& source, std::string* name = nullptr);
+Tensor read_tensor(std::string_view message, TensorSource& source, std::string* name = nullptr,
+                   bool may_be_absent = false);
 SparseTensor read_sparse_tensor(std::string_view message, TensorSource& source, std::string* name = nullptr);
 
 /// Without `external`, all data goes in the message.

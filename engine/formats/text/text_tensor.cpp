@@ -6,10 +6,11 @@
 #include <cstring>
 
 #include "engine/formats/files/file_limits.h"
+#include "engine/formats/onnx/wire.h"
 #include "engine/formats/tensor_data.h"
 #include "engine/formats/text/text_number.h"
 #include "engine/formats/text/text_type.h"
-#include "engine/formats/onnx/wire.h"
+#include "engine/ir/absent_data.h"
 
 namespace shapewright {
 namespace {
@@ -149,6 +150,7 @@ bool is_uniform(const Tensor& tensor) {
 }
 
 std::string print_data(const Tensor& tensor, bool elide) {
+  if (is_absent(tensor)) return "...";
   if (is_uniform(tensor)) return print_number(tensor, 0);
   if (elide && tensor.size() > kLargestNotElided) return "...";
   if (tensor.element == ElementType::string ||
@@ -194,7 +196,8 @@ Literal parse_literal(Scanner& in, const Annotation& declared) {
 }
 
 std::optional<std::string> print_short_literal(const Tensor& tensor) {
-  if (tensor.dims.size() > 1 || tensor.size() > kLargestShort || !is_readable(tensor.element))
+  if (tensor.dims.size() > 1 || tensor.size() > kLargestShort || !is_readable(tensor.element) ||
+      is_absent(tensor))
     return std::nullopt;
   const ElementType implied = tensor.size() == 0 ? ElementType::int64 : implied_type(print_number(tensor, 0));
   if (implied != tensor.element) return std::nullopt;

@@ -2,11 +2,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "engine/api/model_bridge.h"
-#include "engine/formats/tosa/tosa.h"
 #include "engine/formats/tosa/lowering.h"
+#include "engine/formats/tosa/tosa.h"
 #include "engine/ir/error.h"
-#include "shapewright/optimize.h"
 
 namespace shapewright::convert {
 namespace {
@@ -86,7 +84,7 @@ class GraphLowering {
 
   /// Throws sw::Error.
   Results lowered(Site& site) {
-    if (const std::string unknown = why_opaque(site.node); !unknown.empty()) throw sw::Error(unknown);
+    if (const std::string unknown = site.node.why_opaque(); !unknown.empty()) throw sw::Error(unknown);
     const Lowering* lowering = find_lowering(site.node.op());
     const sw::Value first = site.node.outputs().empty() ? sw::Value() : site.node.outputs()[0];
     if (site.node.op() == "Shape" || site.node.op() == "Size")
@@ -106,7 +104,7 @@ class GraphLowering {
   /// A refusal counts only if an output needs the node: most nodes that compute sizes are not needed.
   void lower(const sw::Node& node) {
     const std::vector<sw::Value> outputs = node.outputs();
-    if (node.op() == "Constant" && why_opaque(node).empty()) return;
+    if (node.op() == "Constant" && node.why_opaque().empty()) return;
     to_.begin(describe(node));
     Site site{to_, node, {}, ""};
     Results data;  // the operands other than lists of sizes, whose own refusals would add nothing
@@ -160,9 +158,8 @@ size_t Site::axis(int64_t fallback) const {
   return static_cast<size_t>(stated < 0 ? stated + rank : stated);
 }
 
-Tosa lower_to_tosa(const sw::Graph& graph) {
-  sw::Graph optimized = sw::optimize(graph, {.static_slices = true}).graph;
-  Tosa tosa;
+sw::Lowered lower_to_tosa(sw::Graph optimized) {
+  sw::Lowered tosa;
   for (const auto& [condition, origin] : optimized.requirements())
     tosa.requirements.push_back(condition.to_string() + ", from " + origin);
   std::ranges::move(assume_no_empty_tensors(optimized), std::back_inserter(tosa.requirements));

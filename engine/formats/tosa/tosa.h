@@ -1,18 +1,12 @@
 // A graph as a function of MLIR 19's TOSA dialect. docs/convert.md lists the ops.
 #pragma once
 
-#include "shapewright/graph.h"
+#include "shapewright/lower.h"
 
 namespace shapewright::convert {
 
-struct Tosa {
-  std::string text;
-  /// What the function relies on and its types do not show, each with its origin.
-  std::vector<std::string> requirements;
-};
-
-/// Optimizes a copy of `graph`, and lowers that. Throws sw::Error, which names every node that TOSA cannot
+/// `optimized` has static slices, and gains facts. Throws sw::Error, which names every node that TOSA cannot
 /// express.
-Tosa lower_to_tosa(const sw::Graph& graph);
+sw::Lowered lower_to_tosa(sw::Graph optimized);
 
 }  // namespace shapewright::convert

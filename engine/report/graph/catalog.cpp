@@ -6,6 +6,7 @@
 
 #include "engine/formats/text/text_number.h"
 #include "engine/formats/text/text_scanner.h"
+#include "engine/ir/absent_data.h"
 #include "engine/ops/symbolic/contents.h"
 
 namespace shapewright::dump {
@@ -70,8 +71,9 @@ struct AttributeWriter {
   }
   void operator()(const std::shared_ptr<const Tensor>& tensor) {
     text << phrase_of(Type::tensor(tensor->element, Shape(tensor->dims.begin(), tensor->dims.end())));
-    sum_up(tensor->size() == 1 && is_readable(tensor->element) ? "{" + print_number(*tensor, 0) + "}"
-                                                               : "{...}");
+    sum_up(tensor->size() == 1 && is_readable(tensor->element) && !is_absent(*tensor)
+               ? "{" + print_number(*tensor, 0) + "}"
+               : "{...}");
   }
   template <class T>
   void operator()(const std::vector<T>& list) {

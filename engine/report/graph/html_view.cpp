@@ -5,9 +5,8 @@
 #include <filesystem>
 
 #include "engine/analysis/facts/requirements.h"
-#include "tools/cli/report.h"
-#include "engine/report/graph/json_list.h"
 #include "engine/report/graph/slice_notation.h"
+#include "engine/report/json_list.h"
 
 namespace shapewright::dump {
 namespace {
@@ -36,9 +35,8 @@ class PageData {
  public:
   explicit PageData(const Story& story) : story_(story), analysis_(*story.run->analysis) {}
 
-  Json build(const std::string& path, const std::string& place) && {
+  Json build(const sw::Report& report, const std::string& path, const std::string& place) && {
     const Optimization& run = *story_.run;
-    const Report report = make_report(analysis_);
     Json data{{"title", printable(std::filesystem::path(path).filename().string())}, {"place", place}};
     data.get_ref<Json::object_t&>().reserve(32);  // growing would copy all that it holds
     for (const SymbolOrigin& origin : analysis_.symbols().all()) {
@@ -53,10 +51,10 @@ class PageData {
     data["requires"] = list_of(shown_requirements(analysis_), [&](const Requirement& requirement) {
       return Json{size(requirement.condition), visible(requirement.origin)};
     });
-    data["otherFacts"] = list_of(report.other_facts, [](const Report::Condition& entry) {
+    data["otherFacts"] = list_of(report.other_facts, [](const sw::Report::Fact& entry) {
       return Json::array({visible(entry.fact), visible(entry.origin)});
     });
-    data["stops"] = list_of(report.gaps, [](const Report::Gap& gap) {
+    data["stops"] = list_of(report.stops, [](const sw::Report::Stop& gap) {
       return Json::array({gap.node, visible(gap.reason)});
     });
     data["offers"] = list_of(run.offers.assumptions, [&](const Offer& offer) {
@@ -208,9 +206,10 @@ class PageData {
 
 }  // namespace
 
-std::string report_html(const Story& story, const std::string& path, const std::string& place) {
+std::string report_html(const Story& story, const sw::Report& report, const std::string& path,
+                        const std::string& place) {
   const std::string data =
-      PageData(story).build(path, place).dump(-1, ' ', true, Json::error_handler_t::replace);
+      PageData(story).build(report, path, place).dump(-1, ' ', true, Json::error_handler_t::replace);
   std::string page(kPage[0]);
   // Inside a script element only `<` can start anything, and JSON has it only in strings.
   for (const char c : data) c == '<' ? page.append("\\u003c") : page += c;

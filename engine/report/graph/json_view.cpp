@@ -1,8 +1,8 @@
 #include "engine/report/graph/json_view.h"
 
-#include "solver/expr/spelled.h"
-#include "engine/report/graph/json_list.h"
 #include "engine/report/graph/slice_notation.h"
+#include "engine/report/json_list.h"
+#include "solver/expr/spelled.h"
 
 namespace shapewright::dump {
 namespace {

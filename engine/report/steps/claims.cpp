@@ -6,7 +6,7 @@
 #include <charconv>
 #include <set>
 
-#include "engine/report/graph/visible.h"
+#include "engine/report/visible.h"
 
 namespace shapewright::dump {
 

@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "engine/ir/type.h"
-#include "engine/report/graph/visible.h"
+#include "engine/report/visible.h"
 
 namespace shapewright::dump {
 

@@ -1,10 +1,8 @@
 #include "engine/runtime/cpu/blas.h"
 
 #include <cblas.h>
-#include <unistd.h>
 
 #include <climits>
-#include <cstdlib>
 #include <mutex>
 
 #include "engine/runtime/cuda/ops/shared_steps.h"
@@ -106,16 +104,6 @@ void add_product(SegmentBuilder& steps, View c, View a, View b, float alpha, flo
                     });
                   });
             });
-}
-
-void restart_if_blas_is_mistuned([[maybe_unused]] char** arguments) {
-#ifdef __x86_64__
-  constexpr const char* kVariable = "OPENBLAS_CORETYPE";
-  if (std::getenv(kVariable) || std::string_view(openblas_get_corename()) != "Prescott") return;
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
-  setenv(kVariable, __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell", 1);
-  execv("/proc/self/exe", arguments);  // if this fails, the slow kernels still give the right results
-#endif
 }
 
 }  // namespace shapewright::exec

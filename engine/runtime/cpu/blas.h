@@ -45,8 +45,4 @@ class Product {
 /// Throws CannotRun if a dimension is beyond BLAS's 32 bits.
 void add_product(SegmentBuilder& steps, View c, View a, View b, float alpha = 1, float beta = 0);
 
-/// For the start of `main`. An OpenBLAS that is older than the CPU falls back on kernels from 2004, and reads
-/// the variable that overrides this only as it loads; so this sets it and executes the program anew.
-void restart_if_blas_is_mistuned(char** arguments);
-
 }  // namespace shapewright::exec

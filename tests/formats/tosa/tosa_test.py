@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.formats.tosa import mlir
 from tests.formats.tensorflow.model_files import GraphDef
+from tests.formats.tosa import mlir
 from tools.fuzz.runtime import open_session
 
 HEADER = "shapewright graph 1\nopset 18\nopset shapewright 1\n"

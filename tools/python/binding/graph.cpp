@@ -1,7 +1,6 @@
 // The module `_core`: graphs, their values and their nodes. `_core.pyi` has the types.
 #include <nanobind/stl/filesystem.h>
 
-#include "shapewright/optimize.h"
 #include "tools/python/binding/casts.h"
 
 namespace sw::python {
@@ -59,54 +58,9 @@ Node add_node(Graph& graph, std::string op, nb::handle inputs, const std::option
   return graph.add(spec);
 }
 
-Graph load(nb::handle source, Texts assume, Texts shapes, bool freeze, bool trust_names,
-           const Context& context, nb::handle progress) {
-  const LoadOptions options{std::move(assume), std::move(shapes),     freeze,
-                            context,           progress_of(progress), trust_names};
-  const bool is_bytes = nb::isinstance<nb::bytes>(source);
-  const auto bytes = is_bytes ? nb::borrow<nb::bytes>(source) : nb::bytes("");
-  const std::string_view data(bytes.c_str(), bytes.size());
-  std::filesystem::path path;
-  if (!is_bytes && !nb::try_cast(source, path))
-    throw nb::type_error("a model is an onnx.ModelProto, bytes or a path");
-  const nb::gil_scoped_release unlock;
-  return is_bytes ? Graph::from_bytes(std::string(data), options) : Graph::load(path, options);
-}
-
-nb::dict dict_of(const Report& report) {
-  const auto census = [](const Report::Census& counts) {
-    return nb::cast(std::map<std::string, size_t>{
-        {"nodes", counts.nodes}, {"slices", counts.slices}, {"dynamic_slices", counts.dynamic_slices}});
-  };
-  nb::list still_dynamic;
-  for (const auto& [node, reason] : report.still_dynamic) still_dynamic.append(nb::make_tuple(node, reason));
-  nb::list offers;
-  for (const Report::Offer& offer : report.offers)
-    offers.append(nb::make_tuple(offer.assumption, offer.slices, offer.reshapes));
-  nb::list kept_checks;
-  for (const auto& [node, fact] : report.kept_checks) kept_checks.append(nb::make_tuple(node, fact));
-  nb::dict result;
-  result["before"] = census(report.before);
-  result["after"] = census(report.after);
-  result["steps"] = report.steps;
-  result["still_dynamic"] = still_dynamic;
-  result["offers"] = offers;
-  result["kept_checks"] = kept_checks;
-  result["trust_names"] = nb::none();
-  if (const auto& names = report.trust_names)
-    result["trust_names"] = nb::make_tuple(names->slices, names->reshapes, names->checks);
-  return result;
-}
-
-nb::tuple optimize_graph(const Graph& graph, bool keep_checks, bool static_slices, Texts keep, Texts disable,
-                         std::optional<size_t> stop_after, nb::handle progress) {
-  const OptimizeOptions options{keep_checks,        static_slices, std::move(keep),
-                                std::move(disable), stop_after,    progress_of(progress)};
-  Optimized result = [&] {
-    const nb::gil_scoped_release unlock;
-    return optimize(graph, options);
-  }();
-  return nb::make_tuple(std::move(result.graph), dict_of(result.report));
+/// What is written in Python.
+nb::object in_python(const char* module, const char* function) {
+  return nb::module_::import_(module).attr(function);
 }
 
 nb::bytes bytes_of(const Graph& graph) {
@@ -157,6 +111,7 @@ void bind_parts(nb::module_& module) {
       .def_prop_ro("outputs", [](const Node& node) { return or_none_each(node.outputs()); })
       .def_prop_ro("attributes", [](const Node& node) { return python::dict_of(node.attributes()); })
       .def_prop_ro("slice", &Node::slice)
+      .def_prop_ro("why_opaque", &Node::why_opaque)
       .def("__repr__", [](const Node& node) { return "Node(" + node.op() + ", '" + node.name() + "')"; });
 }
 
@@ -226,9 +181,16 @@ void bind_graph(nb::module_& module) {
           "find", [](const Graph& graph, const std::string& name) { return or_none(graph.find(name)); },
           "name"_a)
       .def("opset", &Graph::opset, "domain"_a = "")
-      .def("optimize", optimize_graph, nb::kw_only(), "keep_checks"_a = false, "static_slices"_a = false,
-           "keep"_a = nb::tuple(), "disable"_a = nb::tuple(), "stop_after"_a = nb::none(),
-           "progress"_a = nb::none())
+      .def("optimize",
+           [](nb::handle graph, const nb::kwargs& keywords) {
+             return in_python("shapewright._models", "optimize_graph")(graph, **keywords);
+           })
+      .def("describe", [](nb::handle graph) { return in_python("shapewright._models", "describe")(graph); })
+      .def_prop_ro("warnings", &Graph::warnings)
+      .def("__repr__",
+           [](nb::handle graph) { return in_python("shapewright._reports", "graph_repr")(graph); })
+      .def("_repr_html_",
+           [](nb::handle graph) { return in_python("shapewright._reports", "graph_html")(graph); })
       .def("save", &Graph::save, "path"_a, Unlocked())
       .def("to_bytes", bytes_of)
       .def("to_text", &Graph::to_text, Unlocked())
@@ -252,6 +214,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_context(module);
   bind_parts(module);
   bind_graph(module);
-  module.def("_load", load, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg().none());
+  bind_verbs(module);
 }

@@ -1,12 +1,13 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NoReturn, TypeAlias, TypedDict, type_check_only
+from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 import onnx
 
-from shapewright._models import Progress
+from shapewright._models import Path, Progress
+from shapewright._reports import Report
 
 __version__: str
 
@@ -113,16 +114,20 @@ class Node:
     def attributes(self) -> dict[str, Any]: ...
     @property
     def slice(self) -> StaticSlice | None: ...
+    @property
+    def why_opaque(self) -> str: ...
 
-@type_check_only
-class _Report(TypedDict):
-    before: dict[str, int]
-    after: dict[str, int]
-    steps: dict[str, int]
-    still_dynamic: list[tuple[str, str]]
-    offers: list[tuple[str, int, int]]
-    kept_checks: list[tuple[str, str]]
-    trust_names: tuple[int, int, int] | None
+class RuleResult:
+    @property
+    def name(self) -> str: ...
+    @property
+    def passed(self) -> bool: ...
+    @property
+    def text(self) -> str: ...
+
+def list_rules(*files: Path) -> list[RuleResult]: ...
+def prove_rules(*files: Path) -> list[RuleResult]: ...
+def test_rules(*files: Path) -> list[RuleResult]: ...
 
 class Graph:
     def __init__(
@@ -173,8 +178,21 @@ class Graph:
         disable: Sequence[str] = (),
         stop_after: int | None = None,
         progress: Progress | None = None,
-    ) -> tuple[Graph, _Report]:
+        rules: Path | Iterable[Path] = (),
+        require_static: bool = False,
+        check: bool = False,
+        check_inputs: Mapping[str, Any] | Path | Iterable[Path] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        output: Path | None = None,
+        report: Path | None = None,
+        emit_proofs: Path | None = None,
+    ) -> tuple[Graph, Report]:
         """A better graph and the report. This one stays as it is."""
+    def describe(self) -> Report:
+        """What inference found."""
+    @property
+    def warnings(self) -> list[str]: ...
     def save(self, path: str | os.PathLike[str]) -> None: ...
     def to_bytes(self) -> bytes: ...
     def to_text(self) -> str: ...
@@ -221,16 +239,20 @@ class _Tensor:
     def __dlpack__(self, **wishes: object) -> object: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
-def _load(
-    source: object,
-    assume: list[str],
-    shapes: list[str],
-    freeze: bool,
-    trust_names: bool,
-    context: Context,
-    progress: Progress | None,
-    /,
-) -> Graph: ...
+class _Report:
+    @property
+    def warnings(self) -> list[str]: ...
+    def to_text(self) -> str: ...
+    def to_json(self) -> str: ...
+
+def _load(source: object, /, **keywords: object) -> Graph: ...
+def _optimize(graph: Graph, consume: bool, /, **keywords: object) -> tuple[Graph, _Report]: ...
+def _describe(graph: Graph, /) -> _Report: ...
+def _check(original: Graph, result: Graph, /, **keywords: object) -> tuple[list[str], list[str]]: ...
+def _explain(graph: Graph, tensor: str, /) -> tuple[str, str]: ...
+def _dump(graph: Graph, /, **keywords: object) -> str: ...
+def _lower(graph: Graph, /, **keywords: object) -> str: ...
+def _run_files(graph: Graph, on_cuda: bool, /, **keywords: object) -> str: ...
 def _make_static(
     shape: object, dialect: str, parts: tuple[object, ...], assume: list[str], sizes: list[str], /
 ) -> StaticSlice: ...

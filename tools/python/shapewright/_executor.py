@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from shapewright._core import Graph
 from shapewright._models import Progress, load
+from shapewright._verbs import is_cuda
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,10 +28,8 @@ class Executor:
     ) -> None:
         from shapewright import _run  # loads BLAS
 
-        if device not in ("cpu", "cuda"):
-            raise ValueError(f"the device is 'cpu' or 'cuda', not {device!r}")
-        graph = model if isinstance(model, Graph) else load(model)
-        self._engine = _run.compile(graph, threads, device == "cuda", stream, progress)
+        graph = model if isinstance(model, Graph) else load(model, lazy=True)
+        self._engine = _run.compile(graph, threads, is_cuda(device), stream, progress)
         self._stream = stream
 
     def fork(self) -> Executor:

@@ -3,23 +3,58 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from shapewright._core import Context, Graph, _load
+from shapewright._core import Context, Graph, _describe, _load, _optimize
+from shapewright._reports import ModelWarning, Report, report_of
 
 # Importing `typing` or `onnx` here would slow the start of the command.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any, TypedDict, Unpack
+
     from onnx import ModelProto
 
-    Model = ModelProto | bytes | bytearray | memoryview | str | os.PathLike[str]
-    Shapes = Mapping[str, Sequence[int | str | None]]
+    Path = str | os.PathLike[str]
+    Model = ModelProto | bytes | bytearray | memoryview | Path
+    Shapes = Mapping[str, Sequence[int | str | None] | str]
+
+    class Loading(TypedDict, total=False):
+        """The keywords of `load`, which every function of a model takes."""
+
+        assume: str | Iterable[str]
+        shapes: Shapes | None
+        freeze_initializers: bool
+        trust_names: bool
+        signature: str | None
+        map_weights: bool
+        context: Context | None
+        progress: Progress | None
+
 
 Progress = Callable[[str, int, int], object]
 
 
 def texts(one_or_many: str | Iterable[str]) -> list[str]:
     return [one_or_many] if isinstance(one_or_many, str) else list(one_or_many)
+
+
+def is_onnx_ir(model: object) -> bool:
+    return "onnx_ir" in sys.modules and isinstance(model, sys.modules["onnx_ir"].Model)
+
+
+def proto_of_onnx_ir(model: Any) -> Any:
+    """With the weights that it has left in their files, if those are there."""
+    import onnx_ir
+    from onnx.external_data_helper import load_external_data_for_model
+
+    proto = onnx_ir.to_proto(model)
+    weights = [value.const_value for graph in model.graphs() for value in graph.initializers.values()]
+    external = [tensor for tensor in weights if isinstance(tensor, onnx_ir.ExternalTensor)]
+    if external and all(os.access(tensor.path, os.F_OK) for tensor in external):
+        load_external_data_for_model(proto, os.fspath(external[0].base_dir))
+    return proto
 
 
 def load(
@@ -29,11 +64,20 @@ def load(
     shapes: Shapes | None = None,
     freeze_initializers: bool = False,
     trust_names: bool = False,
+    signature: str | None = None,
+    lazy: bool = False,
+    map_weights: bool = False,
     context: Context | None = None,
     progress: Progress | None = None,
 ) -> Graph:
-    """Reads and infers a model. `assume="seq >= 4"` and `shapes={"ids": [1, "seq"]}` declare facts."""
-    source = model.SerializeToString() if hasattr(model, "SerializeToString") else model
+    """Reads and infers ONNX, TFLite, a frozen GraphDef or the text form.
+
+    `assume="seq >= 4"` and `shapes={"ids": [1, "seq"]}` declare facts. With `lazy`, inference waits for the
+    first question. With `map_weights`, the file is not read into memory, and must not be written into.
+    """
+    source: Any = proto_of_onnx_ir(model) if is_onnx_ir(model) else model
+    if hasattr(source, "SerializeToString"):
+        source = source.SerializeToString()
     if isinstance(source, bytearray | memoryview):
         source = bytes(source)
     declared = [
@@ -41,59 +85,117 @@ def load(
         for name, dims in (shapes or {}).items()
     ]
     return _load(
-        source, texts(assume), declared, freeze_initializers, trust_names, context or Context(), progress
+        source,
+        assume=assume,
+        shapes=declared,
+        freeze_initializers=freeze_initializers,
+        trust_names=trust_names,
+        signature=signature,
+        lazy=lazy,
+        map_weights=map_weights,
+        context=context,
+        progress=progress,
     )
+
+
+def graph_of(model: Graph | Model, loading: Loading) -> Graph:
+    """For a function that is done with the graph when it returns."""
+    if not isinstance(model, Graph):
+        return load(model, lazy=True, **loading)
+    for name in loading.keys() - {"progress"}:
+        raise TypeError(f"{name!r} is no keyword for a Graph, which is loaded already")
+    return model
+
+
+def handed_back(model: object, graph: Graph, warnings: list[str]) -> Any:
+    """The graph in the form in which the model came."""
+    if isinstance(model, Graph):
+        return graph
+    warn(warnings)
+    proto = graph.to_onnx()
+    return sys.modules["onnx_ir"].from_proto(proto) if is_onnx_ir(model) else proto
+
+
+def warn(lines: list[str]) -> None:
+    import warnings
+
+    for line in lines:
+        warnings.warn(line, ModelWarning, stacklevel=4)
+
+
+def optimize_graph(graph: Graph, **keywords: Any) -> tuple[Graph, Report]:
+    better, report = _optimize(graph, False, **keywords)
+    return better, report_of(report)
+
+
+def describe(graph: Graph) -> Report:
+    return report_of(_describe(graph))
 
 
 def infer(
-    model: Model,
+    model: Graph | Model,
     *,
-    assume: str | Iterable[str] = (),
-    shapes: Shapes | None = None,
-    freeze_initializers: bool = False,
-    trust_names: bool = False,
-    context: Context | None = None,
-    progress: Progress | None = None,
-) -> ModelProto:
-    """The same nodes, with every shape that is proved annotated. `model` stays as it is."""
-    return load(
-        model,
-        assume=assume,
-        shapes=shapes,
-        freeze_initializers=freeze_initializers,
-        trust_names=trust_names,
-        context=context,
-        progress=progress,
-    ).to_onnx()
+    output: Path | None = None,
+    return_report: bool = False,
+    **loading: Unpack[Loading],
+) -> Any:
+    """The same nodes, with every shape that is proved annotated. `model` stays as it is.
+
+    The weights may be absent, as after `onnx.load(path, load_external_data=False)`. `output` and
+    `return_report` are as for `optimize`, and the other keywords are those of `load`.
+    """
+    graph = graph_of(model, loading)
+    if output is not None:
+        graph.save(output)
+        return describe(graph)
+    result = handed_back(model, graph, graph.warnings)
+    return (result, describe(graph)) if return_report else result
 
 
 def optimize(
-    model: Model,
+    model: Graph | Model,
     *,
-    assume: str | Iterable[str] = (),
-    shapes: Shapes | None = None,
-    freeze_initializers: bool = False,
-    trust_names: bool = False,
     keep_checks: bool = False,
     keep: str | Iterable[str] = (),
     disable: str | Iterable[str] = (),
-    context: Context | None = None,
-    progress: Progress | None = None,
-) -> ModelProto:
-    """The model with static slices and annotated shapes. `model` stays as it is.
+    stop_after: int | None = None,
+    rules: Path | Iterable[Path] = (),
+    require_static: bool = False,
+    check: bool = False,
+    check_inputs: Mapping[str, Any] | Path | Iterable[Path] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    output: Path | None = None,
+    report: Path | None = None,
+    emit_proofs: Path | None = None,
+    return_report: bool = False,
+    **loading: Unpack[Loading],
+) -> Any:
+    """The model with static slices and annotated shapes, as a ModelProto. `model` stays as it is.
 
-    The facts that the result relies on are in its metadata, under "shapewright.requires".
+    Each keyword is the command's flag, or one of `load`. An `onnx_ir.Model` or a `Graph` comes back as one.
+    With `return_report` the result is `(model, Report)`. With `output` the model goes to that file, and the
+    result is the Report alone.
     """
-    graph = load(
-        model,
-        assume=assume,
-        shapes=shapes,
-        freeze_initializers=freeze_initializers,
-        trust_names=trust_names,
-        context=context,
-        progress=progress,
+    better, made = _optimize(
+        graph_of(model, loading),
+        not isinstance(model, Graph),
+        keep_checks=keep_checks,
+        keep=keep,
+        disable=disable,
+        stop_after=stop_after,
+        rules=rules,
+        require_static=require_static,
+        check=check,
+        check_inputs=check_inputs,
+        rtol=rtol,
+        atol=atol,
+        output=output,
+        report=report,
+        emit_proofs=emit_proofs,
+        progress=loading.get("progress"),
     )
-    better, _ = graph.optimize(
-        keep_checks=keep_checks, keep=texts(keep), disable=texts(disable), progress=progress
-    )
-    return better.to_onnx()
+    if output is not None:
+        return report_of(made)
+    result = handed_back(model, better, made.warnings)
+    return (result, report_of(made)) if return_report else result

@@ -38,6 +38,9 @@ SW_API void sw_status_free(sw_status* status);
 /* For a callback to return. */
 SW_API sw_status* sw_status_create(const char* message);
 
+/* For each text that a function gives through a `char**`. */
+SW_API void sw_text_free(char* text);
+
 /* Returns 0 to cancel. `total` is 0 where it is not known. */
 typedef int (*sw_progress)(void* user, const char* stage, size_t done, size_t total);
 
@@ -93,7 +96,10 @@ typedef struct sw_load_options {
   int freeze_initializers;
   sw_progress progress;
   void* user;
-  int trust_names; /* input axes of one name are one size, also in an ONNX file */
+  int trust_names;       /* input axes of one name are one size, also in an ONNX file */
+  const char* signature; /* of a TFLite model */
+  int lazy;              /* infer at the first question; see sw_optimize_consuming */
+  int map_weights;       /* the files must then not be written into while the graph lives */
 } sw_load_options;
 
 SW_API sw_status* sw_graph_create(const sw_graph_options* options, sw_graph** graph);
@@ -107,6 +113,7 @@ SW_API sw_status* sw_graph_save(const sw_graph* graph, const char* path);
 /* Each of these two results is valid until the next call of either on that graph. */
 SW_API sw_status* sw_graph_to_bytes(const sw_graph* graph, const void** bytes, size_t* size);
 SW_API sw_status* sw_graph_to_text(const sw_graph* graph, const char** text);
+SW_API sw_status* sw_graph_warnings(const sw_graph* graph, const char* const** list, size_t* count);
 
 /* Building. A name that is NULL is chosen for you. */
 
@@ -141,6 +148,7 @@ typedef struct sw_node_info {
   const char* name;
   size_t output_count;            /* 1 if 0 */
   const sw_value* const* outputs; /* only filled */
+  const char* why_opaque;         /* only filled; mostly empty */
 } sw_node_info;
 
 /* Each dimension is "3", "batch", "past + seq" or "?". A negative rank is one that is not known. */
@@ -252,7 +260,20 @@ SW_API sw_status* sw_make_static(const sw_dynamic_slice* dynamic, sw_slice** sli
 SW_API sw_status* sw_node_slice(const sw_node* node, sw_slice** slice);
 SW_API void sw_slice_free(sw_slice* slice);
 
-/* Optimizing. The options and the report are those of optimize.h. */
+/* Optimizing and checking. The options and the report are those of optimize.h, check.h and report.h. */
+
+typedef struct sw_check_options {
+  size_t size;
+  const char* const* names; /* of the arrays */
+  const struct DLManagedTensor* const* arrays;
+  size_t array_count;
+  const char* const* files;
+  size_t file_count;
+  const double* rtol;
+  const double* atol;
+  sw_progress progress;
+  void* user;
+} sw_check_options;
 
 typedef struct sw_optimize_options {
   size_t size;
@@ -265,6 +286,14 @@ typedef struct sw_optimize_options {
   const size_t* stop_after;
   sw_progress progress;
   void* user;
+  const char* const* rules;
+  size_t rule_count;
+  int require_static;
+  int check;
+  const sw_check_options* check_with; /* implies `check` */
+  const char* output;
+  const char* report;
+  const char* emit_proofs;
 } sw_optimize_options;
 
 typedef struct sw_census {
@@ -288,6 +317,52 @@ typedef struct sw_report {
 /* `report` may be NULL. What it points at belongs to `result`. */
 SW_API sw_status* sw_optimize(const sw_graph* graph, const sw_optimize_options* options, sw_report* report,
                               sw_graph** result);
+/* The same, but it frees `graph`, even if it fails. For one that was loaded with `lazy`, that spares a copy.
+ */
+SW_API sw_status* sw_optimize_consuming(sw_graph* graph, const sw_optimize_options* options,
+                                        sw_report* report, sw_graph** result);
+/* Fails where the two differ. `compared` may be NULL, or gets the number of sets of inputs with equal
+ * results. */
+SW_API sw_status* sw_check(const sw_graph* original, const sw_graph* result, const sw_check_options* options,
+                           size_t* compared);
+
+/* Reports and views, as in report.h, explain.h, dump.h, lower.h and rules.h. Each gives what the command
+ * prints. */
+
+/* The whole report of the call that made `graph` if that was an `sw_optimize`, and otherwise that of
+ * inference. */
+SW_API sw_status* sw_graph_report(const sw_graph* graph, int json, char** text);
+SW_API sw_status* sw_explain(const sw_graph* graph, const char* tensor, int json, char** text);
+
+typedef struct sw_dump_options {
+  size_t size;
+  const char* format;
+  int brief;
+  const char* around;
+  const size_t* depth;
+  int rewrites;
+  const char* const* rule;
+  size_t rule_count;
+  const char* step;
+  const char* why_not;
+  const char* output;
+  const sw_optimize_options* optimize;
+} sw_dump_options;
+
+SW_API sw_status* sw_dump(const sw_graph* graph, const sw_dump_options* options, char** text);
+
+typedef struct sw_lower_options {
+  size_t size;
+  const char* to; /* "tosa" if NULL */
+  const char* output;
+} sw_lower_options;
+
+/* What the function relies on is in the comments at its top. */
+SW_API sw_status* sw_lower(const sw_graph* graph, const sw_lower_options* options, char** text);
+
+/* `action` is "list", "prove" or "test". `failed` gets the number of rules that are wrong. */
+SW_API sw_status* sw_rules(const char* action, const char* const* files, size_t file_count, size_t* failed,
+                           char** text);
 
 /* Custom ops and rules, as in context.h. What a callback is given is valid until it returns. */
 

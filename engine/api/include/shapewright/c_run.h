@@ -34,6 +34,18 @@ SW_API sw_status* sw_executor_run(sw_executor* executor, const char* const* name
                                   const struct DLManagedTensor* const* inputs, size_t input_count,
                                   struct DLManagedTensor** outputs, size_t output_count);
 
+typedef struct sw_run_files_options {
+  size_t size;
+  const char* const* inputs; /* "FILE.npz", "NAME=FILE.npy"; random if there are none */
+  size_t input_count;
+  const char* outputs;
+  int profile;
+  const sw_run_options* run;
+} sw_run_files_options;
+
+/* Gives what `shapewright run` prints. */
+SW_API sw_status* sw_run_files(const sw_graph* graph, const sw_run_files_options* options, char** text);
+
 /* NOLINTEND(modernize-use-using) */
 #ifdef __cplusplus
 }

@@ -14,6 +14,11 @@ struct SW_API Error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The options contradict each other, whatever the graph is.
+struct SW_API BadOptions : Error {
+  using Error::Error;
+};
+
 /// A progress function returned false.
 struct SW_API Cancelled : Error {
   Cancelled() : Error("cancelled") {}

@@ -70,6 +70,8 @@ class SW_API Node : public detail::Handle {
   /// For `Slice`, and for `StaticSlice`, `StridedSlice` and `SizedSlice` of the domain "shapewright".
   /// Nothing for another op, or if the rank or the axes are not known.
   std::optional<StaticSlice> slice() const;
+  /// What is not known about the node's version or attributes, so that it is left alone. Mostly empty.
+  std::string why_opaque() const;
 };
 
 struct GraphOptions {
@@ -92,6 +94,14 @@ struct LoadOptions {
   Progress progress = {};
   /// Input axes of one name are one size. Otherwise the names in an ONNX file only spell sizes.
   bool trust_names = false;
+  /// Which signature of a TFLite model, if it has several.
+  std::optional<std::string> signature = {};
+  /// Puts inference off until the graph is first asked something, so that `optimize` is the only one to infer
+  /// it. What `load` would have thrown then comes from that call, and from every later one.
+  bool lazy = false;
+  /// Maps the files instead of reading them, so that weights cost no memory. They must then not be written
+  /// into while the graph, or anything made from it, lives. `save` may still replace them.
+  bool map_weights = false;
 };
 
 class SW_API Graph : public detail::Handle {
@@ -99,7 +109,9 @@ class SW_API Graph : public detail::Handle {
   /// An empty graph.
   Graph();
   explicit Graph(const GraphOptions& options);
-  /// From ONNX or the text form. The weights are read into memory, so the file may then change.
+  /// From ONNX, the text form, TFLite or a frozen GraphDef, told apart by content. The weights are read into
+  /// memory, so the file may then change. If an ONNX model's external data is absent, the graph has shapes
+  /// and a warning, but cannot be optimized or run.
   static Graph load(const std::filesystem::path& path, const LoadOptions& options = {});
   static Graph from_bytes(std::string bytes, const LoadOptions& options = {});
 
@@ -107,6 +119,8 @@ class SW_API Graph : public detail::Handle {
   void save(const std::filesystem::path& path) const;
   std::string to_bytes() const;
   std::string to_text() const;
+  /// What the user should know about the model: opaque nodes, stale annotations, names that do not fit.
+  std::vector<std::string> warnings() const;
 
   // Building. A name that is empty is chosen for you.
 

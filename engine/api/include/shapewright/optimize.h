@@ -1,7 +1,7 @@
 // The main job: hand a graph over, and take back one with static slices and fewer nodes.
 #pragma once
 
-#include "shapewright/graph.h"
+#include "shapewright/check.h"
 
 namespace sw {
 
@@ -18,42 +18,22 @@ struct OptimizeOptions {
   /// The most steps to take.
   std::optional<size_t> stop_after = {};
   Progress progress = {};
-};
+  /// Files of more rules, which are proved as they are read.
+  std::vector<std::filesystem::path> rules = {};
+  /// Throws Error, naming what is left, if a size or a slice bound is still computed.
+  bool require_static = false;
+  /// Holds the result to the original with `sw::check`. Inputs in `check_with` turn this on too.
+  bool check = false;
+  CheckOptions check_with = {};
 
-struct Report {
-  /// Nodes other than `Constant`, those of subgraphs included.
-  struct Census {
-    size_t nodes = 0;
-    size_t slices = 0;
-    size_t dynamic_slices = 0;
-  };
-  struct StillDynamic {
-    std::string node;
-    std::string reason;
-  };
-  /// With `assumption`, this many more slices and `Reshape` targets would become constant.
-  struct Offer {
-    std::string assumption;
-    size_t slices = 0;
-    size_t reshapes = 0;
-    /// And this many of `kept_checks` could go.
-    size_t checks = 0;
-  };
-  /// A node that stays as it is, since without it the result would take sizes at which `fact` is false.
-  struct KeptCheck {
-    std::string node;
-    std::string fact;
-  };
-
-  Census before = {};
-  Census after = {};
-  /// How often each rule or pass changed something.
-  std::map<std::string, size_t> steps = {};
-  std::vector<StillDynamic> still_dynamic = {};
-  std::vector<Offer> offers = {};
-  std::vector<KeptCheck> kept_checks = {};
-  /// What `LoadOptions::trust_names` would buy, if anything. Its assumption is empty.
-  std::optional<Offer> trust_names = {};
+  // Files are written only if all else succeeds, and none may be an input or another of them.
+  /// The result, as `Graph::save` writes it. It may replace the model's own file. A name that ends in `.swg`
+  /// implies `static_slices`.
+  std::filesystem::path output = {};
+  /// An HTML page that shows each step and its proof.
+  std::filesystem::path report = {};
+  /// A folder for what the rewrites rest on, as SMT-LIB 2.
+  std::filesystem::path emit_proofs = {};
 };
 
 struct Optimized {
@@ -64,5 +44,9 @@ struct Optimized {
 /// Leaves `graph` as it is; the two share their weights. The result gives the same outputs wherever `graph`
 /// runs, and no values at sizes that `graph` refuses.
 SW_API Optimized optimize(const Graph& graph, const OptimizeOptions& options = {});
+
+/// The same. Given the only handle of a graph from `LoadOptions::lazy` that was not yet asked anything, it
+/// rewrites that graph itself, which spares a copy. The result's values then have no `origin`.
+SW_API Optimized optimize(Graph&& graph, const OptimizeOptions& options = {});
 
 }  // namespace sw

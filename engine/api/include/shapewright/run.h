@@ -15,8 +15,6 @@ struct RunOptions {
   Progress progress = {};
 };
 
-using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
-
 /// A graph compiled for all sizes, with the memory of its runs. One thread at a time may run it; give each
 /// further thread a `fork`.
 class SW_API Executor {
@@ -40,5 +38,20 @@ class SW_API Executor {
   explicit Executor(std::unique_ptr<Parts> parts);
   std::unique_ptr<Parts> parts_;
 };
+
+struct RunFilesOptions {
+  /// "FILE.npz", "NAME=FILE.npy", or "FILE.npy" for a graph with one input. Random if there are none.
+  std::vector<std::string> inputs = {};
+  /// The `.npz` file to write, or `.npy` for a single output.
+  std::filesystem::path outputs = {};
+  /// Runs twice, and shows where the second run's time goes.
+  bool profile = false;
+  RunOptions run = {};
+};
+
+/// One run from and to NumPy's files, which can hold sequences and optionals too. Gives lines for a person:
+/// the outputs' types, and any profile. A program needs only the component `core` to call it, which loads
+/// `run`.
+SW_API std::string run_files(const Graph& graph, const RunFilesOptions& options = {});
 
 }  // namespace sw

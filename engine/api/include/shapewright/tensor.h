@@ -71,4 +71,6 @@ struct SW_API Tensor {
   std::vector<double> reals() const;
 };
 
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
 }  // namespace sw

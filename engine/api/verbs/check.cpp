@@ -1,0 +1,196 @@
+// Runs a graph and what was made of it, and compares the results and the refusals.
+#include <fmt/core.h>
+
+#include <cmath>
+#include <set>
+
+#include "engine/api/runtime.h"
+#include "engine/api/verbs/array_files.h"
+#include "engine/api/verbs/pipeline.h"
+#include "engine/verify/models/random_inputs.h"
+#include "engine/verify/models/trial_sizes.h"
+
+namespace shapewright {
+namespace {
+
+using sw::CheckOptions;
+using sw::detail::Runner;
+
+/// How `b` differs from `a`, if it does. Floats have a tolerance, since a view and a copy of the same values
+/// may be summed in different orders.
+std::optional<std::string> difference(const Tensor& a, const Tensor& b, const CheckOptions& options) {
+  if (a.element != b.element || a.dims != b.dims)
+    return fmt::format("{} became {}", to_string(type_of(a)), to_string(type_of(b)));
+  if (!is_float(a.element) || !is_readable(a.element))
+    return a.strings == b.strings && std::ranges::equal(a.bytes, b.bytes)
+               ? std::nullopt
+               : std::optional("its elements differ");
+  for (int64_t index = 0, count = a.size(); index < count; ++index) {
+    const double x = a.real(index);
+    const double y = b.real(index);
+    const bool near = std::isfinite(x) && std::abs(x - y) <= options.atol + options.rtol * std::abs(x);
+    if (x != y && !near && !(std::isnan(x) && std::isnan(y)))
+      return fmt::format("element {} was {:.9g} and is {:.9g}", index, x, y);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> difference(const Datum& a, const Datum& b, const CheckOptions& options) {
+  if (a.kind != b.kind || a.inner.size() != b.inner.size()) return "it holds other members";
+  if (a.kind == TypeKind::tensor) return difference(a.tensor, b.tensor, options);
+  for (size_t index = 0; index < a.inner.size(); ++index) {
+    if (auto found = difference(a.inner[index], b.inner[index], options)) return found;
+  }
+  return std::nullopt;
+}
+
+bool has_values(const Datum& datum) {
+  return datum.kind == TypeKind::tensor ? datum.tensor.size() > 0
+                                        : std::ranges::any_of(datum.inner, has_values);
+}
+
+/// Runs a model as another runtime would: every node of it, and no check but the nodes' own.
+class PlainRunner {
+ public:
+  PlainRunner(Model& model, const sw::Progress& progress) {
+    model.requirements.clear();
+    runner_ = sw::detail::runtime().compile(model, {.progress = progress}, Runner::Mode::every_node);
+  }
+
+  struct Outcome {
+    std::span<const NamedDatum> outputs;  // until the next run
+    std::optional<std::string> failure;
+  };
+  Outcome run(std::span<const NamedDatum> inputs) try {
+    return {runner_->run(inputs), std::nullopt};
+  } catch (const Error& error) {
+    return {{}, error.what()};
+  }
+
+ private:
+  std::unique_ptr<Runner> runner_;
+};
+
+std::string describe_inputs(std::span<const NamedDatum> inputs) {
+  std::string text;
+  for (const auto& [name, datum] : inputs)
+    text += fmt::format("{}{}: {}", text.empty() ? "" : ", ", printable(name), to_string(type_of(datum)));
+  return text;
+}
+
+class Comparison {
+ public:
+  Comparison(Model& before, Model& after, const CheckOptions& options, const sw::Progress& progress)
+      : original_(before), options_(options), before_(before, progress), after_(after, progress) {}
+
+  // Both throw Error where the two graphs differ.
+  void add_own(std::span<const NamedDatum> inputs) {
+    const std::string where = describe_inputs(inputs);
+    const auto wanted = before_.run(inputs);
+    if (wanted.failure) throw Error("the original does not run on the given inputs: " + *wanted.failure);
+    compare_results(wanted.outputs, after_.run(inputs), "the given " + where);
+    checked_.same.push_back(where);
+  }
+
+  void add(const TrialSizes& trial) {
+    const std::vector<NamedDatum> inputs = inputs_at(original_, trial.sizes);
+    const std::string where = describe_inputs(inputs);
+    if (!tried_.insert(where).second) return;
+    const auto wanted = before_.run(inputs);
+    if (!wanted.failure && trial.breaks_stored_fact) return;
+    const auto got = after_.run(inputs);
+    if (!wanted.failure) {
+      compare_results(wanted.outputs, got, where);
+      checked_.same.push_back(where);
+    } else if (std::ranges::none_of(got.outputs, has_values, &NamedDatum::datum)) {
+      checked_.refused.push_back(where);
+    } else if (fails_for_sizes(trial)) {
+      throw Error(fmt::format("the optimized graph gives values with {}, where the original fails: {}", where,
+                              *wanted.failure));
+    }
+  }
+
+  const sw::Report::Checked& checked() const { return checked_; }
+
+ private:
+  void compare_results(std::span<const NamedDatum> wanted, const PlainRunner::Outcome& got,
+                       const std::string& where) const {
+    if (got.failure) throw Error(fmt::format("the optimized graph fails with {}: {}", where, *got.failure));
+    for (const auto& [name, datum] : wanted) {
+      const auto same = std::ranges::find(got.outputs, name, &NamedDatum::name);
+      if (same == got.outputs.end())
+        throw Error(fmt::format("the result has no output '{}'", printable(name)));
+      if (const auto found = difference(datum, same->datum, options_))
+        throw Error(fmt::format("output '{}' changes with {}\n  {}", printable(name), where, *found));
+    }
+  }
+
+  /// A failure for the data, such as an index past its table, carries no promise.
+  bool fails_for_sizes(const TrialSizes& trial) {
+    const auto fails = [&](Fill fill) {
+      return before_.run(inputs_at(original_, trial.sizes, fill)).failure.has_value();
+    };
+    return !trial.data_may_decide && fails(Fill::zeros) && fails(Fill::ones);
+  }
+
+  const Model& original_;
+  const CheckOptions& options_;
+  PlainRunner before_;
+  PlainRunner after_;
+  std::set<std::string> tried_;
+  sw::Report::Checked checked_;
+};
+
+std::vector<std::vector<NamedDatum>> own_inputs(const CheckOptions& options, const Region& graph) {
+  std::vector<std::vector<NamedDatum>> sets;
+  if (!options.arrays.empty()) sets.emplace_back();
+  for (const auto& [name, tensor] : options.arrays)
+    sets[0].push_back({name, Datum::of(sw::detail::to_stored(tensor))});
+  if (!options.files.empty()) sets.push_back(read_inputs(options.files, graph));
+  return sets;
+}
+
+/// With inputs of the user's own, it does not matter if none can be made up.
+std::vector<TrialSizes> possible_trials(const Analysis& original, bool has_own) try {
+  std::vector<TrialSizes> trials = trial_sizes(original);
+  if (has_own && !trials.empty()) inputs_at(original.model(), trials[0].sizes);
+  return trials;
+} catch (const Error&) {
+  if (!has_own) throw;
+  return {};
+}
+
+}  // namespace
+}  // namespace shapewright
+
+namespace sw {
+
+using namespace detail;
+
+Report::Checked detail::compare(State& original, State& result, const CheckOptions& options,
+                                const Progress& progress) try {
+  if (!(options.rtol >= 0 && options.atol >= 0)) throw BadOptions("a tolerance must be 0 or more");
+  original.infer(progress);
+  // Nothing that the rewrite believed is taken over.
+  std::erase_if(result.model->metadata, [](const auto& entry) { return entry.first == ir::kRequiresKey; });
+  result.infer(progress);
+  const auto own = ir::own_inputs(options, *original.model->graph);
+  const std::vector<ir::TrialSizes> trials = ir::possible_trials(*original.analysis, !own.empty());
+
+  ir::Comparison comparison(*original.model, *result.model, options, progress);
+  for (const auto& inputs : own) comparison.add_own(inputs);
+  for (const ir::TrialSizes& trial : trials) comparison.add(trial);
+  if (comparison.checked().same.empty())
+    throw ir::Error(
+        "the original runs on none of the random inputs, so nothing was compared; give --check-inputs");
+  return comparison.checked();
+} catch (const ir::Error& error) {
+  throw ir::Error(std::string("--check: ") + error.what());
+}
+
+Report::Checked check(const Graph& original, const Graph& result, const CheckOptions& options) {
+  const auto before = copy_to_run(original);
+  return in_file(*before, [&] { return compare(*before, *copy_to_run(result), options, options.progress); });
+}
+
+}  // namespace sw

@@ -1,0 +1,127 @@
+// The one pipeline: rewrite, annotate, report, check, and only then write.
+#include "engine/api/verbs/array_files.h"
+#include "engine/api/verbs/pipeline.h"
+#include "engine/formats/files/output_file.h"
+#include "engine/formats/model_file.h"
+#include "engine/report/graph/html_view.h"
+#include "engine/report/proof_files.h"
+#include "engine/report/summary.h"
+#include "engine/report/warnings.h"
+#include "engine/verify/rules/rule_prover.h"
+
+namespace sw {
+
+using namespace detail;
+
+namespace {
+
+/// Those of the context and the files, and then the built-in ones; or none, if only those are to run.
+std::vector<ir::Rule> all_rules(const State& state, const OptimizeOptions& options) {
+  std::vector<ir::Rule> rules;
+  if (state.extensions && state.extensions->rules) rules = *state.extensions->rules;
+  for (const std::filesystem::path& path : options.rules)
+    std::ranges::move(ir::load_rules(read_rule_file(path), path), std::back_inserter(rules));
+  return rules.empty() ? rules : ir::with_builtin_rules(std::move(rules));
+}
+
+ir::OptimizeOptions engine_options(const State& state, const OptimizeOptions& options,
+                                   std::span<const ir::Rule> rules) {
+  ir::OptimizeOptions chosen{.analysis = state.options,
+                             .rules = rules.empty() ? ir::builtin_rules() : rules,
+                             .keep_checks = options.keep_checks,
+                             .keep_static_slices = options.static_slices || ir::is_text_path(options.output),
+                             .keep = options.keep,
+                             .disabled = options.disable,
+                             .stop_after = options.stop_after,
+                             .has_leftovers = state.source && state.source->is_built,
+                             .record = !options.emit_proofs.empty()};
+  chosen.analysis.progress = hook_of(options.progress);
+  return chosen;
+}
+
+bool wants_check(const OptimizeOptions& options) {
+  return options.check || !options.check_with.arrays.empty() || !options.check_with.files.empty();
+}
+
+/// `state` is not yet inferred, and becomes the result. `original` is a copy of it if there is to be a check.
+Optimized run_pipeline(State& state, State* original, const OptimizeOptions& options,
+                       const Listener& listener) try {
+  const std::vector<ir::Rule> rules = all_rules(state, options);
+  const ir::FileUses files = file_uses(*state.model, options);
+  ir::OptimizeOptions chosen = engine_options(state, options, rules);
+  std::optional<ir::OutputFile> page;
+  if (!options.report.empty()) page.emplace(options.report);
+  ir::dump::Story story;
+  if (page || listener) story.listen(chosen);
+
+  ir::Optimization result;
+  Report report;
+  in_file(state, [&] {
+    result = ir::optimize(*state.model, chosen);
+    result.analysis->drop_progress_hook();
+    state.warnings = ir::annotate_and_warn(*result.analysis);
+    state.keep_as_declared();  // what was assumed is now in the input types and the metadata
+    report = make_report(result);
+    report.warnings = *state.warnings;
+    if (options.require_static) require_static(report, *result.analysis);
+    if (original) report.checked = compare(*original, *state.copy(), options.check_with, options.progress);
+    if (page || listener) story.finish(result);
+    if (listener) listener(story, report);
+  });
+
+  if (!options.emit_proofs.empty()) write_proofs(options.emit_proofs, result.history, chosen.rules, files);
+  if (page) {
+    page->write(report_html(story, report, state.path));
+    page->close();
+  }
+  state.analysis = std::move(result.analysis);
+  const Graph graph = Access::handle(state, state.model->graph);
+  if (!options.output.empty()) graph.save(options.output);
+  if (page) page->commit();
+  return {graph, std::move(report)};
+} catch (...) {
+  rethrow_as_public();
+}
+
+}  // namespace
+
+ir::FileUses detail::file_uses(const ir::Model& model, const OptimizeOptions& options) {
+  ir::FileUses files(model);
+  for (const std::filesystem::path& path : options.rules) files.reads(path, "--rules");
+  for (const std::string& source : options.check_with.files)
+    files.reads(file_of(source, *model.graph), "--check-inputs");
+  files.writes_model(options.output);
+  files.writes(options.report, "--report", ir::FileFormat::html);
+  files.writes(options.emit_proofs, "--emit-proofs");
+  return files;
+}
+
+Optimized detail::optimize_copy(const Graph& graph, const OptimizeOptions& options,
+                                const Listener& listener) {
+  std::shared_ptr<State> twin;
+  {
+    const Whole source(graph, "optimized");
+    source->require_weights("optimizing");
+    twin = source->copy();
+    twin->source = source->shared_from_this();
+  }
+  return run_pipeline(*twin, wants_check(options) ? copy_to_run(graph).get() : nullptr, options, listener);
+}
+
+Optimized optimize(const Graph& graph, const OptimizeOptions& options) {
+  return optimize_copy(graph, options, nullptr);
+}
+
+Optimized optimize(Graph&& graph, const OptimizeOptions& options) {
+  const std::shared_ptr<State> state = Access::state(graph).shared_from_this();
+  const bool is_only_handle = state.use_count() == 2;
+  if (!is_only_handle || !state->put_off || state->put_off->failure)
+    return optimize_copy(graph, options, nullptr);
+  state->require_weights("optimizing");
+  const auto original = wants_check(options) ? copy_to_run(graph) : nullptr;
+  const Graph consumed = std::move(graph);
+  state->put_off.reset();
+  return run_pipeline(*state, original.get(), options, nullptr);
+}
+
+}  // namespace sw

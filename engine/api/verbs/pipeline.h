@@ -1,0 +1,25 @@
+// The parts of `optimize` that other verbs share.
+#pragma once
+
+#include "engine/api/state.h"
+#include "engine/formats/file_uses.h"
+#include "engine/report/steps/story.h"
+#include "shapewright/optimize.h"
+
+namespace sw::detail {
+
+/// Is shown the record of a run before any file is written.
+using Listener = std::function<void(ir::dump::Story&, const Report&)>;
+Optimized optimize_copy(const Graph& graph, const OptimizeOptions& options, const Listener& listener);
+
+/// The files that `optimize` reads and writes. Throws the engine's Error if two of them clash.
+ir::FileUses file_uses(const ir::Model& model, const OptimizeOptions& options);
+
+/// Neither state is inferred yet, and both are used up. Throws the engine's Error.
+Report::Checked compare(State& original, State& result, const CheckOptions& options,
+                        const Progress& progress);
+
+/// Throws the engine's Error, which names the file.
+std::string read_rule_file(const std::filesystem::path& path);
+
+}  // namespace sw::detail

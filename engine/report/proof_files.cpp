@@ -1,0 +1,51 @@
+#include "engine/report/proof_files.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/formats/files/output_file.h"
+#include "engine/ir/error.h"
+#include "engine/verify/rules/rule_prover.h"
+#include "solver/prover/smt_lib.h"
+
+namespace shapewright {
+
+void write_proofs(const std::filesystem::path& folder, const History& history, std::span<const Rule> rules,
+                  const FileUses& files) {
+  std::vector<std::pair<std::filesystem::path, std::string>> texts;
+  std::string index;
+  std::set<std::string> written;
+  const auto add = [&](const std::string& stem, const std::string& title, std::span<const Expr> given,
+                       Expr claim) {
+    if (claim == 1 || !written.insert(to_smt_lib("", given, claim)).second) return;
+    const std::string name = fmt::format("{:04}-{}.smt2", written.size(), stem);
+    texts.emplace_back(folder / name, to_smt_lib(title, given, claim));
+    index += fmt::format("{}\t{}\n", name, title);
+  };
+  for (const Rule& rule : rules) {
+    if (std::ranges::count(history.steps, rule.name, &Step::name) == 0) continue;
+    prove_rule(rule, [&](const std::string& statement, std::span<const Expr> given, Expr claim) {
+      add("rule-" + rule.name, fmt::format("rule {}: {}", rule.name, statement), given, claim);
+    });
+  }
+  for (const Step& step : history.steps) {
+    for (const Claim& claim : step.claims) {
+      std::vector<Expr> given;
+      given.reserve(claim.facts.size());
+      for (const GivenFact& fact : claim.facts) given.push_back(fact.condition);
+      const std::string tensor = printable(step.before.back().outputs.at(0).name);
+      add("step-" + step.name, fmt::format("{} at '{}': {}", step.name, tensor, printable(claim.about)),
+          given, claim.condition);
+    }
+  }
+  texts.emplace_back(folder / "index.txt", index);
+  for (const auto& [path, text] : texts) files.check_unused(path, "--emit-proofs");
+  std::error_code failure;
+  std::filesystem::create_directories(folder, failure);
+  if (failure) throw Error(folder.string() + ": cannot make the folder: " + failure.message());
+  for (const auto& [path, text] : texts) write_file(path, text);
+}
+
+}  // namespace shapewright

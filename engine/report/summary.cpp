@@ -1,0 +1,132 @@
+#include "engine/report/summary.h"
+
+#include <algorithm>
+#include <set>
+
+#include "engine/analysis/facts/requirements.h"
+#include "engine/analysis/names/spelling.h"
+
+namespace shapewright {
+namespace {
+
+using sw::Report;
+
+void count_dimensions(const Analysis& analysis, Report& report) {
+  std::set<const Atom*> fresh;
+  for_each_node(*analysis.model().graph, [&](const Node& node) {
+    if (node.is("Constant") || !analysis.scope(*node.region)) return;
+    for (const Value* output : node.outputs) {
+      if (output && lacks_rank(output->type)) ++report.dimensions.unranked_tensors;
+      if (!output || !output->type.shape) continue;
+      for (const Expr size : *output->type.shape) {
+        const Expr dim = spelled(size);
+        const bool exact = analysis.symbols().only_inputs(dim);
+        ++(dim.is_constant() ? report.dimensions.constant
+           : exact           ? report.dimensions.symbolic
+                             : report.dimensions.fresh);
+        if (!exact) fresh.insert(dim.symbols().begin(), dim.symbols().end());
+      }
+    }
+  });
+  for (const SymbolOrigin& origin : analysis.symbols().all()) {
+    if (origin.kind == SymbolKind::input || !fresh.contains(origin.symbol.atom())) continue;
+    report.fresh_sizes.push_back({to_string(origin.symbol), to_string(origin.kind), describe(origin)});
+  }
+}
+
+void list_other_facts(const Analysis& analysis, const Region& region, Report& report) {
+  const Scope* scope = analysis.scope(region);
+  if (!scope) return;
+  const bool is_own = !region.parent || scope != analysis.scope(*region.parent->region);
+  for (const Fact& fact : is_own ? scope->own_facts() : std::vector<Fact>{}) {
+    const FactOwner& owner = analysis.owner(fact);
+    const bool is_listed = !region.parent && analysis.symbols().only_inputs(fact.condition);
+    if (owner.kind == FactOwner::definition || is_listed || is_superseded(fact.condition, *scope)) continue;
+    const Expr named = analysis.spelling().renamed(fact.condition);
+    if (named == 1) continue;
+    report.other_facts.push_back(
+        {to_string(named.is_constant() ? fact.condition : named),
+         describe(owner) + (region.parent ? ", inside " + describe(*region.parent) : "")});
+  }
+  for (const Node* node : region.nodes) {
+    for (const Region* inner : node->regions()) list_other_facts(analysis, *inner, report);
+  }
+}
+
+/// Blames each tensor without a rank on the first stop that it comes from.
+void list_stops(const Analysis& analysis, Report& report) {
+  std::unordered_map<const Node*, size_t> blame;
+  for (const Stop& stop : analysis.stops()) {
+    blame.emplace(stop.node, report.stops.size());
+    report.stops.push_back({describe(*stop.node), stop.reason, {}});
+  }
+  if (blame.empty()) return;
+  for_each_node(*analysis.model().graph, [&](const Node& node) {
+    for (const Value* input : node.inputs) {
+      if (input && lacks_rank(input->type) && blame.contains(input->producer))
+        blame.emplace(&node, blame.at(input->producer));
+    }
+    for (const Value* output : node.outputs) {
+      if (output && lacks_rank(output->type) && blame.contains(&node))
+        report.stops[blame.at(&node)].unranked.push_back(output->name);
+    }
+  });
+}
+
+Report::TensorType tensor_type(const Value& value, bool is_input) {
+  const bool is_graph_output = std::ranges::count(value.uses, value.region->exit, &Use::node) > 0;
+  Report::TensorType tensor{value.name, to_string(value.type), std::nullopt, is_input, is_graph_output};
+  if (!value.type.shape) return tensor;
+  tensor.shape.emplace(value.type.shape->size());
+  std::ranges::transform(*value.type.shape, tensor.shape->begin(), shown);
+  return tensor;
+}
+
+}  // namespace
+
+sw::ShownSize shown(Expr size) {
+  if (size.is_constant()) return size.offset();
+  return to_string(spelled(size));
+}
+
+Report make_report(const Analysis& analysis) {
+  const Region& graph = *analysis.model().graph;
+  Report report;
+  report.tensors.reserve(graph.inputs.size() + graph.nodes.size());
+  for (const Value* input : graph.inputs) {
+    if (!input->constant) report.tensors.push_back(tensor_type(*input, true));
+  }
+  for (const Node* node : graph.nodes) {
+    for (const Value* output : node->outputs) {
+      if (output) report.tensors.push_back(tensor_type(*output, false));
+    }
+  }
+  count_dimensions(analysis, report);
+  for (const Requirement& requirement : shown_requirements(analysis))
+    report.requirements.push_back({to_string(requirement.condition), requirement.origin});
+  list_other_facts(analysis, graph, report);
+  list_stops(analysis, report);
+  for (size_t rung = 0; rung < kRungs; ++rung)
+    report.prover.emplace_back(to_string(static_cast<Rung>(rung)), analysis.prover().answers[rung]);
+  return report;
+}
+
+Report make_report(const Optimization& result) {
+  Report report = make_report(*result.analysis);
+  report.is_of_optimize = true;
+  report.before = {result.before.nodes, result.before.slices, result.before.dynamic_slices};
+  report.after = {result.after.nodes, result.after.slices, result.after.dynamic_slices};
+  report.steps = {result.steps.begin(), result.steps.end()};
+  for (const DynamicSlice& slice : result.dynamic_slices)
+    report.still_dynamic.push_back({slice.node, slice.reason, slice.notation, slice.run_time});
+  for (const Offer& offer : result.offers.assumptions)
+    report.offers.push_back({to_string(offer.assumption), offer.slices, offer.reshapes, offer.checks});
+  if (const auto& names = result.offers.names)
+    report.trust_names = {"", names->slices, names->reshapes, names->checks};
+  for (const auto& [node, condition] : result.kept_checks)
+    report.kept_checks.push_back(
+        {node, to_string(spelled(condition)), describe_need(*result.analysis, condition)});
+  return report;
+}
+
+}  // namespace shapewright
