@@ -45,7 +45,7 @@ struct Builder {
                  const std::vector<sw_attribute>& attributes = {}) {
     const sw_node_info node{
         sizeof node, op, inputs.data(), inputs.size(), attributes.data(), attributes.size(),
-        nullptr,     1,  nullptr};
+        nullptr,     1,  nullptr,       nullptr};
     return sw_graph_add(graph, &node, &last);
   }
 

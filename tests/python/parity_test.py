@@ -62,10 +62,10 @@ CASES = [
     ("dump m.onnx rewrites", REWRITING),
     ("dump m.onnx around=y", ["depth=1"]),
     ("dump m.tflite", ["signature=square"]),
-    ("lower flat.onnx to=tosa assume=n>=3", ["freeze-initializers"]),
-    ("lower flat.onnx to=tosa freeze-initializers", ["assume=n >= 3", "shape=x=5"]),
-    ("lower flat.onnx to=tosa freeze-initializers shape=x=5", ["output=out.mlir"]),
+    ("lower flat.onnx to=tosa trust-names assume=n>=3", ["freeze-initializers"]),
+    ("lower flat.onnx to=tosa trust-names freeze-initializers", ["assume=n >= 3", "shape=x=5"]),
     ("lower flat.onnx to=tosa freeze-initializers assume=n>=3", ["trust-names"]),
+    ("lower m.pb to=tosa", ["output=out.mlir"]),
     ("lower m.tflite to=tosa", ["signature=square"]),
     ("run m.onnx", ["assume=seq >= 4", "shape=x=3,9", "inputs=in.npz", "outputs=out.npz", "profile"]),
     ("run m.onnx threads=1 inputs=in.npz", ["trust-names", "freeze-initializers", "device=cuda"]),
@@ -183,3 +183,13 @@ def test_the_cases_have_every_command_and_flag(shapewright):
         assert {word.partition("=")[0] for words in used for word in words} - set(POSITIONAL) == offered - {
             "help"
         }
+
+
+def test_a_graph_that_was_asked_first_gives_the_commands_bytes(shapewright, judged_model, tmp_path):
+    """The command rewrites the graph that it read, and this way rewrites a copy of an annotated one."""
+    ended = shapewright("optimize", judged_model, "-o", tmp_path / "a.onnx", "--json")
+    graph = sw.load(judged_model)
+    assert sw.dump(graph) == shapewright("dump", judged_model).stdout
+    _, report = graph.optimize(output=tmp_path / "b.onnx")
+    assert report.to_json() == ended.stdout
+    assert (tmp_path / "b.onnx").read_bytes() == (tmp_path / "a.onnx").read_bytes()

@@ -70,6 +70,7 @@ std::string dump(const Graph& graph, const DumpOptions& options) try {
   refuse_what_would_be_ignored(options);
   const Whole state(graph, "dumped");
   const FileFormat format = file_format(options);
+  if (!shows_rewrites(options)) state->infer_if_put_off();  // a fault of the model is told first
   file_uses(*state->model, options.optimize).writes(options.output, "--output", format);
   if (format == FileFormat::text_form && names_format(options.output, format))
     state->require_weights("the text form");

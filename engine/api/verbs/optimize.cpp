@@ -115,8 +115,10 @@ Optimized optimize(const Graph& graph, const OptimizeOptions& options) {
 Optimized optimize(Graph&& graph, const OptimizeOptions& options) {
   const std::shared_ptr<State> state = Access::state(graph).shared_from_this();
   const bool is_only_handle = state.use_count() == 2;
-  if (!is_only_handle || !state->put_off || state->put_off->failure)
-    return optimize_copy(graph, options, nullptr);
+  // A page numbers its tensors as the copy does, so that it is the same from every call.
+  const bool needs_copy =
+      !is_only_handle || !state->put_off || state->put_off->failure || !options.report.empty();
+  if (needs_copy) return optimize_copy(graph, options, nullptr);
   state->require_weights("optimizing");
   const auto original = wants_check(options) ? copy_to_run(graph) : nullptr;
   const Graph consumed = std::move(graph);

@@ -5,8 +5,8 @@
 #include <climits>
 #include <mutex>
 
-#include "engine/runtime/cuda/ops/shared_steps.h"
 #include "engine/runtime/cpu/kernels.h"
+#include "engine/runtime/cuda/ops/shared_steps.h"
 #include "engine/runtime/plan/loops.h"
 
 namespace shapewright::exec {
