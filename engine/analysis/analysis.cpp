@@ -207,6 +207,17 @@ void Analysis::infer_again() {
   restate();
 }
 
+void Analysis::infer_edited() {
+  dead_.clear();
+  mark_dead_nodes(*model_.graph);
+  infers_demands_ = false;
+  renew_budget(prover_);
+  varying_axes_.assign(model_.value_ids(), 0);
+  std::erase_if(stored_facts_, [&](const Fact& fact) { return !owner(fact).is_assumed(); });
+  infer_from([&](const Fact& fact) { return owner(fact).is_assumed() || is_in_types(owner(fact)); });
+  restate();
+}
+
 /// Facts about the inputs stay. All other symbols are made anew, and what is known of them is learned anew.
 void Analysis::start_over(const std::function<bool(const Fact&)>& stays) {
   const Scope& first = *scope(*model_.graph);

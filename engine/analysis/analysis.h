@@ -80,6 +80,8 @@ class Analysis {
   const SymbolTable& symbols() const { return symbols_; }
   Prover& prover() const { return prover_; }
   const FactOwner& owner(const Fact& fact) const { return owners_[fact.owner]; }
+  /// Of all facts that were ever assumed, oldest first.
+  std::span<const FactOwner> owners() const { return owners_; }
   std::span<const Stop> stops() const { return stops_; }
 
   /// The names that the file gives to sizes which are their own.
@@ -99,6 +101,8 @@ class Analysis {
   void restate();
   /// Infers the whole graph as it is now. No attribute may hold a size other than of the inputs.
   void infer_again();
+  /// The same for a graph that may now compute something else: of all facts, only the user's word stays.
+  void infer_edited();
   /// The same from the user's word alone, so that the facts are what the nodes themselves demand. Nodes that
   /// nothing uses count too, since runtimes run them.
   void infer_demands();

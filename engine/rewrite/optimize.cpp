@@ -7,11 +7,11 @@
 #include "engine/ir/order.h"
 #include "engine/ops/opaque.h"
 #include "engine/rewrite/passes/disputes/faulty_fusions.h"
+#include "engine/rewrite/passes/disputes/updates_in_place.h"
 #include "engine/rewrite/passes/local_names.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/sizes/rebuild_shapes.h"
-#include "engine/rewrite/passes/disputes/updates_in_place.h"
 #include "engine/rewrite/rules/driver.h"
 
 namespace shapewright {
@@ -34,11 +34,7 @@ void check_names(const OptimizeOptions& options) {
 /// This comes first, because a dead branch has no facts to give.
 void remove_unused_nodes(Editor& editor, bool keep_checks) {
   const std::vector<Node*> dead = editor.dead_code();
-  if (!dead.empty() && !keep_checks && editor.journal().allows(kRemoveDeadCode.name)) {
-    editor.journal().begin(dead);
-    editor.remove_dead_code();
-    editor.journal().finish(kRemoveDeadCode.name);
-  }
+  if (!dead.empty() && !keep_checks) editor.step(kRemoveDeadCode, dead, [&] { editor.remove_dead_code(); });
   // Those that stay have taught no facts, and so are not fit to be rewritten.
   editor.keep(dead_nodes(editor.model(), *editor.model().graph));
 }
@@ -51,7 +47,7 @@ class Rounds {
         journal_(editor.journal()),
         options_(options),
         forms_(editor.analysis()),
-        refusals_(editor.analysis()) {}
+        failures_(editor.analysis()) {}
 
   void run() {
     size_t inferred_at = journal_.size();
@@ -107,16 +103,16 @@ class Rounds {
     if (is_due(kMergeConstants.name)) merge_constants(editor_);
     if (is_due(kMergeDuplicates.name) && merge_duplicates(editor_)) return infer_again();
     if (!is_due(kRebuildShapes.name)) return;
-    apply_rules(editor_, forms_, refusals_, options_.rules);
+    apply_rules(editor_, forms_, failures_, options_.rules);
     rebuild_shapes(editor_, write_slices(editor_, forms_, options_.keep_static_slices));
     forms_.forget_operands();
   }
 
   Editor& editor_;
-  Journal& journal_;
+  const Journal& journal_;
   const OptimizeOptions& options_;
   SliceForms forms_;
-  Refusals refusals_;
+  FailedMatches failures_;
   std::map<std::string_view, size_t> begun_at_;
 };
 

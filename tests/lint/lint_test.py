@@ -44,6 +44,22 @@ def test_layer_check(tmp_path, source, include, fault):
     assert (fault or "1 files, 0 faults") in result.stdout
 
 
+@pytest.mark.parametrize(
+    ("source", "line", "is_fault"),
+    [
+        ("engine/rewrite/passes/a.cpp", "set_input(node, 0, value);", True),
+        ("engine/rewrite/passes/a.cpp", "shapewright::erase_node(node);", True),
+        ("engine/rewrite/rules/a.cpp", "editor.model().new_node(region, nullptr, op);", True),
+        ("engine/rewrite/passes/a.cpp", "editor.set_input(node, 0, value);", False),
+        ("engine/rewrite/editor/a.cpp", "set_input(node, 0, value);", False),
+    ],
+)
+def test_only_the_editor_changes_a_graph(tmp_path, source, line, is_fault):
+    (tmp_path / source).parent.mkdir(parents=True)
+    (tmp_path / source).write_text(line)
+    assert ("goes around the editor" in run_script("layers.py", tmp_path).stdout) == is_fault
+
+
 @pytest.mark.skipif(not shutil.which("clang-tidy-22"), reason="clang-tidy 22 is not installed")
 def test_tidy_skips_a_file_only_while_its_headers_and_checks_stay_the_same(tmp_path):
     def configure(check):

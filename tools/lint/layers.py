@@ -1,4 +1,4 @@
-"""Refuse an include that goes against the order of the layers, or that takes Z3 outside the prover."""
+"""Refuse an include against the order of the layers, Z3 outside the prover, and a pass around the editor."""
 
 import argparse
 import os
@@ -31,6 +31,12 @@ ARROWS = {
 SOURCE_FOLDERS = ("solver", "engine", "tools", "tests")
 Z3_USER = "solver/prover"
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+# These change a graph only through the editor, and so call none of the functions of engine/ir that do.
+EDITOR, EDITOR_USERS = "engine/rewrite/editor/", ("engine/rewrite/", "engine/api/editing/")
+MUTATOR = re.compile(
+    r"(?:(?<![.>\w])|(?=new_))(add_input|set_inputs?|replace_uses|move_node|erase_node|sort_nodes|instantiate"
+    r"|discard|dissolve|inline_calls?|new_(?:node|value|output|region))\("
+)
 
 
 def layer_of(path: Path) -> str | None:
@@ -49,7 +55,10 @@ def faults_in(root: Path, source: Path) -> Iterator[str]:
     layer = layer_of(source)
     if layer is None and not source.is_relative_to("tests"):
         yield f"{source}: is in no layer; add its folder to ARROWS in tools/lint/layers.py"
+    is_pass = str(source).startswith(EDITOR_USERS) and not source.is_relative_to(EDITOR)
     for number, line in enumerate((root / source).read_text().splitlines(), start=1):
+        if is_pass and (call := MUTATOR.search(line)):
+            yield f"{source}:{number}: {call[1]} goes around the editor"
         match = INCLUDE.match(line)
         if not match:
             continue

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
+#include "engine/ir/inline.h"
 #include "engine/ir/order.h"
 #include "engine/ir/values.h"
-#include "engine/ops/schema.h"
 #include "engine/ops/movement/slice.h"
+#include "engine/ops/schema.h"
 
 namespace shapewright {
 namespace {
@@ -75,6 +76,9 @@ bool is_used(const Node& node) {
                              [](const Value* output) { return output && !output->uses.empty(); });
 }
 
+Author::Author(const NativePass& pass)
+    : name(pass.name), is_optional(std::ranges::count(kNativePasses, pass.name, &NativePass::name) > 0) {}
+
 Editor::Editor(Analysis& analysis, Journal& journal, std::span<const std::string> keep)
     : analysis_(analysis), journal_(journal) {
   protect(keep);
@@ -106,6 +110,58 @@ const char* Editor::why_match_is_protected(std::span<Node* const> nodes) const {
                                [&](const Value* output) { return protected_.contains(output); });
   };
   return std::ranges::any_of(nodes, makes_protected) ? "a tensor in it is to be kept" : nullptr;
+}
+
+bool Editor::begin(const Author& author, std::span<Node* const> nodes) {
+  if (author_) throw std::logic_error("a step began within another");
+  const bool is_held =
+      !nodes.empty() && (is_kept(*nodes.back()) || (!protected_.empty() && why_match_is_protected(nodes)));
+  if (author.is_optional && (is_held || !journal_.allows(author.name))) return false;
+  author_ = author;
+  has_changed_ = false;
+  if (!author.is_repeat) journal_.begin(nodes);
+  return true;
+}
+
+bool Editor::finish() {
+  if (has_changed_ && !author_->is_repeat)
+    journal_.finish(author_->name, author_->is_proved, author_->is_optional);
+  journal_.open_.reset();
+  author_.reset();
+  return has_changed_;
+}
+
+void Editor::note_change() {
+  if (!author_) throw std::logic_error("the graph was changed outside a step");
+  has_changed_ = true;
+}
+
+void Editor::note_change(const Node& node) {
+  note_change();
+  journal_.made(node);
+}
+
+void Editor::claim(const Region& region, Expr condition, std::string about) {
+  journal_.claim(analysis_, region, condition, std::move(about));
+}
+
+void Editor::credit(std::span<Node* const> nodes) {
+  for (const Node* node : nodes) journal_.made(*node);
+}
+
+size_t Editor::inline_functions(Model& model, Journal& journal,
+                                const std::function<bool(const Function&)>& wanted) {
+  return inline_calls(model, [&](const Function& callee) {
+    if (!wanted(callee) || !journal.allows(kInlineCall.name)) return false;
+    journal.begin({});
+    journal.finish(kInlineCall.name, false, true);
+    return true;
+  });
+}
+
+void Editor::forget_misses(const Node* node) {
+  std::vector<NearMiss>& misses = journal_.history().near_misses;
+  while (!misses.empty() && (!node || misses.back().node == node->id)) misses.pop_back();
 }
 
 void Editor::note_miss(const Rule& rule, const Node& node, Mismatch why) {
@@ -176,20 +232,23 @@ bool Editor::replace(Node& node, Operation operation) {
   // It is the same tensor as before, and later values speak of it in these symbols.
   output.type = std::move(type);
   output.contents = std::move(contents);
-  if (keeps_static_dims) journal_.made(node);
+  if (keeps_static_dims) note_change(node);
   return keeps_static_dims;
 }
 
-void Editor::restore(Node& node, Operation operation) { exchange(node, std::move(operation)); }
+void Editor::set_operation(Node& node, Operation operation) {
+  exchange(node, std::move(operation));
+  note_change(node);
+}
 
 bool Editor::bypass(Node& node, Value& value) {
   if (is_output(*node.outputs[0]) && !can_write({"Identity", {&value}}, &node)) return false;
   exchange(node, {"Identity", {&value}});
   // The name of a region's output is part of its interface, so that use stays with the Identity.
   for (const Use use : std::vector(node.outputs[0]->uses)) {
-    if (!is_output(use)) set_input(*use.node, use.index, &value);
+    if (!is_output(use)) shapewright::set_input(*use.node, use.index, &value);
   }
-  journal_.made(node);
+  note_change(node);
   return true;
 }
 
@@ -197,6 +256,7 @@ void Editor::substitute(Value& value, Value& other) {
   const uint32_t id = value.producer ? value.producer->id : UINT32_MAX;
   if (journal_.is_recording()) journal_.made({id, "Identity", "", "", {sketch(other)}, {sketch(value)}, {}});
   replace_uses(value, other);
+  note_change();
 }
 
 void Editor::fold(Value& value, Tensor tensor) {
@@ -223,7 +283,7 @@ void Editor::become_constant(Value& value, Tensor tensor) {
   value.producer = &node;
   exchange(node, constant_operation(std::move(tensor)));
   analysis_.update(node);
-  journal_.made(node);
+  note_change(node);
 }
 
 void Editor::store(Value& value, Tensor tensor) {
@@ -236,6 +296,7 @@ void Editor::store(Value& value, Tensor tensor) {
   value.initializer = std::make_shared<const Tensor>(std::move(tensor));
   value.region->initializers.push_back(&value);
   Analysis::adopt_constant(value, value.initializer);
+  note_change();
   if (journal_.is_recording()) journal_.made({id, "Constant", "", "", {}, {sketch(value)}, {}});
 }
 
@@ -253,7 +314,7 @@ void Editor::merge(Node& before, Operation operation, std::span<Value* const> re
     erase_node(*std::exchange(results[index]->producer, &node));
     node.outputs[index] = results[index];
   }
-  journal_.made(node);
+  note_change(node);
 }
 
 void Editor::rename_as_output(Node& identity) {
@@ -265,7 +326,19 @@ void Editor::rename_as_output(Node& identity) {
   output.producer = input.producer;
   output.constant = input.constant;
   replace_uses(input, output);
-  journal_.made(*output.producer);
+  note_change(*output.producer);
+}
+
+void Editor::take_branch(Node& node, Region& branch) {
+  analysis_.absorb_facts(branch);
+  Region& region = *node.region;
+  const Node* before = &node == region.nodes.front() ? nullptr : *std::prev(node.position);
+  const auto end = std::next(node.position);
+  dissolve(model(), node, branch);
+  forget_order();
+  note_change();
+  std::for_each(before ? std::next(before->position) : region.nodes.begin(), end,
+                [&](const Node* moved) { journal_.made(*moved); });
 }
 
 Value* Editor::try_insert(Node& before, Operation operation, const std::string& prefix) {
@@ -300,6 +373,11 @@ Operation Editor::operation_of(const Recipe& recipe, std::vector<Value*> tensors
   return {recipe.op, std::move(tensors), recipe.attributes, recipe.domain};
 }
 
+Operation Editor::with_list(const char* op, Value& data, const char* name, const std::vector<int64_t>& list) {
+  if (model().opset("") < kSinceListOperands) return {op, {&data}, {{name, list}}};
+  return {op, {&data, &integers(list)}};
+}
+
 Value& Editor::constant(Tensor tensor) {
   Value*& value = constants_[key_of(tensor)];
   if (value) return *value;
@@ -332,6 +410,7 @@ void Editor::remove_dead_code() {
   for (Node* node : dead_code()) {
     if (node->region) erase_node(*node);
     forget_order();
+    has_changed_ = true;
   }
   std::erase_if(constants_, [](const auto& entry) { return entry.second->uses.empty(); });
   remove_unused_initializers(*model().graph);
@@ -356,6 +435,22 @@ void Editor::erase_if_unused(Node& node) {
     erase_node(node);
     forget_order();
   }
+}
+
+void Editor::discard(Node& node) {
+  if (is_used(node)) return;
+  erase_node(node);
+  forget_order();
+}
+
+void Editor::discard_all() {
+  const std::vector<Node*> all = nodes();
+  std::for_each(all.rbegin(), all.rend(), [&](Node* node) {
+    if (node->id >= first_node_) discard(*node);
+  });
+  std::erase_if(constants_, [](const auto& entry) { return entry.second->uses.empty(); });
+  std::erase_if(model().graph->initializers,
+                [&](const Value* value) { return value->id >= first_value_ && value->uses.empty(); });
 }
 
 }  // namespace shapewright

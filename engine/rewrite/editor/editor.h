@@ -1,5 +1,7 @@
-// The one way in which rewrites change a graph. It keeps uses, order and types current, and tells the
-// journal.
+// The one way in which a graph changes. It keeps uses, order and types current, and writes the journal.
+//
+// What a graph computes changes only within a step, which the editor refuses where `--disable`,
+// `--stop-after` or `--keep` say so. Only what nothing uses can be added or removed outside one.
 //
 // A replaced node keeps its output value, and a bypassed one stays behind until `remove_dead_code`. So a
 // value that was an operand once can be used again until then.
@@ -10,8 +12,8 @@
 #include <unordered_set>
 
 #include "engine/rewrite/editor/journal.h"
-#include "engine/verify/rules/native_passes.h"
 #include "engine/rewrite/rules/matcher.h"
+#include "engine/verify/rules/native_passes.h"
 
 namespace shapewright {
 
@@ -23,9 +25,27 @@ struct Operation {
   std::string domain = {};
 };
 
+/// The rule or pass that takes a step.
+struct Author {
+  Author(const NativePass& pass);                                 // NOLINT(google-explicit-constructor)
+  Author(const Rule& rule) : name(rule.name), is_proved(true) {}  // NOLINT(google-explicit-constructor)
+  /// A pass of the embedding program. The name must outlive the journal.
+  explicit Author(std::string_view own) : name(own) {}
+
+  std::string_view name;
+  bool is_proved = false;
+  /// False for a change that the written form needs. No option holds that back, and it is not counted.
+  bool is_optional = true;
+  /// Whether the step only does again what one of an earlier round did, and so stays out of the journal.
+  bool is_repeat = false;
+};
+
 /// The reason that a rule gives when the editor refuses its replacement.
 inline constexpr const char* kCannotBeWritten =
     "the spec or ONNX Runtime lacks its replacement for this type and opset";
+
+/// From this opset on, `Squeeze`, `Unsqueeze` and `Split` take their list as an operand.
+inline constexpr int64_t kSinceListOperands = 13;
 
 /// Whether anything reads one of its outputs.
 bool is_used(const Node& node);
@@ -36,13 +56,11 @@ class Editor {
   /// Error if there is no such tensor.
   Editor(Analysis& analysis, Journal& journal, std::span<const std::string> keep = {});
 
-  Journal& journal() const { return journal_; }
+  const Journal& journal() const { return journal_; }
   Analysis& analysis() const { return analysis_; }
   Model& model() const { return analysis_.model(); }
   /// The nodes of all regions that run, in order, each before those that it holds.
   std::vector<Node*> nodes() const;
-  /// For whoever moves or erases a node without making one.
-  void forget_order() { listed_at_ = 0; }
   void infer_again();
   bool is_kept(const Node& node) const { return !kept_.empty() && kept_.contains(&node); }
   bool is_protected(const Value& value) const { return !protected_.empty() && protected_.contains(&value); }
@@ -52,7 +70,41 @@ class Editor {
   }
   /// Null unless a rewrite of the last of `nodes` would go around a protected tensor.
   const char* why_match_is_protected(std::span<Node* const> nodes) const;
+
+  /// Runs `change` as one step, unless the options hold it back. `nodes` are those that it goes around, and
+  /// last the one that it changes. Returns whether anything changed; if not, the step leaves no trace.
+  template <class Change>
+  bool step(const Author& author, std::span<Node* const> nodes, const Change& change) {
+    if (!begin(author, nodes)) return false;
+    change();
+    return finish();
+  }
+  template <class Change>
+  bool step(const Author& author, Node& node, const Change& change) {
+    return step(author, std::array{&node}, change);
+  }
+  /// The same for a step that changes only the uses of `value`, which a kept node may therefore make.
+  template <class Change>
+  bool step(const Author& author, Value& value, const Change& change) {
+    if (is_protected(value) || !begin(author, {})) return false;
+    if (!value.constant) journal_.begin(std::array{value.producer});
+    change();
+    return finish();
+  }
+  /// The two halves of `step`, for one that lasts longer than a call.
+  bool begin(const Author& author, std::span<Node* const> nodes);
+  bool finish();
+  /// Records what was proved in `region` for the open step.
+  void claim(const Region& region, Expr condition, std::string about);
+  /// Records nodes that were made before the open step as part of its result.
+  void credit(std::span<Node* const> nodes);
   void note_miss(const Rule& rule, const Node& node, Mismatch why);
+  /// Forgets the latest misses that were noted at `node`, or all if that is null.
+  void forget_misses(const Node* node = nullptr);
+  /// Inlines the calls of the `wanted` functions, each as a step, and returns how many. It comes before
+  /// inference, and so before there is an editor.
+  static size_t inline_functions(Model& model, Journal& journal,
+                                 const std::function<bool(const Function&)>& wanted);
 
   /// Whether the spec and the runtime have the op, at the model's opset, for data of that type.
   bool can_write(std::string_view op, const Type& data) const;
@@ -65,8 +117,8 @@ class Editor {
   /// Makes `node` compute the same tensor in another way. Refused, with no change, unless it can be written
   /// and the op's own shape function is proved to give each static dimension again.
   bool replace(Node& node, Operation operation);
-  /// Gives `node` back an operation that it had before.
-  static void restore(Node& node, Operation operation);
+  /// The same without a check, where the caller knows both: the node has had the operation before, say.
+  void set_operation(Node& node, Operation operation);
   /// Makes all that use the one output of `node` use the equal `value` instead. Refused if that is an
   /// output of a region, and no `Identity` can be written for it.
   bool bypass(Node& node, Value& value);
@@ -81,6 +133,24 @@ class Editor {
   void merge(Node& before, Operation operation, std::span<Value* const> results);
   /// Removes an `Identity`, and lets the node before it make its output.
   void rename_as_output(Node& identity);
+  /// Replaces an `If` by the branch that always runs. `Analysis::restate` is due afterwards.
+  void take_branch(Node& node, Region& branch);
+
+  // trials.cpp: plain changes, which check and infer nothing. Only these can be undone.
+  void set_input(Node& node, size_t index, Value* value);
+  void set_inputs(Node& node, std::span<Value* const> values);
+  /// Within its region.
+  void move(Node& node, Node& before);
+  void rename(Value& value, std::string name);
+  void set_annotation(Value& value, Annotation annotation);
+  /// Each takes out what nothing uses. The values that go have no region afterwards.
+  void erase(Node& node);
+  void erase_initializer(Value& value);
+  /// From now on those changes are remembered.
+  void start_trial();
+  /// Unless it is accepted, they are undone, and the journal forgets the steps that it counted since.
+  void end_trial(bool is_accepted);
+
   /// A new node before `before`, and its inferred output, which is named `prefix` and the op. Null if it
   /// cannot be written.
   Value* try_insert(Node& before, Operation operation, const std::string& prefix = "shape_");
@@ -88,6 +158,8 @@ class Editor {
   Value& insert(Node& before, Operation operation, const std::string& prefix = "shape_");
   /// `recipe` has constant lists.
   Operation operation_of(const Recipe& recipe, std::vector<Value*> tensors);
+  /// `op` with a list that is the attribute `name` in old opsets, and an operand in new ones.
+  Operation with_list(const char* op, Value& data, const char* name, const std::vector<int64_t>& list);
   /// A constant of the main graph. Equal ones are shared.
   Value& constant(Tensor tensor);
   Value& integers(std::span<const int64_t> values, ElementType element = ElementType::int64);
@@ -97,8 +169,24 @@ class Editor {
   void remove_dead_code();
   /// For the inner nodes of a match. Small tensors stay, since a slice may go back to one as its operand.
   void erase_if_unused(Node& node);
+  /// Takes a node from `insert` out again, if nothing has come to use it.
+  void discard(Node& node);
+  /// The same for all nodes and constants that this editor has made.
+  void discard_all();
 
  private:
+  struct Trial {
+    size_t steps;
+    std::vector<std::function<void()>> undos = {};
+  };
+
+  /// Throws std::logic_error outside a step.
+  void note_change();
+  void note_change(const Node& node);
+  void on_undo(std::function<void()> undo);
+  void remember_place(Node& node);
+  void orphan(Value* value);
+  void forget_order() { listed_at_ = 0; }
   void list_nodes(const Region& region) const;
   void protect(std::span<const std::string> names);
   void protect(const Value& value);
@@ -109,6 +197,11 @@ class Editor {
 
   Analysis& analysis_;
   Journal& journal_;
+  std::optional<Author> author_;  // of the open step
+  bool has_changed_ = false;      // in it
+  std::optional<Trial> trial_;
+  size_t first_node_ = model().node_ids();  // the ids of what this editor makes
+  size_t first_value_ = model().value_ids();
   mutable std::vector<Node*> listed_;
   mutable size_t listed_at_ = 0;  // how many nodes the model had made then
   std::unordered_set<const Node*> kept_;

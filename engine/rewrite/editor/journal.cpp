@@ -63,16 +63,11 @@ void Journal::near_miss(const Analysis& analysis, const Node& node, NearMiss mis
   history_.near_misses.push_back(std::move(miss));
 }
 
-void Journal::finish(std::string_view name, bool is_proved) {
-  taken_.push_back(name);
+void Journal::finish(std::string_view name, bool is_proved, bool is_counted) {
+  if (is_counted) taken_.push_back(name);
   if (!open_) return;
   open_->is_proved = is_proved;
-  open_->number = taken_.size();
-  finish_uncounted(name);
-}
-
-void Journal::finish_uncounted(std::string_view name) {
-  if (!open_) return;
+  open_->number = is_counted ? taken_.size() : 0;
   open_->name = name;
   history_.steps.push_back(std::move(*open_));
   open_.reset();

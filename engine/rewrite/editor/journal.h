@@ -1,4 +1,4 @@
-// Counts the steps of a rewrite, says which may be taken, and records them if asked to.
+// Counts the steps of a rewrite, says which may be taken, and records them if asked to. The Editor writes it.
 #pragma once
 
 #include <map>
@@ -19,21 +19,6 @@ class Journal {
   /// How many steps have been taken.
   size_t size() const { return taken_.size(); }
 
-  /// Starts a step that changes `before`. One that is begun and never finished leaves no trace.
-  void begin(std::span<Node* const> before);
-  void begin(Node& before) { begin(std::array{&before}); }
-  /// Adds to what the open step has made, if there is one.
-  void made(const Node& node);
-  void made(NodeSketch node);
-  /// Adds what was proved in `region` for the open step.
-  void claim(const Analysis& analysis, const Region& region, Expr condition, std::string about);
-  /// Notes why a rule whose ops matched at `node` did not fire.
-  void near_miss(const Analysis& analysis, const Node& node, NearMiss miss);
-  /// `name` must outlive the journal.
-  void finish(std::string_view name, bool is_proved = false);
-  /// The same for a change that the written form needs, and that no option holds back.
-  void finish_uncounted(std::string_view name);
-  void abandon() { open_.reset(); }
   /// Forgets all steps but the first `count`, once the caller has undone them.
   void take_back(size_t count);
 
@@ -42,6 +27,18 @@ class Journal {
   History& history() { return history_; }
 
  private:
+  friend class Editor;
+
+  /// Starts the record of a step that changes `before`.
+  void begin(std::span<Node* const> before);
+  /// Adds to what the open step has made, if it is recorded.
+  void made(const Node& node);
+  void made(NodeSketch node);
+  void claim(const Analysis& analysis, const Region& region, Expr condition, std::string about);
+  void near_miss(const Analysis& analysis, const Node& node, NearMiss miss);
+  /// `name` must outlive the journal.
+  void finish(std::string_view name, bool is_proved, bool is_counted);
+
   /// A copy of a scope's facts, and what has been asked of it.
   struct Mirror {
     Scope scope;

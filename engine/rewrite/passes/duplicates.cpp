@@ -3,8 +3,8 @@
 
 #include "engine/ops/generate/random.h"
 #include "engine/ops/registry.h"
-#include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/disputes/updates_in_place.h"
+#include "engine/rewrite/passes/passes.h"
 
 namespace shapewright {
 namespace {
@@ -97,7 +97,7 @@ class ConstantMerger {
   }
 
   void consider(Value& value) {
-    if (!may_merge(value) || !editor_.journal().allows(kMergeConstants.name)) return;
+    if (!may_merge(value)) return;
     const size_t hash = hash_of(*value.constant);
     const auto [begin, end] = seen_.equal_range(hash);
     const auto first = std::find_if(begin, end, [&](const auto& entry) {
@@ -108,9 +108,7 @@ class ConstantMerger {
       seen_.emplace(hash, &value);
       return;
     }
-    editor_.journal().begin({});
-    editor_.substitute(value, *first->second);
-    editor_.journal().finish(kMergeConstants.name);
+    editor_.step(kMergeConstants, value, [&] { editor_.substitute(value, *first->second); });
   }
 
   Editor& editor_;
@@ -145,35 +143,29 @@ bool merge_duplicates(Editor& editor) {
     });
     if (first == end) seen.emplace(hash, node);
     const auto is_named = [](const Value* output) { return output && is_output(*output); };
-    if (first == end || editor.is_kept(*node) || !editor.journal().allows(kMergeDuplicates.name) ||
-        (node->outputs.size() > 1 && std::ranges::any_of(node->outputs, is_named)))
-      continue;
+    if (first == end || (node->outputs.size() > 1 && std::ranges::any_of(node->outputs, is_named))) continue;
     const std::vector<Value*>& results = first->second->outputs;
     if (results.size() == 1 && is_named(node->outputs[0]) && !editor.can_write("Identity", results[0]->type))
       continue;
-    editor.journal().begin(*node);
-    for (size_t index = 0; index < results.size(); ++index) {
-      if (results[index] && node->outputs[index])
-        editor.analysis().note_twin(*node->outputs[index], *results[index]);
-      has_learned = has_learned || were_told_apart(results[index], node->outputs[index]);
-      if (results[index] && results.size() > 1) editor.substitute(*node->outputs[index], *results[index]);
-    }
-    if (results.size() == 1) editor.bypass(*node, *results[0]);
-    editor.journal().finish(kMergeDuplicates.name);
+    editor.step(kMergeDuplicates, *node, [&] {
+      for (size_t index = 0; index < results.size(); ++index) {
+        if (results[index] && node->outputs[index])
+          editor.analysis().note_twin(*node->outputs[index], *results[index]);
+        has_learned = has_learned || were_told_apart(results[index], node->outputs[index]);
+        if (results[index] && results.size() > 1) editor.substitute(*node->outputs[index], *results[index]);
+      }
+      if (results.size() == 1) editor.bypass(*node, *results[0]);
+    });
   }
   return has_learned;
 }
 
 void drop_identities(Editor& editor) {
   for (Node* node : editor.nodes()) {
-    if (!node->is("Identity") || !node->input(0) || node->outputs.size() != 1 || !node->outputs[0] ||
-        editor.is_kept(*node) || !editor.journal().allows(kDropIdentity.name))
-      continue;
+    if (!node->is("Identity") || !node->input(0) || node->outputs.size() != 1 || !node->outputs[0]) continue;
     const auto is_exit = [](Use use) { return is_output(use); };
     if (std::ranges::all_of(node->outputs[0]->uses, is_exit)) continue;
-    editor.journal().begin(*node);
-    editor.bypass(*node, *node->inputs[0]);
-    editor.journal().finish(kDropIdentity.name);
+    editor.step(kDropIdentity, *node, [&] { editor.bypass(*node, *node->inputs[0]); });
   }
 }
 
@@ -182,16 +174,13 @@ void drop_output_identities(Editor& editor) {
     Value* input =
         node->is("Identity") && node->outputs.size() == 1 && node->outputs[0] ? node->input(0) : nullptr;
     if (!input || !input->producer || input->region != node->region || is_output(*input) ||
-        editor.is_kept(*node) || editor.is_kept(*input->producer) ||
-        !editor.journal().allows(kDropIdentity.name))
+        editor.is_kept(*input->producer))
       continue;
     // Where the op is not known, the annotation on its own output is all that is known of it.
     if (input->producer->is_opaque || (!builtin_ops().find(input->producer->domain, input->producer->op) &&
                                        input->producer->regions().empty()))
       continue;
-    editor.journal().begin(std::array{input->producer, node});
-    editor.rename_as_output(*node);
-    editor.journal().finish(kDropIdentity.name);
+    editor.step(kDropIdentity, std::array{input->producer, node}, [&] { editor.rename_as_output(*node); });
   }
 }
 

@@ -66,9 +66,8 @@ class Folder {
     for (const Node* node : evaluated) guard_sizes(*node);
     for (Node* node : evaluated) {
       const auto is_stored = [](const Value* input) { return !input || input->constant; };
-      if (!held_back_.contains(node) && std::ranges::all_of(node->inputs, is_stored) &&
-          editor_.journal().allows(kFoldConstants.name))
-        commit(*node);
+      if (!held_back_.contains(node) && std::ranges::all_of(node->inputs, is_stored))
+        editor_.step(kFoldConstants, *node, [&] { store(*node); });
     }
     return has_learned_;
   }
@@ -167,14 +166,12 @@ class Folder {
     return !is_float(value.type.element) || may_decide_a_size(value);
   }
 
-  void commit(Node& node) {
-    editor_.journal().begin(node);
+  void store(const Node& node) {
     for (Value* output : std::vector(node.outputs)) {
       if (!output || output->uses.empty()) continue;
       has_learned_ = has_learned_ || is_news(*output);
       editor_.store(*output, std::move(results_[output].estimate.value));
     }
-    editor_.journal().finish(kFoldConstants.name);
   }
 
   Editor& editor_;

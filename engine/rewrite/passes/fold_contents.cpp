@@ -38,7 +38,6 @@ std::optional<Tensor> known_tensor(const Value& value) {
 }  // namespace
 
 void fold_known_contents(Editor& editor) {
-  Journal& journal = editor.journal();
   const auto stays = [&](Use use) { return is_output(use) || editor.is_kept(*use.node); };
   for (Node* node : editor.nodes()) {
     for (Value* output : std::vector(node->outputs)) {
@@ -46,36 +45,25 @@ void fold_known_contents(Editor& editor) {
           (editor.is_kept(*node) && std::ranges::any_of(output->uses, stays)))
         continue;
       auto tensor = known_tensor(*output);
-      if (!tensor || editor.is_protected(*output) || !editor.can_store(*output) ||
-          !journal.allows(kFoldKnownContents.name))
-        continue;
-      journal.begin(*node);
-      editor.fold(*output, std::move(*tensor));
-      journal.finish(kFoldKnownContents.name);
+      if (tensor && editor.can_store(*output))
+        editor.step(kFoldKnownContents, *output, [&] { editor.fold(*output, std::move(*tensor)); });
     }
   }
 }
 
 void fix_reshape_targets(Editor& editor) {
-  Journal& journal = editor.journal();
   for (Node* node : editor.nodes()) {
-    if (!node->is("Reshape") || node->inputs.size() != 2 || node->inputs[1]->constant ||
-        editor.is_kept(*node))
-      continue;
+    if (!node->is("Reshape") || node->inputs.size() != 2 || node->inputs[1]->constant) continue;
     Value& tensor = *node->inputs[0];
     const Value* output = node->outputs.empty() ? nullptr : node->outputs[0];
-    if (!tensor.type.shape || !output || !output->type.shape || output->uses.empty() ||
-        !journal.allows(kConstantReshapeTarget.name))
-      continue;
-    const auto form =
-        reshape_form(*editor.analysis().scope(*node->region), tensor, *node, editor.model().opset(""));
-    if (!form || !form->recipe.values.empty()) continue;
-    journal.begin(*node);
-    journal.claim(editor.analysis(), *node->region, form->condition,
-                  "that the new target gives the same shape");
-    if (editor.replace(*node, editor.operation_of(form->recipe, {&tensor})))
-      journal.finish(kConstantReshapeTarget.name);
-    journal.abandon();
+    if (!tensor.type.shape || !output || !output->type.shape || output->uses.empty()) continue;
+    editor.step(kConstantReshapeTarget, *node, [&] {
+      const auto form =
+          reshape_form(*editor.analysis().scope(*node->region), tensor, *node, editor.model().opset(""));
+      if (!form || !form->recipe.values.empty()) return;
+      editor.claim(*node->region, form->condition, "that the new target gives the same shape");
+      editor.replace(*node, editor.operation_of(form->recipe, {&tensor}));
+    });
   }
 }
 

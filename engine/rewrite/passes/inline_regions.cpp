@@ -31,14 +31,10 @@ class CallInliner {
   CallInliner(Model& model, Journal& journal) : model_(model), journal_(journal) {}
 
   void run() {
-    const auto take_step = [&](const Function& callee) {
-      if (!unlocks(&callee, 0) || !journal_.allows(kInlineCall.name)) return false;
-      journal_.begin({});
-      journal_.finish(kInlineCall.name);
-      return true;
-    };
+    const auto is_wanted = [&](const Function& callee) { return unlocks(&callee, 0); };
     // What pins a value, such as a training step, may call a function too.
-    if (inline_calls(model_, take_step) > 0 && !has_pinned_value(*model_.graph)) remove_inlined_functions();
+    if (Editor::inline_functions(model_, journal_, is_wanted) > 0 && !has_pinned_value(*model_.graph))
+      remove_inlined_functions();
   }
 
  private:
@@ -93,8 +89,7 @@ void inline_sizing_calls(Model& model, Journal& journal) {
 }
 
 void take_decided_branches(Editor& editor) {
-  Journal& journal = editor.journal();
-  const size_t steps = journal.size();
+  const size_t steps = editor.journal().size();
   for (Node* node : editor.nodes()) {
     if (!node->is("If") || !node->region || editor.is_kept(*node)) continue;
     const auto known = scalar_of(node->input(0));
@@ -102,23 +97,13 @@ void take_decided_branches(Editor& editor) {
     const Expr condition = editor.analysis().scope(*node->region)->simplify(*known);
     if (!condition.is_constant()) continue;
     Region& branch = **node->attribute<Region*>(condition == 0 ? "else_branch" : "then_branch");
-    if (!editor.analysis().scope(branch) || !can_dissolve(editor, branch) ||
-        !journal.allows(kTakeDecidedBranch.name))
-      continue;
-    journal.begin(*node);
-    journal.claim(editor.analysis(), *node->region, eq(*known, condition), "that the condition is decided");
-    editor.analysis().absorb_facts(branch);
-    Region& region = *node->region;
-    const Node* before = node == region.nodes.front() ? nullptr : *std::prev(node->position);
-    const auto end = std::next(node->position);
-    dissolve(editor.model(), *node, branch);
-    std::for_each(before ? std::next(before->position) : region.nodes.begin(), end,
-                  [&](const Node* moved) { journal.made(*moved); });
-    journal.finish(kTakeDecidedBranch.name);
+    if (!editor.analysis().scope(branch) || !can_dissolve(editor, branch)) continue;
+    editor.step(kTakeDecidedBranch, *node, [&] {
+      editor.claim(*node->region, eq(*known, condition), "that the condition is decided");
+      editor.take_branch(*node, branch);
+    });
   }
-  if (journal.size() == steps) return;
-  editor.analysis().restate();
-  editor.forget_order();
+  if (editor.journal().size() > steps) editor.analysis().restate();
 }
 
 }  // namespace shapewright

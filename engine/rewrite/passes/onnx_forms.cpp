@@ -4,14 +4,13 @@
 
 #include "engine/analysis/inference_context.h"
 #include "engine/analysis/scalar.h"
-#include "engine/ops/schema.h"
 #include "engine/ops/movement/slice_dialects.h"
+#include "engine/ops/schema.h"
 
 namespace shapewright {
 namespace {
 
 constexpr int64_t kLeastOpset = 11;  // negative axes, and `Equal` of integers
-constexpr int64_t kSinceListOperands = 13;
 
 /// One axis of a `Slice`. Each bound is an int64 vector of one element.
 struct Cut {
@@ -54,10 +53,6 @@ class Expansion {
   Value* emit(const char* op, Value* a, Value* b) { return emit({op, {a, b}}); }
   Value* cast(Value* value, ElementType to) {
     return value->type.element == to ? value : emit({"Cast", {value}, {{"to", static_cast<int64_t>(to)}}});
-  }
-  Operation with_list(const char* op, Value* data, const char* name, const std::vector<int64_t>& list) {
-    if (editor_.model().opset("") < kSinceListOperands) return {op, {data}, {{name, list}}};
-    return {op, {data, &editor_.integers(list)}};
   }
 
   size_t length(size_t operand) const {
@@ -227,9 +222,9 @@ class Expansion {
     }
     slice(earlier);
     slice(cuts);
-    if (!shrunk.empty()) last_ = with_list("Squeeze", result(), "axes", shrunk);
+    if (!shrunk.empty()) last_ = editor_.with_list("Squeeze", *result(), "axes", shrunk);
     is_check_ = has_run_time_index;
-    if (!added.empty()) last_ = with_list("Unsqueeze", result(), "axes", added);
+    if (!added.empty()) last_ = editor_.with_list("Unsqueeze", *result(), "axes", added);
     is_check_ = has_run_time_index;  // or else the two could cancel
   }
 
@@ -252,7 +247,7 @@ class Expansion {
     for (const Cut& cut : cuts) {
       const auto size = known(entry(2, static_cast<size_t>(cut.axis)));
       if (size.value_or(-1) < 0 || !is_run_time(cut.start)) continue;
-      last_ = with_list("Split", result(), "split", {*size});
+      last_ = editor_.with_list("Split", *result(), "split", {*size});
       last_->attributes.push_back({"axis", cut.axis});
       is_check_ = true;
     }
@@ -262,7 +257,8 @@ class Expansion {
     const ElementType element = node_.inputs[0]->type.element;
     std::vector<Value*> rows(length(1));
     if (rows.empty()) fail("it has no dimensions to unravel into");
-    Value* rest = emit(with_list("Unsqueeze", cast(node_.inputs[0], ElementType::int64), "axes", {0}));
+    Value* rest =
+        emit(editor_.with_list("Unsqueeze", *cast(node_.inputs[0], ElementType::int64), "axes", {0}));
     for (size_t axis = rows.size() - 1; axis > 0; --axis) {
       Value* size = entry(1, axis);
       rows[axis] = emit("Mod", rest, size);
@@ -328,9 +324,7 @@ void expand_own_ops(Editor& editor, bool only_sized) {
     if (only_sized && (editor.is_kept(*node) || !is_sized_slice(editor.analysis().symbols(), *node)))
       continue;
     try {
-      editor.journal().begin(*node);
-      Expansion(editor, *node).run();
-      editor.journal().finish_uncounted(kWriteOwnOp.name);
+      editor.step(kWriteOwnOp, *node, [&] { Expansion(editor, *node).run(); });
     } catch (const CannotRun& failure) {
       throw Error(describe(*node) + ": " + failure.reason);
     }
@@ -338,22 +332,11 @@ void expand_own_ops(Editor& editor, bool only_sized) {
 }
 
 void expand_own_ops(Analysis& analysis) {
-  Model& model = analysis.model();
-  const size_t first_node = model.node_ids();
-  const size_t first_value = model.value_ids();
   Journal journal;
   Editor editor(analysis, journal);
   expand_own_ops(editor, false);
-  update_own_opset(model);
-  if (model.node_ids() == first_node && model.value_ids() == first_value) return;
-  // Only what was made here and came to nothing goes: the model's own dead code is not ours to remove.
-  const std::vector<Node*> nodes = editor.nodes();
-  std::for_each(nodes.rbegin(), nodes.rend(), [&](Node* node) {
-    if (node->id >= first_node && node->outputs[0]->uses.empty()) erase_node(*node);
-    editor.forget_order();
-  });
-  std::erase_if(model.graph->initializers,
-                [&](const Value* value) { return value->id >= first_value && value->uses.empty(); });
+  editor.discard_all();  // the model's own dead code is not ours to remove
+  update_own_opset(analysis.model());
 }
 
 }  // namespace shapewright

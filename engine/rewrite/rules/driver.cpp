@@ -14,14 +14,14 @@ constexpr size_t kStepsPerNode = 64;
 
 class Driver {
  public:
-  Driver(Editor& editor, SliceForms& forms, Refusals& refusals, std::span<const Rule> rules)
-      : editor_(editor), journal_(editor.journal()), forms_(forms), refusals_(refusals), rules_(rules) {}
+  Driver(Editor& editor, SliceForms& forms, FailedMatches& failures, std::span<const Rule> rules)
+      : editor_(editor), journal_(editor.journal()), forms_(forms), failures_(failures), rules_(rules) {}
 
   /// A pattern looks only at what comes before its last node, so one walk in order sees every match.
   void run() {
     const std::vector<Node*> nodes = editor_.nodes();
     fuel_ = kStepsPerNode * nodes.size();
-    journal_.history().near_misses.clear();
+    editor_.forget_misses();
     for (size_t index = 0; index < nodes.size(); ++index) {
       editor_.analysis().report_progress("rewrite", index, nodes.size());
       for (pending_ = {nodes[index]}; !pending_.empty();) {
@@ -40,16 +40,14 @@ class Driver {
     const RuleOp* op = node.region && node.outputs.size() == 1 ? find_rule_op(node) : nullptr;
     if (!op || !is_used(node) || editor_.is_kept(node) || fuel_ == 0) return false;
     if (node.is("Slice")) forms_.remember(node);
-    std::vector<NearMiss>& misses = journal_.history().near_misses;
-    const size_t known_misses = misses.size();
-    refusals_.move_on();
+    failures_.move_on();
     for (const Rule& rule : rules_) {
       if (rule.pattern.op != op || is_for_siblings(rule) || !journal_.allows(rule.name)) continue;
       MatchListener listener{[&](Match& match) { return apply(rule, match); }};
       if (journal_.is_recording())
         listener.on_mismatch = [&](Mismatch why) { editor_.note_miss(rule, node, std::move(why)); };
-      if (!refusals_.match(rule, node, listener)) continue;
-      misses.resize(known_misses);
+      if (!failures_.match(rule, node, listener)) continue;
+      editor_.forget_misses(&node);
       --fuel_;
       return true;
     }
@@ -114,7 +112,7 @@ class Driver {
       pending_.insert(pending_.end(), made_.rbegin(), made_.rend());
       return nullptr;
     }
-    std::for_each(made_.rbegin(), made_.rend(), [](Node* node) { erase_node(*node); });
+    std::for_each(made_.rbegin(), made_.rend(), [&](Node* node) { editor_.discard(*node); });
     return can_write ? "its replacement is not proved to keep a static dimension" : kCannotBeWritten;
   }
 
@@ -129,18 +127,16 @@ class Driver {
   bool apply(const Rule& rule, Match& match) {
     Node& root = *match.nodes.back();
     const char* reason = why_not(rule, match);
-    // A slice that an earlier round wrote back is taken up again without that being a step.
-    const bool is_news = !restates_a_slice(rule) || !forms_.was_written(root);
-    if (!reason && is_news) journal_.begin(match.nodes);
-    if (!reason) reason = replace(root, match);
-    if (reason) {
-      journal_.abandon();
-      editor_.note_miss(rule, root, {reason});
+    Author author = rule;
+    author.is_repeat = restates_a_slice(rule) && forms_.was_written(root);
+    const auto change = [&] {
+      if ((reason = replace(root, match))) return;
+      for (const auto& [condition, about] : match.proofs) editor_.claim(*root.region, condition, about);
+    };
+    if (reason || !editor_.step(author, match.nodes, change)) {
+      if (reason) editor_.note_miss(rule, root, {reason});
       return false;
     }
-    for (Match::Proof& proof : match.proofs)
-      journal_.claim(editor_.analysis(), *root.region, proof.condition, std::move(proof.about));
-    if (is_news) journal_.finish(rule.name, true);
     if (!restates_a_slice(rule)) forms_.forget(root);
     std::for_each(match.nodes.rbegin() + 1, match.nodes.rend(),
                   [&](Node* inner) { editor_.erase_if_unused(*inner); });
@@ -148,9 +144,9 @@ class Driver {
   }
 
   Editor& editor_;
-  Journal& journal_;
+  const Journal& journal_;
   SliceForms& forms_;
-  Refusals& refusals_;
+  FailedMatches& failures_;
   std::span<const Rule> rules_;
   std::vector<Node*> pending_;  // the last is tried first
   std::vector<Node*> made_;
@@ -159,8 +155,8 @@ class Driver {
 
 }  // namespace
 
-void apply_rules(Editor& editor, SliceForms& forms, Refusals& refusals, std::span<const Rule> rules) {
-  Driver(editor, forms, refusals, rules).run();
+void apply_rules(Editor& editor, SliceForms& forms, FailedMatches& failures, std::span<const Rule> rules) {
+  Driver(editor, forms, failures, rules).run();
 }
 
 }  // namespace shapewright

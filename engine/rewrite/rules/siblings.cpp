@@ -6,8 +6,6 @@
 namespace shapewright {
 namespace {
 
-constexpr int64_t kSinceSplitOperand = 13;
-
 size_t axis_of(const Match& match) {
   return match.replacement.layout.place(match.replacement.along) - match.replacement.layout.missing;
 }
@@ -92,12 +90,9 @@ class Siblings {
       sizes.push_back(parameters_of(*part)[1].offset());
       results.push_back(&result_of(*part));
     }
-    Operation split{"Split", {&tensor_of(matches[0])}, matches[0].replacement.recipe.attributes};
-    if (editor_.model().opset("") >= kSinceSplitOperand) {
-      split.inputs.push_back(&editor_.integers(sizes));
-    } else {
-      split.attributes.push_back({"split", sizes});
-    }
+    Operation split = editor_.with_list("Split", tensor_of(matches[0]), "split", sizes);
+    const std::vector<Attribute>& others = matches[0].replacement.recipe.attributes;
+    split.attributes.insert(split.attributes.begin(), others.begin(), others.end());
     return merge(parts, *(*std::ranges::min_element(parts))->nodes.back(), std::move(split), results);
   }
 
@@ -126,7 +121,6 @@ class Siblings {
   const char* merge(const std::vector<const Match*>& parts, Node& before, Operation operation,
                     std::span<Value* const> results) {
     if (!editor_.can_write(operation, &before)) return kCannotBeWritten;
-    Journal& journal = editor_.journal();
     std::vector<Node*> nodes;
     for (const Match* part : parts) {
       for (Node* node : part->nodes) {
@@ -134,13 +128,12 @@ class Siblings {
       }
     }
     const Region& region = *before.region;
-    journal.begin(nodes);
-    editor_.merge(before, std::move(operation), results);
-    for (const Match* part : parts) {
-      for (const auto& [condition, about] : part->proofs)
-        journal.claim(editor_.analysis(), region, condition, about);
-    }
-    journal.finish(rule_.name, true);
+    editor_.step(rule_, nodes, [&] {
+      editor_.merge(before, std::move(operation), results);
+      for (const Match* part : parts) {
+        for (const auto& [condition, about] : part->proofs) editor_.claim(region, condition, about);
+      }
+    });
     return nullptr;
   }
 

@@ -146,12 +146,12 @@ void settle_operands(Editor& editor) {
   for (Node* node : editor.nodes()) {
     auto mend = mend_of(*node, editor.model().opset(""));
     if (!mend) continue;
-    editor.journal().begin(*node);
-    set_input(*node, mend->index,
-              mend->operand ? &editor.constant(std::move(*mend->operand))
-                            : &editor.insert(*node, {"Identity", {node->inputs[mend->index]}}, "unchecked_"));
-    editor.journal().made(*node);
-    editor.journal().finish_uncounted(kSettleOperand.name);
+    editor.step(kSettleOperand, *node, [&] {
+      editor.set_input(*node, mend->index,
+                       mend->operand
+                           ? &editor.constant(std::move(*mend->operand))
+                           : &editor.insert(*node, {"Identity", {node->inputs[mend->index]}}, "unchecked_"));
+    });
     has_changed = true;
   }
   if (has_changed) editor.remove_dead_code();

@@ -9,7 +9,6 @@ namespace shapewright {
 namespace {
 
 constexpr int64_t kSinceExpand = 8;
-constexpr int64_t kSinceAxesOperand = 13;
 
 /// An `Expand` that adds no axis is removed if its target makes no size larger, though a 0 makes one smaller.
 /// The runtime may have folded any target whose numbers we know.
@@ -32,7 +31,6 @@ bool is_dropped_expansion(const Node& node) {
 void widen_expansion(Editor& editor, Node& node) {
   Value* target = node.inputs[1];
   std::vector<int64_t> lead(node.inputs[0]->type.shape->size() + 1 - target->contents->size(), 1);
-  editor.journal().begin(node);
   if (target->constant) {
     for (const Element& size : *target->contents) lead.push_back(size.numerator.offset());
     target = &editor.integers(lead);
@@ -41,11 +39,8 @@ void widen_expansion(Editor& editor, Node& node) {
                             "unfused_");
   }
   Value* wide = &editor.insert(node, {"Expand", {node.inputs[0], target}}, "unfused_");
-  const std::vector<int64_t> first{0};
-  editor.replace(node, editor.model().opset("") < kSinceAxesOperand
-                           ? Operation{"Squeeze", {wide}, {{"axes", first}}}
-                           : Operation{"Squeeze", {wide, &editor.integers(first)}});
-  editor.journal().finish_uncounted(kPreventFusion.name);
+  // Nothing is left to check: the new axis is 1, and Squeeze takes every type that Expand does.
+  editor.set_operation(node, editor.with_list("Squeeze", *wide, "axes", {0}));
 }
 
 /// A `Transpose` is moved across a `Pad` as if that had pads for all axes.
@@ -66,16 +61,13 @@ void pad_all_axes(Editor& editor, Node& node) {
   }
   std::vector<Value*> inputs{node.inputs[0], &editor.integers(all)};
   if (node.inputs[2]) inputs.push_back(node.inputs[2]);
-  Editor::restore(node, {"Pad", std::move(inputs), node.attributes});
+  editor.set_operation(node, {"Pad", std::move(inputs), node.attributes});
 }
 
-void mend_pad(Editor& editor, Node& node) {
-  if (!node.inputs[1]->constant || !node.inputs[3]->constant)
+void mend(Editor& editor, Node& node) {
+  if (node.is("Pad") && (!node.inputs[1]->constant || !node.inputs[3]->constant))
     return read_copy(editor, node, 0, *node.inputs[0]);
-  editor.journal().begin(node);
-  pad_all_axes(editor, node);
-  editor.journal().made(node);
-  editor.journal().finish_uncounted(kPreventFusion.name);
+  editor.step(kPreventFusion, node, [&] { (node.is("Pad") ? pad_all_axes : widen_expansion)(editor, node); });
 }
 
 }  // namespace
@@ -87,19 +79,18 @@ void read_copy(Editor& editor, Node& reader, size_t index, Value& operand) {
   const bool has_concat =
       shape && !shape->empty() && !reader.is("Pad") && !(reader.is("Reshape") && shape->front() == 1);
   if (!has_concat && editor.model().opset("") < kSinceExpand) return;
-  editor.journal().begin(reader);
   Operation separator = has_concat ? Operation{"Concat", {&operand}, {{"axis", int64_t{0}}}}
                                    : Operation{"Expand", {&operand, &editor.integers({})}};
-  set_input(reader, index, &editor.insert(reader, std::move(separator), "unfused_"));
-  editor.journal().made(reader);
-  editor.journal().finish_uncounted(kPreventFusion.name);
+  editor.step(kPreventFusion, reader, [&] {
+    editor.set_input(reader, index, &editor.insert(reader, std::move(separator), "unfused_"));
+  });
 }
 
 void mend_misread_nodes(Editor& editor) {
   std::vector<Node*> misread = editor.nodes();
   std::erase_if(misread,
                 [](const Node* node) { return !is_dropped_expansion(*node) && !has_misread_pads(*node); });
-  for (Node* node : misread) (node->is("Pad") ? mend_pad : widen_expansion)(editor, *node);
+  for (Node* node : misread) mend(editor, *node);
   if (!misread.empty()) editor.remove_dead_code();
 }
 

@@ -19,19 +19,18 @@ size_t count_live_nodes(const Editor& editor) {
 
 class Rebuilder {
  public:
-  Rebuilder(Editor& editor, const SliceWishes& wishes) : editor_(editor), wishes_(wishes), builder_(editor) {}
+  Rebuilder(Editor& editor, const ComputedSlices& computed)
+      : editor_(editor), slices_(computed), builder_(editor) {}
 
   void run() {
     const size_t steps = editor_.journal().size();
     const size_t before = count_live_nodes(editor_);
     mark_data_nodes(*editor_.model().graph);
+    editor_.start_trial();
     walk(*editor_.model().graph);
-    const size_t after = changes_.empty() ? before : count_live_nodes(editor_);
+    const size_t after = editor_.journal().size() == steps ? before : count_live_nodes(editor_);
     // Each choice was the cheaper one by itself, but a chain that many shared may have been cheaper in all.
-    const bool undo = after > before || (after == before && !granted_a_wish_);
-    for (; undo && !changes_.empty(); changes_.pop_back())
-      set_inputs(*changes_.back().first, changes_.back().second);
-    if (undo) editor_.journal().take_back(steps);
+    editor_.end_trial(after < before || (after == before && has_simplified_a_slice_));
     editor_.remove_dead_code();
   }
 
@@ -102,8 +101,8 @@ class Rebuilder {
     std::ranges::for_each(region.inputs, [&](Value* input) { offer(input); });
     for (Node* node : std::vector(region.nodes.begin(), region.nodes.end())) {
       const bool is_data_node = is_marked(*node);
-      const auto wish = wishes_.find(node);
-      if (wish != wishes_.end() && (is_data_node || !node->is("Slice"))) grant(*node, wish->second);
+      const auto best = slices_.find(node);
+      if (best != slices_.end() && (is_data_node || !node->is("Slice"))) give_operands(*node, best->second);
       if (is_data_node && may_change(*node)) rebuild_operands(*node);
       builder_.discard_unused();
       for (Region* inner : node->regions()) {
@@ -118,52 +117,46 @@ class Rebuilder {
     builder_.leave_region();
   }
 
-  void grant(Node& slice, const SliceWish& wish) {
+  void give_operands(Node& slice, const SliceOperands& best) {
     std::vector<Value*> inputs{slice.inputs[0]};
-    for (const auto* list : {&wish.starts, &wish.ends, &wish.axes, &wish.steps})
+    for (const auto* list : {&best.starts, &best.ends, &best.axes, &best.steps})
       inputs.push_back(cheapest(*list, slice));
     const bool is_complete = std::ranges::count(inputs, nullptr) == 0;
     if (!slice.is("Slice")) {
       if (!is_complete || editor_.model().opset("") < 10 || !editor_.can_write({"Slice", inputs}, &slice))
         throw Error(describe(slice) + ": its bounds cannot be computed with the ops of this opset");
-      editor_.journal().begin(slice);
-      Editor::restore(slice, {"Slice", std::move(inputs)});
-      show_operands(slice, slice.inputs);
-      return editor_.journal().finish_uncounted(kWriteSlice.name);
+      editor_.step(kWriteSlice, slice, [&] {
+        editor_.credit(shown(inputs));
+        editor_.set_operation(slice, {"Slice", std::move(inputs)});
+      });
+      return;
     }
     // Operands that only spell out the defaults are no gain.
     if (!is_complete || std::ranges::mismatch(slice.inputs, inputs).in1 == slice.inputs.end() ||
-        !may_step() || extra_nodes(inputs).size() > extra_nodes(slice.inputs).size())
+        extra_nodes(inputs).size() > extra_nodes(slice.inputs).size())
       return;
-    change_inputs(slice, inputs);
-    granted_a_wish_ = true;
+    if (change_inputs(slice, inputs)) has_simplified_a_slice_ = true;
   }
 
-  bool may_step() const { return editor_.journal().allows(kRebuildShapes.name); }
-
-  /// The nodes that `node` alone needs for these of its operands, in order, and then `node`.
-  std::vector<Node*> with_operands(Node& node, std::span<Value* const> operands) {
-    std::vector<Node*> nodes = extra_nodes(operands);
+  /// For the record of a step: the nodes that only these operands need, in order.
+  std::vector<Node*> shown(std::span<Value* const> operands) {
+    std::vector<Node*> nodes =
+        editor_.journal().is_recording() ? extra_nodes(operands) : std::vector<Node*>();
     std::ranges::sort(nodes, {}, &Node::id);
-    nodes.push_back(&node);
     return nodes;
   }
 
-  void show_operands(Node& node, std::span<Value* const> operands) {
-    if (!editor_.journal().is_recording()) return;
-    for (const Node* made : with_operands(node, operands)) editor_.journal().made(*made);
-  }
-
-  void change_inputs(Node& node, const std::vector<Value*>& inputs) {
+  bool change_inputs(Node& node, const std::vector<Value*>& inputs) {
     const auto not_in = [](std::vector<Value*> values, const std::vector<Value*>& others) {
       std::erase_if(values, [&](const Value* value) { return std::ranges::count(others, value) > 0; });
       return values;
     };
-    const std::vector<Value*>& old = changes_.emplace_back(&node, node.inputs).second;
-    if (editor_.journal().is_recording()) editor_.journal().begin(with_operands(node, not_in(old, inputs)));
-    set_inputs(node, inputs);
-    show_operands(node, not_in(inputs, old));
-    editor_.journal().finish(kRebuildShapes.name);
+    std::vector<Node*> before = shown(not_in(node.inputs, inputs));
+    before.push_back(&node);
+    return editor_.step(kRebuildShapes, before, [&] {
+      editor_.credit(shown(not_in(inputs, node.inputs)));
+      editor_.set_inputs(node, inputs);
+    });
   }
 
   /// One of the node's own operands if it has these sizes, and otherwise a new value.
@@ -177,11 +170,12 @@ class Rebuilder {
   }
 
   Value* build(const std::vector<Expr>& sizes, Node& node) {
-    constexpr size_t kFewestInLanes = 2;
+    constexpr size_t kFewestByFormula = 2;
     const auto cost = [&](Value* value) { return value ? extra_nodes({&value, 1}).size() : SIZE_MAX; };
     Value* best = builder_.vector(sizes, node);
-    if (cost(best) <= kFewestInLanes || !node.inputs[0] || !is_needed(node.inputs[0]->producer)) return best;
-    Value* other = builder_.in_lanes(sizes, *node.inputs[0], node);
+    if (cost(best) <= kFewestByFormula || !node.inputs[0] || !is_needed(node.inputs[0]->producer))
+      return best;
+    Value* other = builder_.by_formula(sizes, *node.inputs[0], node);
     return cost(other) < cost(best) ? other : best;
   }
 
@@ -194,7 +188,7 @@ class Rebuilder {
       Value* built = sizes.empty()              ? nullptr
                      : old->type.shape->empty() ? builder_.scalar(sizes[0], node)
                                                 : build(sizes, node);
-      if (built && extra_nodes({&built, 1}).size() < extra_nodes({&old, 1}).size() && may_step()) {
+      if (built && extra_nodes({&built, 1}).size() < extra_nodes({&old, 1}).size()) {
         std::vector<Value*> inputs = node.inputs;
         inputs[index] = built;
         change_inputs(node, inputs);
@@ -210,16 +204,15 @@ class Rebuilder {
   }
 
   Editor& editor_;
-  const SliceWishes& wishes_;
+  const ComputedSlices& slices_;
   ShapeBuilder builder_;
-  std::vector<bool> needed_;                                    // by node id
-  std::vector<bool> visited_;                                   // by node id; all false between calls
-  std::vector<std::pair<Node*, std::vector<Value*>>> changes_;  // nodes, and the inputs that they had
-  bool granted_a_wish_ = false;
+  std::vector<bool> needed_;   // by node id
+  std::vector<bool> visited_;  // by node id; all false between calls
+  bool has_simplified_a_slice_ = false;
 };
 
 }  // namespace
 
-void rebuild_shapes(Editor& editor, const SliceWishes& wishes) { Rebuilder(editor, wishes).run(); }
+void rebuild_shapes(Editor& editor, const ComputedSlices& computed) { Rebuilder(editor, computed).run(); }
 
 }  // namespace shapewright

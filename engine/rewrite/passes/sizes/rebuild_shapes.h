@@ -7,6 +7,6 @@ namespace shapewright {
 
 /// Never adds to the number of nodes, except to write a static slice that came without operands.
 /// Removes dead code.
-void rebuild_shapes(Editor& editor, const SliceWishes& wishes);
+void rebuild_shapes(Editor& editor, const ComputedSlices& computed);
 
 }  // namespace shapewright

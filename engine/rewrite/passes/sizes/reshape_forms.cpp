@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "engine/ops/schema.h"
+#include "engine/rewrite/editor/editor.h"
 
 namespace shapewright {
 namespace {
 
-// The opsets from which these are operands, and not attributes.
+/// From this opset on, the target is an operand.
 constexpr int64_t kSinceTarget = 5;
-constexpr int64_t kSinceAxes = 13;
 
 bool are_equal(Scope& scope, Expr a, Expr b) { return a == b || scope.proves_quickly(eq(a, b)); }
 
@@ -41,8 +41,8 @@ std::optional<ReshapeForm> with_unit_axes(Scope& scope, const char* op, const Sh
     ++axis;
   }
   if (next != shorter.end()) return std::nullopt;
-  if (opset >= kSinceAxes) form.recipe.lists = {list_of({axes.begin(), axes.end()})};
-  if (opset < kSinceAxes) form.recipe.attributes = {{"axes", axes}};
+  if (opset >= kSinceListOperands) form.recipe.lists = {list_of({axes.begin(), axes.end()})};
+  if (opset < kSinceListOperands) form.recipe.attributes = {{"axes", axes}};
   return form;
 }
 

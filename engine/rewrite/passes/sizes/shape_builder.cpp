@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/rewrite/passes/sizes/lanes.h"
+#include "engine/rewrite/passes/sizes/size_formula.h"
 
 namespace shapewright {
 namespace {
@@ -49,10 +49,7 @@ std::pair<Value*, std::vector<int64_t>> ShapeBuilder::vector_with(std::span<cons
 }
 
 void ShapeBuilder::discard_unused() {
-  for (; !made_.empty(); made_.pop_back()) {
-    if (made_.back()->outputs[0]->uses.empty()) erase_node(*made_.back());
-    editor_.forget_order();
-  }
+  for (; !made_.empty(); made_.pop_back()) editor_.discard(*made_.back());
 }
 
 void ShapeBuilder::offer_dimensions(Value& value) {
@@ -232,25 +229,26 @@ Value* ShapeBuilder::remainder(Expr size) {
   return nullptr;
 }
 
-Value* ShapeBuilder::in_lanes(std::span<const Expr> sizes, Value& tensor, Node& before) {
+Value* ShapeBuilder::by_formula(std::span<const Expr> sizes, Value& tensor, Node& before) {
   before_ = &before;
   if (tensor.type.kind != TypeKind::tensor || !tensor.type.shape || constants_of(*tensor.type.shape))
     return nullptr;
   Scope& scope = *editor_.analysis().scope(*before.region);
-  auto lanes = opset_ >= kSinceBroadcast ? fit_lanes(scope, *tensor.type.shape, sizes, false) : std::nullopt;
-  if (!lanes && opset_ >= kSinceMod) lanes = fit_lanes(scope, *tensor.type.shape, sizes, true);
-  if (!lanes) return nullptr;
+  auto formula =
+      opset_ >= kSinceBroadcast ? fit_formula(scope, *tensor.type.shape, sizes, false) : std::nullopt;
+  if (!formula && opset_ >= kSinceMod) formula = fit_formula(scope, *tensor.type.shape, sizes, true);
+  if (!formula) return nullptr;
   Shape picked;
-  for (const int64_t axis : lanes->axes) picked.push_back((*tensor.type.shape)[static_cast<size_t>(axis)]);
+  for (const int64_t axis : formula->axes) picked.push_back((*tensor.type.shape)[static_cast<size_t>(axis)]);
   Value* result = list(picked);
   const auto then = [&](const char* op, const std::vector<int64_t>& operand, int64_t neutral) {
     if (std::ranges::count(operand, neutral) < std::ssize(operand))
       result = emit(op, {result, &editor_.integers(operand)});
   };
-  then("Add", lanes->shifts, 0);
-  then(lanes->is_remainder ? "Mod" : "Div", lanes->divisors, lanes->is_remainder ? 0 : 1);
-  then("Mul", lanes->factors, 1);
-  then("Add", lanes->offsets, 0);
+  then("Add", formula->shifts, 0);
+  then(formula->is_remainder ? "Mod" : "Div", formula->divisors, formula->is_remainder ? 0 : 1);
+  then("Mul", formula->factors, 1);
+  then("Add", formula->offsets, 0);
   // It must be seen to hold the sizes, or what follows would be inferred otherwise on a second reading.
   const auto built = result && result->contents ? integers_of(*result->contents) : std::nullopt;
   const auto are_equal = [&](Expr a, Expr b) { return scope.proves_quickly(eq(a, b)); };

@@ -24,7 +24,7 @@ class ShapeBuilder {
   Value* vector(std::span<const Expr> sizes, Node& before);
   Value* scalar(Expr size, Node& before);
   /// The same by one formula for all entries, of the shape of `tensor`. Null if none is found.
-  Value* in_lanes(std::span<const Expr> sizes, Value& tensor, Node& before);
+  Value* by_formula(std::span<const Expr> sizes, Value& tensor, Node& before);
   /// Erases what was built since the last call and is not used.
   void discard_unused();
 

@@ -23,14 +23,14 @@ Expr covers_axis(const Window& window, Expr extent) try {
   return 0;
 }
 
-SliceWish best_operands(Editor& editor, SliceForms& forms, const Node& node,
-                        const std::vector<AxisCut<Window>>& windows) {
+SliceOperands best_operands(Editor& editor, SliceForms& forms, const Node& node,
+                            const std::vector<AxisCut<Window>>& windows, std::vector<Match::Proof>& proofs) {
   Scope& scope = *editor.analysis().scope(*node.region);
   const Shape& shape = *node.inputs[0]->type.shape;
   const auto claim = [&](Expr condition, std::string about) {
-    editor.journal().claim(editor.analysis(), *node.region, condition, std::move(about));
+    proofs.push_back({condition, std::move(about)});
   };
-  SliceWish wish;
+  SliceOperands best;
   for (const auto& [axis, window] : windows) {
     const Expr is_whole = covers_axis(window, shape[axis]);
     if (scope.proves(is_whole)) {
@@ -42,23 +42,23 @@ SliceWish best_operands(Editor& editor, SliceForms& forms, const Node& node,
       claim(same_indices(clamp_bounds(shape[axis], bounds), window),
             "that the constant bounds on axis " + std::to_string(axis) + " pick the same elements");
     }
-    wish.starts.push_back(bounds.start);
-    wish.ends.push_back(bounds.end);
-    wish.axes.emplace_back(static_cast<int64_t>(axis));
-    wish.steps.push_back(bounds.step);
+    best.starts.push_back(bounds.start);
+    best.ends.push_back(bounds.end);
+    best.axes.emplace_back(static_cast<int64_t>(axis));
+    best.steps.push_back(bounds.step);
   }
-  return wish;
+  return best;
 }
 
-/// Nothing unless all of `wish` is constant.
-std::optional<Operation> constant_slice(Editor& editor, const Node& node, const SliceWish& wish,
+/// Nothing unless all of `best` is constant.
+std::optional<Operation> constant_slice(Editor& editor, const Node& node, const SliceOperands& best,
                                         const SliceForms::Operands* original) {
-  const std::array lists{constants_of(wish.starts), constants_of(wish.ends), constants_of(wish.axes),
-                         constants_of(wish.steps)};
+  const std::array lists{constants_of(best.starts), constants_of(best.ends), constants_of(best.axes),
+                         constants_of(best.steps)};
   if (!std::ranges::all_of(lists, [](const auto& list) { return list.has_value(); })) return std::nullopt;
   Operation operation{"Slice", {node.inputs[0]}};
   if (editor.model().opset("") < kSinceOperands) {
-    if (std::ranges::count(wish.steps, Expr(1)) != std::ssize(wish.steps)) {
+    if (std::ranges::count(best.steps, Expr(1)) != std::ssize(best.steps)) {
       throw Error(describe(node) + ": a Slice has no steps before opset 10");
     }
     operation.attributes = {{"axes", *lists[2]}, {"ends", *lists[1]}, {"starts", *lists[0]}};
@@ -78,46 +78,42 @@ bool could_be_written_better(const Node& node) {
   return node.is("Slice") && (has_computed_operand(node) || is_disputed_slice(node));
 }
 
-/// A slice that no rule made static is changed only as a step of its own. Returns whether there is no more to
-/// wish.
-bool write_as_constant(Editor& editor, Node& node, const SliceWish& wish,
+/// Returns whether that could be done.
+bool write_as_constant(Editor& editor, Node& node, const SliceOperands& best,
                        const SliceForms::Operands* original) {
-  if (node.is("Slice") && !editor.journal().allows(kConstantSliceBounds.name)) return false;
-  if (wish.axes.empty()) return editor.bypass(node, *node.inputs[0]);
-  auto operation = constant_slice(editor, node, wish, original);
+  if (best.axes.empty()) return editor.bypass(node, *node.inputs[0]);
+  auto operation = constant_slice(editor, node, best, original);
   return operation && editor.replace(node, std::move(*operation));
 }
 
 }  // namespace
 
-SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static) {
-  Journal& journal = editor.journal();
-  SliceWishes wishes;
+ComputedSlices write_slices(Editor& editor, SliceForms& forms, bool keep_static) {
+  ComputedSlices computed;
   for (Node* node : editor.nodes()) {
     const bool is_static = is_static_slice(*node);
     if (!is_static && (editor.is_kept(*node) || !could_be_written_better(*node))) continue;
     const auto windows = forms.windows(*node);
     if (!windows || (is_static && keep_static && is_of_input_sizes(editor.analysis().symbols(), *windows)))
       continue;
-    if (!is_static || !forms.was_written(*node)) journal.begin(*node);
-    SliceWish wish = best_operands(editor, forms, *node, *windows);
-    const SliceForms::Operands* original = forms.original(*node);
-    const bool is_done = write_as_constant(editor, *node, wish, original);
-    if (!is_done) wishes.emplace(node, std::move(wish));
-    if (!is_done && is_static && original) {
+    std::vector<Match::Proof> proofs;
+    SliceOperands best = best_operands(editor, forms, *node, *windows, proofs);
+    Author author = is_static ? kWriteSlice : kConstantSliceBounds;
+    author.is_repeat = is_static && forms.was_written(*node);
+    bool is_constant = false;
+    editor.step(author, *node, [&] {
+      for (const auto& [condition, about] : proofs) editor.claim(*node->region, condition, about);
+      const SliceForms::Operands* original = forms.original(*node);
+      is_constant = write_as_constant(editor, *node, best, original);
+      if (is_constant || !is_static || !original) return;
       Operation operation{"Slice", *original};
       operation.inputs.insert(operation.inputs.begin(), node->inputs[0]);
-      Editor::restore(*node, std::move(operation));
-      journal.made(*node);
-    }
-    if (is_done && !is_static) journal.finish(kConstantSliceBounds.name);
-    if (is_static && !is_static_slice(*node)) {
-      journal.finish_uncounted(kWriteSlice.name);
-      forms.mark_written(*node);
-    }
-    journal.abandon();
+      editor.set_operation(*node, std::move(operation));
+    });
+    if (!is_constant) computed.emplace(node, std::move(best));
+    if (is_static && !is_static_slice(*node)) forms.mark_written(*node);
   }
-  return wishes;
+  return computed;
 }
 
 }  // namespace shapewright

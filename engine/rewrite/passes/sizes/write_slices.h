@@ -8,17 +8,17 @@
 namespace shapewright {
 
 /// The operands that a slice should have, where some must be computed.
-struct SliceWish {
+struct SliceOperands {
   std::vector<Expr> starts;
   std::vector<Expr> ends;
   std::vector<Expr> axes;
   std::vector<Expr> steps;
 };
-using SliceWishes = std::unordered_map<const Node*, SliceWish>;
+using ComputedSlices = std::unordered_map<const Node*, SliceOperands>;
 
-/// A slice whose bounds are not all constant gets its original operands back, and a wish that
-/// `rebuild_shapes` grants if it costs no more. One that had none stays static until then.
+/// A slice whose bounds are not all constant gets its original operands back, and is returned with better
+/// ones, which `rebuild_shapes` computes if they cost no more. One that had none stays static until then.
 /// With `keep_static`, a static slice of the inputs' sizes stays as it is.
-SliceWishes write_slices(Editor& editor, SliceForms& forms, bool keep_static);
+ComputedSlices write_slices(Editor& editor, SliceForms& forms, bool keep_static);
 
 }  // namespace shapewright

@@ -9,9 +9,9 @@
 
 namespace shapewright {
 
-class Refusals {
+class FailedMatches {
  public:
-  explicit Refusals(Analysis& analysis) : analysis_(analysis) {}
+  explicit FailedMatches(Analysis& analysis) : analysis_(analysis) {}
 
   /// Call this before the rules are tried at a node.
   void move_on() { looks_.clear(); }
@@ -24,7 +24,7 @@ class Refusals {
 
   Analysis& analysis_;
   std::vector<std::pair<const Value*, std::optional<size_t>>> looks_;
-  std::unordered_set<size_t> refused_;
+  std::unordered_set<size_t> failed_;
 };
 
 }  // namespace shapewright

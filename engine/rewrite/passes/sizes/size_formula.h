@@ -8,7 +8,7 @@
 namespace shapewright {
 
 /// `(shape[axes] + shifts) // divisors * factors + offsets`, or the same with `%`.
-struct Lanes {
+struct SizeFormula {
   bool is_remainder = false;
   std::vector<int64_t> axes = {};
   std::vector<int64_t> shifts = {};
@@ -18,7 +18,7 @@ struct Lanes {
 };
 
 /// Guessed at sample sizes, and proved. Nothing if no such formula is found.
-std::optional<Lanes> fit_lanes(Scope& scope, const Shape& shape, std::span<const Expr> sizes,
-                               bool is_remainder);
+std::optional<SizeFormula> fit_formula(Scope& scope, const Shape& shape, std::span<const Expr> sizes,
+                                       bool is_remainder);
 
 }  // namespace shapewright

@@ -1,4 +1,4 @@
-#include "engine/rewrite/rules/refusals.h"
+#include "engine/rewrite/rules/failed_matches.h"
 
 #include <algorithm>
 
@@ -41,7 +41,7 @@ bool asks_for_identity(const Rule& rule, const RuleTerm& term) {
 }  // namespace
 
 /// All that the matcher reads of one node.
-std::optional<size_t> Refusals::look_of(const Value& result, const RuleOp& op) {
+std::optional<size_t> FailedMatches::look_of(const Value& result, const RuleOp& op) {
   for (const auto& [value, look] : looks_) {
     if (value == &result) return look;
   }
@@ -69,7 +69,7 @@ std::optional<size_t> Refusals::look_of(const Value& result, const RuleOp& op) {
 }
 
 /// Nothing if the place cannot be summed up. The ops line up with the pattern's.
-std::optional<size_t> Refusals::look_of(const Rule& rule, const Node& root) {
+std::optional<size_t> FailedMatches::look_of(const Rule& rule, const Node& root) {
   const Scope& scope = *analysis_.scope(*root.region);
   Hash hash;
   hash.add(std::hash<const void*>()(&rule));
@@ -85,19 +85,19 @@ std::optional<size_t> Refusals::look_of(const Rule& rule, const Node& root) {
   return hash.value;
 }
 
-bool Refusals::match(const Rule& rule, Node& node, const MatchListener& listener) {
+bool FailedMatches::match(const Rule& rule, Node& node, const MatchListener& listener) {
   if (!ops_line_up(rule.pattern, node)) return false;
   const auto look = listener.on_mismatch ? std::nullopt : look_of(rule, node);
   if (!look) return match_rule(rule, node, analysis_, listener);
-  if (refused_.contains(*look)) return false;
+  if (failed_.contains(*look)) return false;
   bool has_matched = false;
   const auto note_match = [&](Match& match) {
     has_matched = true;
     return listener.on_match(match);
   };
   const bool is_taken = match_rule(rule, node, analysis_, {note_match});
-  if (refused_.size() == kMostRemembered) refused_.clear();
-  if (!has_matched) refused_.insert(*look);
+  if (failed_.size() == kMostRemembered) failed_.clear();
+  if (!has_matched) failed_.insert(*look);
   return is_taken;
 }
 

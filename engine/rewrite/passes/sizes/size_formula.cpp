@@ -1,4 +1,4 @@
-#include "engine/rewrite/passes/sizes/lanes.h"
+#include "engine/rewrite/passes/sizes/size_formula.h"
 
 #include <algorithm>
 #include <set>
@@ -8,7 +8,7 @@ namespace {
 
 constexpr int64_t kLargestDivisor = 1 << 20;
 
-struct Lane {
+struct Entry {
   int64_t shift = 0;
   int64_t divisor = 1;
   int64_t factor = 1;
@@ -28,9 +28,9 @@ std::set<int64_t> numbers_in(Expr e) {
   return numbers;
 }
 
-class LaneSearch {
+class EntrySearch {
  public:
-  LaneSearch(Scope& scope, Expr extent, Expr size, bool is_remainder)
+  EntrySearch(Scope& scope, Expr extent, Expr size, bool is_remainder)
       : scope_(scope), extent_(extent), size_(size), is_remainder_(is_remainder) {
     for (const Assignment& sample : scope.samples(size)) {
       const auto at = evaluate(extent, sample);
@@ -39,7 +39,7 @@ class LaneSearch {
     }
   }
 
-  std::optional<Lane> run() {
+  std::optional<Entry> run() {
     const std::set<int64_t> own = numbers_in(size_);
     std::set<int64_t> divisors = numbers_in(extent_);
     for (const int64_t given : numbers_in(extent_)) {
@@ -48,8 +48,8 @@ class LaneSearch {
     for (const int64_t divisor : seen_.empty() ? std::set<int64_t>{} : divisors) {
       for (const int64_t shift : std::set{int64_t{0}, divisor - 1}) {
         for (const int64_t factor : own) {
-          if (auto lane = attempt({shift, divisor, factor})) return lane;
-          if (auto lane = attempt({shift, divisor, -factor})) return lane;
+          if (auto entry = attempt({shift, divisor, factor})) return entry;
+          if (auto entry = attempt({shift, divisor, -factor})) return entry;
         }
       }
     }
@@ -57,19 +57,19 @@ class LaneSearch {
   }
 
  private:
-  Expr apply(const Lane& lane, Expr extent) const {
-    const Expr shifted = extent + lane.shift;
-    return (is_remainder_ ? floor_mod(shifted, lane.divisor) : floor_div(shifted, lane.divisor)) *
-               lane.factor +
-           lane.offset;
+  Expr apply(const Entry& entry, Expr extent) const {
+    const Expr shifted = extent + entry.shift;
+    return (is_remainder_ ? floor_mod(shifted, entry.divisor) : floor_div(shifted, entry.divisor)) *
+               entry.factor +
+           entry.offset;
   }
 
-  std::optional<Lane> attempt(Lane lane) const {
-    lane.offset = (seen_[0].second - apply(lane, seen_[0].first)).offset();
-    const auto fits = [&](const auto& sample) { return apply(lane, sample.first) == sample.second; };
-    if (!std::ranges::all_of(seen_, fits) || !scope_.proves_quickly(eq(apply(lane, extent_), size_)))
+  std::optional<Entry> attempt(Entry entry) const {
+    entry.offset = (seen_[0].second - apply(entry, seen_[0].first)).offset();
+    const auto fits = [&](const auto& sample) { return apply(entry, sample.first) == sample.second; };
+    if (!std::ranges::all_of(seen_, fits) || !scope_.proves_quickly(eq(apply(entry, extent_), size_)))
       return std::nullopt;
-    return lane;
+    return entry;
   }
 
   Scope& scope_;
@@ -81,30 +81,30 @@ class LaneSearch {
 
 }  // namespace
 
-std::optional<Lanes> fit_lanes(Scope& scope, const Shape& shape, std::span<const Expr> sizes,
-                               bool is_remainder) try {
-  Lanes lanes{is_remainder};
+std::optional<SizeFormula> fit_formula(Scope& scope, const Shape& shape, std::span<const Expr> sizes,
+                                       bool is_remainder) try {
+  SizeFormula formula{is_remainder};
   for (const Expr size : sizes) {
-    std::optional<Lane> lane;
+    std::optional<Entry> entry;
     // A constant needs no factor of 0 if it is a remainder by 1, or a dimension of the tensor.
     auto source = is_remainder ? shape.end() : std::ranges::find(shape, size);
-    if (source != shape.end()) lane.emplace();
-    if (!lane && size.is_constant()) {
-      source = shape.begin() + static_cast<ptrdiff_t>(lanes.axes.size() % shape.size());
-      lane = {0, 1, is_remainder ? 1 : 0, size.offset()};
+    if (source != shape.end()) entry.emplace();
+    if (!entry && size.is_constant()) {
+      source = shape.begin() + static_cast<ptrdiff_t>(formula.axes.size() % shape.size());
+      entry = {0, 1, is_remainder ? 1 : 0, size.offset()};
     }
-    for (auto extent = shape.begin(); !lane && extent != shape.end(); source = extent++) {
+    for (auto extent = shape.begin(); !entry && extent != shape.end(); source = extent++) {
       if (std::ranges::equal(extent->symbols(), size.symbols()))
-        lane = LaneSearch(scope, *extent, size, is_remainder).run();
+        entry = EntrySearch(scope, *extent, size, is_remainder).run();
     }
-    if (!lane) return std::nullopt;
-    lanes.axes.push_back(source - shape.begin());
-    lanes.shifts.push_back(lane->shift);
-    lanes.divisors.push_back(lane->divisor);
-    lanes.factors.push_back(lane->factor);
-    lanes.offsets.push_back(lane->offset);
+    if (!entry) return std::nullopt;
+    formula.axes.push_back(source - shape.begin());
+    formula.shifts.push_back(entry->shift);
+    formula.divisors.push_back(entry->divisor);
+    formula.factors.push_back(entry->factor);
+    formula.offsets.push_back(entry->offset);
   }
-  return lanes;
+  return formula;
 } catch (const ExprOverflow&) {
   return std::nullopt;
 }
