@@ -1,4 +1,4 @@
-"""What the verbs give in Python's own terms: reports, warnings, checks on own arrays, and other kinds of model."""
+"""What the verbs give in Python's own terms: reports, warnings, checks, and other kinds of model."""
 
 import json
 import pickle
@@ -33,7 +33,7 @@ def test_the_report_has_every_key_of_the_commands(shapewright, tmp_path):
     assert isinstance(model, onnx.ModelProto)
     assert [dict(offer) for offer in report["offers"]] == wanted.pop("offers")
     assert {key: report[key] for key in wanted} == wanted
-    [(assumption, slices, reshapes)] = report["offers"]
+    assumption, slices, reshapes = report["offers"][0]
     assert (assumption, slices, reshapes) == ("n >= 3", 1, 0)
     copy = pickle.loads(pickle.dumps(report))
     assert (copy, str(copy), copy["offers"][0]["checks"]) == (report, str(report), 0)
@@ -82,11 +82,11 @@ def test_own_arrays_find_what_random_ones_miss():
 
 
 def test_own_arrays_are_enough_where_none_can_be_made_up():
-    model = parsed("g (string[n] x) => (string[?] y) { y = Concat<axis = 0>(x, x) }")
+    model = parsed("g (float[] x) => (float[] y) { y = Neg(x) }")
     with pytest.raises(sw.Error, match="cannot make up input 'x'"):
         sw.optimize(model, check=True)
-    _, report = sw.optimize(model, check_inputs={"x": ["a", "b"]}, return_report=True)
-    assert report["checked"] == ["x: string[2]"]
+    _, report = sw.optimize(model, check_inputs={"x": [1.0, 2.0]}, return_report=True)
+    assert report["checked"] == ["x: float32[2]"]
 
 
 def test_a_check_runs_custom_ops():
@@ -112,7 +112,8 @@ def test_an_onnx_ir_model_comes_back_as_one_with_its_external_weights(tmp_path):
 def without_weights(tmp_path):
     """A weight, a Reshape's target and a Constant, all in a file that is away."""
     model = parsed("""g (float[n, 4] x) => (float[?, ?] y, float[?, ?] z) {
-      y = MatMul(x, w)  more = Constant<value = float[3] {1, 2, 3}>()  sum = Add(y, more)  z = Reshape(sum, to) }""")
+      y = MatMul(x, w)  more = Constant<value = float[3] {1, 2, 3}>()
+      sum = Add(y, more)  z = Reshape(sum, to) }""")
     arrays = {"w": np.ones((4, 3), "f"), "to": np.int64([3, -1])}
     model.graph.initializer.extend(onnx.numpy_helper.from_array(data, name) for name, data in arrays.items())
     model.graph.node[1].attribute[0].t.CopyFrom(onnx.numpy_helper.from_array(np.float32([1, 2, 3])))
@@ -132,7 +133,7 @@ def test_shapes_need_no_weights(without_weights, tmp_path):
     graph = sw.load(without_weights)
     assert graph.find("y").type == "float32[n, 3]"
     assert graph.find("to").contents is None and graph.find("more").constant is None
-    assert not any(isinstance(size, int) for size in graph.find("z").shape)
+    assert graph.find("z").shape is None
     assert "external data 'w'" in graph.warnings[0]
     for view in ("text", "json", "dot"):
         assert "MatMul" in sw.dump(graph, format=view)
