@@ -6,8 +6,6 @@ shapewright_configure(shapewright)
 target_link_libraries(shapewright PRIVATE shapewright_api CLI11::CLI11)
 # It opens the executor's library when it has something to run.
 add_dependencies(shapewright shapewright_run)
-cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR} OUTPUT_VARIABLE libraries)
-set_target_properties(shapewright PROPERTIES BUILD_RPATH $ORIGIN/../lib INSTALL_RPATH $ORIGIN/${libraries})
 # A graph is many small objects, and mimalloc halves the time of a large one. A sanitizer has its own allocator.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   find_package(mimalloc REQUIRED)

@@ -5,6 +5,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp verbs/*.cpp)
 add_library(shapewright_api STATIC ${sources})
 shapewright_configure(shapewright_api)
 target_compile_definitions(shapewright_api PRIVATE SHAPEWRIGHT_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(runtime.cpp PROPERTIES
+  COMPILE_DEFINITIONS SHAPEWRIGHT_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 target_include_directories(shapewright_api SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(shapewright_api PUBLIC shapewright_headers shapewright_rewrite shapewright_formats)
 target_link_libraries(shapewright_api PRIVATE shapewright_convert shapewright_report ${CMAKE_DL_LIBS})
@@ -28,7 +30,7 @@ function(shapewright_component component file_name folder)
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
   # The C interface keeps its binary form, so the soname does not follow the release.
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} EXPORT_NAME ${component}
-    SOVERSION 0 LINK_DEPENDS ${exports} BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
+    SOVERSION 0 LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)
 endfunction()
 
 shapewright_component(core shapewright c)

@@ -73,13 +73,40 @@ void list_stops(const Analysis& analysis, Report& report) {
   });
 }
 
-Report::TensorType tensor_type(const Value& value, bool is_input) {
-  const bool is_graph_output = std::ranges::count(value.uses, value.region->exit, &Use::node) > 0;
-  Report::TensorType tensor{value.name, to_string(value.type), std::nullopt, is_input, is_graph_output};
-  if (!value.type.shape) return tensor;
-  tensor.shape.emplace(value.type.shape->size());
-  std::ranges::transform(*value.type.shape, tensor.shape->begin(), shown);
-  return tensor;
+/// Most tensors have the type of an earlier one, and to write a size out takes far longer than to copy it.
+void list_tensors(const Region& graph, Report& report) {
+  std::unordered_map<size_t, std::pair<const Type*, size_t>>
+      written;  // by a hash, with its place in the list
+  const auto add = [&](const Value& value, bool is_input) {
+    const Type& type = value.type;
+    const bool is_graph_output = std::ranges::count(value.uses, graph.exit, &Use::node) > 0;
+    Report::TensorType& tensor =
+        report.tensors.emplace_back(Report::TensorType{value.name, "", {}, is_input, is_graph_output});
+    if (!type.shape) {
+      tensor.type = to_string(type);
+      return;
+    }
+    auto hash = static_cast<size_t>(type.element);
+    for (const Expr dim : *type.shape) hash = hash * 31 + ExprHash()(dim);
+    const auto [entry, is_new] = written.try_emplace(hash, &type, report.tensors.size() - 1);
+    const auto [other, place] = entry->second;
+    if (!is_new && other->element == type.element && other->shape == type.shape) {
+      tensor.type = report.tensors[place].type;
+      tensor.shape = report.tensors[place].shape;
+      return;
+    }
+    tensor.type = to_string(type);
+    std::ranges::transform(*type.shape, std::back_inserter(tensor.shape.emplace()), shown);
+  };
+  report.tensors.reserve(graph.inputs.size() + graph.nodes.size());
+  for (const Value* input : graph.inputs) {
+    if (!input->constant) add(*input, true);
+  }
+  for (const Node* node : graph.nodes) {
+    for (const Value* output : node->outputs) {
+      if (output) add(*output, false);
+    }
+  }
 }
 
 }  // namespace
@@ -92,15 +119,7 @@ sw::ShownSize shown(Expr size) {
 Report make_report(const Analysis& analysis) {
   const Region& graph = *analysis.model().graph;
   Report report;
-  report.tensors.reserve(graph.inputs.size() + graph.nodes.size());
-  for (const Value* input : graph.inputs) {
-    if (!input->constant) report.tensors.push_back(tensor_type(*input, true));
-  }
-  for (const Node* node : graph.nodes) {
-    for (const Value* output : node->outputs) {
-      if (output) report.tensors.push_back(tensor_type(*output, false));
-    }
-  }
+  list_tensors(graph, report);
   count_dimensions(analysis, report);
   for (const Requirement& requirement : shown_requirements(analysis))
     report.requirements.push_back({to_string(requirement.condition), requirement.origin});

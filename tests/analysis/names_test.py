@@ -8,6 +8,8 @@ import onnx.parser
 import onnxruntime as ort
 import pytest
 
+from tests.ops.text_graph import write_graph
+
 # The tail of `b` past the length of `a`, which is empty if the two are one size.
 TAIL = "n = Shape(a) end = Constant<value_ints=[9223372036854775807]>() y = Slice(b, n, end)"
 
@@ -204,3 +206,13 @@ def test_a_loose_name_on_an_unknown_op_carries_no_rewrite(shapewright, tmp_path,
     onnx.save(onnx.parser.parse_model(text), tmp_path / "in.onnx")
     shapewright("optimize", tmp_path / "in.onnx", "-o", out)
     assert_same(tmp_path / "in.onnx", out, ramps(a=[1, 3]))
+
+
+def test_a_formula_may_use_the_names_that_other_shapes_give(shapewright, tmp_path):
+    body = "both = Concat(cache, ids, axis=0); y = Add(both, mask)"
+    source = write_graph(tmp_path, "mask: float32[a], cache: float32[b], ids: float32[c]", body)
+    shapewright("infer", source, "-o", tmp_path / "in.onnx")
+    flags = ["--shape=mask=past + seq", "--shape=cache=past", "--shape=ids=seq"]
+    for model in (source, tmp_path / "in.onnx"):
+        assert "y: float32[past + seq]" in shapewright("infer", model, *flags).stdout
+        assert "is not a size" in shapewright("infer", model, *flags[:2], check=False).stderr

@@ -3,6 +3,8 @@
 import io
 import json
 import os
+import shutil
+import subprocess
 import zipfile
 from pathlib import Path
 
@@ -198,10 +200,14 @@ def test_wrong_flags(run):
     assert run(ADD, "--threads", "0", check=False).returncode == 2
 
 
-def test_only_run_loads_the_executors_libraries(shapewright):
+def test_only_run_loads_the_executors_libraries(shapewright, tmp_path):
     loading = shapewright("--version", env={**os.environ, "LD_DEBUG": "libs"})
     assert "libc.so" in loading.stderr
     assert not [name for name in ("openblas", "libtbb", "libhwy", "libzip") if name in loading.stderr]
     model = Path(__file__).parents[2] / "examples/trim.swg"
     running = shapewright("run", model, env={**os.environ, "LD_DEBUG": "libs"})
     assert "openblas" in running.stderr and "output trimmed" in running.stdout
+    alone = subprocess.run(
+        [shutil.copy(loading.args[0], tmp_path), "run", model], capture_output=True, text=True
+    )
+    assert alone.returncode == 1 and "cannot load the executor" in alone.stderr

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "engine/analysis/names/spelling.h"
 #include "engine/analysis/facts/stored_origin.h"
+#include "engine/analysis/names/spelling.h"
 #include "solver/expr/syntax.h"
 #include "solver/expr/words.h"
 
@@ -143,11 +143,18 @@ void InputDeclarations::declare_types(std::span<const GivenShape> shapes, const 
   for (const Value* input : graph_.inputs) collect_names(input->annotation, *input);
   for (const auto& [input, dims, option] : shapes) {
     for (size_t axis = 0; axis < dims.size(); ++axis)
-      apply_dimension((*input->annotation.dims)[axis], dims[axis], option);
+      apply_dimension((*input->annotation.dims)[axis], dims[axis], option, shapes);
   }
   for (const Value* input : graph_.inputs) collect_names(input->annotation, *input);
   // Of two sizes that turn out equal the older is used, so those with the file's own names come first.
   std::ranges::stable_partition(names_, [&](const std::string& name) { return !hinted.is_stand_in(name); });
+  // A name that --shape took from every input comes last.
+  std::ranges::stable_partition(names_, [&](const std::string& name) {
+    return shapes.empty() || std::ranges::any_of(graph_.inputs, [&](const Value* input) {
+             return !input->annotation.dims ||
+                    std::ranges::count(*input->annotation.dims, name, &AnnotatedDim::name) > 0;
+           });
+  });
   for (const std::string& name : names_) resolve(name);
 
   for (Value* input : graph_.inputs) {
@@ -207,14 +214,16 @@ InputDeclarations::GivenShape InputDeclarations::read_shape(const std::string& o
 }
 
 void InputDeclarations::apply_dimension(AnnotatedDim& dim, const std::string& given,
-                                        const std::string& option) {
+                                        const std::string& option, std::span<const GivenShape> shapes) {
   if (given.empty()) throw Error(option + ": a dimension is missing; write ? to leave one as it is");
   if (is_placeholder(given) || given == dim.name) return;
   const auto number = as_number(given);
   if (number && !kInputSize.contains(*number)) throw Error(option + ": a size must be from 0 to 2^31 - 1");
   const bool is_new_name = !number && !first_use_.contains(given) && is_plain_name(given);
   const auto is_known = [&](const std::string& name) {
-    return first_use_.contains(name) ? std::optional(Expr(1)) : std::nullopt;
+    const auto gives = [&](const GivenShape& shape) { return std::ranges::count(shape.dims, name) > 0; };
+    const bool is_given = is_plain_name(name) && std::ranges::any_of(shapes, gives);
+    return first_use_.contains(name) || is_given ? std::optional(Expr(1)) : std::nullopt;
   };
   if (!number && !is_new_name && !is_known(given) && !parse_relation(given, is_known)) {
     throw Error(fmt::format("{}: '{}' is not a size, a name, or an expression of the inputs' dimensions",

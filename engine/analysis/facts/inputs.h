@@ -54,7 +54,8 @@ class InputDeclarations {
   void freeze_initializers();
   GivenShape read_shape(const std::string& option);
   void declare_types(std::span<const GivenShape> shapes, const HintedNames& hinted);
-  void apply_dimension(AnnotatedDim& dim, const std::string& given, const std::string& option);
+  void apply_dimension(AnnotatedDim& dim, const std::string& given, const std::string& option,
+                       std::span<const GivenShape> shapes);
   void collect_names(const Annotation& annotation, const Value& input);
   Expr resolve(const std::string& name);
   Type declared_type(const Value& input);
