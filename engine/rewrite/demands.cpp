@@ -133,7 +133,7 @@ struct Given {
   std::vector<Expr> earlier;
 };
 
-/// Whether a run may break a demand, and get past a Concat of the result only because an operand is empty.
+/// Whether a run may break a demand, and get past a node of the result only because an operand is empty.
 bool slips_through(const Analysis& result, const Scope& scope, Expr condition, Expr stated,
                    const Given& given) try {
   Prover prover;  // the result's budget decides the form of its annotations
@@ -141,17 +141,19 @@ bool slips_through(const Analysis& result, const Scope& scope, Expr condition, E
   for (size_t index = 0; index < facts.size(); ++index) {
     const Expr fact = facts[index].condition;
     const FactOwner& owner = result.owner(facts[index]);
-    if (owner.kind != FactOwner::success || !owner.node->is("Concat") || !share_symbols(fact, condition))
+    if (owner.kind != FactOwner::success || !is_lax_when_empty(*owner.node) ||
+        !share_symbols(fact, condition))
       continue;
     Scope slipped(prover);
-    if (given.of_concats.contains(fact) && !slipped.proves_quickly(implies(fact, condition))) continue;
+    const bool is_new_join = owner.node->is("Concat") && !given.of_concats.contains(fact);
+    if (!is_new_join && !slipped.proves_quickly(implies(fact, condition))) continue;
     const auto recall = [&](Expr known) {
       return !share_symbols(known, owner.stated) || slipped.assume(known);
     };
     // The result's later facts were stated under the false one.
     const bool can_slip = std::ranges::all_of(facts.first(index), recall, &Fact::condition) &&
                           std::ranges::all_of(given.earlier, recall) && slipped.assume(owner.stated && !fact);
-    if (can_slip && !follows(slipped, stated)) return true;
+    if (can_slip && !follows(slipped, stated || condition)) return true;
   }
   return false;
 } catch (const ExprOverflow&) {
@@ -375,8 +377,7 @@ bool Demands::are_met_by(Analysis& result) {
     const bool is_enforced = stated && *stated != 1;
     const bool is_demanded = is_enforced && result.is_demanded(*stated);
     const bool slips = !is_demanded && condition &&
-                       slips_through(result, *scope, *condition,
-                                     is_enforced && demand.node->is("Concat") ? *stated : *condition, given);
+                       slips_through(result, *scope, *condition, is_enforced ? *stated : 0, given);
     if (condition && demand.regions.size() == 1 && demand.owner != UINT32_MAX)
       given.earlier.push_back(*condition);
     if (is_demanded) continue;

@@ -117,6 +117,18 @@ def test_an_unused_node_stays_that_refuses_all_that_the_others_take(shapewright,
         assert not any(answers(tmp_path / "out.onnx", False)), command
 
 
+def test_a_computed_zero_in_a_new_target_stands_in_for_no_check(shapewright, tmp_path):
+    """A target taken from the shape of `y` would have a 0 where the Gather fails, and that copies a size."""
+    body = """y = Gather(x, [-1], axis=1); first = Shape(x, end=1); last = Shape(x, start=2)
+        t = Concat([-1], first, [1], last, axis=0); wide = Reshape(x, t); other = Neg(z)"""
+    source = write_graph(tmp_path, "x: float32[a, b, c], z: float32[1]", body, 18, "y, wide, other")
+    for command in ("infer", "optimize"):
+        shapewright(command, source, "-o", tmp_path / "out.onnx")
+        session = ort.InferenceSession(tmp_path / "out.onnx")
+        with pytest.raises(Exception, match="Gather"):
+            session.run(None, {"x": np.zeros((4, 0, 5), "f"), "z": np.ones(1, "f")})
+
+
 def test_a_kept_check_is_reported_and_an_assumption_lets_it_go(shapewright, tmp_path):
     run = ("optimize", source_of(tmp_path, GRAPHS["reshape and back"]), "-o", tmp_path / "out.onnx", "--json")
     report = json.loads(shapewright(*run).stdout)

@@ -37,6 +37,20 @@ bool has_list(const Attribute& attribute) {
          std::holds_alternative<std::vector<float>>(attribute.data);
 }
 
+/// That the operand is empty, and a computed 0 in the target copies another size from it.
+Expr copies_into_empty(const Node& reshape) {
+  const Value* source = reshape.input(0);
+  const auto& target = reshape.inputs[1]->contents;
+  if (!source || !source->type.shape || !target) return 0;
+  const Shape& shape = *source->type.shape;
+  Expr copies = 0;
+  for (size_t axis = 0; axis < std::min(shape.size(), target->size()); ++axis) {
+    const Expr entry = (*target)[axis].numerator;
+    if (!entry.is_constant()) copies = copies || (eq(entry, 0) && ne(shape[axis], 0));
+  }
+  return copies && is_empty(shape);
+}
+
 }  // namespace
 
 bool may_demand_more(const Node& node) {
@@ -53,8 +67,15 @@ bool may_demand_more(const Node& node) {
   return node.inputs.size() > 1 || std::ranges::any_of(node.attributes, has_list);
 }
 
+bool is_lax_when_empty(const Node& node) {
+  if (!node.is("Reshape")) return node.is("Concat");
+  const int64_t* allows_zero = node.attribute<int64_t>("allowzero");
+  return node.input(1) && !node.inputs[1]->constant && (!allows_zero || *allows_zero == 0);
+}
+
 Expr enforced_part(const Node& node, Expr condition) try {
-  if (!node.is("Concat")) return condition;
+  if (!is_lax_when_empty(node)) return condition;
+  if (node.is("Reshape")) return condition || copies_into_empty(node);
   std::vector<Expr> ways{condition};
   for (const Value* operand : node.inputs) {
     if (operand && operand->type.shape) ways.push_back(is_empty(*operand->type.shape));
