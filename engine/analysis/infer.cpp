@@ -11,7 +11,6 @@
 #include "engine/ir/inline.h"
 #include "engine/ir/limits.h"
 #include "engine/ops/custom_op.h"
-#include "engine/ops/generate/random.h"
 #include "engine/ops/movement/slice.h"
 #include "engine/ops/opaque.h"
 #include "engine/ops/symbolic/contents.h"

@@ -3,7 +3,8 @@
 
 #include <functional>
 
-#include "engine/ops/registry.h"
+#include "engine/ops/context.h"
+#include "engine/ops/op.h"
 
 namespace shapewright {
 
@@ -19,8 +20,8 @@ struct CustomOp {
 /// The built-in definition of the node's op, or else its custom one, or else null. An opaque node has none.
 inline OpDefinition definition_of(const Node& node) {
   if (node.is_opaque) return nullptr;
-  const OpDefinition builtin = builtin_ops().find(node.domain, node.op);
-  if (builtin || !node.custom) return builtin;
+  if (const Op* builtin = op_of(node)) return builtin->define;
+  if (!node.custom) return nullptr;
   return [](OpContext& op) { op.node().custom->define(op); };
 }
 

@@ -1,42 +1,53 @@
-// One function for each file of op definitions.
+// The ops of each file. op.cpp makes the one table of them.
 #pragma once
 
-#include "engine/ops/registry.h"
+#include "engine/ops/op.h"
 
 namespace shapewright {
 
-void add_attention_ops(OpRegistry& ops);
-void add_axis_ops(OpRegistry& ops);
-void add_classical_ml_ops(OpRegistry& ops);
-void add_concat_ops(OpRegistry& ops);
-void add_constant_ops(OpRegistry& ops);
-void add_convolution_ops(OpRegistry& ops);
-void add_distance_ops(OpRegistry& ops);
-void add_einsum_ops(OpRegistry& ops);
-void add_elementwise_ops(OpRegistry& ops);
-void add_gather_ops(OpRegistry& ops);
-void add_generator_ops(OpRegistry& ops);
-void add_matmul_ops(OpRegistry& ops);
-void add_normalization_ops(OpRegistry& ops);
-void add_optional_ops(OpRegistry& ops);
-void add_packing_ops(OpRegistry& ops);
-void add_pad_ops(OpRegistry& ops);
-void add_pooling_ops(OpRegistry& ops);
-void add_quantization_ops(OpRegistry& ops);
-void add_rearrangement_ops(OpRegistry& ops);
-void add_recurrent_ops(OpRegistry& ops);
-void add_reduce_ops(OpRegistry& ops);
-void add_reshape_ops(OpRegistry& ops);
-void add_resize_ops(OpRegistry& ops);
-void add_sampling_ops(OpRegistry& ops);
-void add_selection_ops(OpRegistry& ops);
-void add_sequence_ops(OpRegistry& ops);
-void add_signal_ops(OpRegistry& ops);
-void add_slice_dialect_ops(OpRegistry& ops);
-void add_slice_ops(OpRegistry& ops);
-void add_unravel_index_ops(OpRegistry& ops);
-void add_text_ops(OpRegistry& ops);
-void add_training_ops(OpRegistry& ops);
-void add_transformer_ops(OpRegistry& ops);
+using OpList = std::span<const Op>;
+
+OpList activation_ops();
+OpList arithmetic_ops();
+OpList attention_ops();
+OpList axis_ops();
+OpList block_format_ops();
+OpList cast_ops();
+OpList classical_ml_ops();
+OpList concat_ops();
+OpList constant_ops();
+OpList convolution_ops();
+OpList distance_ops();
+OpList einsum_ops();
+OpList gather_ops();
+OpList linear_attention_ops();
+OpList logic_ops();
+OpList matmul_ops();
+OpList normalization_ops();
+OpList optional_ops();
+OpList packing_ops();
+OpList pad_ops();
+OpList pooling_ops();
+OpList quantization_ops();
+OpList random_ops();
+OpList rearrangement_ops();
+OpList recurrent_ops();
+OpList reduce_ops();
+OpList reshape_ops();
+OpList resize_ops();
+OpList sampling_ops();
+OpList scatter_ops();
+OpList selection_ops();
+OpList sequence_ops();
+OpList signal_ops();
+OpList slice_dialect_ops();
+OpList slice_ops();
+OpList softmax_ops();
+OpList suppression_ops();
+OpList text_ops();
+OpList training_ops();
+OpList transformer_ops();
+OpList unary_ops();
+OpList unravel_index_ops();
 
 }  // namespace shapewright

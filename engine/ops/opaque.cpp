@@ -1,6 +1,6 @@
 #include "engine/ops/opaque.h"
 
-#include "engine/ops/registry.h"
+#include "engine/ops/op.h"
 #include "engine/ops/schema.h"
 
 namespace shapewright {
@@ -15,7 +15,7 @@ std::string unknown_part(const Node& node, std::span<const Opset> opsets) {
 void mark_opaque(Node& node, std::span<const Opset> opsets) {
   // What a custom op or one that nobody knows takes is not ours to say.
   if (!node.custom && !unknown_part(node, opsets).empty() &&
-      (has_schema(node.domain, node.op) || builtin_ops().find(node.domain, node.op)))
+      (has_schema(node.domain, node.op) || find_op(node.domain, node.op)))
     node.is_opaque = true;
 }
 

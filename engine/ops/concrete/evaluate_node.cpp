@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "engine/ops/concrete/kernel_table.h"
+#include "engine/ops/concrete/kernel.h"
+#include "engine/ops/op.h"
 
 namespace shapewright {
 namespace {
@@ -76,15 +77,15 @@ std::vector<Tensor> evaluate_node(const Node& node, int64_t opset, std::span<con
 
 std::vector<Datum> evaluate_node(const Node& node, int64_t opset, std::span<const Datum* const> inputs,
                                  const Assignment* sizes) {
-  const eval::KernelEntry* entry = eval::plain_kernels().find(node.domain, node.op);
+  const Op* entry = find_op(node.domain, node.op);
   const bool all_tensors = std::ranges::all_of(
       inputs, [](const Datum* input) { return !input || input->kind == TypeKind::tensor; });
-  if (entry && entry->on_containers && (!all_tensors || !entry->prepare)) {
+  if (entry && entry->container_kernel && (!all_tensors || !entry->kernel)) {
     ConcreteContext op(node, opset, sizes);
     set_inputs(op, inputs);
     op.define();
     if (op.output_count() != 1) throw CannotRun{"it must have one output"};
-    return {entry->on_containers(op, inputs)};
+    return {entry->container_kernel(op, inputs)};
   }
   if (!all_tensors) throw CannotRun{"its inputs must be tensors"};
   std::vector<const Tensor*> tensors;

@@ -3,16 +3,15 @@
 #include <algorithm>
 
 #include "engine/ops/concrete/custom_kernel.h"
-#include "engine/ops/concrete/kernel_table.h"
-#include "engine/ops/registry.h"
+#include "engine/ops/concrete/operands.h"
 
 namespace shapewright {
 namespace {
 
-bool accepts(eval::Accepts accepted, ElementType element) {
+bool accepts(Accepts accepted, ElementType element) {
   if (element == ElementType::unknown) return true;
-  if (accepted == eval::Accepts::numbers) return eval::is_number(element);
-  return bit_width(element) >= (accepted == eval::Accepts::whole_bytes ? 8 : 1);
+  if (accepted == Accepts::numbers) return eval::is_number(element);
+  return bit_width(element) >= (accepted == Accepts::whole_bytes ? 8 : 1);
 }
 
 /// An empty tensor may have other dimensions so long that a loop over them would never end.
@@ -26,15 +25,15 @@ bool makes_nothing(ConcreteContext& op) {
 }  // namespace
 
 bool has_kernel(std::string_view domain, std::string_view op, std::span<const ElementType> elements) {
-  const eval::KernelEntry* entry = eval::plain_kernels().find(domain, op);
-  return entry && builtin_ops().find(domain, op) &&
+  const Op* entry = find_op(domain, op);
+  return entry && (entry->kernel || entry->container_kernel) &&
          std::ranges::all_of(elements, [&](ElementType element) { return accepts(entry->accepts, element); });
 }
 
 Kernel prepare_kernel(ConcreteContext& op) {
-  const eval::KernelEntry* entry = eval::plain_kernels().find(op.node().domain, op.node().op);
+  const Op* entry = find_op(op.node().domain, op.node().op);
   if (!entry && has_custom_kernel(op.node())) return prepare_custom_kernel(op);
-  if (!entry || !entry->prepare) throw CannotRun{"the op has no kernel"};
+  if (!entry || !entry->kernel) throw CannotRun{"the op has no kernel"};
   const auto require_accepted = [&](ElementType element) {
     if (element == ElementType::unknown || !accepts(entry->accepts, element)) {
       throw CannotRun{"the op has no kernel for " + to_string(element)};
@@ -49,7 +48,7 @@ Kernel prepare_kernel(ConcreteContext& op) {
   try {
     if (makes_nothing(op)) return {0, [](const Buffers&) {}};
     eval::Operands operands(op);
-    return operands.finish(entry->prepare(operands));
+    return operands.finish(entry->kernel(operands));
   } catch (const ExprOverflow& overflow) {
     throw CannotRun{overflow.what()};
   } catch (const Undetermined& undetermined) {

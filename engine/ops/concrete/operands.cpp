@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/ir/error.h"
+#include "engine/ops/symbolic/operands.h"
 
 namespace shapewright::eval {
 namespace {
@@ -44,16 +44,9 @@ Dims Operands::dims(size_t input) const {
   return found;
 }
 
-size_t Operands::axis(std::optional<int64_t> fallback) const {
-  return OpContext::axis(op.int_attribute("axis", fallback), op.shape(0).size());
-}
-
-size_t Operands::choice(std::string_view attribute, std::initializer_list<const char*> choices) const {
-  const std::string stated = op.string_attribute(attribute, *choices.begin());
-  const auto* found = std::find(choices.begin(), choices.end(), stated);
-  if (found == choices.end())
-    throw CannotRun{fmt::format("{} '{}' is not known", attribute, printable(stated))};
-  return static_cast<size_t>(found - choices.begin());
+Rounding Operands::rounding() const {
+  return {op.int_attribute("saturate", 1) != 0,
+          static_cast<Rounding::Power>(choice_attribute(op, "round_mode", {"up", "down", "nearest"}))};
 }
 
 const Tensor& Operands::parameter(size_t input) const {
@@ -161,6 +154,16 @@ LateSlot::LateSlot(Operands& operands, size_t output) : output_(output) {
 std::byte* LateSlot::operator()(const Buffers& buffers, int64_t extent) const {
   std::ranges::replace_copy(dims_, final_dims_(buffers), kVaries.offset(), extent);
   return (*buffers.late_output)(output_, {final_dims_(buffers), dims_.size()});
+}
+
+Body stated_contents(Operands& operands) {
+  const std::optional<Contents>& contents = operands.op.results()[0].contents;
+  if (!contents) throw CannotRun{"its input has too many axes"};
+  Dims values;
+  for (const Element& element : *contents) values.push_back(element.numerator.offset());
+  return [=, output = operands.output<int64_t>()](const Buffers& buffers) {
+    std::ranges::copy(values, output(buffers));
+  };
 }
 
 }  // namespace shapewright::eval

@@ -6,14 +6,12 @@
 
 #include <type_traits>
 
-#include "engine/ops/numbers/convert.h"
 #include "engine/ops/concrete/kernel.h"
 #include "engine/ops/concrete/walk.h"
+#include "engine/ops/numbers/convert.h"
+#include "engine/ops/op.h"
 
 namespace shapewright::eval {
-
-/// The running part of a kernel. It captures by value.
-using Body = std::function<void(const Buffers&)>;
 
 /// Runs the bodies one after another.
 Body in_turn(std::vector<Body> bodies);
@@ -61,10 +59,8 @@ class Operands {
   Dims output_dims(size_t output = 0) const { return op.output_dims(output); }
   int64_t output_count(size_t output = 0) const { return volume(output_dims(output)); }
   ElementType output_element(size_t output = 0) const { return op.results().at(output).type.element; }
-  /// The attribute `axis`, counted from 0 on input 0.
-  size_t axis(std::optional<int64_t> fallback) const;
-  /// Which of `choices` a string attribute is. The first is its default.
-  size_t choice(std::string_view attribute, std::initializer_list<const char*> choices) const;
+  /// How the node's attributes say that a result is rounded to a float of 8 bits.
+  Rounding rounding() const;
   /// The data of an input that is needed while preparing. Undetermined if it was not given.
   const Tensor& parameter(size_t input) const;
   Dims integer_parameters(size_t input) const;
@@ -149,5 +145,14 @@ Body by_wide_type(ElementType element, const Prepare& prepare) {
   if (is_float(element)) return prepare(double{});
   return element == ElementType::uint64 ? prepare(uint64_t{}) : prepare(int64_t{});
 }
+
+/// The same with double or int64, for sums and products, which wrap alike in signed and unsigned integers.
+template <class Prepare>
+Body real_or_integer(Operands& operands, const Prepare& prepare) {
+  return is_float(operands.op.element(0)) ? prepare(double{}) : prepare(int64_t{});
+}
+
+/// The kernel of an op whose definition states the integers that it makes.
+Body stated_contents(Operands& operands);
 
 }  // namespace shapewright::eval

@@ -9,6 +9,9 @@ namespace shapewright::eval {
 Body strided_copy(Operands& operands, size_t input, size_t output, const Dims& dims, const Dims& strides,
                   int64_t offset = 0);
 
+/// The kernel of an op whose first output is a copy of its first input.
+inline Body copy_input(Operands& operands) { return strided_copy(operands, 0, 0, {operands.count(0)}, {1}); }
+
 /// The kernel of an op whose definition gives each output a Movement.
 Body move_elements(Operands& operands);
 

@@ -1,6 +1,8 @@
 // Optionals. From opset 18 the ops that read one also take a plain value, which is always there.
-#include "engine/ops/families.h"
+
+#include "engine/ops/concrete/strided_copy.h"
 #include "engine/ops/control/sequence.h"
+#include "engine/ops/families.h"
 
 namespace shapewright {
 namespace {
@@ -24,6 +26,12 @@ void make_optional(OpContext& op) {
   op.set_type(0, std::move(optional));
 }
 
+Datum make_optional_kernel(ConcreteContext& op, Inputs inputs) {
+  Datum optional = empty_output(op);
+  if (op.has_input(0)) optional.inner = {owning(*inputs[0])};
+  return optional;
+}
+
 /// The condition that input 0 holds a value, if it is known.
 std::optional<Expr> is_present(const OpContext& op) {
   if (!op.has_input(0)) return 0;
@@ -37,6 +45,11 @@ void has_element(OpContext& op) {
   if (const auto present = is_present(op)) op.set_contents(0, {Element::integer(*present)});
 }
 
+Datum has_element_kernel(ConcreteContext& /*op*/, Inputs inputs) {
+  const int64_t count = inputs[0]->kind == TypeKind::optional ? std::ssize(inputs[0]->inner) : 1;
+  return Datum::of(make_integer_tensor(ElementType::boolean, {}, {&count, 1}));
+}
+
 void get_element(OpContext& op) {
   const Type& type = op.type(0);
   op.require(is_present(op).value_or(1), "the optional is empty");
@@ -45,12 +58,20 @@ void get_element(OpContext& op) {
     op.set_type(0, type.inner[0].kind == TypeKind::tensor ? any_member(op, type) : type.inner[0]);
 }
 
+Datum held_value(ConcreteContext& /*op*/, Inputs inputs) {
+  return inputs[0]->kind == TypeKind::optional ? inputs[0]->inner.at(0) : *inputs[0];
+}
+
 }  // namespace
 
-void add_optional_ops(OpRegistry& ops) {
-  ops.add("Optional", make_optional);
-  ops.add("OptionalHasElement", has_element);
-  ops.add("OptionalGetElement", get_element);
+OpList optional_ops() {
+  static constexpr Op kOps[] = {
+      {"Optional", make_optional, make_optional_kernel},
+      {"OptionalHasElement", has_element, eval::stated_contents, Trait::none, Accepts::fixed_width,
+       has_element_kernel},
+      {"OptionalGetElement", get_element, eval::copy_input, Trait::none, Accepts::fixed_width, held_value},
+  };
+  return kOps;
 }
 
 }  // namespace shapewright

@@ -1,7 +1,7 @@
-// The types of sequences.
+// The types and the values of sequences and optionals.
 #pragma once
 
-#include "engine/ops/context.h"
+#include "engine/ops/concrete/concrete_context.h"
 
 namespace shapewright {
 
@@ -18,5 +18,12 @@ Type sequence_like(Type member, Expr length);
 
 /// The type of some member of `sequence`, with a fresh size for each dimension that varies.
 Type any_member(OpContext& op, const Type& sequence);
+
+using Inputs = std::span<const Datum* const>;
+
+/// The input, with bytes of its own if it only borrowed them.
+Datum owning(const Datum& datum);
+/// An empty sequence or optional of the output's type.
+Datum empty_output(ConcreteContext& op);
 
 }  // namespace shapewright

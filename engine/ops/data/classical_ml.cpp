@@ -1,9 +1,9 @@
 // The ops of ai.onnx.ml: encoders of features, linear models, support vector machines and trees.
 #include <algorithm>
 
+#include "engine/ops/control/sequence.h"
 #include "engine/ops/families.h"
 #include "engine/ops/symbolic/operands.h"
-#include "engine/ops/control/sequence.h"
 
 namespace shapewright {
 namespace {
@@ -122,29 +122,32 @@ void regress(OpContext& op, ElementType element, int64_t targets) {
 
 }  // namespace
 
-void add_classical_ml_ops(OpRegistry& ops) {
-  const auto add = [&](std::string_view name, OpDefinition definition) {
-    ops.add(name, definition, kMlDomain);
+OpList classical_ml_ops() {
+  static constexpr Op kOps[] = {
+      {"ai.onnx.ml.Binarizer", like_first_input},
+      {"ai.onnx.ml.Imputer", like_first_input},
+      {"ai.onnx.ml.Normalizer", [](OpContext& op) { set_mapped(op, kFloat); }},
+      {"ai.onnx.ml.Scaler", [](OpContext& op) { set_mapped(op, kFloat); }},
+      {"ai.onnx.ml.CategoryMapper", swap_strings_and_integers},
+      {"ai.onnx.ml.LabelEncoder", label_encoder},
+      {"ai.onnx.ml.OneHotEncoder", one_hot_encoder},
+      {"ai.onnx.ml.ArrayFeatureExtractor", extract_features},
+      {"ai.onnx.ml.FeatureVectorizer", join_features},
+      {"ai.onnx.ml.DictVectorizer", vectorize_map},
+      {"ai.onnx.ml.CastMap", cast_map},
+      {"ai.onnx.ml.ZipMap", zip_map},
+      {"ai.onnx.ml.LinearClassifier", linear_classifier},
+      {"ai.onnx.ml.SVMClassifier", vector_classifier},
+      {"ai.onnx.ml.TreeEnsembleClassifier", [](OpContext& op) { classify(op, label_count(op)); }},
+      {"ai.onnx.ml.LinearRegressor",
+       [](OpContext& op) { regress(op, kFloat, positive_attribute(op, "targets", 1)); }},
+      {"ai.onnx.ml.SVMRegressor", [](OpContext& op) { regress(op, kFloat, 1); }},
+      {"ai.onnx.ml.TreeEnsembleRegressor",
+       [](OpContext& op) { regress(op, kFloat, positive_attribute(op, "n_targets")); }},
+      {"ai.onnx.ml.TreeEnsemble",
+       [](OpContext& op) { regress(op, op.element(0), positive_attribute(op, "n_targets")); }},
   };
-  ops.add_all({"Binarizer", "Imputer"}, like_first_input, kMlDomain);
-  add("Normalizer", [](OpContext& op) { set_mapped(op, kFloat); });
-  add("Scaler", [](OpContext& op) { set_mapped(op, kFloat); });
-  add("CategoryMapper", swap_strings_and_integers);
-  add("LabelEncoder", label_encoder);
-  add("OneHotEncoder", one_hot_encoder);
-  add("ArrayFeatureExtractor", extract_features);
-  add("FeatureVectorizer", join_features);
-  add("DictVectorizer", vectorize_map);
-  add("CastMap", cast_map);
-  add("ZipMap", zip_map);
-  add("LinearClassifier", linear_classifier);
-  add("SVMClassifier", vector_classifier);
-  add("TreeEnsembleClassifier", [](OpContext& op) { classify(op, label_count(op)); });
-  add("LinearRegressor", [](OpContext& op) { regress(op, kFloat, positive_attribute(op, "targets", 1)); });
-  add("SVMRegressor", [](OpContext& op) { regress(op, kFloat, 1); });
-  add("TreeEnsembleRegressor",
-      [](OpContext& op) { regress(op, kFloat, positive_attribute(op, "n_targets")); });
-  add("TreeEnsemble", [](OpContext& op) { regress(op, op.element(0), positive_attribute(op, "n_targets")); });
+  return kOps;
 }
 
 }  // namespace shapewright

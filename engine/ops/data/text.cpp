@@ -1,8 +1,8 @@
 // Ops on strings, and the decoder of image files.
 #include <algorithm>
 
-#include "engine/ops/symbolic/broadcast.h"
 #include "engine/ops/families.h"
+#include "engine/ops/symbolic/broadcast.h"
 #include "engine/ops/symbolic/operands.h"
 
 namespace shapewright {
@@ -50,14 +50,17 @@ void decode_image(OpContext& op) {
 
 }  // namespace
 
-void add_text_ops(OpRegistry& ops) {
-  ops.add("StringConcat", concatenate);
-  ops.add("StringSplit", split);
-  ops.add("StringNormalizer", normalize);
-  ops.add("RegexFullMatch",
-          [](OpContext& op) { op.set_type(0, Type::tensor(ElementType::boolean, op.type(0).shape)); });
-  ops.add("TfIdfVectorizer", count_grams);
-  ops.add("ImageDecoder", decode_image);
+OpList text_ops() {
+  static constexpr Op kOps[] = {
+      {"StringConcat", concatenate},
+      {"StringSplit", split},
+      {"StringNormalizer", normalize},
+      {"RegexFullMatch",
+       [](OpContext& op) { op.set_type(0, Type::tensor(ElementType::boolean, op.type(0).shape)); }},
+      {"TfIdfVectorizer", count_grams},
+      {"ImageDecoder", decode_image},
+  };
+  return kOps;
 }
 
 }  // namespace shapewright

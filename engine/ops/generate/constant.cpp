@@ -1,18 +1,25 @@
-// Ops that make a tensor from attributes and sizes: Constant, ConstantOfShape, Shape, Size, Range.
+// Ops that make a tensor from attributes and sizes: Constant, ConstantOfShape, EyeLike, Shape, Size, Range.
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
+#include "engine/ops/attributes.h"
+#include "engine/ops/concrete/operands.h"
+#include "engine/ops/families.h"
+#include "engine/ops/numbers/arithmetic.h"
 #include "engine/ops/symbolic/contents.h"
 #include "engine/ops/symbolic/element_arithmetic.h"
-#include "engine/ops/families.h"
 #include "engine/ops/symbolic/integer_lists.h"
 #include "engine/ops/symbolic/operands.h"
 #include "engine/ops/symbolic/small_tensor.h"
 
 namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
 using SharedTensor = std::shared_ptr<const Tensor>;
@@ -54,35 +61,68 @@ void constant(OpContext& op) {
   throw CannotRun{"it has no attribute that holds a value"};
 }
 
-void constant_of_shape(OpContext& op) {
+Body constant_kernel(Operands& operands) {
+  return [value = operands.op.results()[0].constant](const Buffers& buffers) {
+    copy_elements(buffers.outputs[0], value->bytes.data(), 1, std::ssize(value->bytes));
+  };
+}
+
+/// Null for the default, a float32 zero.
+const Tensor* fill_of(const OpContext& op) {
   const auto* value = op.node().attribute<SharedTensor>("value");
   if (op.has_attribute("value") && (!value || (*value)->size() != 1)) {
     throw CannotRun{"attribute 'value' must be a tensor of one element"};
   }
-  op.set_element(0, value ? (*value)->element : ElementType::float32);
+  return value ? value->get() : nullptr;
+}
+
+void constant_of_shape(OpContext& op) {
+  const Tensor* value = fill_of(op);
+  op.set_element(0, value ? value->element : ElementType::float32);
   const Shape shape = integer_operand(op, 0, "its shape");
   for (const Expr dim : shape) {
     op.require(ge(dim, 0), [&] { return fmt::format("the shape {} has a negative size", to_string(shape)); });
   }
   op.set_shape(0, shape);
-  if (const auto fill = value ? contents_of(**value) : Contents{Element::integer(0)}) {
+  if (const auto fill = value ? contents_of(*value) : Contents{Element::integer(0)}) {
     fill_contents(op, shape, [&](const Index&) { return fill->front(); });
   }
+}
+
+Body constant_of_shape_kernel(Operands& operands) {
+  std::array<std::byte, 16> fill{};
+  if (const Tensor* value = fill_of(operands.op)) {
+    std::copy_n(value->bytes.begin(), std::min(value->bytes.size(), fill.size()), fill.begin());
+  }
+  const auto output = operands.raw_output();
+  return [=, width = operands.width(), count = operands.output_count()](const Buffers& buffers) {
+    std::byte* out = output(buffers);
+    for (int64_t index = 0; index < count; ++index) copy_elements(out + index * width, fill.data(), width);
+  };
+}
+
+void eye_like(OpContext& op) {
+  op.set_tensor(0, element_attribute(op, "dtype", op.element(0)), shape_of_rank(op, 0, 2));
+}
+
+Body eye_like_kernel(Operands& operands) {
+  return
+      [columns = operands.dims(0)[1], count = operands.count(0), diagonal = operands.op.int_attribute("k", 0),
+       output = operands.output<Flag>()](const Buffers& buffers) {
+        for (int64_t at = 0; at < count; ++at)
+          output(buffers)[at] = at % columns - at / columns == diagonal ? 1 : 0;
+      };
 }
 
 void shape_of(OpContext& op) {
   op.set_element(0, ElementType::int64);
   if (!op.has_shape(0)) return op.set_shape(0, op.fresh_shape(1, Freshness::unknown));
   const Shape& shape = op.shape(0);
-  const int64_t rank = std::ssize(shape);
-  const auto bound = [&](std::string_view name, int64_t fallback) {
-    const int64_t axis = op.int_attribute(name, fallback);
-    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
-  };
-  const int64_t start = bound("start", 0);
-  const Shape length{std::max<int64_t>(bound("end", rank) - start, 0)};
+  const AxisRange axes = shape_axes(op);
+  const Shape length{static_cast<int64_t>(axes.end - axes.begin)};
   op.set_shape(0, length);
-  fill_contents(op, length, [&](const Index& index) { return Element::integer(shape[start + index[0]]); });
+  fill_contents(op, length,
+                [&](const Index& index) { return Element::integer(shape[axes.begin + index[0]]); });
 }
 
 void size_of(OpContext& op) {
@@ -160,14 +200,51 @@ void range(OpContext& op) {
   });
 }
 
+/// As in ONNX Runtime, each element is the one before it plus the step, with that sum's rounding.
+template <class T>
+Body range_in(Operands& operands) {
+  return [count = operands.output_count(), start = operands.input<T>(0, 1), step = operands.input<T>(2, 1),
+          output = operands.output<T>()](const Buffers& buffers) {
+    T* out = output(buffers);
+    out[0] = *start(buffers);
+    for (int64_t index = 1; index < count; ++index) out[index] = add(out[index - 1], *step(buffers));
+  };
+}
+
+Body range_kernel(Operands& operands) {
+  ElementType element = operands.op.element(0);
+  if (is_float(element) && bit_width(element) == 16) {
+    element = element_attribute(operands.op, "stash_type", ElementType::float32);
+    if (!is_float(element) || bit_width(element) < 32)
+      throw CannotRun{"the op has no kernel for a stash_type of " + to_string(element)};
+  }
+  if (element == ElementType::float32) return range_in<float>(operands);
+  return is_float(element) ? range_in<double>(operands) : range_in<int64_t>(operands);
+}
+
 }  // namespace
 
-void add_constant_ops(OpRegistry& ops) {
-  ops.add("Constant", constant);
-  ops.add("ConstantOfShape", constant_of_shape);
-  ops.add("Shape", shape_of);
-  ops.add("Size", size_of);
-  ops.add("Range", range);
+AxisRange shape_axes(const OpContext& op) {
+  const int64_t rank = std::ssize(op.shape(0));
+  const auto bound = [&](std::string_view name, int64_t fallback) {
+    const int64_t axis = op.int_attribute(name, fallback);
+    return static_cast<size_t>(std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank));
+  };
+  const size_t begin = bound("start", 0);
+  return {begin, std::max(bound("end", rank), begin)};
+}
+
+OpList constant_ops() {
+  static constexpr Op kOps[] = {
+      {"Constant", constant, constant_kernel, Trait::none, Accepts::fixed_width},
+      {"ConstantOfShape", constant_of_shape, constant_of_shape_kernel, Trait::moves_elements,
+       Accepts::fixed_width},
+      {"EyeLike", eye_like, eye_like_kernel, Trait::moves_elements},
+      {"Shape", shape_of, stated_contents, Trait::reads_only_shape, Accepts::fixed_width},
+      {"Size", size_of, stated_contents, Trait::reads_only_shape, Accepts::fixed_width},
+      {"Range", range, range_kernel, Trait::exact},
+  };
+  return kOps;
 }
 
 }  // namespace shapewright

@@ -1,8 +1,14 @@
 // `CDist`: the distance between each row of one matrix and each row of another.
+#include <cmath>
+
+#include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
 #include "engine/ops/symbolic/operands.h"
 
 namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
 void pairwise_distances(OpContext& op) {
@@ -13,8 +19,29 @@ void pairwise_distances(OpContext& op) {
   op.set_shape(0, {left[0], right[0]});
 }
 
+Body pairwise_distances_kernel(Operands& operands) {
+  const Dims dims = operands.output_dims();
+  const int64_t depth = operands.count(0) / dims[0];
+  const bool root = choice_attribute(operands.op, "metric", {"sqeuclidean", "euclidean"}) == 1;
+  return [=, left = operands.input<double>(0), right = operands.input<double>(1, dims[1] * depth),
+          output = operands.output<double>()](const Buffers& buffers) {
+    for (int64_t pair = 0; pair < dims[0] * dims[1]; ++pair) {
+      const double* a = left(buffers) + pair / dims[1] * depth;
+      const double* b = right(buffers) + pair % dims[1] * depth;
+      double sum = 0;
+      for (int64_t at = 0; at < depth; ++at) sum += (a[at] - b[at]) * (a[at] - b[at]);
+      output(buffers)[pair] = root ? std::sqrt(sum) : sum;
+    }
+  };
+}
+
 }  // namespace
 
-void add_distance_ops(OpRegistry& ops) { ops.add("CDist", pairwise_distances, kMicrosoftDomain); }
+OpList distance_ops() {
+  static constexpr Op kOps[] = {
+      {"com.microsoft.CDist", pairwise_distances, pairwise_distances_kernel},
+  };
+  return kOps;
+}
 
 }  // namespace shapewright

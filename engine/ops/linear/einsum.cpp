@@ -3,13 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/ir/error.h"
-#include "engine/ops/symbolic/broadcast.h"
+#include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
+#include "engine/ops/numbers/arithmetic.h"
+#include "engine/ops/symbolic/broadcast.h"
 #include "engine/ops/symbolic/operands.h"
 
 namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
 /// A term's letters, with one '.' for its ellipsis.
@@ -88,6 +94,50 @@ void einsum(OpContext& op) {
   op.set_shape(0, shape);
 }
 
+/// How far a tensor's offset moves for one step of each label.
+Dims label_strides(const Dims& dims, std::span<const size_t> labels, size_t label_count) {
+  const Dims strides = strides_of(dims);
+  Dims by_label(label_count);
+  for (size_t axis = 0; axis < dims.size(); ++axis)
+    by_label[labels[axis]] += dims[axis] == 1 ? 0 : strides[axis];
+  return by_label;
+}
+
+/// Visits every assignment of the labels, a line along the longest label at a time.
+template <class T>
+Body einsum_in(Operands& operands) {
+  const EinsumEquation equation = einsum_equation(operands.op);
+  Dims sizes = constants_of(equation.sizes).value_or(Dims{});
+  sizes.push_back(1);  // so that there is a longest
+  const auto longest = static_cast<size_t>(std::ranges::max_element(sizes) - sizes.begin());
+  const int64_t length = std::exchange(sizes[longest], 1);
+  std::vector<std::pair<Slot<const T>, Dims>> inputs;
+  inputs.reserve(equation.inputs.size());
+  for (size_t index = 0; index < equation.inputs.size(); ++index) {
+    inputs.emplace_back(operands.input<T>(index),
+                        label_strides(operands.dims(index), equation.inputs[index], sizes.size()));
+  }
+  return [=, output_strides = label_strides(operands.output_dims(), equation.output, sizes.size()),
+          lines = volume(sizes), count = operands.output_count(), output = operands.output<T>(),
+          scratch = operands.scratch<T>(length)](const Buffers& buffers) {
+    std::fill_n(output(buffers), count, 0);
+    T* terms = scratch(buffers);
+    for (int64_t line = 0; line < lines; ++line) {
+      std::fill_n(terms, length, 1);
+      for (const auto& [input, strides] : inputs) {
+        const T* in = input(buffers) + offset_of(line, sizes, strides);
+        for (int64_t at = 0; at < length; ++at) terms[at] = multiply(terms[at], in[at * strides[longest]]);
+      }
+      T* out = output(buffers) + offset_of(line, sizes, output_strides);
+      for (int64_t at = 0; at < length; ++at, out += output_strides[longest]) *out = add(*out, terms[at]);
+    }
+  };
+}
+
+Body einsum_kernel(Operands& operands) {
+  return real_or_integer(operands, [&]<class T>(T) { return einsum_in<T>(operands); });
+}
+
 }  // namespace
 
 EinsumEquation einsum_equation(OpContext& op) {
@@ -122,6 +172,11 @@ EinsumEquation einsum_equation(OpContext& op) {
   return equation;
 }
 
-void add_einsum_ops(OpRegistry& ops) { ops.add("Einsum", einsum); }
+OpList einsum_ops() {
+  static constexpr Op kOps[] = {
+      {"Einsum", einsum, einsum_kernel},
+  };
+  return kOps;
+}
 
 }  // namespace shapewright

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/ops/concrete/strided_copy.h"
 #include "engine/ops/families.h"
 #include "engine/ops/symbolic/integer_lists.h"
 
@@ -124,12 +125,18 @@ void transpose(OpContext& op) {
 
 }  // namespace
 
-void add_axis_ops(OpRegistry& ops) {
-  ops.add("Identity", identity);
-  ops.add("Flatten", flatten);
-  ops.add("Squeeze", squeeze);
-  ops.add("Unsqueeze", unsqueeze);
-  ops.add("Transpose", transpose);
+OpList axis_ops() {
+  static constexpr Op kOps[] = {
+      {"Identity", identity, eval::move_elements, Trait::moves_elements | Trait::reshape,
+       Accepts::fixed_width,
+       [](ConcreteContext&, std::span<const Datum* const> inputs) { return *inputs[0]; }},
+      {"Flatten", flatten, eval::move_elements, Trait::moves_elements | Trait::reshape, Accepts::fixed_width},
+      {"Squeeze", squeeze, eval::move_elements, Trait::moves_elements | Trait::reshape, Accepts::fixed_width},
+      {"Unsqueeze", unsqueeze, eval::move_elements, Trait::moves_elements | Trait::reshape,
+       Accepts::fixed_width},
+      {"Transpose", transpose, eval::move_elements, Trait::moves_elements, Accepts::fixed_width},
+  };
+  return kOps;
 }
 
 }  // namespace shapewright

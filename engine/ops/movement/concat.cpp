@@ -1,16 +1,20 @@
 // Ops that join, part or repeat tensors: Concat, Split, Expand, Tile.
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "engine/ops/symbolic/broadcast.h"
+#include "engine/ops/attributes.h"
+#include "engine/ops/concrete/operands.h"
+#include "engine/ops/concrete/strided_copy.h"
 #include "engine/ops/families.h"
+#include "engine/ops/movement/slice.h"
+#include "engine/ops/symbolic/broadcast.h"
 #include "engine/ops/symbolic/integer_lists.h"
 #include "engine/ops/symbolic/operands.h"
-#include "engine/ops/movement/slice.h"
 #include "engine/ops/symbolic/small_tensor.h"
 
 namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
 void concat_contents(OpContext& op, const Shape& shape, size_t axis) {
@@ -32,7 +36,7 @@ void concat(OpContext& op) {
   size_t first = 0;
   while (first + 1 < op.input_count() && !op.has_shape(first)) ++first;
   Shape shape = op.shape(first, 1, SIZE_MAX);
-  const size_t axis = OpContext::axis(op.int_attribute("axis"), shape.size());
+  const size_t axis = concat_axis(op, shape.size());
   shape[axis] = 0;
   for (size_t index = 0; index < op.input_count(); ++index) {
     if (!op.has_shape(index)) {
@@ -47,6 +51,26 @@ void concat(OpContext& op) {
   }
   op.set_shape(0, shape);
   if (has_contents(op)) concat_contents(op, shape, axis);
+}
+
+Body concat_kernel(Operands& operands) {
+  const size_t axis = concat_axis(operands.op, operands.op.shape(0).size());
+  std::vector<std::pair<Slot<const std::byte>, int64_t>> parts;  // with the length of a row
+  parts.reserve(operands.op.input_count());
+  for (size_t index = 0; index < operands.op.input_count(); ++index) {
+    parts.emplace_back(operands.raw_input(index), volume(operands.dims(index), axis));
+  }
+  const auto output = operands.raw_output();
+  return
+      [=, width = operands.width(), rows = volume(operands.output_dims(), 0, axis)](const Buffers& buffers) {
+        std::byte* out = output(buffers);
+        for (int64_t row = 0; row < rows; ++row) {
+          for (const auto& [part, length] : parts) {
+            copy_elements(out, part(buffers) + row * length * width, width, length);
+            out += length * width;
+          }
+        }
+      };
 }
 
 /// The sizes of the parts of `extent` where the node lists none.
@@ -71,7 +95,7 @@ void split(OpContext& op) {
   if (op.output_count() == 0) throw CannotRun{"it has no outputs"};
   for (size_t index = 0; index < op.output_count(); ++index) op.set_element(index, op.element(0));
   const Shape& shape = op.shape(0);
-  const size_t axis = OpContext::axis(op.int_attribute("axis", 0), shape.size());
+  const size_t axis = split_axis(op);
   Shape parts;
   if (op.opset() >= 13 && op.has_input(1) && !op.integers(1)) {
     parts.resize(op.output_count());
@@ -132,13 +156,32 @@ void tile(OpContext& op) {
   }
 }
 
+/// Each axis is read as two: the repeats, which do not move, and the axis itself.
+Body tile_kernel(Operands& operands) {
+  const Dims source = operands.dims(0);
+  const Dims source_strides = strides_of(source);
+  Dims dims;
+  Dims strides;
+  for (size_t axis = 0; const int64_t extent : operands.output_dims()) {
+    dims.insert(dims.end(), {extent / source[axis], source[axis]});
+    strides.insert(strides.end(), {0, source_strides[axis++]});
+  }
+  return strided_copy(operands, 0, 0, dims, strides);
+}
+
 }  // namespace
 
-void add_concat_ops(OpRegistry& ops) {
-  ops.add("Concat", concat);
-  ops.add("Split", split);
-  ops.add("Expand", expand);
-  ops.add("Tile", tile);
+size_t concat_axis(const OpContext& op, size_t rank) { return axis_attribute(op, std::nullopt, rank); }
+size_t split_axis(const OpContext& op) { return axis_attribute(op, 0, op.shape(0).size()); }
+
+OpList concat_ops() {
+  static constexpr Op kOps[] = {
+      {"Concat", concat, concat_kernel, Trait::moves_elements, Accepts::fixed_width},
+      {"Split", split, move_elements, Trait::moves_elements, Accepts::fixed_width},
+      {"Expand", expand, move_elements, Trait::moves_elements, Accepts::fixed_width},
+      {"Tile", tile, tile_kernel, Trait::moves_elements, Accepts::fixed_width},
+  };
+  return kOps;
 }
 
 }  // namespace shapewright

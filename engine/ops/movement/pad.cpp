@@ -3,20 +3,29 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "engine/ir/error.h"
-#include "engine/ops/symbolic/contents.h"
+#include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
+#include "engine/ops/symbolic/contents.h"
 #include "engine/ops/symbolic/integer_lists.h"
+#include "engine/ops/symbolic/operands.h"
 #include "engine/ops/symbolic/small_tensor.h"
 
 namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
 bool has_axes(const OpContext& op) { return op.opset() >= 18 && op.has_input(3); }
 
+/// The fill before opset 11.
+float stated_fill(const OpContext& op) { return op.float_attribute("value", 0); }
+
 Element pad_value(const OpContext& op) {
-  if (op.opset() < 11) return element_of(op.float_attribute("value", 0));
+  if (op.opset() < 11) return element_of(stated_fill(op));
   if (!op.has_input(2)) return Element::integer(0);
   const auto value = small_input(op, 2);
   return value && value->elements.size() == 1 ? value->elements[0] : Element{};
@@ -87,6 +96,84 @@ void pad(OpContext& op) {
   pad_contents(op, shape, amounts);
 }
 
+/// For each axis, the input index that each output index reads, or -1 for the fill.
+struct Sources {
+  std::vector<Dims> indices;
+  Dims strides;
+  int64_t width;
+
+  /// Writes the block of the axes from `axis` on, and returns its end. If `in` is null it is all fill.
+  std::byte* write(size_t axis, const std::byte* in, const std::byte* fill, std::byte* out) const {
+    if (axis == indices.size()) {
+      copy_elements(out, in ? in : fill, width);
+      return out + width;
+    }
+    for (const int64_t index : indices[axis])
+      out = write(axis + 1, in && index >= 0 ? in + index * strides[axis] * width : nullptr, fill, out);
+    return out;
+  }
+};
+
+using RawElement = std::array<std::byte, 16>;
+
+/// The fill is `given` if there is one, and otherwise `fallback`.
+Body pad_by(Operands& operands, std::span<const PadAmounts> amounts, PadMode mode,
+            Slot<const std::byte> given, RawElement fallback) {
+  const Dims dims = operands.dims(0);
+  const auto input = operands.raw_input(0);
+  const auto output = operands.raw_output();
+  Sources sources{{}, strides_of(dims), operands.width()};
+  for (size_t axis = 0; const int64_t extent : operands.output_dims()) {
+    for (int64_t index = 0; int64_t & source : sources.indices.emplace_back(extent)) {
+      source =
+          pad_source(index++, dims[axis], amounts[axis].before.offset(), amounts[axis].after.offset(), mode)
+              .value_or(-1);
+    }
+    ++axis;
+  }
+  return [=](const Buffers& buffers) {
+    sources.write(0, input(buffers), given ? given(buffers) : fallback.data(), output(buffers));
+  };
+}
+
+Body pad_kernel(Operands& operands) {
+  const OpContext& op = operands.op;
+  const PadMode mode = pad_mode(op);
+  Slot<const std::byte> given;
+  if (mode == PadMode::constant && op.has_input(2)) {
+    operands.require_count(2, 1);
+    given = operands.raw_input(2);
+  }
+  RawElement fallback{};
+  if (op.opset() < 11 && is_number(op.element(0))) {
+    const float value = stated_fill(op);
+    convert(reinterpret_cast<const std::byte*>(&value), ElementType::float32, fallback.data(), op.element(0),
+            1);
+  }
+  return pad_by(operands, pad_amounts(op), mode, given, fallback);
+}
+
+void center_crop_pad(OpContext& op) {
+  op.set_element(0, op.element(0));
+  Shape shape = op.shape(0);
+  const auto axes = op.ints_attribute("axes");
+  const Shape sizes = sizes_operand(op, 1, axes ? axes->size() : shape.size());
+  for (size_t index = 0; index < sizes.size(); ++index) {
+    shape[axes ? OpContext::axis((*axes)[index], shape.size()) : index] = sizes[index];
+  }
+  op.set_shape(0, shape);
+}
+
+Body center_crop_pad_kernel(Operands& operands) {
+  const Dims dims = operands.dims(0);
+  std::vector<PadAmounts> amounts;
+  for (size_t axis = 0; const int64_t extent : operands.output_dims()) {
+    const int64_t added = extent - dims[axis++];
+    amounts.push_back({added / 2, added - added / 2});
+  }
+  return pad_by(operands, amounts, PadMode::constant, {}, {});
+}
+
 }  // namespace
 
 PadMode pad_mode(const OpContext& op) {
@@ -129,6 +216,12 @@ std::optional<int64_t> pad_source(int64_t index, int64_t extent, int64_t before,
   return static_cast<int64_t>(first + (phase < length ? phase : period - phase));
 }
 
-void add_pad_ops(OpRegistry& ops) { ops.add("Pad", pad); }
+OpList pad_ops() {
+  static constexpr Op kOps[] = {
+      {"Pad", pad, pad_kernel, Trait::moves_elements, Accepts::fixed_width},
+      {"CenterCropPad", center_crop_pad, center_crop_pad_kernel, Trait::none, Accepts::fixed_width},
+  };
+  return kOps;
+}
 
 }  // namespace shapewright

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "engine/ops/concrete/strided_copy.h"
 #include "engine/ops/families.h"
 #include "engine/ops/symbolic/integer_lists.h"
 #include "solver/expr/evaluate.h"
@@ -216,6 +217,11 @@ void reshape(OpContext& op) {
 
 }  // namespace
 
-void add_reshape_ops(OpRegistry& ops) { ops.add("Reshape", reshape); }
+OpList reshape_ops() {
+  static constexpr Op kOps[] = {
+      {"Reshape", reshape, eval::move_elements, Trait::moves_elements | Trait::reshape, Accepts::fixed_width},
+  };
+  return kOps;
+}
 
 }  // namespace shapewright

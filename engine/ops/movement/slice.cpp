@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/ops/concrete/strided_copy.h"
 #include "engine/ops/families.h"
 
 namespace shapewright {
@@ -194,9 +195,14 @@ void apply_windows(OpContext& op, size_t output, std::span<const AxisCut<Window>
   op.set_movement(output, {0, std::move(maps)});
 }
 
-void add_slice_ops(OpRegistry& ops) {
-  ops.add("Slice", dynamic_slice);
-  ops.add(kStaticSlice, static_slice, kOwnDomain);
+OpList slice_ops() {
+  static constexpr Op kOps[] = {
+      {"Slice", dynamic_slice, eval::move_elements, Trait::moves_elements | Trait::slice,
+       Accepts::fixed_width},
+      {"shapewright.StaticSlice", static_slice, eval::move_elements, Trait::moves_elements | Trait::slice,
+       Accepts::fixed_width},
+  };
+  return kOps;
 }
 
 }  // namespace shapewright

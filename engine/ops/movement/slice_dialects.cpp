@@ -5,11 +5,16 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/ops/symbolic/contents.h"
+#include "engine/ops/concrete/operands.h"
+#include "engine/ops/concrete/strided_copy.h"
 #include "engine/ops/families.h"
+#include "engine/ops/symbolic/contents.h"
 #include "engine/ops/symbolic/integer_lists.h"
 
 namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
 void sized_slice(OpContext& op) {
@@ -84,6 +89,21 @@ void strided_slice(OpContext& op) {
   if (cuts->sources.size() - std::ranges::count(cuts->sources, -1) < cut.size()) result.movement.reset();
 }
 
+/// Axes that are added or dropped have length 1, so the windows alone give the order of the elements.
+Body strided_slice_kernel(Operands& operands) {
+  const auto cuts = strided_slice_cuts(operands.op);
+  if (!cuts) throw Undetermined{"its bounds are not known"};
+  Dims dims = operands.dims(0);
+  Dims strides = strides_of(dims);
+  int64_t offset = 0;
+  for (const auto& [axis, window] : cuts->windows) {
+    dims[axis] = window.count.offset();
+    offset += window.start.offset() * strides[axis];
+    strides[axis] *= dims[axis] > 1 ? window.step.offset() : 1;
+  }
+  return strided_copy(operands, 0, 0, dims, strides, offset);
+}
+
 }  // namespace
 
 bool has_mask_bit(const OpContext& op, std::string_view mask, size_t entry) {
@@ -140,9 +160,14 @@ std::optional<StridedSliceCuts> strided_slice_cuts(OpContext& op) {
   return cuts;
 }
 
-void add_slice_dialect_ops(OpRegistry& ops) {
-  ops.add(kSizedSlice, sized_slice, kOwnDomain);
-  ops.add(kStridedSlice, strided_slice, kOwnDomain);
+OpList slice_dialect_ops() {
+  static constexpr Op kOps[] = {
+      {"shapewright.SizedSlice", sized_slice, move_elements, Trait::moves_elements | Trait::slice,
+       Accepts::fixed_width},
+      {"shapewright.StridedSlice", strided_slice, strided_slice_kernel, Trait::moves_elements | Trait::slice,
+       Accepts::fixed_width},
+  };
+  return kOps;
 }
 
 }  // namespace shapewright

@@ -1,66 +1,37 @@
-// Attention, with its caches of keys and values: ONNX's ops and the fused ones of com.microsoft.
-#include "engine/ir/error.h"
-#include "engine/ops/symbolic/broadcast.h"
+#include "engine/ops/nn/attention.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
+#include "engine/ops/numbers/arithmetic.h"
+#include "engine/ops/numbers/rounded.h"
+#include "engine/ops/symbolic/broadcast.h"
 #include "engine/ops/symbolic/operands.h"
 
 namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
-constexpr std::string_view kPreviewDomain = "ai.onnx.preview";
-
-/// Queries, keys or values, whatever their layout.
-struct Heads {
-  Expr batch;
-  Expr count;
-  Expr length;
-  Expr width;
-
-  Shape apart() const { return {batch, count, length, width}; }
-  Shape joined() const { return {batch, length, count * width}; }
-};
-
-/// `[batch, count, length, width]`, or `[batch, length, count * width]` with the count in an attribute.
-Heads read_heads(OpContext& op, size_t index, const char* count_attribute) {
-  const Shape& shape = op.shape(index, 3, 4);
-  if (shape.size() == 4) return {shape[0], shape[1], shape[2], shape[3]};
-  const int64_t count = positive_attribute(op, count_attribute);
-  return {shape[0], count, shape[1], floor_div(shape[2], count)};
+/// How far a query sees to one side of its position, or -1.
+int64_t window_size(const OpContext& op, std::string_view side) {
+  const int64_t size = op.int_attribute(side, -1);
+  if (size < -1) throw CannotRun{"the size of a window must be -1 or more"};
+  return size;
 }
 
-/// The number of positions in a cache of `heads`.
-Expr cached_length(OpContext& op, size_t index, const Heads& heads) {
-  if (!op.has_input(index)) return 0;
-  const Shape past = shape_of_rank(op, index, 4);
-  expect_shape(op, index, {heads.batch, heads.count, past[2], heads.width});
-  return past[2];
-}
-
-/// Outputs: the result, the present keys and values, and the scores.
-void set_elements(OpContext& op, size_t values) {
-  op.set_element(0, op.element(0));
-  op.set_element(1, op.element(0));
-  op.set_element(2, op.element(op.has_input(values) ? values : 0));
-  op.set_element(3, op.element(0));
-}
-
-void set_caches(OpContext& op, Heads keys, Heads values, Expr length) {
-  keys.length = values.length = length;
-  op.set_shape(1, keys.apart());
-  op.set_shape(2, values.apart());
-}
-
-void require_one_batch(OpContext& op, Heads& queries, Heads& keys, Heads& values) {
-  queries.batch = op.require_equal(queries.batch, keys.batch, "the batches of the queries and keys");
-  queries.batch = op.require_equal(queries.batch, values.batch, "the batches of the queries and values");
-  keys.batch = values.batch = queries.batch;
-  expect(eq(keys.length, values.length), "the keys and values differ in number");
-}
+int64_t reported_stage(const OpContext& op) { return op.int_attribute("qk_matmul_output_mode", 0); }
 
 void attention(OpContext& op) {
-  set_elements(op, 2);
-  if (op.int_attribute("left_window_size", -1) < -1 || op.int_attribute("right_window_size", -1) < -1)
-    throw CannotRun{"the size of a window must be -1 or more"};
+  set_attention_elements(op, 2);
+  for (const char* side : {"left_window_size", "right_window_size"}) window_size(op, side);
   Heads queries = read_heads(op, 0, "q_num_heads");
   Heads keys = read_heads(op, 1, "kv_num_heads");
   Heads values = read_heads(op, 2, "kv_num_heads");
@@ -82,7 +53,7 @@ void attention(OpContext& op) {
     const Shape& mask = op.shape(3, 1, 4);
     masked = broadcast(op, rows, Shape(mask.begin(), mask.end() - 1));
   }
-  Shape scores = op.int_attribute("qk_matmul_output_mode", 0) >= 2 ? masked : rows;
+  Shape scores = reported_stage(op) >= 2 ? masked : rows;
   scores.push_back(past + keys.length);
   op.set_shape(3, scores);
   const Heads results{masked[0], masked[1], masked[2], values.width};
@@ -97,202 +68,280 @@ void flex_attention(OpContext& op) {
   op.set_shape(0, shape);
 }
 
-/// The `decay` and `beta` of `LinearAttention`, each of which some rules of updating need and others forbid.
-void expect_gates_fit(OpContext& op, const Heads& values, Expr key_width) {
-  const std::string rule = op.string_attribute("update_rule", "gated_delta");
-  if (rule != "linear" && rule != "gated" && rule != "delta" && rule != "gated_delta")
-    throw CannotRun{"update_rule '" + printable(rule) + "' is not known"};
-  if (op.has_input(4) != rule.starts_with("gated") || op.has_input(5) != rule.ends_with("delta"))
-    throw CannotRun{"update_rule '" + rule + "' takes a decay only if gated, and a beta only with delta"};
-  for (const auto& [index, other] : {std::pair<size_t, Expr>{4, values.count * key_width}, {5, 1}}) {
-    if (!op.has_input(index) || !op.has_shape(index)) continue;
-    const Expr entries = op.shape(index, 3, 3)[2];
-    expect_shape(op, index, {values.batch, values.length, entries});
-    expect(eq(entries, values.count) || eq(entries, other), "its decay or beta does not fit its heads");
+/// Where the heads of an input lie in memory.
+struct HeadLayout {
+  HeadLayout(Operands& operands, size_t input, const char* count_attribute)
+      : apart(operands.dims(input).size() == 4) {
+    const Heads heads = read_heads(operands.op, input, count_attribute);
+    count = heads.count.offset();
+    length = heads.length.offset();
+    width = heads.width.offset();
+    if (!apart && count * width != operands.dims(input)[2])
+      throw CannotRun{"a last axis does not divide among its heads"};
   }
-}
 
-/// Outputs: the result, the last state, and the state after each token.
-void linear_attention(OpContext& op) {
-  op.set_element(0, op.element(0));
-  for (const size_t index : {1, 2}) op.set_element(index, op.element(op.has_input(3) ? 3 : 0));
-  const int64_t query_heads = positive_attribute(op, "q_num_heads");
-  const int64_t key_heads = positive_attribute(op, "kv_num_heads");
-  const int64_t stated = op.int_attribute("v_num_heads", 0);
-  const int64_t value_heads = stated == 0 ? key_heads : positive_attribute(op, "v_num_heads");
-  if (stated == 0 ? query_heads % key_heads != 0 : query_heads != key_heads || value_heads % key_heads != 0)
-    throw CannotRun{"its numbers of heads do not go together"};
-  const Shape query = shape_of_rank(op, 0, 3);
-  const Expr key_width = floor_div(query[2], query_heads);
-  const Heads values{query[0], value_heads, query[1], floor_div(shape_of_rank(op, 2, 3)[2], value_heads)};
-  expect(gt(key_width, 0) && gt(values.width, 0), "its heads are empty");
-  expect_shape(op, 0, {query[0], query[1], key_width * query_heads});
-  expect_shape(op, 1, {query[0], query[1], key_width * key_heads});
-  expect_shape(op, 2, values.joined());
-  const Shape state{query[0], value_heads, key_width, values.width};
-  expect_shape(op, 3, state);
-  expect_gates_fit(op, values, key_width);
-  op.set_shape(0, {query[0], query[1], values.width * std::max(query_heads, value_heads)});
-  op.set_shape(1, state);
-  op.set_shape(2, {query[0], query[1], value_heads, key_width, values.width});
-}
-
-/// The width of the values that an op projects itself, with the weights in input 1.
-Expr projected_width(OpContext& op) {
-  const auto widths = op.ints_attribute("qkv_hidden_sizes").value_or(std::vector<int64_t>{});
-  if (widths.empty()) return floor_div(shape_of_rank(op, 1, 2)[1], 3);
-  if (widths.size() != 3 || widths[2] < 0)
-    throw CannotRun{"attribute 'qkv_hidden_sizes' must be three sizes"};
-  return widths[2];
-}
-
-/// Keys and values share one cache, `[2, batch, heads, length, width]`.
-void projecting_attention(OpContext& op, ElementType element, size_t past_input) {
-  op.set_element(0, element);
-  op.set_element(1, element);
-  const Shape input = shape_of_rank(op, 0, 3);
-  op.require_equal(input[2], shape_of_rank(op, 1, 2)[0], "the widths of the input and of the weights");
-  const Expr width = projected_width(op);
-  const int64_t heads = positive_attribute(op, "num_heads");
-  op.set_shape(0, {input[0], input[1], width});
-  Shape present{2, input[0], heads, input[1], floor_div(width, heads)};
-  if (op.has_input(past_input)) {
-    const Shape past = shape_of_rank(op, past_input, 5);
-    op.require_equal(input[0], past[1], "the batches of the input and of the past");
-    present[3] = op.int_attribute("past_present_share_buffer", 0) != 0 ? past[3] : past[3] + input[1];
+  /// `head` counts through all batches.
+  int64_t offset(int64_t head, int64_t position) const {
+    return (apart ? head * length + position : (head / count * length + position) * count + head % count) *
+           width;
   }
-  op.set_shape(1, present);
-}
 
-/// Several of queries, keys and values in one tensor: `[batch, length, count, 2 or 3, width]`.
-Heads stacked_heads(const Shape& shape) { return {shape[0], shape[2], shape[1], shape[4]}; }
-
-struct Projections {
-  Heads queries;
-  Heads keys;
-  Heads values;
+  bool apart;
+  int64_t count;
+  int64_t length;
+  int64_t width;
 };
 
-Projections read_projections(OpContext& op) {
-  if (!op.has_input(1)) {
-    const bool stacked = op.shape(0, 3, 5).size() == 5;
-    Heads all = stacked ? stacked_heads(op.shape(0)) : read_heads(op, 0, "num_heads");
-    if (!stacked) all.width = floor_div(all.width, 3);
-    return {all, all, all};
+/// The past keys or values followed by the new ones, as `[batch, count, length, width]`.
+struct Cache {
+  /// `input` is 1 for the keys and 2 for the values.
+  Cache(Operands& operands, size_t input)
+      : fresh(operands, input, "kv_num_heads"),
+        heads(operands.dims(input)[0] * fresh.count),
+        past_length(operands.op.has_input(input + 3) ? operands.dims(input + 3)[2] : 0),
+        length(past_length + fresh.length),
+        added(operands.input<double>(input)),
+        past(operands.optional_input<double>(input + 3, heads * past_length * fresh.width)),
+        present(operands.op.has_output(input) ? operands.output<double>(input)
+                                              : operands.scratch<double>(heads * length * fresh.width)) {}
+
+  void fill(const Buffers& buffers) const {
+    double* out = present(buffers);
+    for (int64_t head = 0; head < heads; ++head) {
+      out = std::copy_n(past(buffers) + head * past_length * fresh.width, past_length * fresh.width, out);
+      for (int64_t position = 0; position < fresh.length; ++position)
+        out = std::copy_n(added(buffers) + fresh.offset(head, position), fresh.width, out);
+    }
   }
-  op.shape(0, 3, 3);
-  const Heads queries = read_heads(op, 0, "num_heads");
-  if (op.has_input(2)) return {queries, read_heads(op, 1, "num_heads"), read_heads(op, 2, "num_heads")};
-  const Heads both = stacked_heads(op.shape(1, 5, 5));
-  return {queries, both, both};
-}
-
-/// The past values follow `past_input`, and then the length that is filled of a cache of fixed size.
-void multi_head_attention(OpContext& op, size_t past_input) {
-  set_elements(op, 2);
-  auto [queries, keys, values] = read_projections(op);
-  require_one_batch(op, queries, keys, values);
-  Expr total = keys.length;
-  Expr capacity = total;
-  if (op.has_input(past_input)) {
-    const Shape past = shape_of_rank(op, past_input, 4);
-    op.require_equal(queries.batch, past[0], "the batches of the queries and of the past");
-    const bool fixed = op.has_input(past_input + 2);
-    total += fixed ? size_operand(op, past_input + 2) : past[2];
-    capacity = fixed ? past[2] : total;
+  const double* at(const Buffers& buffers, int64_t head, int64_t position) const {
+    return present(buffers) + (head * length + position) * fresh.width;
   }
-  set_caches(op, keys, values, capacity);
-  op.set_shape(3, {queries.batch, queries.count, queries.length, total});
-  queries.width = values.width;
-  const bool joined_values = op.has_input(2) && op.shape(2).size() == 3;
-  op.set_shape(0, joined_values ? Shape{queries.batch, queries.length, op.shape(2)[2]} : queries.joined());
-}
 
-/// The queries of an op whose input 0 holds the keys and values too unless they are inputs of their own.
-Heads grouped_queries(OpContext& op, const Shape& input) {
-  const int64_t count = positive_attribute(op, "num_heads");
-  const Expr others = op.has_input(1) ? 0 : 2 * Expr(positive_attribute(op, "kv_num_heads"));
-  return {input[0], count, input[1], floor_div(input[2], count + others)};
-}
+  HeadLayout fresh;
+  int64_t heads;
+  int64_t past_length;
+  int64_t length;
+  Slot<const double> added;
+  Slot<const double> past;
+  Slot<double> present;
+};
 
-/// A cache that is long enough is filled in place; any other grows to the total length that input 6 gives.
-void group_query_attention(OpContext& op) {
-  set_elements(op, 2);
-  Heads queries = grouped_queries(op, shape_of_rank(op, 0, 3));
-  for (size_t index = 1; index <= 2 && op.has_input(index); ++index) {
-    const Shape other = shape_of_rank(op, index, 3);
-    queries.batch = op.require_equal(queries.batch, other[0], "the batches of the queries and keys");
-    queries.length = op.require_equal(queries.length, other[1], "the numbers of queries and keys");
+/// What is added to the scores: the mask, and -infinity for each key that a query may not see.
+class Bias {
+ public:
+  /// `rows` is `[batch, heads, queries]`.
+  Bias(Operands& operands, const Dims& rows, int64_t past_length)
+      : rows_(rows),
+        past_length_(past_length),
+        left_(window_size(operands.op, "left_window_size")),
+        right_(operands.op.int_attribute("is_causal", 0) != 0
+                   ? 0
+                   : window_size(operands.op, "right_window_size")),
+        key_counts_(operands.optional_input<int64_t>(6, rows[0])) {
+    if (key_counts_ && operands.op.has_input(4)) throw CannotRun{"it has both a past and counts of keys"};
+    if (!operands.op.has_input(3)) return;
+    operands.op.shape(3, 1, 4);
+    const Dims dims = operands.dims(3);
+    mask_ = operands.input<double>(3);
+    is_boolean_ = operands.op.element(3) == ElementType::boolean;
+    length_ = dims.back();
+    strides_ = broadcast_strides({dims.data(), dims.size() - 1}, rows);
   }
-  op.set_shape(0, queries.joined());
-  Heads keys = queries;
-  keys.count = positive_attribute(op, "kv_num_heads");
-  const Expr total = size_operand(op, 6);
-  const Expr past = cached_length(op, 3, keys);
-  if (op.has_input(3) && op.has_shape(3)) {
-    op.require_equal(queries.batch, op.shape(3)[0], "the batches of the queries and of the past");
+
+  void fill(const Buffers& buffers, int64_t row, std::span<double> bias) const {
+    int64_t visible = std::ssize(bias);
+    int64_t position = past_length_ + row % rows_[2];
+    if (key_counts_) {
+      const int64_t count = key_counts_(buffers)[row / rows_[2] / rows_[1]];
+      if (count < 0 || count > visible)
+        throw CannotRun{fmt::format("its nonpad_kv_seqlen is {}, but it has {} keys", count, visible)};
+      visible = count;
+      position += count - rows_[2];  // the queries are those of the last keys
+    }
+    if (mask_) visible = std::min(visible, length_);  // a short mask hides the rest
+    const double* mask = mask_ ? mask_(buffers) + offset_of(row, rows_, strides_) * length_ : nullptr;
+    for (int64_t key = 0; key < std::ssize(bias); ++key) {
+      const bool is_outside =
+          (left_ >= 0 && position - key > left_) || (right_ >= 0 && key - position > right_);
+      const bool is_hidden = key >= visible || is_outside || (is_boolean_ && mask[key] == 0);
+      bias[key] = is_hidden ? -HUGE_VAL : mask && !is_boolean_ ? mask[key] : 0;
+    }
   }
-  set_caches(op, keys, keys, max(past, total));
-  op.set_shape(3, {queries.batch, queries.count, queries.length, total});
+
+ private:
+  Dims rows_;
+  int64_t past_length_;
+  int64_t left_;  // how far a query sees to either side of its position, or -1
+  int64_t right_;
+  Slot<const int64_t> key_counts_;
+  Slot<const double> mask_;
+  bool is_boolean_ = false;
+  int64_t length_ = 0;
+  Dims strides_;
+};
+
+/// Turns a query's products with the keys into weights.
+class Weighing {
+ public:
+  explicit Weighing(const OpContext& op)
+      : cap_(op.float_attribute("softcap", 0)),
+        element_(op.element(0)),
+        precision_(element_attribute(op, "softmax_precision", element_)),
+        reported_stage_(reported_stage(op)) {
+    if (reported_stage_ < 0 || reported_stage_ > 3)
+      throw CannotRun{"its qk_matmul_output_mode must be from 0 to 3"};
+  }
+
+  /// `reported`, if not null, gets the scores as they are at the stage that the node asks for.
+  void operator()(std::span<double> scores, std::span<const double> bias, double* reported) const {
+    const auto report = [&](int64_t stage) {
+      if (reported && stage == reported_stage_) std::ranges::copy(scores, reported);
+    };
+    report(0);
+    for (double& score : scores) score = cap_ != 0 ? cap_ * std::tanh(score / cap_) : score;
+    report(1);
+    // A mask such as -1e9 swallows a score in the operands' type, as it would not in double.
+    for (size_t key = 0; key < scores.size(); ++key)
+      scores[key] = rounded_to(element_, scores[key] + bias[key]);
+    report(2);
+    for (double& score : scores) score = rounded_to(precision_, score);
+    const auto is_hidden = [](double value) { return value == -HUGE_VAL; };
+    if (std::ranges::all_of(bias, is_hidden) || std::ranges::all_of(scores, is_hidden)) {
+      std::ranges::fill(scores, 0);
+    } else {
+      softmax_in_place(scores.data(), std::ssize(scores));
+    }
+    for (double& score : scores) score = rounded_to(precision_, score);
+    report(3);
+  }
+
+ private:
+  double cap_;
+  ElementType element_;
+  ElementType precision_;
+  int64_t reported_stage_;
+};
+
+Body attention_kernel(Operands& operands) {
+  const OpContext& op = operands.op;
+  const HeadLayout queries(operands, 0, "q_num_heads");
+  const Cache keys(operands, 1);
+  const Cache values(operands, 2);
+  HeadLayout results = queries;
+  results.width = values.fresh.width;
+  const Dims rows{operands.dims(0)[0], queries.count, queries.length};
+  if (operands.dims(1)[0] != rows[0] || operands.dims(2)[0] != rows[0])
+    throw CannotRun{"its queries, keys and values differ in batches"};
+  const double scale = op.float_attribute("scale", 1 / std::sqrt(static_cast<float>(queries.width)));
+  return [=, weigh = Weighing(op), bias = Bias(operands, rows, keys.past_length),
+          input = operands.input<double>(0), output = operands.output<double>(0),
+          reported = operands.output<double>(3),
+          scratch = operands.scratch<double>(2 * keys.length)](const Buffers& buffers) {
+    keys.fill(buffers);
+    values.fill(buffers);
+    const std::span scores(scratch(buffers), keys.length);
+    const std::span added(scratch(buffers) + keys.length, keys.length);
+    for (int64_t row = 0; row < volume(rows); ++row) {
+      const int64_t head = row / queries.length;
+      const int64_t shared_head = head / (queries.count / keys.fresh.count);
+      const double* query = input(buffers) + queries.offset(head, row % queries.length);
+      for (int64_t key = 0; key < keys.length; ++key)
+        scores[key] =
+            scale * std::inner_product(query, query + queries.width, keys.at(buffers, shared_head, key), 0.0);
+      bias.fill(buffers, row, added);
+      weigh(scores, added, reported ? reported(buffers) + row * keys.length : nullptr);
+      if (!output) continue;
+      double* out = output(buffers) + results.offset(head, row % queries.length);
+      std::fill_n(out, results.width, 0);
+      for (int64_t key = 0; key < keys.length; ++key) {
+        const double* value = values.at(buffers, shared_head, key);
+        for (int64_t at = 0; at < results.width; ++at) out[at] += scores[key] * value[at];
+      }
+    }
+  };
 }
 
-/// Updates its caches in place, so they keep their shapes.
-void sparse_attention(OpContext& op) {
-  copy_tensor_type(op, 3, 1);
-  copy_tensor_type(op, 4, 2);
-  op.set_tensor(0, op.element(0), grouped_queries(op, shape_of_rank(op, 0, 3)).joined());
+void rotary_embedding(OpContext& op) {
+  like_first_input(op);
+  if (op.has_shape(0)) op.shape(0, 3, 4);
 }
 
-/// The same over the tokens of all batches in one row, `[tokens, width]`.
-void paged_attention(OpContext& op) {
-  copy_tensor_type(op, 3, 1);
-  copy_tensor_type(op, 4, 2);
-  const Shape tokens = shape_of_rank(op, 0, 2);
-  op.set_tensor(0, op.element(0), {tokens[0], grouped_queries(op, {1, tokens[0], tokens[1]}).joined()[2]});
-}
-
-void packed_attention(OpContext& op) {
-  op.set_tensor(0, op.element(0), {shape_of_rank(op, 0, 2)[0], projected_width(op)});
-}
-
-void packed_multi_head_attention(OpContext& op) {
-  op.set_element(0, op.element(0));
-  if (op.has_input(2)) return op.set_shape(0, {shape_of_rank(op, 0, 2)[0], shape_of_rank(op, 2, 2)[1]});
-  const Shape stacked = shape_of_rank(op, 0, 4);
-  op.set_shape(0, {stacked[0], stacked[1] * stacked[3]});
-}
-
-/// Whether the caches grow, are kept or start afresh is in run-time flags.
-void decoder_attention(OpContext& op) {
-  const Shape query = shape_of_rank(op, 0, 3);
-  const int64_t count = positive_attribute(op, "num_heads");
-  const Heads keys{query[1], count, 0, floor_div(query[2], count)};
-  set_elements(op, 0);
-  op.set_shape(0, query);
-  if (op.has_output(1) || op.has_output(2)) set_caches(op, keys, keys, op.fresh_size(Freshness::data));
+Body rotary_embedding_kernel(Operands& operands) {
+  const OpContext& op = operands.op;
+  const HeadLayout heads(operands, 0, "num_heads");
+  const int64_t batch = operands.dims(0)[0];
+  const int64_t stated = op.int_attribute("rotary_embedding_dim", 0);
+  const int64_t pairs = (stated == 0 ? heads.width : stated) / 2;
+  if (stated < 0 || stated > heads.width) throw CannotRun{"its rotary_embedding_dim does not fit a head"};
+  const Shape& table = op.shape(1, 2, 3);
+  const int64_t entries = op.has_input(3) ? table[0].offset() : batch * heads.length;
+  const bool interleaved = op.int_attribute("interleaved", 0) != 0;
+  return [=, count = operands.count(0), input = operands.input<double>(0),
+          cosines = operands.input<double>(1, entries * pairs),
+          sines = operands.input<double>(2, entries * pairs),
+          positions = operands.optional_input<int64_t>(3, batch * heads.length),
+          output = operands.output<double>()](const Buffers& buffers) {
+    std::copy_n(input(buffers), count, output(buffers));
+    for (int64_t row = 0; row < count / heads.width; ++row) {
+      const int64_t head = row / heads.length;
+      const int64_t token = head / heads.count * heads.length + row % heads.length;
+      const int64_t entry = positions ? checked_index(positions(buffers)[token], entries, 0) : token;
+      double* out = output(buffers) + heads.offset(head, row % heads.length);
+      for (int64_t pair = 0; pair < pairs; ++pair) {
+        double& x = out[interleaved ? 2 * pair : pair];
+        double& y = out[interleaved ? 2 * pair + 1 : pairs + pair];
+        const double cosine = cosines(buffers)[entry * pairs + pair];
+        const double sine = sines(buffers)[entry * pairs + pair];
+        y = sine * std::exchange(x, cosine * x - sine * y) + cosine * y;
+      }
+    }
+  };
 }
 
 }  // namespace
 
-void add_attention_ops(OpRegistry& ops) {
-  const auto add = [&](std::string_view name, OpDefinition definition) {
-    ops.add(name, definition, kMicrosoftDomain);
+Heads read_heads(OpContext& op, size_t index, const char* count_attribute) {
+  const Shape& shape = op.shape(index, 3, 4);
+  if (shape.size() == 4) return {shape[0], shape[1], shape[2], shape[3]};
+  const int64_t count = positive_attribute(op, count_attribute);
+  return {shape[0], count, shape[1], floor_div(shape[2], count)};
+}
+
+Expr cached_length(OpContext& op, size_t index, const Heads& heads) {
+  if (!op.has_input(index)) return 0;
+  const Shape past = shape_of_rank(op, index, 4);
+  expect_shape(op, index, {heads.batch, heads.count, past[2], heads.width});
+  return past[2];
+}
+
+void set_attention_elements(OpContext& op, size_t values) {
+  op.set_element(0, op.element(0));
+  op.set_element(1, op.element(0));
+  op.set_element(2, op.element(op.has_input(values) ? values : 0));
+  op.set_element(3, op.element(0));
+}
+
+void set_caches(OpContext& op, Heads keys, Heads values, Expr length) {
+  keys.length = values.length = length;
+  op.set_shape(1, keys.apart());
+  op.set_shape(2, values.apart());
+}
+
+void require_one_batch(OpContext& op, Heads& queries, Heads& keys, Heads& values) {
+  queries.batch = op.require_equal(queries.batch, keys.batch, "the batches of the queries and keys");
+  queries.batch = op.require_equal(queries.batch, values.batch, "the batches of the queries and values");
+  keys.batch = values.batch = queries.batch;
+  expect(eq(keys.length, values.length), "the keys and values differ in number");
+}
+
+OpList attention_ops() {
+  static constexpr Op kOps[] = {
+      {"Attention", attention, attention_kernel},
+      {"ai.onnx.preview.FlexAttention", flex_attention},
+      {"RotaryEmbedding", rotary_embedding, rotary_embedding_kernel},
+      {"com.microsoft.RotaryEmbedding", rotary_embedding},
   };
-  ops.add("Attention", attention);
-  ops.add("FlexAttention", flex_attention, kPreviewDomain);
-  ops.add("LinearAttention", linear_attention);
-  add("Attention", [](OpContext& op) { projecting_attention(op, op.element(0), 4); });
-  add("DecoderMaskedSelfAttention", [](OpContext& op) { projecting_attention(op, op.element(0), 4); });
-  add("QAttention", [](OpContext& op) { projecting_attention(op, op.element(2), 8); });
-  add("MultiHeadAttention", [](OpContext& op) { multi_head_attention(op, 6); });
-  add("DecoderMaskedMultiHeadAttention", [](OpContext& op) { multi_head_attention(op, 5); });
-  add("GroupQueryAttention", group_query_attention);
-  add("SparseAttention", sparse_attention);
-  add("PagedAttention", paged_attention);
-  add("PackedAttention", packed_attention);
-  add("PackedMultiHeadAttention", packed_multi_head_attention);
-  add("DecoderAttention", decoder_attention);
-  add("LongformerAttention", like_first_input);
+  return kOps;
 }
 
 }  // namespace shapewright

@@ -1,16 +1,13 @@
 // The activation functions that have attributes, or that a recurrent op may name.
 #pragma once
 
-#include <string_view>
+#include "engine/ops/context.h"
 
 namespace shapewright::eval {
 
-/// A function of an element and up to two attributes.
-using Curve = double (*)(double x, double alpha, double beta);
-
 struct Activation {
   std::string_view name;
-  Curve curve;
+  double (*curve)(double x, double alpha, double beta);
   // The attributes with their defaults. The name of one that the function lacks is empty.
   std::string_view alpha_name = {};
   float alpha = 0;
@@ -22,5 +19,7 @@ struct Activation {
 
 /// Ignores case. CannotRun if there is none of that name.
 Activation find_activation(std::string_view name);
+/// The function that the node is named for, with the node's attributes in place of the defaults.
+Activation activation_of(const OpContext& op);
 
 }  // namespace shapewright::eval

@@ -1,76 +1,26 @@
-// Codes that are packed into words, and blocks of quantised weights.
-#include "engine/ops/quantize/packing.h"
+// `Pack` and `Unpack`. Each line along the axis is one stream of bits, least significant first.
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <utility>
 
-#include "engine/ir/error.h"
+#include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
 #include "engine/ops/symbolic/operands.h"
 
 namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
-// clang-format off
-constexpr auto kBlockFormats = std::to_array<BlockFormat>({
-    {"gguf:q1_0", 128, 18},   {"gguf:q2_0", 64, 18},     {"gguf:q4_0", 32, 18},    {"gguf:q4_1", 32, 20},
-    {"gguf:q5_0", 32, 22},    {"gguf:q5_1", 32, 24},     {"gguf:q8_0", 32, 34},    {"gguf:q8_1", 32, 36},
-    {"gguf:q2_k", 256, 84},   {"gguf:q3_k", 256, 110},   {"gguf:q4_k", 256, 144},  {"gguf:q5_k", 256, 176},
-    {"gguf:q6_k", 256, 210},  {"gguf:q8_k", 256, 292},   {"gguf:iq1_s", 256, 50},  {"gguf:iq1_m", 256, 56},
-    {"gguf:iq2_xxs", 256, 66}, {"gguf:iq2_xs", 256, 74}, {"gguf:iq2_s", 256, 82},  {"gguf:iq3_xxs", 256, 98},
-    {"gguf:iq3_s", 256, 110}, {"gguf:iq4_nl", 32, 18},   {"gguf:iq4_xs", 256, 136}, {"gguf:tq1_0", 256, 54},
-    {"gguf:tq2_0", 256, 66},  {"gguf:mxfp4", 32, 17},    {"gguf:nvfp4", 64, 36},
-});
-// clang-format on
-
-/// How many words of type `word` hold a row of `count` codes.
-Expr packed_length(const CodeGroups& groups, Expr count, ElementType word) {
-  if (word != ElementType::uint8 && word != ElementType::uint32)
-    throw CannotRun{"its words must be uint8 or uint32, not " + to_string(word)};
-  return ceil_div(ceil_div(count, groups.group_size) * groups.group_bits, bit_width(word));
-}
-
-Expr& packed_axis(const OpContext& op, Shape& shape) {
-  return shape[OpContext::axis(op.int_attribute("axis", -1), shape.size())];
-}
-
-void pack(OpContext& op) {
-  const ElementType word = element_attribute(op, "output_type", ElementType::uint8);
-  op.set_element(0, word);
-  Shape shape = op.shape(0, 1, SIZE_MAX);
-  Expr& extent = packed_axis(op, shape);
-  extent = packed_length(code_groups(op), extent, word);
-  op.set_shape(0, shape);
-}
-
-void unpack(OpContext& op) {
-  op.set_element(0, ElementType::uint8);
-  const CodeGroups groups = code_groups(op);
-  Shape shape = op.shape(0, 1, SIZE_MAX);
-  const Expr count = size_operand(op, 1);
-  const Expr words = std::exchange(packed_axis(op, shape), count);
-  if (op.element(0) != ElementType::unknown) {
-    expect(eq(words, packed_length(groups, count, op.element(0))),
-           "its number of words does not go with its count of codes");
-  }
-  op.set_shape(0, shape);
-}
-
-void dequantize_packed(OpContext& op) {
-  op.set_element(0, element_attribute(op, "output_dtype", ElementType::float32));
-  const auto dims = op.ints_attribute("shape");
-  if (!dims || dims->empty() || std::ranges::min(*dims) < 0)
-    throw CannotRun{"attribute 'shape' must list at least one size"};
-  const Shape shape(dims->begin(), dims->end());
-  op.set_shape(0, shape);
-  const BlockFormat format = block_format(op);
-  expect(dims->back() % format.elements == 0 ? 1 : 0, "its last dimension is no whole number of blocks");
-  expect_shape(op, 0, {floor_div(product(shape), format.elements) * format.bytes});
-}
-
-}  // namespace
+/// Each `group_size` codes are the digits of one number in base `radix`, which takes `group_bits` bits.
+struct CodeGroups {
+  int64_t radix;
+  int64_t group_size;
+  int64_t group_bits;
+};
 
 CodeGroups code_groups(const OpContext& op) {
   if (op.has_attribute("bits")) {
@@ -91,17 +41,92 @@ CodeGroups code_groups(const OpContext& op) {
   return {radix, group_size, static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(numbers - 1)))};
 }
 
-BlockFormat block_format(const OpContext& op) {
-  const std::string name = op.string_attribute("format");
-  const auto* found = std::ranges::find(kBlockFormats, name, &BlockFormat::name);
-  if (found == kBlockFormats.end()) throw CannotRun{"format '" + printable(name) + "' is not known"};
-  return *found;
+/// How many words of type `word` hold a row of `count` codes.
+Expr packed_length(const CodeGroups& groups, Expr count, ElementType word) {
+  if (word != ElementType::uint8 && word != ElementType::uint32)
+    throw CannotRun{"its words must be uint8 or uint32, not " + to_string(word)};
+  return ceil_div(ceil_div(count, groups.group_size) * groups.group_bits, bit_width(word));
 }
 
-void add_packing_ops(OpRegistry& ops) {
-  ops.add("Pack", pack);
-  ops.add("Unpack", unpack);
-  ops.add("DequantizePacked", dequantize_packed);
+size_t packed_axis(const OpContext& op) { return axis_attribute(op, -1, op.shape(0).size()); }
+
+void pack(OpContext& op) {
+  const ElementType word = element_attribute(op, "output_type", ElementType::uint8);
+  op.set_element(0, word);
+  Shape shape = op.shape(0, 1, SIZE_MAX);
+  Expr& extent = shape[packed_axis(op)];
+  extent = packed_length(code_groups(op), extent, word);
+  op.set_shape(0, shape);
+}
+
+Body pack_kernel(Operands& operands) {
+  const size_t axis = packed_axis(operands.op);
+  const Lines codes(operands.dims(0), axis);
+  const Lines words(operands.output_dims(), axis);
+  return [=, groups = code_groups(operands.op), word_bits = bit_width(operands.output_element()),
+          input = operands.input<uint64_t>(0), output = operands.output<uint64_t>()](const Buffers& buffers) {
+    std::fill_n(output(buffers), words.count() * words.extent, 0);
+    for (int64_t line = 0; line < codes.count(); ++line) {
+      const uint64_t* in = input(buffers) + codes.start(line);
+      uint64_t* out = output(buffers) + words.start(line);
+      for (int64_t first = 0, at = 0; first < codes.extent; first += groups.group_size) {
+        uint64_t number = 0;
+        for (int64_t place = std::min(first + groups.group_size, codes.extent); place-- > first;) {
+          const uint64_t code = in[place * codes.inner];
+          if (std::cmp_greater_equal(code, groups.radix))
+            throw CannotRun{fmt::format("code {} is not below {}", code, groups.radix)};
+          number = number * groups.radix + code;
+        }
+        for (int64_t bit = 0; bit < groups.group_bits; ++bit, ++at)
+          out[at / word_bits * words.inner] |= (number >> bit & 1) << (at % word_bits);
+      }
+    }
+  };
+}
+
+void unpack(OpContext& op) {
+  op.set_element(0, ElementType::uint8);
+  const CodeGroups groups = code_groups(op);
+  Shape shape = op.shape(0, 1, SIZE_MAX);
+  const Expr count = size_operand(op, 1);
+  const Expr words = std::exchange(shape[packed_axis(op)], count);
+  if (op.element(0) != ElementType::unknown) {
+    expect(eq(words, packed_length(groups, count, op.element(0))),
+           "its number of words does not go with its count of codes");
+  }
+  op.set_shape(0, shape);
+}
+
+Body unpack_kernel(Operands& operands) {
+  const size_t axis = packed_axis(operands.op);
+  const Lines words(operands.dims(0), axis);
+  const Lines codes(operands.output_dims(), axis);
+  return [=, groups = code_groups(operands.op), word_bits = bit_width(operands.op.element(0)),
+          input = operands.input<uint64_t>(0), output = operands.output<uint64_t>()](const Buffers& buffers) {
+    for (int64_t line = 0; line < codes.count(); ++line) {
+      const uint64_t* in = input(buffers) + words.start(line);
+      uint64_t* out = output(buffers) + codes.start(line);
+      for (int64_t first = 0, at = 0; first < codes.extent; first += groups.group_size) {
+        uint64_t number = 0;
+        for (int64_t bit = 0; bit < groups.group_bits; ++bit, ++at)
+          number |= (in[at / word_bits * words.inner] >> (at % word_bits) & 1) << bit;
+        for (int64_t place = first; place < first + groups.group_size; ++place, number /= groups.radix) {
+          if (place < codes.extent) out[place * codes.inner] = number % groups.radix;
+        }
+        if (number != 0) throw CannotRun{"the bits of a group stand for no codes"};
+      }
+    }
+  };
+}
+
+}  // namespace
+
+OpList packing_ops() {
+  static constexpr Op kOps[] = {
+      {"Pack", pack, pack_kernel},
+      {"Unpack", unpack, unpack_kernel},
+  };
+  return kOps;
 }
 
 }  // namespace shapewright

@@ -1,12 +1,23 @@
 // Into and out of quantised types, and the element-wise and moving ops that work on them.
 #include <algorithm>
 
-#include "engine/ops/symbolic/broadcast.h"
+#include "engine/ops/attributes.h"
+#include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
+#include "engine/ops/numbers/arithmetic.h"
+#include "engine/ops/numbers/rounded.h"
+#include "engine/ops/symbolic/broadcast.h"
 #include "engine/ops/symbolic/operands.h"
 
 namespace shapewright {
+
+using namespace eval;
+
 namespace {
+
+/// Both count only where there are several scales.
+size_t scaled_axis(const OpContext& op) { return axis_attribute(op, 1, op.shape(0).size()); }
+int64_t block_size(const OpContext& op) { return op.int_attribute("block_size", 0); }
 
 /// There is one scale in all, one for each index of an axis, or one for each block of an axis.
 void expect_scales_fit(const OpContext& op) {
@@ -14,10 +25,10 @@ void expect_scales_fit(const OpContext& op) {
   if (op.has_input(2) && op.has_shape(2)) {
     expect(eq(product(op.shape(1)), product(op.shape(2))), "the scales and zero points differ in number");
   }
-  const int64_t block = op.int_attribute("block_size", 0);
+  const int64_t block = block_size(op);
   if (block <= 0 && ne(product(op.shape(1)), 1) != 1) return;
   Shape shape = op.shape(0);
-  Expr& extent = shape[OpContext::axis(op.int_attribute("axis", 1), shape.size())];
+  Expr& extent = shape[scaled_axis(op)];
   if (block <= 0) return expect_shape(op, 1, {extent});
   extent = ceil_div(extent, block);
   expect_shape(op, 1, shape);
@@ -31,10 +42,110 @@ void set_converted(OpContext& op, ElementType unless_stated) {
 void quantize(OpContext& op) { set_converted(op, op.has_input(2) ? op.element(2) : ElementType::uint8); }
 void dequantize(OpContext& op) { set_converted(op, op.element(1)); }
 
+/// Which scale and zero point an element has: the only one, that of its index on an axis, or its block's.
+class Granularity {
+ public:
+  explicit Granularity(Operands& operands) : lines_(Dims{operands.count(0)}, 0), block_(lines_.extent) {
+    if (operands.count(1) == 1) return;
+    lines_ = Lines(operands.dims(0), scaled_axis(operands.op));
+    block_ = block_size(operands.op);
+    if (block_ < 0) throw CannotRun{"its block size is negative"};
+    blocks_ = block_ > 0 ? (lines_.extent - 1) / block_ + 1 : 0;
+    operands.require_count(1, block_ > 0 ? lines_.count() * blocks_ : lines_.extent);
+  }
+
+  int64_t parameter_of(int64_t element) const {
+    const int64_t index = element / lines_.inner % lines_.extent;
+    if (block_ == 0) return index;
+    const int64_t outer = element / lines_.inner / lines_.extent;
+    return (outer * blocks_ + index / block_) * lines_.inner + element % lines_.inner;
+  }
+
+ private:
+  Lines lines_;
+  int64_t block_;
+  int64_t blocks_ = 1;
+};
+
+/// Applies `function(x, scale, zero point)` to each element.
+template <class Function>
+Body rescale(Operands& operands, Function function) {
+  const Granularity granularity(operands);
+  const int64_t count = operands.output_count();
+  return [=, input = operands.input<double>(0, count), scales = operands.input<float>(1),
+          zeros = operands.optional_input<double>(2, operands.count(1)),
+          output = operands.output<double>(0, operands.rounding())](const Buffers& buffers) {
+    const double* in = input(buffers);
+    double* out = output(buffers);
+    for (int64_t index = 0; index < count; ++index) {
+      const int64_t at = granularity.parameter_of(index);
+      out[index] = function(in[index], scales(buffers)[at], zeros ? zeros(buffers)[at] : 0);
+    }
+  };
+}
+
+/// The division is in `precision`, because its rounding decides ties.
+double quotient(double x, float scale, ElementType precision) {
+  return rounded_to(precision, rounded_to(precision, x) / rounded_to(precision, scale));
+}
+
+/// NaN becomes `low`.
+double quantized(double x, float scale, double zero, double low, double high,
+                 ElementType precision = ElementType::float32) {
+  return std::fmin(std::fmax(std::nearbyint(quotient(x, scale, precision)) + zero, low), high);
+}
+
+/// From opset 23 it is that of the scale, unless an attribute says otherwise.
+ElementType precision_of(const OpContext& op) {
+  const bool is_narrow = op.opset() >= 23 && is_float(op.element(1)) && bit_width(op.element(1)) == 16;
+  return element_attribute(op, "precision", is_narrow ? op.element(1) : ElementType::float32);
+}
+
+Body quantize_kernel(Operands& operands) {
+  const ElementType element = operands.output_element();
+  const ElementType precision = precision_of(operands.op);
+  if (is_float(element)) {
+    return rescale(operands, [=](double x, float scale, double zero) {
+      return zero == 0 ? quotient(x, scale, precision) : quotient(x, scale, precision) + zero;  // -0 stays
+    });
+  }
+  const auto low = static_cast<double>(least<int64_t>(element));
+  const auto high = static_cast<double>(greatest<int64_t>(element));
+  return rescale(operands, [=](double x, float scale, double zero) {
+    return quantized(x, scale, zero, low, high, precision);
+  });
+}
+
+Body dequantize_kernel(Operands& operands) {
+  return rescale(operands,
+                 [](double x, float scale, double zero) { return static_cast<float>(x - zero) * scale; });
+}
+
 void dynamic_quantize(OpContext& op) {
   op.set_type(0, Type::tensor(ElementType::uint8, op.type(0).shape));
   op.set_tensor(1, ElementType::float32, {});
   op.set_tensor(2, ElementType::uint8, {});
+}
+
+Body dynamic_quantize_kernel(Operands& operands) {
+  return [count = operands.count(0), input = operands.input<float>(0), output = operands.output<double>(0),
+          scale_output = operands.output<float>(1),
+          zero_output = operands.output<double>(2)](const Buffers& buffers) {
+    const std::span values(input(buffers), count);
+    float low = 0;
+    float high = 0;
+    for (const float x : values) {
+      low = std::min(low, x);
+      high = std::max(high, x);
+    }
+    const float scale = high == low ? 1 : (high - low) / 255;
+    const double zero = quantized(-low, scale, 0, 0, 255);
+    if (scale_output) *scale_output(buffers) = scale;
+    if (zero_output) *zero_output(buffers) = zero;
+    if (output)
+      std::ranges::transform(values, output(buffers),
+                             [&](float x) { return quantized(x, scale, zero, 0, 255); });
+  };
 }
 
 // In the QLinear ops each operand is followed by its scale and its zero point.
@@ -79,17 +190,22 @@ void gather_quantized_blocks(OpContext& op) {
 
 }  // namespace
 
-void add_quantization_ops(OpRegistry& ops) {
-  for (const std::string_view domain : {std::string_view(), kMicrosoftDomain}) {
-    ops.add("QuantizeLinear", quantize, domain);
-    ops.add("DequantizeLinear", dequantize, domain);
-  }
-  ops.add("DynamicQuantizeLinear", dynamic_quantize);
-  ops.add_all({"QLinearLeakyRelu", "QLinearSigmoid"}, like_first_input, kMicrosoftDomain);
-  ops.add_all({"QLinearAdd", "QLinearMul"}, quantized_binary, kMicrosoftDomain);
-  ops.add("QLinearWhere", quantized_where, kMicrosoftDomain);
-  ops.add("QLinearConcat", quantized_concat, kMicrosoftDomain);
-  ops.add("GatherBlockQuantized", gather_quantized_blocks, kMicrosoftDomain);
+OpList quantization_ops() {
+  static constexpr Op kOps[] = {
+      {"QuantizeLinear", quantize, quantize_kernel},
+      {"DequantizeLinear", dequantize, dequantize_kernel},
+      {"DynamicQuantizeLinear", dynamic_quantize, dynamic_quantize_kernel},
+      {"com.microsoft.QuantizeLinear", quantize},
+      {"com.microsoft.DequantizeLinear", dequantize},
+      {"com.microsoft.QLinearLeakyRelu", like_first_input},
+      {"com.microsoft.QLinearSigmoid", like_first_input},
+      {"com.microsoft.QLinearAdd", quantized_binary},
+      {"com.microsoft.QLinearMul", quantized_binary},
+      {"com.microsoft.QLinearWhere", quantized_where},
+      {"com.microsoft.QLinearConcat", quantized_concat},
+      {"com.microsoft.GatherBlockQuantized", gather_quantized_blocks},
+  };
+  return kOps;
 }
 
 }  // namespace shapewright

@@ -8,6 +8,15 @@ namespace shapewright {
 /// For each axis of input 0, whether a `Reduce*`, `ArgMax` or `ArgMin` node reduces it. None is reduced
 /// under `noop_with_empty_axes`. Undetermined if the axes are not constant.
 std::vector<bool> reduced_axes(const OpContext& op);
+/// Whether the reduced axes stay, with length 1.
+bool keeps_axes(const OpContext& op);
+
+struct ArgReduction {
+  size_t axis;  // 0 for a scalar
+  bool largest;
+  bool takes_last;  // of equal elements
+};
+ArgReduction arg_reduction(const OpContext& op);
 
 /// How `CumSum` or `CumProd` runs along its axis.
 struct Accumulation {

@@ -2,12 +2,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 
+#include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
-#include "engine/ops/symbolic/operands.h"
 #include "engine/ops/spatial/sliding_window.h"
+#include "engine/ops/spatial/taps.h"
+#include "engine/ops/symbolic/operands.h"
 
 namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
 bool has_channels_last(const OpContext& op) { return op.int_attribute("channels_last", 0) != 0; }
@@ -41,6 +48,84 @@ void global_pool(OpContext& op) {
   op.set_shape(0, from_channels_first(shape, has_channels_last(op)));
 }
 
+struct Pooled {
+  double value;
+  int64_t offset = -1;  // of a maximum
+};
+
+struct Pool {
+  enum class Kind : uint8_t { maximum, average, norm };
+  Kind kind;
+  bool counts_padding;
+  double power;
+
+  Pooled operator()(const double* image, std::span<const int64_t> offsets) const {
+    if (kind == Kind::maximum) {
+      Pooled best{-FLT_MAX};  // what ONNX Runtime gives for a window that covers nothing
+      for (const int64_t at : offsets) {
+        if (at >= 0 && (best.offset < 0 || image[at] > best.value)) best = {image[at], at};
+      }
+      return best;
+    }
+    double sum = 0;
+    int64_t count = 0;
+    for (const int64_t at : offsets) {
+      if (at >= 0) sum += kind == Kind::norm ? std::pow(std::abs(image[at]), power) : image[at];
+      if (at >= 0 || (counts_padding && at == Taps::kPadding)) ++count;
+    }
+    return {kind == Kind::norm ? std::pow(sum, 1 / power)
+                               : sum / static_cast<double>(std::max<int64_t>(count, 1))};
+  }
+};
+
+/// A global pool is one window as large as the image.
+WindowAxes axes_of(OpContext& op) {
+  if (op.node().op.starts_with("Global")) {
+    const Expr size = product(std::span(op.shape(0)).subspan(2));
+    return {{size, size, 1, 1, 0, 0, 1}};
+  }
+  WindowAxes axes = pooling_axes(op, op.shape(0));
+  // Before opset 19 and without `ceil_mode`, ONNX Runtime divides by the whole of a window that overhangs.
+  if (op.opset() < 19 && op.int_attribute("ceil_mode", 0) == 0) {
+    for (WindowAxis& axis : axes) axis.pad_end = axis.reach() + axis.stride;
+  }
+  return axes;
+}
+
+/// The offset of the same element if the first axis were the fastest.
+int64_t column_major(int64_t offset, std::span<const int64_t> dims) {
+  int64_t result = 0;
+  for (auto dim = dims.rbegin(); dim != dims.rend(); offset /= *dim++) result = result * *dim + offset % *dim;
+  return result;
+}
+
+Body pool_by(Operands& operands, const Pool& pool) {
+  const Taps taps(axes_of(operands.op));
+  const Dims dims = operands.dims(0);
+  const bool transposed = operands.op.int_attribute("storage_order", 0) != 0;
+  return [=, input = operands.input<double>(0), values = operands.output<double>(0),
+          indices = operands.output<int64_t>(1),
+          located = operands.scratch<int64_t>(taps.count())](const Buffers& buffers) {
+    const std::span offsets(located(buffers), taps.count());
+    for (int64_t window = 0; window < taps.windows(); ++window) {
+      taps.locate(window, offsets.data());
+      for (int64_t plane = 0; plane < dims[0] * dims[1]; ++plane) {
+        auto [value, offset] = pool(input(buffers) + plane * taps.image_size(), offsets);
+        if (transposed && offset >= 0) offset = column_major(offset, std::span(dims).subspan(2));
+        if (values) values(buffers)[plane * taps.windows() + window] = value;
+        if (indices) indices(buffers)[plane * taps.windows() + window] = plane * taps.image_size() + offset;
+      }
+    }
+  };
+}
+
+template <Pool::Kind Kind>
+Body pool_kernel(Operands& operands) {
+  const OpContext& op = operands.op;
+  return pool_by(operands, {Kind, op.int_attribute("count_include_pad", 0) != 0,
+                            static_cast<double>(op.int_attribute("p", 2))});
+}
+
 void unpool(OpContext& op) {
   op.set_element(0, op.element(0));
   const Shape kernel = stated_kernel(op);
@@ -55,14 +140,33 @@ void unpool(OpContext& op) {
   op.set_shape(0, windowed_shape(input[0], input[1], axes));
 }
 
+/// As in ONNX Runtime, the indices are offsets in the output, even if its shape is given.
+Body unpool_kernel(Operands& operands) {
+  const int64_t count = operands.count(0);
+  return [=, size = operands.output_count(), values = operands.input<double>(0),
+          indices = operands.input<int64_t>(1, count),
+          output = operands.output<double>()](const Buffers& buffers) {
+    std::fill_n(output(buffers), size, 0);
+    for (int64_t at = 0; at < count; ++at)
+      output(buffers)[checked_index(indices(buffers)[at], size, 0)] = values(buffers)[at];
+  };
+}
+
 }  // namespace
 
-void add_pooling_ops(OpRegistry& ops) {
-  ops.add_all({"AveragePool", "LpPool", "MaxPool"}, pool);
-  ops.add_all({"GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"}, global_pool);
-  ops.add("MaxUnpool", unpool);
-  ops.add("QLinearAveragePool", pool, kMicrosoftDomain);
-  ops.add("QLinearGlobalAveragePool", global_pool, kMicrosoftDomain);
+OpList pooling_ops() {
+  static constexpr Op kOps[] = {
+      {"MaxPool", pool, pool_kernel<Pool::Kind::maximum>},
+      {"GlobalMaxPool", global_pool, pool_kernel<Pool::Kind::maximum>},
+      {"AveragePool", pool, pool_kernel<Pool::Kind::average>},
+      {"GlobalAveragePool", global_pool, pool_kernel<Pool::Kind::average>},
+      {"LpPool", pool, pool_kernel<Pool::Kind::norm>},
+      {"GlobalLpPool", global_pool, pool_kernel<Pool::Kind::norm>},
+      {"MaxUnpool", unpool, unpool_kernel},
+      {"com.microsoft.QLinearAveragePool", pool},
+      {"com.microsoft.QLinearGlobalAveragePool", global_pool},
+  };
+  return kOps;
 }
 
 }  // namespace shapewright

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "engine/ir/error.h"
+
 namespace shapewright {
 namespace {
 
@@ -54,6 +58,18 @@ int64_t positive_attribute(const OpContext& op, std::string_view name, std::opti
   const int64_t value = op.int_attribute(name, fallback);
   if (value < 1) throw CannotRun{fmt::format("attribute '{}' is {}, but must be positive", name, value)};
   return value;
+}
+
+size_t axis_attribute(const OpContext& op, std::optional<int64_t> fallback, size_t rank) {
+  return OpContext::axis(op.int_attribute("axis", fallback), rank);
+}
+
+size_t choice_attribute(const OpContext& op, std::string_view name,
+                        std::initializer_list<const char*> choices) {
+  const std::string stated = op.string_attribute(name, *choices.begin());
+  const auto* found = std::find(choices.begin(), choices.end(), stated);
+  if (found == choices.end()) throw CannotRun{fmt::format("{} '{}' is not known", name, printable(stated))};
+  return static_cast<size_t>(found - choices.begin());
 }
 
 ElementType element_attribute(const OpContext& op, std::string_view name, ElementType fallback) {

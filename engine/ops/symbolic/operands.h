@@ -18,6 +18,11 @@ Shape sizes_operand(OpContext& op, size_t index, size_t count);
 /// An integer attribute that must be at least 1.
 int64_t positive_attribute(const OpContext& op, std::string_view name,
                            std::optional<int64_t> fallback = std::nullopt);
+/// The attribute `axis`, counted from 0.
+size_t axis_attribute(const OpContext& op, std::optional<int64_t> fallback, size_t rank);
+/// Which of `choices` a string attribute is. The first is its default.
+size_t choice_attribute(const OpContext& op, std::string_view name,
+                        std::initializer_list<const char*> choices);
 /// An attribute that names an element type.
 ElementType element_attribute(const OpContext& op, std::string_view name, ElementType fallback);
 /// The number of entries in a list attribute of any kind; 0 if it is absent.

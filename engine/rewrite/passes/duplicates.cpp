@@ -1,8 +1,7 @@
 // The passes that make one of two equal things: constants, nodes, and a tensor and its Identity.
 #include <algorithm>
 
-#include "engine/ops/generate/random.h"
-#include "engine/ops/registry.h"
+#include "engine/ops/op.h"
 #include "engine/rewrite/passes/disputes/updates_in_place.h"
 #include "engine/rewrite/passes/passes.h"
 
@@ -121,8 +120,7 @@ bool may_fold_or_merge(const Node& node) {
   const auto is_lost = [](const Value* output) { return output && is_overwritten(*output); };
   if (updates_in_place(node) || std::ranges::any_of(node.outputs, is_lost)) return false;
   return !node.is_opaque && !is_random(node) && !quantizes(node) && !node.custom &&
-         node.domain != kMicrosoftDomain && node.regions().empty() &&
-         builtin_ops().find(node.domain, node.op);
+         node.domain != kMicrosoftDomain && node.regions().empty() && find_op(node.domain, node.op);
 }
 
 void merge_constants(Editor& editor) { ConstantMerger(editor).walk(*editor.model().graph); }
@@ -177,8 +175,8 @@ void drop_output_identities(Editor& editor) {
         editor.is_kept(*input->producer))
       continue;
     // Where the op is not known, the annotation on its own output is all that is known of it.
-    if (input->producer->is_opaque || (!builtin_ops().find(input->producer->domain, input->producer->op) &&
-                                       input->producer->regions().empty()))
+    if (input->producer->is_opaque ||
+        (!find_op(input->producer->domain, input->producer->op) && input->producer->regions().empty()))
       continue;
     editor.step(kDropIdentity, std::array{input->producer, node}, [&] { editor.rename_as_output(*node); });
   }

@@ -3,8 +3,8 @@
 #include <deque>
 
 #include "engine/ops/concrete/evaluate_node.h"
+#include "engine/ops/op.h"
 #include "engine/runtime/cuda/bounded.h"
-#include "engine/ops/generate/random.h"
 
 namespace shapewright::exec {
 namespace {

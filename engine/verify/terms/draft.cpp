@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/ops/registry.h"
+#include "engine/ops/op.h"
 
 namespace shapewright {
 namespace {
@@ -109,7 +109,7 @@ void run_definition(Draft& draft, int64_t opset) {
   for (const Draft& operand : draft.operands) op.add_tensor(own_shape(operand.layout));
   for (const Recipe::List& list : recipe.lists) op.add_list(list);
   try {
-    builtin_ops().find(node.domain, node.op)(op);
+    op_of(node)->define(op);
   } catch (const CannotRun&) {
     draft.is_defined = 0;
     return;

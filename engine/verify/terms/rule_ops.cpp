@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "engine/analysis/scalar.h"
+#include "engine/ops/attributes.h"
 #include "engine/ops/movement/pad.h"
 #include "engine/ops/movement/slice.h"
+#include "engine/ops/op.h"
 
 namespace shapewright {
 namespace {
@@ -25,10 +27,9 @@ Arguments unchanged(const Shape& shape, Parameters (*whole)(Expr)) {
   return arguments;
 }
 
-/// For an op whose attribute `axis` says where it works.
-Arguments along_axis(const OpContext& op, int64_t fallback, Parameters (*whole)(Expr)) {
+Arguments along_axis(const OpContext& op, size_t axis, Parameters (*whole)(Expr)) {
   Arguments arguments = unchanged(op.shape(0), whole);
-  arguments.along = OpContext::axis(op.int_attribute("axis", fallback), arguments.axes.size());
+  arguments.along = axis;
   return arguments;
 }
 
@@ -143,14 +144,16 @@ Written write_reshape(const Shape& /*operand*/, const Arguments& arguments, int6
   return Recipe{"Reshape", {list_of(column(arguments, 0))}, {{"allowzero", int64_t{1}}}};
 }
 
-Read read_concat(const OpContext& op, const Value& /*result*/) { return along_axis(op, 1, zeros); }
+Read read_concat(const OpContext& op, const Value& /*result*/) {
+  return along_axis(op, concat_axis(op, op.shape(0).size()), zeros);
+}
 
 Written write_concat(const Shape& /*operand*/, const Arguments& arguments, int64_t /*opset*/) {
   return Recipe{"Concat", {}, {axis_of(arguments)}};
 }
 
 Read read_split(const OpContext& op, const Value& result) {
-  Arguments arguments = along_axis(op, 0, full_window);
+  Arguments arguments = along_axis(op, split_axis(op), full_window);
   Expr start = 0;
   for (const Value* part : op.node().outputs) {
     if (!part || !part->type.shape) return std::nullopt;
@@ -196,7 +199,7 @@ Read read_gather(const OpContext& op, const Value& /*result*/) {
   const auto picked =
       indices && !is_list_of_sizes(*op.node().inputs[0]) ? progression(*indices) : std::nullopt;
   if (!picked) return std::nullopt;
-  Arguments arguments = along_axis(op, 0, full_window);
+  Arguments arguments = along_axis(op, gather_axis(op), full_window);
   arguments.axes[arguments.along] = *picked;
   return arguments;
 }
@@ -211,8 +214,9 @@ Written write_gather(const Shape& /*operand*/, const Arguments& arguments, int64
 }
 
 Read read_top_k(const OpContext& op, const Value& result) {
-  if (op.int_attribute("sorted", 1) == 0) return std::nullopt;
-  Arguments arguments = along_axis(op, -1, full_extent);
+  const TopKAttributes stated(op);
+  if (!stated.sorted) return std::nullopt;
+  Arguments arguments = along_axis(op, stated.axis, full_extent);
   arguments.axes[arguments.along] = {(*result.type.shape)[arguments.along]};
   return arguments;
 }
@@ -265,9 +269,9 @@ const RuleOp* find_rule_op(std::string_view name) {
 
 const RuleOp* find_rule_op(const Node& node) {
   if (node.is_opaque) return nullptr;
-  const std::string_view op = node.op;
-  const bool reshapes = op == "Squeeze" || op == "Unsqueeze" || op == "Flatten";
-  const RuleOp* found = reshapes ? &kRuleOps[RuleOp::reshape] : find_rule_op(op);
+  // An Identity is dropped, and not matched.
+  if (has_trait(node, Trait::reshape) && !node.is("Identity")) return &kRuleOps[RuleOp::reshape];
+  const RuleOp* found = find_rule_op(node.op);
   return found && node.domain == (found->kind == RuleOp::static_slice ? kOwnDomain : "") ? found : nullptr;
 }
 

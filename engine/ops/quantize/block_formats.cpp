@@ -1,13 +1,17 @@
-// `DequantizePacked`, for the formats of GGUF that need no grid of code words.
+// `DequantizePacked`: the blocks of quantised weights of GGUF.
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 
-#include "engine/ops/concrete/kernel_table.h"
-#include "engine/ops/quantize/packing.h"
+#include "engine/ir/error.h"
+#include "engine/ops/concrete/operands.h"
+#include "engine/ops/families.h"
+#include "engine/ops/symbolic/operands.h"
 
-namespace shapewright::eval {
+namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
 /// The bytes of one block. Offsets are in bytes.
@@ -117,35 +121,68 @@ float nvfp4(Block block, int at) {
   return times(static_cast<float>(scale / 2), doubled_float4(block.field(4, 4, 8, at)));
 }
 
-using Named = std::pair<std::string_view, Decoder>;
+/// Each block of `elements` takes `bytes`.
+struct BlockFormat {
+  std::string_view name;
+  int64_t elements;
+  int64_t bytes;
+  Decoder decode = nullptr;  // null for the formats that need a grid of code words
+};
 
 // clang-format off
-constexpr auto kDecoders = std::to_array<Named>({
-    {"gguf:q1_0", q1_0},   {"gguf:q2_0", q2_0},   {"gguf:q4_0", q4_0},     {"gguf:q4_1", q4_1},
-    {"gguf:q5_0", q5_0},   {"gguf:q5_1", q5_1},   {"gguf:q8_0", q8_0},     {"gguf:q8_1", q8_1},
-    {"gguf:q2_k", q2_k},   {"gguf:q3_k", q3_k},   {"gguf:q4_k", q4_k},     {"gguf:q5_k", q5_k},
-    {"gguf:q6_k", q6_k},   {"gguf:q8_k", q8_k},   {"gguf:iq4_nl", iq4_nl}, {"gguf:iq4_xs", iq4_xs},
-    {"gguf:tq1_0", tq1_0}, {"gguf:tq2_0", tq2_0}, {"gguf:mxfp4", mxfp4},   {"gguf:nvfp4", nvfp4},
+constexpr auto kBlockFormats = std::to_array<BlockFormat>({
+    {"gguf:q1_0", 128, 18, q1_0},      {"gguf:q2_0", 64, 18, q2_0},       {"gguf:q4_0", 32, 18, q4_0},
+    {"gguf:q4_1", 32, 20, q4_1},       {"gguf:q5_0", 32, 22, q5_0},       {"gguf:q5_1", 32, 24, q5_1},
+    {"gguf:q8_0", 32, 34, q8_0},       {"gguf:q8_1", 32, 36, q8_1},       {"gguf:q2_k", 256, 84, q2_k},
+    {"gguf:q3_k", 256, 110, q3_k},     {"gguf:q4_k", 256, 144, q4_k},     {"gguf:q5_k", 256, 176, q5_k},
+    {"gguf:q6_k", 256, 210, q6_k},     {"gguf:q8_k", 256, 292, q8_k},     {"gguf:iq1_s", 256, 50},
+    {"gguf:iq1_m", 256, 56},           {"gguf:iq2_xxs", 256, 66},         {"gguf:iq2_xs", 256, 74},
+    {"gguf:iq2_s", 256, 82},           {"gguf:iq3_xxs", 256, 98},         {"gguf:iq3_s", 256, 110},
+    {"gguf:iq4_nl", 32, 18, iq4_nl},   {"gguf:iq4_xs", 256, 136, iq4_xs}, {"gguf:tq1_0", 256, 54, tq1_0},
+    {"gguf:tq2_0", 256, 66, tq2_0},    {"gguf:mxfp4", 32, 17, mxfp4},     {"gguf:nvfp4", 64, 36, nvfp4},
 });
 // clang-format on
 
-Body dequantize_packed(Operands& operands) {
+BlockFormat block_format(const OpContext& op) {
+  const std::string name = op.string_attribute("format");
+  const auto* found = std::ranges::find(kBlockFormats, name, &BlockFormat::name);
+  if (found == kBlockFormats.end()) throw CannotRun{"format '" + printable(name) + "' is not known"};
+  return *found;
+}
+
+void dequantize_packed(OpContext& op) {
+  op.set_element(0, element_attribute(op, "output_dtype", ElementType::float32));
+  const auto dims = op.ints_attribute("shape");
+  if (!dims || dims->empty() || std::ranges::min(*dims) < 0)
+    throw CannotRun{"attribute 'shape' must list at least one size"};
+  const Shape shape(dims->begin(), dims->end());
+  op.set_shape(0, shape);
+  const BlockFormat format = block_format(op);
+  expect(dims->back() % format.elements == 0 ? 1 : 0, "its last dimension is no whole number of blocks");
+  expect_shape(op, 0, {floor_div(product(shape), format.elements) * format.bytes});
+}
+
+Body dequantize_packed_kernel(Operands& operands) {
   const BlockFormat format = block_format(operands.op);
-  const auto* found = std::ranges::find(kDecoders, format.name, &Named::first);
-  if (found == kDecoders.end()) throw CannotRun{"the op has no kernel for " + std::string(format.name)};
+  if (!format.decode) throw CannotRun{"the op has no kernel for " + std::string(format.name)};
   if (operands.op.element(0) != ElementType::uint8) throw CannotRun{"its input must be uint8"};
-  return [=, decode = found->second, count = operands.output_count(), input = operands.raw_input(0),
+  return [=, count = operands.output_count(), input = operands.raw_input(0),
           output = operands.output<float>()](const Buffers& buffers) {
     float* out = output(buffers);
     for (int64_t index = 0; index < count; ++index) {
       const Block block{input(buffers) + index / format.elements * format.bytes};
-      out[index] = decode(block, static_cast<int>(index % format.elements));
+      out[index] = format.decode(block, static_cast<int>(index % format.elements));
     }
   };
 }
 
 }  // namespace
 
-void add_block_format_kernels(KernelTable& kernels) { kernels.add("DequantizePacked", dequantize_packed); }
+OpList block_format_ops() {
+  static constexpr Op kOps[] = {
+      {"DequantizePacked", dequantize_packed, dequantize_packed_kernel},
+  };
+  return kOps;
+}
 
-}  // namespace shapewright::eval
+}  // namespace shapewright

@@ -3,11 +3,29 @@
 
 #include <algorithm>
 
-#include "engine/ops/concrete/kernel_table.h"
+#include "engine/ops/concrete/operands.h"
+#include "engine/ops/families.h"
 #include "engine/ops/numbers/ordering.h"
+#include "engine/ops/symbolic/operands.h"
 
-namespace shapewright::eval {
+namespace shapewright {
+
+using namespace eval;
+
 namespace {
+
+void non_max_suppression(OpContext& op) {
+  op.set_element(0, ElementType::int64);
+  const Shape scores = shape_of_rank(op, 1, 3);
+  require_shape(op, 0, {scores[0], scores[2], 4});
+  // The executor may plan before the limit exists, so it is read only from contents.
+  const Contents* limit = op.has_input(2) ? op.contents(2) : nullptr;
+  Expr per_class = op.has_input(2) ? scores[2] : 0;
+  if (limit && limit->size() == 1 && limit->front().is_integer()) {
+    per_class = min(per_class, max(limit->front().numerator, 0));
+  }
+  op.set_shape(0, {op.fresh_size(Freshness::data, 0, scores[0] * scores[1] * per_class), 3});
+}
 
 /// What a box covers of one axis.
 struct Extent {
@@ -84,6 +102,11 @@ Body suppress(Operands& operands) {
 
 }  // namespace
 
-void add_suppression_kernels(KernelTable& kernels) { kernels.add("NonMaxSuppression", suppress); }
+OpList suppression_ops() {
+  static constexpr Op kOps[] = {
+      {"NonMaxSuppression", non_max_suppression, suppress},
+  };
+  return kOps;
+}
 
-}  // namespace shapewright::eval
+}  // namespace shapewright

@@ -1,5 +1,5 @@
 // What holds of every registered op: the manual lists it, and no node, however wrong, harms its definition.
-#include "engine/ops/registry.h"
+#include "engine/ops/op.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,9 @@
 #include <deque>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <random>
+#include <set>
 #include <sstream>
 
 #include "engine/ops/concrete/concrete_context.h"
@@ -22,10 +24,12 @@ constexpr std::string_view kMarker = "<!-- Generated from the registry. -->\n";
 
 std::string op_lists() {
   std::string text;
-  for (const auto& [domain, ops] : builtin_ops().domains()) {
+  std::map<std::string_view, std::set<std::string_view>> domains;
+  for (const Op& op : builtin_ops()) domains[op.domain].insert(op.name);
+  for (const auto& [domain, ops] : domains) {
     text += fmt::format("\n### {} ({})\n", domain.empty() ? "ai.onnx" : domain, ops.size());
     size_t column = SIZE_MAX / 2;
-    for (const auto& [name, definition] : std::map(ops.begin(), ops.end())) {
+    for (const std::string_view name : ops) {
       const bool wraps = column + name.size() + 3 > 110;
       column = (wraps ? 0 : column + 1) + name.size() + 2;
       text += fmt::format("{}`{}`", wraps ? '\n' : ' ', name);
@@ -55,7 +59,7 @@ class NodeMaker {
       if (node.inputs[index]) op.set_input(index, tensors.emplace_back(tensor()));
     }
     try {
-      builtin_ops().find(domain, name)(op);
+      find_op(domain, name)->define(op);
     } catch (const CannotRun&) {
       return false;
     } catch (const Undetermined&) {
@@ -153,14 +157,19 @@ TEST_CASE("the manual lists the registered ops") {
   CHECK((page.str() == current));
 }
 
+TEST_CASE("no op is described twice") {
+  for (const Op& op : builtin_ops()) {
+    INFO(op.name);
+    CHECK(find_op(op.domain, op.name) == &op);
+  }
+}
+
 TEST_CASE("a malformed node is refused or gets no negative size") {
   NodeMaker maker;
   int accepted = 0;
-  for (const auto& [domain, ops] : builtin_ops().domains()) {
-    for (const auto& [name, definition] : std::map(ops.begin(), ops.end())) {
-      INFO(name);
-      for (int trial = 0; trial < 100; ++trial) accepted += maker.try_one(domain, name) ? 1 : 0;
-    }
+  for (const Op& op : builtin_ops()) {
+    INFO(op.name);
+    for (int trial = 0; trial < 100; ++trial) accepted += maker.try_one(op.domain, op.name) ? 1 : 0;
   }
   CHECK(accepted > 500);
 }

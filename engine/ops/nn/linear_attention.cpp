@@ -1,40 +1,66 @@
-// Layers that hand a state from one call to the next: `CausalConvWithState` and `LinearAttention`.
+// `LinearAttention`, which hands a state from one call to the next.
 #include <algorithm>
+#include <cmath>
 
-#include "engine/ops/numbers/arithmetic.h"
-#include "engine/ops/concrete/kernel_table.h"
+#include "engine/ir/error.h"
+#include "engine/ops/concrete/operands.h"
+#include "engine/ops/families.h"
+#include "engine/ops/nn/attention.h"
+#include "engine/ops/symbolic/operands.h"
 
-namespace shapewright::eval {
+namespace shapewright {
+
+using namespace eval;
+
 namespace {
 
-Body causal_convolution(Operands& operands) {
-  const Dims dims = operands.dims(0);
-  const int64_t rows = dims[0] * dims[1];
-  const int64_t length = dims[2];
-  const int64_t taps = operands.dims(1)[2];
-  const int64_t dilation = operands.op.int_attribute("dilation", 1);
-  const int64_t history = (taps - 1) * dilation;
-  return [=, activates = operands.choice("activation", {"none", "silu", "swish"}) != 0,
-          input = operands.input<double>(0), weights = operands.input<double>(1),
-          bias = operands.optional_input<double>(2, dims[1]),
-          past = operands.optional_input<double>(3, rows * history), output = operands.output<double>(0),
-          present = operands.output<double>(1)](const Buffers& buffers) {
-    for (int64_t row = 0; row < rows; ++row) {
-      const int64_t channel = row % dims[1];
-      const auto sample = [&](int64_t at) {
-        if (at >= history) return input(buffers)[row * length + at - history];
-        return past ? past(buffers)[row * history + at] : 0;
-      };
-      for (int64_t at = 0; output && at < length; ++at) {
-        double sum = bias ? bias(buffers)[channel] : 0;
-        for (int64_t tap = 0; tap < taps; ++tap)
-          sum += weights(buffers)[channel * taps + tap] * sample(at + tap * dilation);
-        output(buffers)[row * length + at] = activates ? sum * sigmoid(sum) : sum;
-      }
-      for (int64_t at = 0; present && at < history; ++at)
-        present(buffers)[row * history + at] = sample(length + at);
-    }
-  };
+struct HeadCounts {
+  explicit HeadCounts(const OpContext& op)
+      : queries(positive_attribute(op, "q_num_heads")), keys(positive_attribute(op, "kv_num_heads")) {
+    const bool is_stated = op.int_attribute("v_num_heads", 0) != 0;
+    values = is_stated ? positive_attribute(op, "v_num_heads") : keys;
+    if (is_stated ? queries != keys || values % keys != 0 : queries % keys != 0)
+      throw CannotRun{"its numbers of heads do not go together"};
+  }
+
+  int64_t queries;
+  int64_t keys;
+  int64_t values;
+};
+
+/// The `decay` and `beta` of `LinearAttention`, each of which some rules of updating need and others forbid.
+void expect_gates_fit(OpContext& op, const Heads& values, Expr key_width) {
+  const std::string rule = op.string_attribute("update_rule", "gated_delta");
+  if (rule != "linear" && rule != "gated" && rule != "delta" && rule != "gated_delta")
+    throw CannotRun{"update_rule '" + printable(rule) + "' is not known"};
+  if (op.has_input(4) != rule.starts_with("gated") || op.has_input(5) != rule.ends_with("delta"))
+    throw CannotRun{"update_rule '" + rule + "' takes a decay only if gated, and a beta only with delta"};
+  for (const auto& [index, other] : {std::pair<size_t, Expr>{4, values.count * key_width}, {5, 1}}) {
+    if (!op.has_input(index) || !op.has_shape(index)) continue;
+    const Expr entries = op.shape(index, 3, 3)[2];
+    expect_shape(op, index, {values.batch, values.length, entries});
+    expect(eq(entries, values.count) || eq(entries, other), "its decay or beta does not fit its heads");
+  }
+}
+
+/// Outputs: the result, the last state, and the state after each token.
+void linear_attention(OpContext& op) {
+  op.set_element(0, op.element(0));
+  for (const size_t index : {1, 2}) op.set_element(index, op.element(op.has_input(3) ? 3 : 0));
+  const auto [query_heads, key_heads, value_heads] = HeadCounts(op);
+  const Shape query = shape_of_rank(op, 0, 3);
+  const Expr key_width = floor_div(query[2], query_heads);
+  const Heads values{query[0], value_heads, query[1], floor_div(shape_of_rank(op, 2, 3)[2], value_heads)};
+  expect(gt(key_width, 0) && gt(values.width, 0), "its heads are empty");
+  expect_shape(op, 0, {query[0], query[1], key_width * query_heads});
+  expect_shape(op, 1, {query[0], query[1], key_width * key_heads});
+  expect_shape(op, 2, values.joined());
+  const Shape state{query[0], value_heads, key_width, values.width};
+  expect_shape(op, 3, state);
+  expect_gates_fit(op, values, key_width);
+  op.set_shape(0, {query[0], query[1], values.width * std::max(query_heads, value_heads)});
+  op.set_shape(1, state);
+  op.set_shape(2, {query[0], query[1], value_heads, key_width, values.width});
 }
 
 /// An input `[batch, length, entries]` that is read as if it had `wanted` entries for each token: each of
@@ -62,12 +88,12 @@ class PerToken {
 /// The state of one head is a matrix `[key_width, value_width]`.
 class LinearAttention {
  public:
-  explicit LinearAttention(Operands& operands)
+  LinearAttention(Operands& operands, const HeadCounts& counts)
       : batch_(operands.dims(0)[0]),
         length_(operands.dims(0)[1]),
-        query_heads_(operands.op.int_attribute("q_num_heads")),
-        key_heads_(operands.op.int_attribute("kv_num_heads")),
-        heads_(std::max(key_heads_, operands.op.int_attribute("v_num_heads", 0))),
+        query_heads_(counts.queries),
+        key_heads_(counts.keys),
+        heads_(counts.values),
         output_heads_(std::max(query_heads_, heads_)),
         key_width_(operands.dims(1)[2] / key_heads_),
         value_width_(operands.dims(2)[2] / heads_),
@@ -160,11 +186,17 @@ class LinearAttention {
   Slot<double> state_;
 };
 
-}  // namespace
-
-void add_stateful_kernels(KernelTable& kernels) {
-  kernels.add("CausalConvWithState", causal_convolution);
-  kernels.add("LinearAttention", [](Operands& operands) -> Body { return LinearAttention(operands); });
+Body linear_attention_kernel(Operands& operands) {
+  return LinearAttention(operands, HeadCounts(operands.op));
 }
 
-}  // namespace shapewright::eval
+}  // namespace
+
+OpList linear_attention_ops() {
+  static constexpr Op kOps[] = {
+      {"LinearAttention", linear_attention, linear_attention_kernel},
+  };
+  return kOps;
+}
+
+}  // namespace shapewright

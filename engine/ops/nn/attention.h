@@ -1,0 +1,28 @@
+// What the attention ops share: the layouts of heads, and the caches of keys and values.
+#pragma once
+
+#include "engine/ops/context.h"
+
+namespace shapewright {
+
+/// Queries, keys or values, whatever their layout.
+struct Heads {
+  Expr batch;
+  Expr count;
+  Expr length;
+  Expr width;
+
+  Shape apart() const { return {batch, count, length, width}; }
+  Shape joined() const { return {batch, length, count * width}; }
+};
+
+/// `[batch, count, length, width]`, or `[batch, length, count * width]` with the count in an attribute.
+Heads read_heads(OpContext& op, size_t index, const char* count_attribute);
+/// The number of positions in a cache of `heads`.
+Expr cached_length(OpContext& op, size_t index, const Heads& heads);
+/// Outputs: the result, the present keys and values, and the scores.
+void set_attention_elements(OpContext& op, size_t values);
+void set_caches(OpContext& op, Heads keys, Heads values, Expr length);
+void require_one_batch(OpContext& op, Heads& queries, Heads& keys, Heads& values);
+
+}  // namespace shapewright
