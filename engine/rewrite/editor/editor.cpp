@@ -196,6 +196,7 @@ bool Editor::can_write(std::string_view op, const Type& data) const {
 }
 
 bool Editor::can_write(const Operation& operation, const Node* replaced) const {
+  if (operation.is_copy) return true;
   const int64_t opset = model().opset("");
   // An op of our own has to become ONNX's, whichever runtime has that. A static one may have been a `Slice`.
   if (replaced && replaced->domain == kOwnDomain) {
@@ -370,7 +371,7 @@ Operation Editor::operation_of(const Recipe& recipe, std::vector<Value*> tensors
   for (const Recipe::List& list : recipe.lists)
     tensors.push_back(&integers(constants_of(list.entries.value()).value()));
   tensors.insert(tensors.end(), recipe.values.begin(), recipe.values.end());
-  return {recipe.op, std::move(tensors), recipe.attributes, recipe.domain};
+  return {recipe.op, std::move(tensors), recipe.attributes, recipe.domain, recipe.is_copy};
 }
 
 Operation Editor::with_list(const char* op, Value& data, const char* name, const std::vector<int64_t>& list) {

@@ -23,6 +23,7 @@ struct Operation {
   std::vector<Value*> inputs;
   std::vector<Attribute> attributes = {};
   std::string domain = {};
+  bool is_copy = false;  // as in a Recipe, and so it can be written
 };
 
 /// The rule or pass that takes a step.

@@ -64,6 +64,11 @@ class Driver {
     for (const auto& [name, fill] : match.fills) {
       if (name == term.fill && fill) draft.recipe.values = {fill};
     }
+    for (const auto& [name, node] : match.functions) {
+      if (name == term.fill)
+        draft.recipe = {
+            .op = node->op, .attributes = node->attributes, .domain = node->domain, .is_copy = true};
+    }
     const auto is_none = [&](const RuleTerm& operand) {
       return !operand.op && match.tensors[operand.tensor].empty();
     };

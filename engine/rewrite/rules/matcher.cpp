@@ -185,8 +185,17 @@ class Matcher {
     return true;
   }
 
+  bool bind_function(std::string_view function, const Node& node) {
+    for (const auto& [name, bound] : match_.functions) {
+      if (name == function && !is_same_function(*bound, node)) return refuse("the pointwise ops differ");
+    }
+    match_.functions.emplace_back(function, &node);
+    return true;
+  }
+
   bool bind_fill(const RuleTerm& term, const OpContext& op) {
     if (term.fill.empty()) return true;
+    if (term.is(RuleOp::pointwise)) return bind_function(term.fill, op.node());
     if (op.opset() < 11 || pad_mode(op) != PadMode::constant)
       return refuse("a Pad has no constant as an operand");
     Value* fill = op.node().input(2);

@@ -15,7 +15,8 @@ struct Match {
   std::vector<Node*> nodes;                                // producers first; the last is the one to replace
   std::vector<std::vector<Value*>> tensors;                // by `Rule::tensors`; one each, except for `many`
   std::vector<std::pair<std::string_view, Value*>> fills;  // null is the default, 0
-  const Value* top_k = nullptr;                            // the result of a TopK that the pattern reads
+  std::vector<std::pair<std::string_view, const Node*>> functions;  // of the Pointwise terms
+  const Value* top_k = nullptr;  // the result of a TopK that the pattern reads
   Draft replacement;
   std::vector<Proof> proofs;
 };

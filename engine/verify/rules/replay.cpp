@@ -230,6 +230,8 @@ std::vector<std::string> replay(const RuleInstance& instance, const Assignment& 
     for (size_t index = 0; index < before.inputs.size(); ++index)
       lines.push_back(
           fmt::format("with {} = {}", before.model.graph->inputs[index]->name, show(before.inputs[index])));
+    if (instance.rule().pattern.count(RuleOp::pointwise) > 0)
+      lines.emplace_back("with Neg for each function, though it may take another op to show the difference");
     lines.push_back("the pattern gives " + show(run_graph(before.model, before.inputs)[0]));
   } catch (const CannotRun& failure) {
     return {"it was not replayed: " + failure.reason};

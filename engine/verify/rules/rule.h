@@ -17,8 +17,8 @@ struct RuleTerm {
   std::vector<RuleTerm> operands;
   std::vector<Syntax> parameters;  // in a pattern they are names
   Syntax along;                    // if the op has an axis: 1 on it, and 0 on the others
-  std::string fill;                // the name of a Pad's constant; empty for a Pad of any mode
-  size_t position = 0;             // in its clause
+  std::string fill;     // the name of a Pad's constant (empty for any mode), or of a Pointwise's function
+  size_t position = 0;  // in its clause
 
   bool is(RuleOp::Kind kind) const { return op && op->kind == kind; }
   /// How many ops of this kind it holds, itself included.

@@ -30,6 +30,11 @@ Expr indices_are_in_range(const Draft& gather) {
   return ge(length, 0) && (eq(length, 0) || (fits(first) && fits(first + (length - 1) * step)));
 }
 
+void collect_pointwise(const Draft& draft, std::vector<const Draft*>& found) {
+  if (draft.term->is(RuleOp::pointwise)) found.push_back(&draft);
+  for (const Draft& operand : draft.operands) collect_pointwise(operand, found);
+}
+
 const Draft& innermost(const Draft& draft) {
   return draft.operands.empty() ? draft : innermost(draft.operands[0]);
 }
@@ -246,6 +251,15 @@ std::vector<Expr> RuleInstance::is_defined() const {
   if (rule_.replacement.is(RuleOp::reshape)) return {eq(product(pattern_.layout.extents), tensor_size())};
   std::vector<Expr> claims;
   collect_definedness(*replacement_, claims);
+  // A function is known to be defined only for the type that it has in the pattern.
+  std::vector<const Draft*> uses;
+  collect_pointwise(pattern_, uses);
+  const size_t matched = uses.size();
+  collect_pointwise(*replacement_, uses);
+  for (const Draft* use : std::span(uses).subspan(matched)) {
+    const auto is_same = [&](const Draft* other) { return other->term->fill == use->term->fill; };
+    claims.push_back(eq(use->layout.type, (*std::ranges::find_if(uses, is_same))->layout.type));
+  }
   return claims;
 }
 
@@ -269,13 +283,14 @@ std::vector<Expr> RuleInstance::reads_same_elements() const {
   std::vector<Expr> claims;
   if (has_reshape()) {
     claims = {
-        eq(before.origin, 0), eq(before.casts, 0),
+        eq(before.origin, 0), eq(before.sorted_along, -1), eq(before.applied, 0),
         eq(flat_position(innermost(pattern_).layout, before.index), flat_position(pattern_.layout, index_))};
   } else {
     std::vector<Expr> index = index_;  // the same position, by the axes as the replacement orders them
     for (size_t axis = 0; axis < index.size(); ++axis) index[axis] = index_[replacement_->layout.place(axis)];
     const ElementSource after = source_of(rule_, *replacement_, index);
-    claims = {eq(before.origin, after.origin), eq(before.casts, after.casts)};
+    claims = {eq(before.origin, after.origin), eq(before.sorted_along, after.sorted_along),
+              eq(before.applied, after.applied)};
     for (size_t axis = 0; axis < index.size(); ++axis)
       claims.push_back(eq(before.index[axis], after.index[axis]));
   }

@@ -59,6 +59,12 @@ class TermReader {
       result.fill = given.back().text;
       given = given.first(3);
     }
+    if (op.kind == RuleOp::pointwise) {
+      if (given.size() != 2 || !is_name(given.back()))
+        throw SyntaxError("write " + std::string(op.usage), call.position);
+      result.fill = given.back().text;
+      given = given.first(1);
+    }
     parameters += op.has_axis() ? 1 : 0;
     const size_t most = op.kind == RuleOp::concat ? kMostOperands : 1;
     if (given.size() <= parameters || given.size() > parameters + most)
@@ -128,6 +134,11 @@ void check_pattern(const RuleTerm& root, const RuleTerm& term, bool is_inside_ax
     if (is_also(name, sort_of(term)))
       throw SyntaxError("'" + name.text + "' is bound to two different kinds of thing", name.position);
   }
+  const auto takes_its_name = [&](const RuleTerm& other) {
+    return other.fill == term.fill && other.op != term.op;
+  };
+  refuse_if(!term.fill.empty() && any_term(root, takes_its_name), term,
+            "one name cannot be both a fill and a function");
   if (term.is(RuleOp::reshape)) {
     refuse_if(is_inside_axis_op && term.operands[0].op, term, "inside another op, a Reshape takes a name");
     refuse_if(!is_inside_axis_op && !term.parameters.empty(), term, "an outer Reshape has no parameter");
@@ -168,10 +179,13 @@ void check_replacement(const RuleTerm& pattern, const RuleTerm* user, const Rule
   check_operand(pattern, user, term);
   refuse_if(term.is(RuleOp::slice) || term.is(RuleOp::gather), term,
             "a replacement cannot make this op; write StaticSlice");
-  refuse_if(term.is(RuleOp::pad) &&
-                (term.fill.empty() ||
-                 !any_term(pattern, [&](const RuleTerm& matched) { return matched.fill == term.fill; })),
-            term, "a new Pad needs the fill of a matched one");
+  const auto lends_its_name = [&](const RuleTerm& matched) {
+    return matched.op == term.op && matched.fill == term.fill;
+  };
+  const bool is_lent = !term.fill.empty() && any_term(pattern, lends_its_name);
+  refuse_if(term.is(RuleOp::pad) && !is_lent, term, "a new Pad needs the fill of a matched one");
+  refuse_if(term.is(RuleOp::pointwise) && !is_lent, term,
+            "a new Pointwise needs the function of a matched one");
   const bool stands_alone = term.is(RuleOp::split) || term.is(RuleOp::top_k) || term.is(RuleOp::reshape);
   refuse_if(stands_alone && (user || term.operands[0].op), term,
             "a new Split, TopK or Reshape is the whole replacement, and takes a name");

@@ -5,29 +5,39 @@
 namespace shapewright {
 namespace {
 
-/// More than there are element types, and more than a rule has tensors.
-constexpr int64_t kMany = 128;
+/// A series of functions is a number with a digit for each. A cast's digit is its element type, and those of
+/// a rule's pointwise functions follow.
+constexpr int64_t kFirstPointwiseDigit = 128;
+constexpr int64_t kMostNames = 8;  // one for each op of a pattern
+constexpr int64_t kDigits = kFirstPointwiseDigit + kMostNames;
 
 ElementSource either(Expr condition, ElementSource a, const ElementSource& b) {
   a.origin = select(condition, a.origin, b.origin);
-  a.casts = select(condition, a.casts, b.casts);
+  a.sorted_along = select(condition, a.sorted_along, b.sorted_along);
+  a.applied = select(condition, a.applied, b.applied);
   for (size_t axis = 0; axis < a.index.size(); ++axis)
     a.index[axis] = select(condition, a.index[axis], b.index[axis]);
   return a;
 }
 
-const RuleTerm* first_with_fill(const RuleTerm& term, const std::string& fill) {
-  if (term.fill == fill) return &term;
-  for (const RuleTerm& operand : term.operands) {
-    if (const RuleTerm* found = first_with_fill(operand, fill)) return found;
-  }
-  return nullptr;
+/// The terms that name a fill or a function, outermost first.
+void collect_named(const RuleTerm& term, std::vector<const RuleTerm*>& named) {
+  if (!term.fill.empty()) named.push_back(&term);
+  for (const RuleTerm& operand : term.operands) collect_named(operand, named);
+}
+
+/// A small number for the name of a fill or a function of the pattern.
+int64_t number_of(const Rule& rule, const std::string& name) {
+  std::vector<const RuleTerm*> named;
+  collect_named(rule.pattern, named);
+  return std::ranges::find(named, name, &RuleTerm::fill) - named.begin();
 }
 
 /// Pads with the same fill share a number. One of any mode equals nothing that a replacement can make.
 ElementSource padding(const Rule& rule, const RuleTerm& pad, size_t axes) {
-  const RuleTerm& first = pad.fill.empty() ? pad : *first_with_fill(rule.pattern, pad.fill);
-  return {-1 - static_cast<int64_t>(first.position), 0, std::vector<Expr>(axes)};
+  const int64_t number =
+      pad.fill.empty() ? kMostNames + static_cast<int64_t>(pad.position) : number_of(rule, pad.fill);
+  return {-1 - number, std::vector<Expr>(axes)};
 }
 
 ElementSource in_pad(const Rule& rule, const Draft& draft, std::vector<Expr> index) {
@@ -66,7 +76,7 @@ std::vector<Expr> moved(const Draft& draft, const std::vector<Expr>& index) {
 
 ElementSource source_of(const Rule& rule, const Draft& draft, const std::vector<Expr>& index) {
   const RuleTerm& term = *draft.term;
-  if (!term.op || term.is(RuleOp::reshape)) return {static_cast<int64_t>(term.core().tensor), 0, index};
+  if (!term.op || term.is(RuleOp::reshape)) return {static_cast<int64_t>(term.core().tensor), index};
   const Draft& operand = draft.operands[0];
   if (draft.movement && !term.is(RuleOp::cast)) return source_of(rule, operand, moved(draft, index));
   if (term.is(RuleOp::pad)) return in_pad(rule, draft, index);
@@ -82,10 +92,12 @@ ElementSource source_of(const Rule& rule, const Draft& draft, const std::vector<
     read[axis] = select(lt(index[axis], extent), index[axis], floor_mod(index[axis], extent));
   }
   ElementSource source = source_of(rule, operand, read);
-  if (term.is(RuleOp::top_k)) source.origin += kMany * static_cast<int64_t>(draft.along + 1);
+  if (term.is(RuleOp::top_k)) source.sorted_along = static_cast<int64_t>(draft.along);
+  if (term.is(RuleOp::pointwise))
+    source.applied = source.applied * kDigits + kFirstPointwiseDigit + number_of(rule, term.fill);
   if (term.is(RuleOp::cast)) {
     const Expr to = draft.layout.type;
-    source.casts = select(eq(to, operand.layout.type), source.casts, source.casts * kMany + to);
+    source.applied = select(eq(to, operand.layout.type), source.applied, source.applied * kDigits + to);
   }
   return source;
 }

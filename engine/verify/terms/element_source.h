@@ -6,11 +6,13 @@
 namespace shapewright {
 
 struct ElementSource {
-  /// A number for each tensor, sorted tensor and padding.
+  /// A number for each tensor and padding.
   Expr origin;
-  /// A number for each series of casts that change the type.
-  Expr casts;
   std::vector<Expr> index;  // by the rule's axes; zeros for padding
+  /// The axis along which a TopK has sorted the tensor, or -1.
+  Expr sorted_along = -1;
+  /// A number for each series of functions applied: casts that change the type, and pointwise ops.
+  Expr applied = 0;
 };
 
 /// Equal numbers mean the same thing in all drafts of one rule.

@@ -1,6 +1,7 @@
 #include "engine/verify/terms/rule_ops.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "engine/analysis/scalar.h"
 #include "engine/ops/attributes.h"
@@ -144,6 +145,26 @@ Written write_reshape(const Shape& /*operand*/, const Arguments& arguments, int6
   return Recipe{"Reshape", {list_of(column(arguments, 0))}, {{"allowzero", int64_t{1}}}};
 }
 
+Read read_pointwise(const OpContext& op, const Value& result) {
+  const bool keeps_type = op.element(0) != ElementType::unknown && op.element(0) == result.type.element;
+  return keeps_type ? Read(unchanged(op.shape(0), zeros)) : std::nullopt;
+}
+
+/// A stand-in for proofs and replays. Where a rule fires, the op that it matched takes its place.
+Written write_pointwise(const Shape& /*operand*/, const Arguments& /*arguments*/, int64_t /*opset*/) {
+  return Recipe{"Neg"};
+}
+
+/// Pointwise ops have no other kinds of attribute.
+bool is_same_scalar(const Attribute::Data& a, const Attribute::Data& b) {
+  if (a.index() != b.index()) return false;
+  if (const auto* real = std::get_if<float>(&a))
+    return std::bit_cast<uint32_t>(*real) == std::bit_cast<uint32_t>(std::get<float>(b));
+  if (const auto* integer = std::get_if<int64_t>(&a)) return *integer == std::get<int64_t>(b);
+  const auto* word = std::get_if<std::string>(&a);
+  return word && *word == std::get<std::string>(b);
+}
+
 Read read_concat(const OpContext& op, const Value& /*result*/) {
   return along_axis(op, concat_axis(op, op.shape(0).size()), zeros);
 }
@@ -228,7 +249,7 @@ Written write_top_k(const Shape& /*operand*/, const Arguments& arguments, int64_
   return Recipe{"TopK", {}, {axis_of(arguments), {"k", k.offset()}}, "", 2};
 }
 
-constexpr std::array<RuleOp, 12> kRuleOps{{
+constexpr std::array<RuleOp, 13> kRuleOps{{
     {RuleOp::slice, "Slice", "Slice(tensor, start, end, step)", 3, open_bounds, read_slice, write_slice},
     {RuleOp::static_slice, kStaticSlice, "StaticSlice(tensor, start, length, step)", 3, full_window,
      read_static_slice, write_static_slice},
@@ -241,6 +262,8 @@ constexpr std::array<RuleOp, 12> kRuleOps{{
     {RuleOp::cast, "Cast", "Cast(tensor, to)", 1, zeros, read_cast, write_cast},
     {RuleOp::reshape, "Reshape", "Reshape(tensor) or Reshape(tensor, size)", 1, full_extent, read_sizes,
      write_reshape},
+    {RuleOp::pointwise, "Pointwise", "Pointwise(tensor, function)", 0, zeros, read_pointwise,
+     write_pointwise},
     {RuleOp::concat, "Concat", "Concat(tensor, ..., along)", 0, zeros, read_concat, write_concat},
     {RuleOp::split, "Split", "Split(tensor, start, length, along)", 2, full_window, read_split, write_split},
     {RuleOp::gather, "Gather", "Gather(tensor, first, length, step, along)", 3, full_window, read_gather,
@@ -268,11 +291,22 @@ const RuleOp* find_rule_op(std::string_view name) {
 }
 
 const RuleOp* find_rule_op(const Node& node) {
-  if (node.is_opaque) return nullptr;
+  const Op* op = op_of(node);
+  if (!op) return nullptr;
   // An Identity is dropped, and not matched.
-  if (has_trait(node, Trait::reshape) && !node.is("Identity")) return &kRuleOps[RuleOp::reshape];
-  const RuleOp* found = find_rule_op(node.op);
-  return found && node.domain == (found->kind == RuleOp::static_slice ? kOwnDomain : "") ? found : nullptr;
+  if (op->has(Trait::reshape)) return node.is("Identity") ? nullptr : &kRuleOps[RuleOp::reshape];
+  const RuleOp* named = op->domain.empty() || op->domain == kOwnDomain ? find_rule_op(op->name) : nullptr;
+  if (named) return named;
+  return op->has(Trait::pointwise) && node.inputs.size() == 1 ? &kRuleOps[RuleOp::pointwise] : nullptr;
+}
+
+bool is_same_function(const Node& a, const Node& b) {
+  const auto is_shared = [&](const Attribute& attribute) {
+    const Attribute* other = b.find_attribute(attribute.name);
+    return other && is_same_scalar(attribute.data, other->data);
+  };
+  return op_of(a) == op_of(b) && a.inputs[0]->type.element == b.inputs[0]->type.element &&
+         a.attributes.size() == b.attributes.size() && std::ranges::all_of(a.attributes, is_shared);
 }
 
 std::string rule_op_names() {

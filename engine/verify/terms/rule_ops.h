@@ -30,6 +30,8 @@ struct Recipe {
   size_t outputs = 1;
   size_t result = 0;  // the output that is meant
   std::vector<Value*> values = {};
+  /// Whether the graph has this very op already, with these attributes and on this type.
+  bool is_copy = false;
 };
 Recipe::List list_of(std::vector<Expr> entries);
 
@@ -43,6 +45,7 @@ struct RuleOp {
     transpose,
     cast,
     reshape,
+    pointwise,
     // These work along one axis:
     concat,
     split,
@@ -68,8 +71,11 @@ bool is_list_of_sizes(const Value& value);
 
 /// Null if rules cannot speak of it.
 const RuleOp* find_rule_op(std::string_view name);
-/// The same for a node. `Squeeze`, `Unsqueeze` and `Flatten` are a `Reshape` to rules.
+/// The same for a node. `Squeeze`, `Unsqueeze` and `Flatten` are a `Reshape` to rules, and any other
+/// pointwise op of one input is a `Pointwise`.
 const RuleOp* find_rule_op(const Node& node);
+/// Whether two nodes that are a `Pointwise` compute the same function on the same type.
+bool is_same_function(const Node& a, const Node& b);
 /// "Slice, StaticSlice, ..."
 std::string rule_op_names();
 
