@@ -119,8 +119,9 @@ class ConstantMerger {
 bool may_fold_or_merge(const Node& node) {
   const auto is_lost = [](const Value* output) { return output && is_overwritten(*output); };
   if (updates_in_place(node) || std::ranges::any_of(node.outputs, is_lost)) return false;
-  return !node.is_opaque && !is_random(node) && !quantizes(node) && !node.custom &&
-         node.domain != kMicrosoftDomain && node.regions().empty() && find_op(node.domain, node.op);
+  const Op* op = op_of(node);
+  return op && !op->has(Trait::random) && !quantizes(node) && !node.custom && node.regions().empty() &&
+         (node.domain != kMicrosoftDomain || op->has(Trait::pointwise));
 }
 
 void merge_constants(Editor& editor) { ConstantMerger(editor).walk(*editor.model().graph); }

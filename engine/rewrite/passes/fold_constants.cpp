@@ -5,6 +5,7 @@
 
 #include "engine/ops/concrete/concrete_context.h"
 #include "engine/ops/concrete/evaluate_node.h"
+#include "engine/ops/op.h"
 #include "engine/ops/symbolic/contents.h"
 #include "engine/rewrite/passes/disputes/disputed_values.h"
 #include "engine/rewrite/passes/passes.h"
@@ -86,14 +87,15 @@ class Folder {
       return !output || (output->type.kind == TypeKind::tensor && editor_.can_store(*output));
     };
     return !node.inputs.empty() && std::ranges::all_of(node.inputs, is_known) && is_used(node) &&
-           node.domain.empty() && std::ranges::all_of(node.outputs, is_tensor) && !editor_.is_kept(node) &&
+           (node.domain.empty() || has_trait(node, Trait::pointwise)) &&
+           std::ranges::all_of(node.outputs, is_tensor) && !editor_.is_kept(node) &&
            may_fold_or_merge(node) && std::ranges::none_of(node.inputs, [&](const Value* input) {
              return input && editor_.is_protected(*input);
            });
   }
 
   bool is_within_caps(const Node& node, std::span<const Estimate* const> inputs) const {
-    ConcreteContext op(node, editor_.model().opset(""));
+    ConcreteContext op(node, editor_.model().opset(node.domain));
     size_t read = 0;
     size_t freed = 0;
     for (size_t index = 0; index < inputs.size(); ++index) {
@@ -131,8 +133,8 @@ class Folder {
                                                  : &stored.emplace_back(Estimate{*input->constant}));
     }
     if (!is_within_caps(node, inputs)) return false;
-    auto outputs = estimate_node(node, editor_.model().opset(""), inputs);
-    if (!outputs || has_disputed_values(node, editor_.model().opset(""), inputs, *outputs)) {
+    auto outputs = estimate_node(node, editor_.model().opset(node.domain), inputs);
+    if (!outputs || has_disputed_values(node, editor_.model().opset(node.domain), inputs, *outputs)) {
       held_back_.insert(roundings.begin(), roundings.end());
       return false;
     }
