@@ -56,6 +56,7 @@ Expr copies_into_empty(const Node& reshape) {
 bool may_demand_more(const Node& node) {
   if (node.domain == kOwnDomain || !definition_of(node) || std::ranges::all_of(node.inputs, has_fixed_shape))
     return false;
+  if (node.inputs.size() == 1 && has_trait(node, Trait::pointwise)) return false;
   if (!node.domain.empty()) return true;
   if (node.inputs.size() == 1 && node.attributes.empty()) return false;
   if (std::ranges::any_of(node.inputs, [](const Value* input) { return input && lacks_rank(input->type); }))
