@@ -67,6 +67,10 @@ double gelu_by_tanh(double x, double /*alpha*/, double /*beta*/) {
 Curve gelu_curve(const OpContext& op) { return uses_tanh(op) ? gelu_by_tanh : gelu_by_erf; }
 Body gelu(Operands& operands) { return map_curve(operands, gelu_curve(operands.op)); }
 
+Body quick_gelu(Operands& operands) {
+  return map_curve(operands, find_activation("Swish").curve, operands.op.float_attribute("alpha", 1.702F));
+}
+
 void biased_gelu(OpContext& op) {
   like_first_input(op);
   if (op.has_input(1) && op.has_shape(0)) require_shape(op, 1, {op.shape(0, 1, SIZE_MAX).back()});
@@ -143,7 +147,7 @@ OpList activation_ops() {
       {"GeGLU", gated_unit, gelu_gate, Trait::pointwise},
       {"SwiGLU", gated_unit, swish_gate, Trait::pointwise},
       {"com.microsoft.Gelu", like_first_input},
-      {"com.microsoft.QuickGelu", like_first_input},
+      {"com.microsoft.QuickGelu", same_type, quick_gelu, Trait::pointwise},
       {"com.microsoft.BiasGelu", biased_gelu},
       {"com.microsoft.FastGelu", biased_gelu},
       {"com.microsoft.BiasSplitGelu", split_gelu},
