@@ -45,6 +45,7 @@ std::shared_ptr<State> State::copy() {
   auto state = make(std::move(twin.model), options, extensions);
   state->originals = std::move(twin.originals);
   state->path = path;
+  state->bytes = bytes;
   state->absence = absence;
   return state;
 }

@@ -56,6 +56,8 @@ struct State : std::enable_shared_from_this<State> {
 
   /// The file as its user named it, or empty.
   std::filesystem::path path;
+  /// Of all the files or bytes that it was read from.
+  std::optional<uint64_t> bytes;
   /// Why some weights have no data, if so.
   std::string absence;
   /// Set once the model is annotated.

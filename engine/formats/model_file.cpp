@@ -68,13 +68,13 @@ LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader&
     if (is_text_path(path)) parse_text(bytes);
     throw Error(explain(error, bytes));
   }
-  if (path.empty()) return {std::move(model), source.external.absence()};
+  if (path.empty()) return {std::move(model), source.external.absence(), size};
   model->source_files = source.external.files();
   std::error_code ignored;
   model->source_files.insert(model->source_files.begin(), fs::absolute(path, ignored));
   // We cannot write its format, so like a file of weights it must not be written over.
   if (is_converted) model->source_files.push_back(model->source_files.front());
-  return {std::move(model), source.external.absence()};
+  return {std::move(model), source.external.absence(), size};
 }
 
 [[noreturn]] void fail(const fs::path& path, std::string_view message) {
@@ -121,10 +121,12 @@ void check_model_path(const Model& model, const fs::path& path) {
   check_extension(path, is_text_path(path) ? FileFormat::text_form : FileFormat::onnx);
 }
 
-void save_model(const Model& model, const fs::path& path) {
+uint64_t save_model(const Model& model, const fs::path& path) {
   check_model_path(model, path);
-  if (is_text_path(path)) return write_file(path, print_text(model));
-  save_onnx(model, path);
+  if (!is_text_path(path)) return save_onnx(model, path);
+  const std::string text = print_text(model);
+  write_file(path, text);
+  return text.size();
 }
 
 }  // namespace shapewright

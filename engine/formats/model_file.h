@@ -16,6 +16,8 @@ struct LoadedModel {
   std::unique_ptr<Model> model;
   /// Why some of its weights have no data, if so; see `is_absent`.
   std::string absence;
+  /// Of all the files that were read. None for the text form, whose size says little of the model's.
+  std::optional<uint64_t> bytes;
 };
 
 /// Tells the formats apart by content. The nodes come out sorted.
@@ -34,7 +36,8 @@ bool is_text_path(const std::filesystem::path& path);
 /// Throws what `save_model` would for the name alone: it is another format's, or that of the model's weights.
 void check_model_path(const Model& model, const std::filesystem::path& path);
 
-/// Writes the text form if `is_text_path`, and otherwise ONNX. `path` may be the model's source.
-void save_model(const Model& model, const std::filesystem::path& path);
+/// Writes the text form if `is_text_path`, and otherwise ONNX. `path` may be the model's source. Gives
+/// the bytes of all that it wrote.
+uint64_t save_model(const Model& model, const std::filesystem::path& path);
 
 }  // namespace shapewright

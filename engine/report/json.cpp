@@ -38,6 +38,9 @@ Json offer_json(const Report::Offer& offer) {
 void add_changes(const Report& report, Json& json) {
   json["before"] = census_json(report.before);
   json["after"] = census_json(report.after);
+  json["ops"] = report.ops;
+  const auto bytes = [](std::optional<uint64_t> size) { return size ? Json(*size) : Json(); };
+  json["bytes"] = {{"before", bytes(report.bytes_before)}, {"after", bytes(report.bytes_after)}};
   json["steps"] = report.steps;
   json["checked"] = report.checked.same;
   json["checked_refusals"] = report.checked.refused;

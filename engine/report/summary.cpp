@@ -135,6 +135,8 @@ Report make_report(const Optimization& result) {
   report.is_of_optimize = true;
   report.before = {result.before.nodes, result.before.slices, result.before.dynamic_slices};
   report.after = {result.after.nodes, result.after.slices, result.after.dynamic_slices};
+  for (const auto& [op, count] : result.before.ops) report.ops[op].first = count;
+  for (const auto& [op, count] : result.after.ops) report.ops[op].second = count;
   report.steps = {result.steps.begin(), result.steps.end()};
   for (const DynamicSlice& slice : result.dynamic_slices)
     report.still_dynamic.push_back({slice.node, slice.reason, slice.notation, slice.run_time});

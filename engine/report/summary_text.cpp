@@ -65,6 +65,35 @@ std::string findings(const Report& report) {
          section("stopped at", gaps);
 }
 
+std::string file_size(uint64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  const auto [unit, scale] = bytes < 999'950       ? std::pair("kB", 1e3)
+                             : bytes < 999'950'000 ? std::pair("MB", 1e6)
+                                                   : std::pair("GB", 1e9);
+  return fmt::format("{:.1f} {}", static_cast<double>(bytes) / scale, unit);
+}
+
+std::string file_sizes(const Report& result) {
+  if (!result.bytes_before || !result.bytes_after) return "";
+  return fmt::format("file            {} -> {}\n", file_size(*result.bytes_before),
+                     file_size(*result.bytes_after));
+}
+
+/// The greatest changes first.
+std::string changed_ops(const Report& result) {
+  std::multimap<size_t, std::string, std::greater<>> by_change;
+  for (const auto& [op, counts] : result.ops) {
+    const auto [before, after] = counts;
+    if (before != after)
+      by_change.emplace(std::max(before, after) - std::min(before, after),
+                        fmt::format("{:<13} {} -> {}", printable(op), before, after));
+  }
+  std::vector<std::string> lines;
+  lines.reserve(by_change.size());
+  for (const auto& [change, line] : by_change) lines.push_back(line);
+  return section("ops that changed", lines);
+}
+
 std::string changes(const Report& result) {
   return fmt::format("nodes           {} -> {}\nslices          {} -> {}\ndynamic slices  {} -> {}\n",
                      result.before.nodes, result.after.nodes, result.before.slices, result.after.slices,
@@ -136,7 +165,8 @@ void require_static(const Report& report, const Analysis& result) {
 
 std::string sw::to_text(const Report& report) {
   using namespace shapewright;
-  return visible((report.is_of_optimize ? changes(report) : interface(report)) +
-                 dimensions(report.dimensions) + checked(report.checked) + findings(report) +
-                 kept_checks(report) + section("still dynamic", remaining_slices(report)) + offers(report));
+  return visible((report.is_of_optimize ? changes(report) + file_sizes(report) : interface(report)) +
+                 dimensions(report.dimensions) + checked(report.checked) + changed_ops(report) +
+                 findings(report) + kept_checks(report) + section("still dynamic", remaining_slices(report)) +
+                 offers(report));
 }

@@ -4,8 +4,8 @@
 #include "engine/rewrite/demands.h"
 #include "engine/rewrite/editor/history.h"
 #include "engine/rewrite/offers.h"
-#include "engine/verify/rules/rule.h"
 #include "engine/rewrite/slice_census.h"
+#include "engine/verify/rules/rule.h"
 
 namespace shapewright {
 
@@ -26,6 +26,10 @@ struct OptimizeOptions {
   bool has_leftovers = false;
   /// Off only to test a rule by itself, where the result may take sizes that the original refuses.
   bool keep_refusals = true;
+  /// No rewrite may round in another way.
+  bool exact = false;
+  /// By how many bytes folding may grow the file, in place of the default.
+  std::optional<size_t> max_growth = {};
   /// Whether to fill `Optimization::history`.
   bool record = false;
   /// Is shown the graph as it was given, but for inlined calls, once it is inferred.

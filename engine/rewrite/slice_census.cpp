@@ -52,18 +52,26 @@ Census count_region(const SliceKinds& kinds, const Region& region,
                     std::unordered_map<const Function*, Census>& functions, int depth) {
   Census census;
   for_each_node(region, [&](const Node& node) {
-    Census own{!node.is("Constant"), node.is("Slice") || is_static_slice(node), kinds.is_dynamic_slice(node)};
-    if (node.domain == kOwnDomain && (node.op == kStridedSlice || node.op == kSizedSlice))
-      own = {1, 1, kinds.has_computed_operand(node)};
     if (const Function* callee = depth < kDeepestCall ? kinds.model().callee(node) : nullptr) {
       if (functions.emplace(callee, Census{}).second) {
         const Census body = count_region(kinds, *callee->body, functions, depth + 1);
         functions[callee] = body;
       }
-      own = functions[callee];
+      const Census& body = functions[callee];
+      census.nodes += body.nodes;
+      census.slices += body.slices;
+      census.dynamic_slices += body.dynamic_slices;
+      for (const auto& [op, count] : body.ops) census.ops[op] += count;
+      return;
     }
-    census = {census.nodes + own.nodes, census.slices + own.slices,
-              census.dynamic_slices + own.dynamic_slices};
+    if (node.is("Constant")) return;
+    ++census.nodes;
+    ++census.ops[node.domain.empty() ? node.op : node.domain + "." + node.op];
+    const bool is_foreign_slice =
+        node.domain == kOwnDomain && (node.op == kStridedSlice || node.op == kSizedSlice);
+    census.slices += is_foreign_slice || node.is("Slice") || is_static_slice(node);
+    census.dynamic_slices +=
+        is_foreign_slice ? kinds.has_computed_operand(node) : kinds.is_dynamic_slice(node);
   });
   return census;
 }

@@ -10,6 +10,7 @@ struct Census {
   size_t nodes = 0;
   size_t slices = 0;
   size_t dynamic_slices = 0;  // with a bound that is not constant
+  std::map<std::string, size_t, std::less<>> ops = {};
 };
 Census take_census(const Model& model);
 

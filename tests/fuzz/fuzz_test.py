@@ -11,6 +11,7 @@ from tests.conftest import ROOT
 from tools.fuzz.__main__ import verdicts
 from tools.fuzz.generate import OPSETS, generate
 from tools.fuzz.judge import named_axes, true_names
+from tools.fuzz.patterns import generate_pattern
 from tools.fuzz.runtime import in_child, run_each_here
 from tools.fuzz.trial import CHECKS
 
@@ -27,6 +28,17 @@ def test_random_graphs_keep_the_contract(shapewright, pytestconfig, batch):
         counts += verdict.counts
     assert counts["runs"] > 5 * GRAPHS_PER_BATCH
     assert counts["refusals"] > 0
+
+
+@pytest.mark.parametrize("batch", range(4))
+def test_the_patterns_of_rules_keep_the_contract(pytestconfig, batch):
+    command = pytestconfig.getoption("--shapewright").resolve()
+    seeds = range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH)
+    counts = Counter()
+    for seed, verdict in verdicts(command, seeds, ["optimize"], generate_pattern):
+        assert not verdict.faults, f"python -m tools.fuzz --patterns --replay {seed}"
+        counts += verdict.counts
+    assert counts["runs"] > 3 * GRAPHS_PER_BATCH
 
 
 def test_graphs_run_where_they_were_grown_at_every_opset():

@@ -33,6 +33,13 @@ FLAT = """<ir_version: 9, opset_import: ["" : 18]>
 g (float[n] x, float[n] z, int64[1] start = {1}) => (float[?] y, int64[1] gap)
     <int64[1] end = {3}> { y = Slice(x, start, end)
   a = Shape(x)  b = Shape(z)  gap = Sub(a, b) }"""
+NORMALISED = """<ir_version: 9, opset_import: ["" : 18]>
+g (float[n, 1, 4] x) => (float[?, ?, ?] y, float[?] ones)
+    <float[1, 1, 1] w = {3}, float[1] one = {1}, float[1] two = {2}, int64[1] count = {500}> {
+  convolved = Conv(x, w)
+  y = BatchNormalization(convolved, two, one, one, two)
+  ones = Expand(one, count)
+}"""
 RULES = """shapewright rules 1
 rule fuse-pads
   match    Pad(Pad(x, before1, after1, fill), before2, after2, fill)
@@ -49,6 +56,8 @@ CASES = [
     ("optimize m.onnx output=out.onnx", ["report=page.html", "emit-proofs=proofs", "check-inputs=in.npz"]),
     ("optimize m.onnx output=out.onnx check", ["rtol=-1", "atol=-1"]),
     ("optimize m.onnx output=out.swg json", ["rtol=0.5", "atol=0", "report=m.onnx"]),
+    ("optimize norm.onnx output=out.onnx", ["exact", "max-growth=0"]),
+    ("dump norm.onnx rewrites", ["exact", "max-growth=0"]),
     ("optimize m.tflite output=out.onnx", ["signature=square"]),
     ("optimize m.pb output=out.onnx", ["shape=x=5"]),
     ("infer m.onnx json", [*LOADING, "output=out.onnx"]),
@@ -82,6 +91,7 @@ def given(tmp_path_factory):
     folder = tmp_path_factory.mktemp("given")
     onnx.save(onnx.parser.parse_model(MODEL), folder / "m.onnx")
     onnx.save(onnx.parser.parse_model(FLAT), folder / "flat.onnx")
+    onnx.save(onnx.parser.parse_model(NORMALISED), folder / "norm.onnx")
     (folder / "my.rules").write_text(RULES)
     np.savez(folder / "in.npz", x=np.ones((5, 11), "f"), mask=np.ones((5, 13), "f"), step=np.int64([3]))
     lite = Tflite()
@@ -97,7 +107,14 @@ def given(tmp_path_factory):
 
 def in_python(command, argument, flags):
     lists = {"assume", "rules", "disable", "keep", "rule", "inputs", "file"}
-    numbers = {"stop-after": int, "depth": int, "threads": int, "rtol": float, "atol": float}
+    numbers = {
+        "stop-after": int,
+        "depth": int,
+        "max-growth": int,
+        "threads": int,
+        "rtol": float,
+        "atol": float,
+    }
     keywords = {}
     for name, value in flags:
         if name == "shape":

@@ -3,6 +3,7 @@
 import json
 import pickle
 import warnings
+from collections import Counter
 
 import numpy as np
 import onnx
@@ -30,6 +31,7 @@ def test_the_report_has_every_key_of_the_commands(shapewright, tmp_path):
     onnx.save(parsed(TRIM), tmp_path / "in.onnx")
     wanted = json.loads(shapewright("optimize", tmp_path / "in.onnx", "-o", "/dev/null", "--json").stdout)
     model, report = sw.optimize(parsed(TRIM), return_report=True)
+    assert report["bytes"] == wanted.pop("bytes") | {"after": None}
     assert isinstance(model, onnx.ModelProto)
     assert [dict(offer) for offer in report["offers"]] == wanted.pop("offers")
     assert {key: report[key] for key in wanted} == wanted
@@ -179,3 +181,13 @@ def test_a_wrong_keyword_is_named():
         sw.optimize(scaled(2.0), stop_after="many")
     with pytest.raises(TypeError, match="'assume' is no keyword for a Graph"):
         sw.dump(sw.load(scaled(2.0)), assume="n > 1")
+
+
+def test_the_report_counts_ops_and_bytes_as_the_files_have_them(tmp_path):
+    report = sw.optimize(write_adder(tmp_path / "in/m.onnx", 5, "w"), output=tmp_path / "m.onnx")
+    sizes = [sum(path.stat().st_size for path in tmp_path.glob(name)) for name in ("in/*", "m.*")]
+    assert list(report["bytes"].values()) == sizes
+    model, report = sw.optimize(parsed(TRIM), return_report=True)
+    for side, nodes in enumerate((parsed(TRIM).graph.node, model.graph.node)):
+        counted = Counter({op: counts[side] for op, counts in report["ops"].items()})
+        assert counted == Counter(node.op_type for node in nodes)

@@ -60,6 +60,13 @@ void add_rewrite_flags(CLI::App& command, OptimizeOptions& flags) {
       ->type_name("N")
       ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
   command.add_flag("--keep-checks", flags.keep_checks, "Keep every node whose success taught a fact");
+  command.add_flag("--exact", flags.exact,
+                   "Keep each bit of the results: take no step that rounds in another way");
+  command
+      .add_option("--max-growth", flags.max_growth,
+                  "By how much folding may grow the file, such as 0 or 10MB")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("BYTES");
 }
 
 void add_optimize(CLI::App& app, Flags& flags) {

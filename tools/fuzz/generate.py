@@ -23,6 +23,7 @@ class Case:
     model: onnx.ModelProto
     feeds: list[Arrays]  # the first is the one at which the graph was grown
     trust_names: bool = False
+    may_round: bool = False  # it has arithmetic that a rewrite may round in another way
 
 
 def weighted(b: Builder, recipes: Recipes) -> Callable[..., str]:

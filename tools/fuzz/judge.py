@@ -113,19 +113,29 @@ def wrong_annotations(model: onnx.ModelProto, tensors: Arrays, sizes: dict[str, 
     return Annotations(model).faults(tensors, sizes)
 
 
-def same_elements(old: Array, new: Array) -> bool:
+def same_elements(old: Array, new: Array, may_round: bool) -> bool:
+    """A sum that is rounded in another way is off by a share of its terms, however small it is itself."""
     if old.tobytes() == new.tobytes():
         return True
-    return old.dtype.kind == "f" and bool(np.allclose(old, new, rtol=1e-5, atol=0, equal_nan=True))
+    if old.dtype.kind != "f":
+        return False
+    slack = 1e-5 * np.abs(old[np.isfinite(old)]).max(initial=1) if may_round else 0
+    return bool(np.allclose(old, new, rtol=1e-5, atol=slack, equal_nan=True))
 
 
-def changed_output(before: Arrays, after: Arrays) -> str | None:
+def same_bits(old: Array, new: Array) -> bool:
+    """But for those of a NaN."""
+    is_number = old == old
+    return old[is_number].tobytes() == new[is_number].tobytes() and bool(np.all(is_number == (new == new)))
+
+
+def changed_output(before: Arrays, after: Arrays, may_round: bool = False) -> str | None:
     for name, old in before.items():
         new = after.get(name)
         if new is None:
             return f"{name} is gone"
         if (old.shape, old.dtype) != (new.shape, new.dtype):
             return f"{name} was {old.dtype}{list(old.shape)} and is {new.dtype}{list(new.shape)}"
-        if not same_elements(old, new):
+        if not same_elements(old, new, may_round):
             return f"{name} was {old.ravel()[:8]} and is {new.ravel()[:8]}"
     return None

@@ -15,7 +15,7 @@ from .contract import no_refusal, taken_on_trust
 from .fault import Fault, invoke
 from .form import invalid_output, untidy_output
 from .generate import Case
-from .judge import Annotations, changed_output, named_axes, true_names
+from .judge import Annotations, changed_output, named_axes, same_bits, true_names
 from .runtime import NOT_LOADED, Arrays, Outcome, Runner, run_each, with_every_output
 from .trace import trace
 
@@ -35,10 +35,10 @@ class CommandError(Exception):
         self.fault = fault
 
 
-def difference(wanted: Arrays, got: Outcome) -> Fault | None:
+def difference(wanted: Arrays, got: Outcome, may_round: bool) -> Fault | None:
     if isinstance(got, str):
         return Fault("output does not run", got[-300:])
-    change = changed_output(wanted, got)
+    change = changed_output(wanted, got, may_round)
     return Fault("changed output", change) if change else None
 
 
@@ -52,6 +52,7 @@ class Trial:
     def __init__(self, shapewright: Path, case: Case, folder: Path, runner: Runner = run_each) -> None:
         self.shapewright, self.model, self.feeds, self.runner = shapewright, case.model, case.feeds, runner
         self.flags = ["--trust-names"] if case.trust_names else []
+        self.may_round = case.may_round
         self.source = folder / "in.onnx"
         self.source.write_bytes(case.model.SerializeToString())
         self.plain = runner(case.model, case.feeds, False)
@@ -59,9 +60,9 @@ class Trial:
         self.failing = {at: got for at, got in enumerate(self.plain) if isinstance(got, str)}
         self.verdict = Verdict()
 
-    def written_by(self, command: str, source: Path, name: str) -> onnx.ModelProto:
+    def written_by(self, command: str, source: Path, name: str, *flags: str) -> onnx.ModelProto:
         target = source.with_name(name)
-        if failure := invoke(self.shapewright, command, source, "-o", target, *self.flags):
+        if failure := invoke(self.shapewright, command, source, "-o", target, *self.flags, *flags):
             raise CommandError(failure)
         return onnx.load_from_string(target.read_bytes())
 
@@ -104,12 +105,12 @@ class Trial:
             for at, got in self.outcomes(result, range(len(self.feeds)), defaults).items():
                 if at in self.failing:
                     yield from self.refusal(at, got, defaults, suffix)
-                elif fault := difference(self.passing[at], got):
+                elif fault := difference(self.passing[at], got, self.may_round):
                     usual = self.usual[at] if defaults else self.passing[at]
                     # With its defaults, ONNX Runtime can also fail by giving None for an output.
                     if isinstance(usual, str) or any(output is None for output in usual.values()):
                         continue
-                    if difference(usual, got):
+                    if difference(usual, got, self.may_round):
                         yield at, replace(fault, kind=fault.kind + suffix)
 
     def refusal(self, at: int, got: Outcome, defaults: bool, suffix: str) -> Iterator[tuple[int, Fault]]:
@@ -133,10 +134,19 @@ class Trial:
             self.verdict.counts["runs with untrue names"] += sizes is None
             yield from ((at, fault) for fault in (*stated.false_facts(sizes), *stated.faults(tensors, sizes)))
 
+    def exactness(self) -> Iterator[tuple[int, Fault]]:
+        exact = self.written_by("optimize", self.source, "exact.onnx", "--exact")
+        for at, got in self.outcomes(exact, list(self.passing), False).items():
+            wanted = self.passing[at]
+            if fault := difference(wanted, got, False):
+                yield at, replace(fault, kind=fault.kind + " with --exact")
+            elif not isinstance(got, str) and not all(same_bits(wanted[name], got[name]) for name in wanted):
+                yield at, Fault("changed bits with --exact", "")
+
     def check_optimize(self) -> Iterator[Fault]:
         yield from invalid_output(self.model, self.optimized)
         suspects = [*self.results(self.optimized), *self.statements(self.optimized), *self.later_refusals()]
-        yield from self.unexcused(suspects)
+        yield from self.unexcused([*suspects, *(self.exactness() if self.may_round else ())])
 
     def check_infer(self) -> Iterator[Fault]:
         result = self.written_by("infer", self.source, "inferred.onnx")
@@ -157,7 +167,7 @@ class Trial:
             fault = invoke(self.shapewright, "run", self.source, *files, *self.flags)
             if not fault:
                 with np.load(outputs) as written:
-                    fault = difference(self.passing[at], dict(written))
+                    fault = difference(self.passing[at], dict(written), self.may_round)
             if fault:
                 yield at, fault
 

@@ -32,6 +32,8 @@ OptimizeOptions optimize_options(const sw_optimize_options* options) {
           .require_static = given.require_static != 0,
           .check = given.check != 0 || given.check_with != nullptr,
           .check_with = check_options(given.check_with),
+          .exact = given.exact != 0,
+          .max_growth = given.max_growth ? std::optional(*given.max_growth) : std::nullopt,
           .output = text_or_empty(given.output),
           .report = text_or_empty(given.report),
           .emit_proofs = text_or_empty(given.emit_proofs)};

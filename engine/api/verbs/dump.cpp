@@ -46,6 +46,8 @@ void refuse_what_would_be_ignored(const DumpOptions& options) {
                      : !given.keep.empty()    ? "--keep"
                      : given.stop_after       ? "--stop-after"
                      : given.keep_checks      ? "--keep-checks"
+                     : given.exact            ? "--exact"
+                     : given.max_growth       ? "--max-growth"
                                               : nullptr;
   if (idle && !shows_rewrites(options))
     throw BadOptions(std::string(idle) +

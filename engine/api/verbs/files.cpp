@@ -1,6 +1,6 @@
 // Graphs from and to files and bytes.
 #include "engine/analysis/annotate.h"
-#include "engine/api/state.h"
+#include "engine/api/verbs/pipeline.h"
 #include "engine/formats/model_file.h"
 #include "engine/formats/tensorflow/import.h"
 #include "engine/formats/text/text.h"
@@ -35,6 +35,7 @@ Graph graph_of(ir::LoadedModel loaded, const LoadOptions& options, const std::fi
                   {options.assume, options.shapes, options.freeze_initializers, options.trust_names},
                   Access::extensions(options.context));
   state->path = path;
+  state->bytes = loaded.bytes;
   state->absence = std::move(loaded.absence);
   state->put_off = {options.progress};
   if (!options.lazy) state->infer_if_put_off();
@@ -78,9 +79,12 @@ Graph Graph::from_bytes(std::string bytes, const LoadOptions& options) try {
   rethrow_as_public();
 }
 
-void Graph::save(const std::filesystem::path& path) const {
-  written(*this, ir::is_text_path(path), [&](const ir::Model& model) { ir::save_model(model, path); });
+uint64_t detail::save(const Graph& graph, const std::filesystem::path& path) {
+  return written(graph, ir::is_text_path(path),
+                 [&](const ir::Model& model) { return ir::save_model(model, path); });
 }
+
+void Graph::save(const std::filesystem::path& path) const { detail::save(*this, path); }
 
 std::string Graph::to_bytes() const { return written(*this, false, ir::model_to_bytes); }
 

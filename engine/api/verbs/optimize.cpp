@@ -34,6 +34,8 @@ ir::OptimizeOptions engine_options(const State& state, const OptimizeOptions& op
                              .disabled = options.disable,
                              .stop_after = options.stop_after,
                              .has_leftovers = state.source && state.source->is_built,
+                             .exact = options.exact,
+                             .max_growth = options.max_growth,
                              .record = !options.emit_proofs.empty()};
   chosen.analysis.progress = hook_of(options.progress);
   return chosen;
@@ -76,7 +78,8 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
   }
   state.analysis = std::move(result.analysis);
   const Graph graph = Access::handle(state, state.model->graph);
-  if (!options.output.empty()) graph.save(options.output);
+  if (!options.output.empty()) report.bytes_after = save(graph, options.output);
+  report.bytes_before = std::exchange(state.bytes, report.bytes_after);
   if (page) page->commit();
   return {graph, std::move(report)};
 } catch (...) {

@@ -19,6 +19,9 @@ ir::FileUses file_uses(const ir::Model& model, const OptimizeOptions& options);
 Report::Checked compare(State& original, State& result, const CheckOptions& options,
                         const Progress& progress);
 
+/// Gives the bytes that it wrote.
+uint64_t save(const Graph& graph, const std::filesystem::path& path);
+
 /// Throws the engine's Error, which names the file.
 std::string read_rule_file(const std::filesystem::path& path);
 

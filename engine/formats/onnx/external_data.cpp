@@ -59,6 +59,7 @@ MappedFile DataReader::open(const std::string& location) {
   if (!fs::is_regular_file(file, error)) throw Error("it is not a regular file");
   MappedFile mapped = map_file(file, holding_);
   files_.push_back(file);
+  size_ += mapped.bytes.size();
   return mapped;
 }
 

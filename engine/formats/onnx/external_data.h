@@ -28,6 +28,8 @@ class DataReader {
   const std::string& absence() const { return absence_; }
   /// The files that were read.
   const std::vector<std::string>& files() const { return files_; }
+  /// Of all those files.
+  uint64_t size() const { return size_; }
 
  private:
   MappedFile open(const std::string& location);
@@ -36,6 +38,7 @@ class DataReader {
   Holding holding_;
   std::map<std::string, MappedFile> mapped_;
   std::vector<std::string> files_;
+  uint64_t size_ = 0;
   std::string absence_;
 };
 
@@ -47,6 +50,7 @@ class DataWriter {
 
   /// Where `bytes`, which must outlive the writer, will lie. Nothing if they belong in the model.
   std::optional<DataRange> place(std::string_view bytes, bool was_external);
+  uint64_t size() const { return size_; }
   bool empty() const { return placed_.empty(); }
   void write(OutputFile& file) const;
   /// Whether `file` has just the bytes that `write` would give it.

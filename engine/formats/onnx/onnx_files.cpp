@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <deque>
 
-#include "engine/formats/onnx/data_locations.h"
 #include "engine/formats/files/file_identity.h"
 #include "engine/formats/files/file_limits.h"
+#include "engine/formats/onnx/data_locations.h"
 #include "engine/formats/onnx/onnx.h"
 
 namespace shapewright {
@@ -42,15 +42,19 @@ class OnnxSaver {
     if (!is_same_file(folders_[0], folder_of(entry_))) folders_.push_back(folder_of(entry_));
   }
 
-  void save() {
+  uint64_t save() {
     for (const bool all_external : {false, true}) {
       all_external_ = all_external;
       DataWriter data(data_name(0), all_external);
       const MessageWriter message = encode(data);
       if (message.size() > kLargestMessage) continue;
-      if (!data.empty()) return save_with(data, message);
-      write_pieces(message, file_);
-      return file_.commit();
+      if (data.empty()) {
+        write_pieces(message, file_);
+        file_.commit();
+      } else {
+        save_with(data, message);
+      }
+      return message.size() + data.size();
     }
     fail(file_.is_stream() ? "a model over 2 GiB needs a data file beside it, so write it to a regular file"
                            : "the model is over ONNX's limit of 2 GiB even without its weights");
@@ -175,6 +179,6 @@ class OnnxSaver {
 
 }  // namespace
 
-void save_onnx(const Model& model, const fs::path& path) { OnnxSaver(model, path).save(); }
+uint64_t save_onnx(const Model& model, const fs::path& path) { return OnnxSaver(model, path).save(); }
 
 }  // namespace shapewright

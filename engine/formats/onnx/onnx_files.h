@@ -7,7 +7,8 @@
 
 namespace shapewright {
 
-/// Throws Error, which names the file. docs/files.md says what the data file is called.
-void save_onnx(const Model& model, const std::filesystem::path& path);
+/// Gives the bytes of both files. Throws Error, which names the file. docs/files.md says what the data file
+/// is called.
+uint64_t save_onnx(const Model& model, const std::filesystem::path& path);
 
 }  // namespace shapewright

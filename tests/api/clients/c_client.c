@@ -57,6 +57,7 @@ static void rewrite(const char* command, sw_graph** graph, char** flags, char** 
   const values keep = all(flags, "keep"), disable = all(flags, "disable"), rules = all(flags, "rules");
   const values files = all(flags, "check-inputs"), rule = all(flags, "rule");
   const size_t stop_after = (size_t)number(flags, "stop-after"), depth = (size_t)number(flags, "depth");
+  const size_t max_growth = (size_t)number(flags, "max-growth");
   const double rtol = number(flags, "rtol"), atol = number(flags, "atol");
   const sw_check_options check = {.size = sizeof check,
                                   .files = files.list,
@@ -75,6 +76,8 @@ static void rewrite(const char* command, sw_graph** graph, char** flags, char** 
                                  .require_static = has(flags, "require-static"),
                                  .check = has(flags, "check"),
                                  .check_with = files.count > 0 || check.rtol || check.atol ? &check : NULL,
+                                 .exact = has(flags, "exact"),
+                                 .max_growth = has(flags, "max-growth") ? &max_growth : NULL,
                                  .report = one(flags, "report"),
                                  .emit_proofs = one(flags, "emit-proofs")};
   if (strcmp(command, "optimize") == 0) {

@@ -37,7 +37,9 @@ sw::OptimizeOptions rewriting(const Flags& flags) {
   sw::OptimizeOptions options{.keep_checks = flags.has("keep-checks"),
                               .keep = flags.all("keep"),
                               .disable = flags.all("disable"),
-                              .rules = flags.all<std::filesystem::path>("rules")};
+                              .rules = flags.all<std::filesystem::path>("rules"),
+                              .exact = flags.has("exact")};
+  if (flags.has("max-growth")) options.max_growth = std::stoul(flags.text("max-growth"));
   if (flags.has("stop-after")) options.stop_after = std::stoul(flags.text("stop-after"));
   return options;
 }

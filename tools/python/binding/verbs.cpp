@@ -64,6 +64,8 @@ OptimizeOptions read_rewriting(Keywords& keywords) {
   keywords.read("keep", options.keep);
   keywords.read("disable", options.disable);
   keywords.read("stop_after", options.stop_after);
+  keywords.read("exact", options.exact);
+  keywords.read("max_growth", options.max_growth);
   keywords.read("rules", options.rules);
   options.progress = progress_of(keywords.take("progress"));
   return options;

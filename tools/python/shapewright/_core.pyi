@@ -178,6 +178,8 @@ class Graph:
         disable: Sequence[str] = (),
         stop_after: int | None = None,
         progress: Progress | None = None,
+        exact: bool = False,
+        max_growth: int | None = None,
         rules: Path | Iterable[Path] = (),
         require_static: bool = False,
         check: bool = False,

@@ -61,6 +61,8 @@ def dump(
     keep: str | Iterable[str] = (),
     disable: str | Iterable[str] = (),
     stop_after: int | None = None,
+    exact: bool = False,
+    max_growth: int | None = None,
     rules: Path | Iterable[Path] = (),
     **loading: Unpack[Loading],
 ) -> str:
@@ -80,6 +82,8 @@ def dump(
         keep=keep,
         disable=disable,
         stop_after=stop_after,
+        exact=exact,
+        max_growth=max_growth,
         rules=rules,
         progress=loading.get("progress"),
     )

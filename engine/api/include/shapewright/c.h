@@ -291,6 +291,8 @@ typedef struct sw_optimize_options {
   int require_static;
   int check;
   const sw_check_options* check_with; /* implies `check` */
+  int exact;
+  const size_t* max_growth;
   const char* output;
   const char* report;
   const char* emit_proofs;

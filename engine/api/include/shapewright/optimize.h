@@ -25,6 +25,10 @@ struct OptimizeOptions {
   /// Holds the result to the original with `sw::check`. Inputs in `check_with` turn this on too.
   bool check = false;
   CheckOptions check_with = {};
+  /// Takes only the steps that keep each bit of the results, and none that rounds in another way.
+  bool exact = false;
+  /// By how many bytes folding constants may grow the file.
+  std::optional<size_t> max_growth = {};
 
   // Files are written only if all else succeeds, and none may be an input or another of them.
   /// The result, as `Graph::save` writes it. It may replace the model's own file. A name that ends in `.swg`

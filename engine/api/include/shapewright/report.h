@@ -89,6 +89,11 @@ struct Report {
   /// What `LoadOptions::trust_names` would buy, if anything. Its assumption is empty.
   std::optional<Offer> trust_names = {};
   Checked checked = {};
+  /// For each op, how many nodes there are before and after.
+  std::map<std::string, std::pair<size_t, size_t>> ops = {};
+  /// Of the model's files: those that were read, and those of `OptimizeOptions::output`.
+  std::optional<uint64_t> bytes_before = {};
+  std::optional<uint64_t> bytes_after = {};
   bool is_of_optimize = false;
 
   Dimensions dimensions = {};
