@@ -68,6 +68,7 @@ LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader&
     if (is_text_path(path)) parse_text(bytes);
     throw Error(explain(error, bytes));
   }
+  const auto size = is_text_form(bytes) ? std::nullopt : std::optional(bytes.size() + source.external.size());
   if (path.empty()) return {std::move(model), source.external.absence(), size};
   model->source_files = source.external.files();
   std::error_code ignored;
