@@ -10,6 +10,7 @@
 #include "engine/ir/checkpoint.h"
 #include "engine/ir/inline.h"
 #include "engine/ir/order.h"
+#include "engine/ops/op.h"
 #include "engine/ops/opaque.h"
 #include "solver/expr/linear.h"
 
@@ -283,7 +284,7 @@ void Analysis::settle(Region& region, Scope* outer) {
   for (Node* node : region.nodes) {
     // A size from data that a later check fixes must still be read, or nothing would be left to check.
     const bool reads_data_size =
-        own && (node->is("Shape") || node->is("Size")) && node->outputs.size() == 1 && node->outputs[0] &&
+        own && has_trait(*node, Trait::reads_only_shape) && node->outputs.size() == 1 && node->outputs[0] &&
         std::ranges::any_of(node->outputs[0]->contents.value_or(Contents{}), [&](const Element& element) {
           return symbols_.mentions(element.numerator, SymbolKind::data) &&
                  symbols_.only_inputs(own->simplify(element.numerator));

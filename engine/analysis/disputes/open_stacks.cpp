@@ -2,16 +2,10 @@
 
 #include <algorithm>
 
-#include "engine/analysis/scalar.h"
+#include "engine/analysis/regions/control_flow.h"
 
 namespace shapewright {
 namespace {
-
-bool makes_a_trip(const Node& loop, Scope& scope) {
-  const auto most = loop.input(0) ? scalar_of(loop.input(0)) : Expr(1);
-  const auto starts = loop.input(1) ? scalar_of(loop.input(1)) : Expr(1);
-  return most && starts && scope.proves(*starts && gt(*most, 0));
-}
 
 /// No inference finds a number for a size that changes with the inputs, so such a size is 0 in any case.
 bool is_open(const Value& per_trip, const SymbolTable& symbols) {
@@ -65,7 +59,7 @@ OpenStacks find_open_stacks(const Analysis& analysis) {
       const Value* stack = node.outputs[index - 1];
       const Value* per_trip = (*body)->outputs()[index];
       if (stack && !stack->uses.empty() && is_open(*per_trip, analysis.symbols()) &&
-          !makes_a_trip(node, *scope))
+          !scope->proves(makes_a_trip(node)))
         stacks.outputs.push_back(per_trip);
     }
   });

@@ -1,6 +1,7 @@
 #include "engine/analysis/facts/checked_sizes.h"
 
 #include "engine/analysis/sources.h"
+#include "engine/ops/op.h"
 
 namespace shapewright {
 namespace {
@@ -9,7 +10,7 @@ bool reads_a_number_ahead_of_its_check(const Analysis& analysis, const Node& nod
   const Value* tensor = node.input(0);
   if (!tensor || !tensor->type.shape) return false;
   const Shape& shape = *tensor->type.shape;
-  if (!node.is("Shape") && !node.is("Size") && !node.is("Expand") &&
+  if (!has_trait(node, Trait::reads_only_shape) && !node.is("Expand") &&
       !(node.is("Reshape") && constants_of(shape)))
     return false;
   for (size_t axis = 0; axis < shape.size(); ++axis) {

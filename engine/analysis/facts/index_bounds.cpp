@@ -2,19 +2,20 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
-
 #include "engine/analysis/scalar.h"
+#include "engine/ops/op.h"
 #include "engine/ops/symbolic/integer_lists.h"
 
 namespace shapewright {
 namespace {
 
 constexpr int kLongestChain = 12;
-/// Unless its output is empty, each of these has all the elements of its first input and no others.
-constexpr std::array<std::string_view, 8> kKeepElements{"Identity", "Cast",      "Reshape", "Flatten",
-                                                        "Squeeze",  "Unsqueeze", "Expand",  "Tile"};
+
+/// Whether its output, unless that is empty, has all the elements of its first input and no others.
+bool keeps_elements(const Node& node) {
+  return has_trait(node, Trait::reshape) || node.is("Cast") || node.is("Expand") || node.is("Tile") ||
+         (node.is("Concat") && node.inputs.size() == 1);
+}
 
 struct Ends {
   Expr first;
@@ -27,8 +28,7 @@ std::optional<Ends> ends_of(const Value* value, int depth) {
   if (!node || node->is_opaque || !node->domain.empty() || value->type.element != ElementType::int64 ||
       depth > kLongestChain)
     return std::nullopt;
-  if (std::ranges::count(kKeepElements, node->op) > 0 || (node->is("Concat") && node->inputs.size() == 1))
-    return ends_of(node->input(0), depth + 1);
+  if (keeps_elements(*node)) return ends_of(node->input(0), depth + 1);
   if (node->op == "Range" && value->type.shape) {
     const auto start = scalar_of(node->input(0));
     const auto step = scalar_of(node->input(2));

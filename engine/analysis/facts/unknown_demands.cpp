@@ -6,22 +6,15 @@
 #include "engine/analysis/analysis.h"
 #include "engine/analysis/facts/index_bounds.h"
 #include "engine/ops/custom_op.h"
+#include "engine/ops/op.h"
 #include "engine/ops/symbolic/integer_lists.h"
 
 namespace shapewright {
 namespace {
 
-/// Ops of several operands or of a list whose definitions state all that ONNX Runtime demands of sizes.
-constexpr auto kFullyStated = std::to_array<std::string_view>({"Add",       "And",         "CastLike",
-                                                               "Clip",      "Concat",      "Div",
-                                                               "Equal",     "Greater",     "GreaterOrEqual",
-                                                               "Less",      "LessOrEqual", "MatMul",
-                                                               "Max",       "Mean",        "Min",
-                                                               "Mod",       "Mul",         "Or",
-                                                               "Pow",       "ReduceMax",   "ReduceMean",
-                                                               "ReduceMin", "ReduceProd",  "ReduceSum",
-                                                               "Sub",       "Sum",         "Transpose",
-                                                               "Where",     "Xor"});
+/// These, like pointwise ops and reductions, state in their definitions all that ONNX Runtime demands of
+/// sizes.
+constexpr auto kFullyStated = std::to_array<std::string_view>({"CastLike", "Concat", "MatMul", "Transpose"});
 /// So do these, if the operands after the first are short enough to be followed.
 constexpr auto kTakeLists = std::to_array<std::string_view>(
     {"Expand", "Pad", "Range", "Reshape", "Slice", "Split", "Squeeze", "Tile", "TopK", "Unsqueeze"});
@@ -64,7 +57,8 @@ bool may_demand_more(const Node& node) {
   if (node.is("Gather")) return !is_followed(node.input(1)) && !has_known_ends(node.input(1));
   if (std::ranges::count(kTakeLists, node.op) > 0)
     return !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_followed);
-  if (std::ranges::count(kFullyStated, node.op) > 0) return false;
+  if (has_trait(node, Trait::pointwise | Trait::reduction) || std::ranges::count(kFullyStated, node.op) > 0)
+    return false;
   return node.inputs.size() > 1 || std::ranges::any_of(node.attributes, has_list);
 }
 

@@ -5,6 +5,9 @@
 
 namespace shapewright {
 
+/// A condition under which the Loop runs its body at least once.
+Expr makes_a_trip(const Node& loop);
+
 class ControlFlow {
  public:
   static bool handles(const Node& node);

@@ -22,14 +22,13 @@ Type without_axis(Type type, size_t axis) {
   return type;
 }
 
-/// Whether a Loop is proved to run its body at least once.
-bool makes_a_trip(OpContext& loop) {
-  const auto most = loop.has_input(0) ? scalar_of(loop.node().input(0)) : Expr(1);
-  const auto starts = loop.has_input(1) ? scalar_of(loop.node().input(1)) : Expr(1);
-  return most && starts && loop.proves(*starts && gt(*most, 0));
-}
-
 }  // namespace
+
+Expr makes_a_trip(const Node& loop) {
+  const auto most = loop.input(0) ? scalar_of(loop.input(0)) : Expr(1);
+  const auto starts = loop.input(1) ? scalar_of(loop.input(1)) : Expr(1);
+  return most && starts ? *starts && gt(*most, 0) : 0;
+}
 
 void ControlFlow::start_value(Value& input, Type type, std::optional<Contents> contents) {
   name_sizes(type, input, SymbolKind::loop);
@@ -79,7 +78,7 @@ Expr ControlFlow::trip_count(const Region& body, Scope& inside) {
   const auto starts = op_.has_input(1) ? scalar_of(node_.input(1)) : Expr(1);
   const auto goes_on = scalar_of(body.outputs()[0]);
   if (most && starts && goes_on && inside.proves(*goes_on)) return select(*starts, max(*most, 0), 0);
-  return op_.fresh_size(Freshness::data, makes_a_trip(op_) ? 1 : 0,
+  return op_.fresh_size(Freshness::data, op_.proves(makes_a_trip(node_)) ? 1 : 0,
                         most ? std::optional(max(*most, 0)) : std::nullopt);
 }
 
@@ -126,7 +125,7 @@ void ControlFlow::infer_loop() {
   });
   for (size_t index = 0; index < count; ++index) {
     // What the last trip returns need not cover the initial value, and so may be known better.
-    if (inside && lacks_rank(carried[index].type) && makes_a_trip(op_))
+    if (inside && lacks_rank(carried[index].type) && op_.proves(makes_a_trip(node_)))
       carried[index].type = outside_trip(body.outputs()[index + 1]->type);
     set_output(index, carried[index].type, carried[index].contents);
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/ops/op.h"
+
 namespace shapewright {
 namespace {
 
@@ -11,9 +13,7 @@ constexpr int kLongestChain = 8;
 
 /// Whether its output shares the memory of its first input.
 bool is_view(const Node& node) {
-  return (node.is("Identity") || node.is("Reshape") || node.is("Squeeze") || node.is("Unsqueeze") ||
-          node.is("Flatten")) &&
-         !node.outputs.empty() && node.outputs[0];
+  return has_trait(node, Trait::reshape) && !node.outputs.empty() && node.outputs[0];
 }
 
 bool is_overwritten(const Value& value, int depth) {
