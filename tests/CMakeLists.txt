@@ -1,14 +1,14 @@
 find_package(Catch2 REQUIRED)
 
 # One test program for the sources in tests/<folder>, named after its last part. The other arguments are the
-# layers that it links.
+# layers that it links. A test with the tag `[vectors]` may be skipped, so it needs a run of its own.
 function(shapewright_test folder)
   cmake_path(GET folder FILENAME name)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name}_test ${sources})
   shapewright_configure(${name}_test)
   target_link_libraries(${name}_test PRIVATE Catch2::Catch2WithMain ${ARGN})
-  add_test(NAME ${name} COMMAND ${name}_test)
+  add_test(NAME ${name} COMMAND ${name}_test ~[vectors])
 endfunction()
 
 shapewright_test(solver shapewright_prover)
@@ -20,6 +20,8 @@ find_package(nlohmann_json REQUIRED)
 set(SHAPEWRIGHT_SHARED ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Folder of outside test material")
 shapewright_test(ops/kernels shapewright_ops shapewright_formats nlohmann_json::nlohmann_json)
 target_compile_definitions(kernels_test PRIVATE SHAPEWRIGHT_SHARED="${SHAPEWRIGHT_SHARED}")
+add_test(NAME kernel_vectors COMMAND kernels_test [vectors])
+set_tests_properties(kernel_vectors PROPERTIES SKIP_RETURN_CODE 77)
 
 shapewright_test(runtime shapewright_runtime shapewright_analysis shapewright_formats PkgConfig::HIGHWAY)
 add_subdirectory(runtime/cuda)

@@ -1,18 +1,22 @@
 #include "tests/ops/kernels/vectors.h"
 
 #include <catch2/catch.hpp>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "engine/ops/numbers/convert.h"
 #include "engine/ops/concrete/datum.h"
 #include "engine/ops/movement/slice_dialects.h"
+#include "engine/ops/numbers/convert.h"
 
 namespace shapewright {
 namespace {
+
+/// The exit status that CTest is told to report as skipped. Catch2 2 cannot skip a test.
+constexpr int kSkipped = 77;
 
 using Json = nlohmann::json;
 using Integers = std::vector<int64_t>;
@@ -83,8 +87,8 @@ void check_file(const char* file, Call (*make_call)(const Json&), const Evaluate
   const char* stated = std::getenv("SHAPEWRIGHT_SHARED");
   const auto folder = std::filesystem::path(stated ? stated : SHAPEWRIGHT_SHARED) / "vectors";
   if (!std::filesystem::exists(folder)) {
-    WARN("skipped: there is no " << folder);
-    return;
+    std::printf("skipped: there is no %s\n", folder.c_str());
+    std::exit(kSkipped);
   }
   std::ifstream lines(folder / file);
   int count = 0;

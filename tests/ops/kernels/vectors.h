@@ -22,6 +22,7 @@ Node& add_call(Model& model, const Call& call);
 using Evaluate = std::function<std::vector<Tensor>(const Call&)>;
 
 /// Holds `evaluate` to every vector: slices in four dialects, `UnravelIndex`, `GatherND` and `TopK`.
+/// Without the vectors it ends the program as skipped, so tag its caller `[vectors]`, which CTest runs apart.
 void check_vectors(const Evaluate& evaluate);
 
 }  // namespace shapewright

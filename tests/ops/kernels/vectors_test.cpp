@@ -7,7 +7,7 @@
 namespace shapewright {
 namespace {
 
-TEST_CASE("the plain kernels give what TensorFlow, ONNX Runtime and NumPy give") {
+TEST_CASE("the plain kernels give what TensorFlow, ONNX Runtime and NumPy give", "[vectors]") {
   check_vectors([](const Call& call) {
     Model model;
     const Node& node = add_call(model, call);

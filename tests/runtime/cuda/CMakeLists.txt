@@ -15,7 +15,11 @@ target_link_libraries(gpu_test PRIVATE
 target_compile_definitions(gpu_test PRIVATE SHAPEWRIGHT_SHARED="${SHAPEWRIGHT_SHARED}")
 
 # The same tests twice: on the stand-in, and on a GPU if there is one.
-add_test(NAME gpu_stand_in COMMAND gpu_test)
-set_tests_properties(gpu_stand_in PROPERTIES ENVIRONMENT SHAPEWRIGHT_CUDA_MODULE=$<TARGET_FILE:shapewright-stand-in>)
-add_test(NAME gpu_cuda COMMAND gpu_test)
-set_tests_properties(gpu_cuda PROPERTIES ENVIRONMENT SHAPEWRIGHT_CUDA_MODULE= SKIP_RETURN_CODE 77)
+add_test(NAME gpu_stand_in COMMAND gpu_test ~[vectors])
+add_test(NAME gpu_stand_in_vectors COMMAND gpu_test [vectors])
+set_tests_properties(gpu_stand_in gpu_stand_in_vectors PROPERTIES
+  ENVIRONMENT SHAPEWRIGHT_CUDA_MODULE=$<TARGET_FILE:shapewright-stand-in>)
+add_test(NAME gpu_cuda COMMAND gpu_test ~[vectors])
+add_test(NAME gpu_cuda_vectors COMMAND gpu_test [vectors])
+set_tests_properties(gpu_cuda gpu_cuda_vectors PROPERTIES ENVIRONMENT SHAPEWRIGHT_CUDA_MODULE=)
+set_tests_properties(gpu_stand_in_vectors gpu_cuda gpu_cuda_vectors PROPERTIES SKIP_RETURN_CODE 77)

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "engine/runtime/cuda/geometry.h"
 #include "engine/ir/error.h"
+#include "engine/runtime/cuda/geometry.h"
 #include "tests/ops/kernels/vectors.h"
 #include "tests/runtime/compiled.h"
 
@@ -151,7 +151,7 @@ std::vector<Tensor> run_vector(Caller& caller, const Call& call, Operands operan
 }
 
 TEST_CASE("the device gives what TensorFlow, ONNX Runtime and NumPy give, and refuses in the CPU's words",
-          "[long]") {
+          "[long][vectors]") {
   const Operands operands = GENERATE(Operands::constants, Operands::on_device, Operands::on_device_but_axes);
   CAPTURE(operands);
   Caller caller;
