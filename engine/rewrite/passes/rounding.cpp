@@ -4,24 +4,13 @@
 #include <cmath>
 
 #include "engine/ops/concrete/evaluate_node.h"
+#include "engine/ops/op.h"
 
 namespace shapewright {
 namespace {
 
-/// Lists of ops, with a space on either side of each name. These only move or pick elements.
-constexpr std::string_view kMoving =
-    " Compress Concat ConstantOfShape DepthToSpace Expand EyeLike Flatten Gather GatherElements GatherND "
-    "Identity"
-    " OneHot Pad Reshape Shape Size Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze Where ";
-/// Exact, and between the results for the bounds of each input.
-constexpr std::string_view kMonotone =
-    " Add Cast CastLike Ceil Clip Floor Greater GreaterOrEqual Less LessOrEqual Max Min Mul Neg Relu Round "
-    "Sign"
-    " Sqrt Sub ";
-constexpr std::string_view kOtherExact =
-    " Abs And ArgMax ArgMin BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Div Equal IsInf IsNaN Mod "
-    "NonZero"
-    " Not Or Range ReduceMax ReduceMin Xor ";
+constexpr Trait kCopies = Trait::moves_elements | Trait::reads_only_shape;
+/// Lists of ops, with a space on either side of each name.
 constexpr std::string_view kExactOnIntegers =
     " CumSum MatMul Pow ReduceProd ReduceSum ScatterElements ScatterND Sum TopK Unique ";
 /// Rounded, to within `kRelativeError`, and monotone wherever their inputs keep their signs.
@@ -57,7 +46,7 @@ bool keeps_its_signs(const Estimate* input) {
 /// The first output with each inexact input at either of its bounds. Empty if those do not enclose it.
 std::vector<Tensor> corners(const Node& node, int64_t opset, std::span<const Estimate* const> inputs) {
   const bool needs_signs = node.is("Div") || is_in(kWellRounded, node);
-  if (node.outputs.size() != 1 || !(needs_signs || is_in(kMonotone, node) || is_in(kMoving, node))) return {};
+  if (node.outputs.size() != 1 || !(needs_signs || has_trait(node, kCopies | Trait::monotone))) return {};
   std::vector<size_t> inexact;
   std::vector<const Tensor*> operands;
   for (const Estimate* input : inputs) {
@@ -88,12 +77,10 @@ Tensor bound(const std::vector<Tensor>& corners, double direction, double error)
 
 }  // namespace
 
-bool is_one_exact_pass(const Node& node) {
-  return is_in(kMoving, node) || is_in(kMonotone, node) || is_in(kOtherExact, node);
-}
+bool is_one_exact_pass(const Node& node) { return has_trait(node, kCopies | Trait::exact); }
 
 bool cuts_floats(const Node& node, ElementType result) {
-  if (node.is("Shape") || node.is("Size")) return false;
+  if (has_trait(node, Trait::reads_only_shape)) return false;
   return !is_float(result) || is_in(" Ceil Floor Mod Range Round Sign ", node);
 }
 
@@ -110,7 +97,7 @@ std::optional<std::vector<Estimate>> estimate_node(const Node& node, int64_t ops
   for (Tensor& tensor : evaluate_node(node, opset, operands)) {
     // A runtime may compute a chain of narrow floats in float32, and round only at its end.
     const bool is_narrow = is_float(tensor.element) && !is_wide_float(tensor.element);
-    if (is_narrow && !(is_exact && (is_in(kMoving, node) || node.op.starts_with("Cast"))))
+    if (is_narrow && !(is_exact && (has_trait(node, kCopies) || node.op.starts_with("Cast"))))
       return std::nullopt;
     outputs.push_back({std::move(tensor), is_exact});
   }
