@@ -13,6 +13,9 @@ X = np.linspace(-6, 6, 24, dtype=np.float32).reshape(4, 6)
 ACTIVATIONS = [
     ("com.microsoft", "QuickGelu", {}),
     ("com.microsoft", "QuickGelu", {"alpha": 0.5}),
+    ("com.microsoft", "Gelu", {}),
+    ("", "Affine", {"alpha": 2.0, "beta": -3.0}),
+    ("", "ScaledTanh", {"alpha": 1.5, "beta": 0.25}),
 ]
 
 

@@ -1,4 +1,4 @@
-// What holds of every registered op: the manual lists it, and no node, however wrong, harms its definition.
+// What holds of every op: the manual lists it, and no node, however wrong, harms its definition.
 #include "engine/ops/op.h"
 
 #include <fmt/core.h>
@@ -11,28 +11,28 @@
 #include <fstream>
 #include <map>
 #include <random>
-#include <set>
 #include <sstream>
 
-#include "engine/ops/concrete/concrete_context.h"
 #include "engine/ir/model.h"
+#include "engine/ops/concrete/kernel.h"
 
 namespace shapewright {
 namespace {
 
-constexpr std::string_view kMarker = "<!-- Generated from the registry. -->\n";
+constexpr std::string_view kMarker = "<!-- Generated from the table of ops. -->\n";
 
 std::string op_lists() {
   std::string text;
-  std::map<std::string_view, std::set<std::string_view>> domains;
-  for (const Op& op : builtin_ops()) domains[op.domain].insert(op.name);
+  std::map<std::string_view, std::map<std::string_view, bool>> domains;
+  for (const Op& op : builtin_ops()) domains[op.domain][op.name] = has_kernel(op.domain, op.name);
   for (const auto& [domain, ops] : domains) {
     text += fmt::format("\n### {} ({})\n", domain.empty() ? "ai.onnx" : domain, ops.size());
     size_t column = SIZE_MAX / 2;
-    for (const std::string_view name : ops) {
-      const bool wraps = column + name.size() + 3 > 110;
-      column = (wraps ? 0 : column + 1) + name.size() + 2;
-      text += fmt::format("{}`{}`", wraps ? '\n' : ' ', name);
+    for (const auto& [name, runs] : ops) {
+      const std::string entry = fmt::format("`{}`{}", name, runs ? "" : "†");
+      const bool wraps = column + entry.size() + 1 > 120;
+      column = (wraps ? 0 : column + 1) + entry.size();
+      text += (wraps ? "\n" : " ") + entry;
     }
     text += '\n';
   }
@@ -145,7 +145,7 @@ class NodeMaker {
   std::mt19937_64 random_;
 };
 
-TEST_CASE("the manual lists the registered ops") {
+TEST_CASE("the manual lists the ops") {
   const auto path = std::filesystem::path(SHAPEWRIGHT_SOURCE_DIR) / "docs/ops.md";
   std::stringstream page;
   page << std::ifstream(path).rdbuf();

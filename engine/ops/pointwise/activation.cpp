@@ -146,7 +146,10 @@ OpList activation_ops() {
       {"Gelu", same_type, gelu, Trait::pointwise},
       {"GeGLU", gated_unit, gelu_gate, Trait::pointwise},
       {"SwiGLU", gated_unit, swish_gate, Trait::pointwise},
-      {"com.microsoft.Gelu", like_first_input},
+      // ONNX dropped these two at opset 10. ONNX Runtime still has them.
+      {"Affine", same_type, activate, Trait::pointwise},
+      {"ScaledTanh", same_type, activate, Trait::pointwise},
+      {"com.microsoft.Gelu", same_type, gelu, Trait::pointwise},
       {"com.microsoft.QuickGelu", same_type, quick_gelu, Trait::pointwise},
       {"com.microsoft.BiasGelu", biased_gelu},
       {"com.microsoft.FastGelu", biased_gelu},

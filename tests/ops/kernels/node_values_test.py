@@ -11,7 +11,7 @@ from onnx.reference import ReferenceEvaluator
 from tests.node_cases import node_cases
 from tests.node_harness import Harness
 
-PASSING = 2140  # docs/kernels.md gives this count
+PASSING = 2140  # docs/ops.md gives this count
 # A window passes the input. The record divides by the whole window, and ONNX Runtime by the part inside.
 JUDGED_BY_ONNX_RUNTIME = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 # These record the result of the whole op. Its expansion must round a sum of 1.00009 to float16 on the way.
