@@ -1,10 +1,24 @@
 #include "engine/ops/op.h"
 
-#include <unordered_map>
+#include <array>
 
 #include "engine/ops/families.h"
 
 namespace shapewright {
+namespace {
+
+/// Several times the number of ops.
+constexpr size_t kSlots = 2048;
+
+/// Every pass asks about every node, and hashing whole names was a measurable part of `optimize`.
+size_t first_slot(std::string_view name) {
+  if (name.empty()) return 0;
+  const auto letter = [&](size_t at) -> size_t { return static_cast<unsigned char>(name[at]); };
+  return (((letter(0) * 31 + letter(name.size() / 2)) * 31 + letter(name.size() - 1)) * 31 + name.size()) %
+         kSlots;
+}
+
+}  // namespace
 
 const std::vector<Op>& builtin_ops() {
   static const std::vector<Op> ops = [] {
@@ -37,15 +51,19 @@ const std::vector<Op>& builtin_ops() {
 }
 
 const Op* find_op(std::string_view domain, std::string_view name) {
-  static const auto by_name = [] {
-    std::unordered_multimap<std::string_view, const Op*> index(builtin_ops().size());
-    for (const Op& op : builtin_ops()) index.emplace(op.name, &op);
-    return index;
+  static const auto slots = [] {
+    std::array<const Op*, kSlots> table{};
+    for (const Op& op : builtin_ops()) {
+      size_t slot = first_slot(op.name);
+      while (table[slot]) slot = (slot + 1) % kSlots;
+      table[slot] = &op;
+    }
+    return table;
   }();
-  for (auto [at, end] = by_name.equal_range(name); at != end; ++at) {
-    if (at->second->domain == domain) return at->second;
-  }
-  return nullptr;
+  size_t slot = first_slot(name);
+  while (slots[slot] && (slots[slot]->name != name || slots[slot]->domain != domain))
+    slot = (slot + 1) % kSlots;
+  return slots[slot];
 }
 
 }  // namespace shapewright

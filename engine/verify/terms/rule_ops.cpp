@@ -295,9 +295,9 @@ const RuleOp* find_rule_op(const Node& node) {
   if (!op) return nullptr;
   // An Identity is dropped, and not matched.
   if (op->has(Trait::reshape)) return node.is("Identity") ? nullptr : &kRuleOps[RuleOp::reshape];
-  const RuleOp* named = op->domain.empty() || op->domain == kOwnDomain ? find_rule_op(op->name) : nullptr;
-  if (named) return named;
-  return op->has(Trait::pointwise) && node.inputs.size() == 1 ? &kRuleOps[RuleOp::pointwise] : nullptr;
+  if (op->has(Trait::pointwise) && !node.is("Cast"))
+    return node.inputs.size() == 1 ? &kRuleOps[RuleOp::pointwise] : nullptr;
+  return op->domain.empty() || op->domain == kOwnDomain ? find_rule_op(op->name) : nullptr;
 }
 
 bool is_same_function(const Node& a, const Node& b) {
