@@ -1,9 +1,9 @@
 #include "engine/ir/tensor.h"
 
 #include <bit>
-#include <cmath>
 #include <cstring>
-#include <limits>
+
+#include "engine/ir/small_float.h"
 
 namespace shapewright {
 namespace {
@@ -15,14 +15,6 @@ T load(const Tensor& tensor, int64_t index) {
   T value;
   std::memcpy(&value, tensor.bytes.data() + static_cast<size_t>(index) * sizeof(T), sizeof(T));
   return value;
-}
-
-double from_float16(uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  double magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
-  return (bits >> 15) != 0 ? -magnitude : magnitude;
 }
 
 }  // namespace
@@ -48,8 +40,8 @@ int64_t Tensor::integer(int64_t index) const {
 
 double Tensor::real(int64_t index) const {
   switch (element) {
-    case ElementType::float16: return from_float16(load<uint16_t>(*this, index));
-    case ElementType::bfloat16: return std::bit_cast<float>(uint32_t{load<uint16_t>(*this, index)} << 16);
+    case ElementType::float16:
+    case ElementType::bfloat16: return decode_small_float(element, load<uint16_t>(*this, index));
     case ElementType::float32: return load<float>(*this, index);
     case ElementType::float64: return load<double>(*this, index);
     case ElementType::uint64: return static_cast<double>(load<uint64_t>(*this, index));

@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstring>
+
+#include "engine/ir/small_float.h"
 
 namespace shapewright {
 namespace {
@@ -18,21 +19,6 @@ std::optional<T> parse_whole(std::string_view text, Base... base) {
   return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
-/// The nearest number of a 16-bit IEEE format with that many bits of fraction. Nothing if it overflows.
-std::optional<uint64_t> narrow(double value, int fraction_bits) {
-  const int bias = (1 << (14 - fraction_bits)) - 1;
-  const uint64_t sign = std::signbit(value) ? 0x8000 : 0;
-  const auto infinity = static_cast<uint64_t>(2 * bias + 1) << fraction_bits;
-  if (std::isnan(value)) return sign | infinity | (1U << (fraction_bits - 1));
-  if (std::isinf(value)) return sign | infinity;
-  const int exponent = std::max(value == 0 ? -bias : std::ilogb(value), 1 - bias);
-  // The leading bit of the significand, and any carry from its rounding, add to the exponent.
-  const auto significand =
-      static_cast<uint64_t>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
-  const uint64_t magnitude = (static_cast<uint64_t>(exponent + bias - 1) << fraction_bits) + significand;
-  return magnitude < infinity ? std::optional(sign | magnitude) : std::nullopt;
-}
-
 std::optional<uint64_t> parse_float(std::string_view number, ElementType element) {
   if (element == ElementType::float32) {
     const std::optional<float> value = parse_whole<float>(number);
@@ -41,7 +27,9 @@ std::optional<uint64_t> parse_float(std::string_view number, ElementType element
   const std::optional<double> value = parse_whole<double>(number);
   if (!value) return std::nullopt;
   if (element == ElementType::float64) return std::bit_cast<uint64_t>(*value);
-  return narrow(*value, element == ElementType::float16 ? 10 : 7);
+  const uint32_t bits = encode_small_float(element, *value, {});
+  const bool overflows = std::isfinite(*value) && std::isinf(decode_small_float(element, bits));
+  return overflows ? std::nullopt : std::optional<uint64_t>(bits);
 }
 
 std::string print_real(double value, uint64_t bits, ElementType element) {

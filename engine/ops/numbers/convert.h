@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "engine/ops/numbers/small_float.h"
+#include "engine/ir/small_float.h"
 
 namespace shapewright::eval {
 

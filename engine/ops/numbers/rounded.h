@@ -1,7 +1,7 @@
 // Rounding to a float type in the middle of a kernel, where the spec says in which type a step is taken.
 #pragma once
 
-#include "engine/ops/numbers/small_float.h"
+#include "engine/ir/small_float.h"
 
 namespace shapewright::eval {
 

@@ -4,10 +4,10 @@
 #include <catch2/catch.hpp>
 #include <cmath>
 
-#include "engine/ops/numbers/convert.h"
-#include "engine/ops/concrete/evaluate_node.h"
 #include "engine/formats/text/text.h"
+#include "engine/ops/concrete/evaluate_node.h"
 #include "engine/ops/movement/slice.h"
+#include "engine/ops/numbers/convert.h"
 
 namespace shapewright {
 namespace {
@@ -171,13 +171,12 @@ TEST_CASE("the lookup knows which types an op takes") {
 
 TEST_CASE("every float16 survives a round trip through double") {
   for (uint32_t bits = 0; bits < 0x10000; ++bits) {
-    const double value = eval::decode_small_float(ElementType::float16, bits);
+    const double value = decode_small_float(ElementType::float16, bits);
     const bool is_nan = (bits & 0x7FFF) > 0x7C00;
-    if (is_nan ? !std::isnan(value) : eval::encode_small_float(ElementType::float16, value, {}) != bits)
-      FAIL(bits);
+    if (is_nan ? !std::isnan(value) : encode_small_float(ElementType::float16, value, {}) != bits) FAIL(bits);
   }
-  CHECK(eval::encode_small_float(ElementType::float16, 65520, {}) == 0x7C00);  // a tie, to infinity
-  CHECK(eval::encode_small_float(ElementType::float16, 0x1p-25, {}) == 0);     // a tie, to zero
+  CHECK(encode_small_float(ElementType::float16, 65520, {}) == 0x7C00);  // a tie, to infinity
+  CHECK(encode_small_float(ElementType::float16, 0x1p-25, {}) == 0);     // a tie, to zero
 }
 
 }  // namespace

@@ -14,7 +14,7 @@
 #include <cuda_fp16.h>
 #define SHAPEWRIGHT_PORTABLE __host__ __device__
 #else
-#include "engine/ops/numbers/small_float.h"
+#include "engine/ir/small_float.h"
 #define SHAPEWRIGHT_PORTABLE
 #endif
 
@@ -57,7 +57,7 @@ SHAPEWRIGHT_PORTABLE inline float from_half(uint16_t bits, ElementType type) {
   return type == ElementType::float16 ? __half2float(__ushort_as_half(bits))
                                       : __bfloat162float(__ushort_as_bfloat16(bits));
 #else
-  return static_cast<float>(eval::decode_small_float(type, bits));
+  return static_cast<float>(decode_small_float(type, bits));
 #endif
 }
 
@@ -66,7 +66,7 @@ SHAPEWRIGHT_PORTABLE inline uint16_t to_half(float value, ElementType type) {
   return type == ElementType::float16 ? __half_as_ushort(__float2half_rn(value))
                                       : __bfloat16_as_ushort(__float2bfloat16_rn(value));
 #else
-  return static_cast<uint16_t>(eval::encode_small_float(type, value, {}));
+  return static_cast<uint16_t>(encode_small_float(type, value, {}));
 #endif
 }
 

@@ -1,10 +1,10 @@
-#include "engine/ops/numbers/small_float.h"
+#include "engine/ir/small_float.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-namespace shapewright::eval {
+namespace shapewright {
 namespace {
 
 struct Format {
@@ -94,4 +94,4 @@ uint32_t encode_small_float(ElementType type, double value, Rounding rounding) {
   return sign | (format.has_infinity ? format.largest + 1 : format.nan);
 }
 
-}  // namespace shapewright::eval
+}  // namespace shapewright

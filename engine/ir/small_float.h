@@ -3,7 +3,7 @@
 
 #include "engine/ir/element_type.h"
 
-namespace shapewright::eval {
+namespace shapewright {
 
 /// How a value that a format cannot hold is stored. Only the 8-bit floats have a choice.
 struct Rounding {
@@ -16,4 +16,4 @@ double decode_small_float(ElementType type, uint32_t bits);
 /// Rounds to nearest, ties to even.
 uint32_t encode_small_float(ElementType type, double value, Rounding rounding);
 
-}  // namespace shapewright::eval
+}  // namespace shapewright
