@@ -22,7 +22,8 @@ Dims strides_of(std::span<const int64_t> dims) {
   return strides;
 }
 
-Dims broadcast_strides(std::span<const int64_t> dims, std::span<const int64_t> target) {
+Dims broadcast_strides(std::span<const int64_t> dims, std::span<const int64_t> target,
+                       std::span<const int64_t> own) {
   Dims strides(target.size(), 0);
   int64_t stride = 1;
   for (size_t back = 1; back <= dims.size(); ++back) {
@@ -32,8 +33,8 @@ Dims broadcast_strides(std::span<const int64_t> dims, std::span<const int64_t> t
       throw CannotRun{fmt::format("cannot broadcast {} to {}", to_string(Shape(dims.begin(), dims.end())),
                                   to_string(Shape(target.begin(), target.end())))};
     }
-    strides[target.size() - back] = stride;
-    stride *= dim;
+    strides[target.size() - back] = own.empty() ? stride : own[dims.size() - back];
+    if (own.empty()) stride *= dim;
   }
   return strides;
 }

@@ -16,7 +16,9 @@ using Dims = std::vector<int64_t>;
 int64_t volume(std::span<const int64_t> dims, size_t first = 0, size_t last = SIZE_MAX);
 Dims strides_of(std::span<const int64_t> dims);
 /// The strides by which a tensor of `dims` is read as one of `target`. CannotRun unless it broadcasts.
-Dims broadcast_strides(std::span<const int64_t> dims, std::span<const int64_t> target);
+/// `own` are its strides, if it is not dense.
+Dims broadcast_strides(std::span<const int64_t> dims, std::span<const int64_t> target,
+                       std::span<const int64_t> own = {});
 /// The offset under `strides` of the element that is at `position` in row-major order.
 int64_t offset_of(int64_t position, std::span<const int64_t> dims, std::span<const int64_t> strides);
 

@@ -96,10 +96,9 @@ void einsum(OpContext& op) {
 
 /// How far a tensor's offset moves for one step of each label.
 Dims label_strides(const Dims& dims, std::span<const size_t> labels, size_t label_count) {
-  const Dims strides = strides_of(dims);
+  const Dims strides = broadcast_strides(dims, dims);
   Dims by_label(label_count);
-  for (size_t axis = 0; axis < dims.size(); ++axis)
-    by_label[labels[axis]] += dims[axis] == 1 ? 0 : strides[axis];
+  for (size_t axis = 0; axis < dims.size(); ++axis) by_label[labels[axis]] += strides[axis];
   return by_label;
 }
 

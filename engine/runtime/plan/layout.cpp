@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/ops/concrete/walk.h"
+
 namespace shapewright::exec {
 
 int64_t element_count(std::span<const int64_t> dims) {
@@ -61,10 +63,7 @@ std::optional<Layout> Layout::reshaped(Dims new_dims) const {
 }
 
 Layout Layout::broadcast(Dims new_dims) const {
-  Dims new_strides(new_dims.size());
-  const size_t added = new_dims.size() - rank();
-  for (size_t axis = 0; axis < rank(); ++axis)
-    new_strides[added + axis] = dims[axis] == 1 ? 0 : strides[axis];
+  Dims new_strides = eval::broadcast_strides(dims, new_dims, strides);
   return {std::move(new_dims), std::move(new_strides), offset};
 }
 
