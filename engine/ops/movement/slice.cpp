@@ -11,42 +11,6 @@
 namespace shapewright {
 namespace {
 
-// No axis is this long, so a constant beyond it is "past the end", and adding a length to it is safe.
-constexpr int64_t kBeyondAnyAxis = int64_t{1} << 62;
-
-/// `bound` counted from the front and clamped to [low, high], where `high` is at most `extent`.
-Expr clamp_bound(Expr bound, Expr extent, Expr low, Expr high) {
-  if (bound.is_constant() && bound.offset() >= kBeyondAnyAxis) return high;
-  if (bound.is_constant() && bound.offset() <= -kBeyondAnyAxis) return low;
-  return select(ge(bound, 0), min(bound, high), max(bound + extent, low));
-}
-
-Expr steps_in(Expr distance, Expr stride) {
-  if (stride.is_constant() && stride.offset() >= kBeyondAnyAxis) return min(max(distance, 0), 1);
-  return ceil_div(max(distance, 0), stride);
-}
-
-/// ONNX Runtime reads the greatest int32 or int64 as "no end", in either direction.
-Expr is_open_end(Expr end, SliceDialect dialect) {
-  return dialect == SliceDialect::onnx ? eq(end, INT32_MAX) || eq(end, kInt64Max) : 0;
-}
-
-Window clamp_forward(Expr extent, const Bounds& bounds, SliceDialect dialect) {
-  const Expr start = clamp_bound(bounds.start, extent, 0, extent);
-  // A computed end can be mistaken for an open one only on an axis of 2^31 elements or more.
-  const bool open = bounds.end.is_constant() && is_open_end(bounds.end, dialect) == 1;
-  const Expr end = open ? extent : clamp_bound(bounds.end, extent, 0, extent);
-  return {start, steps_in(end - start, bounds.step), bounds.step};
-}
-
-Window clamp_backward(Expr extent, const Bounds& bounds, SliceDialect dialect) {
-  const Expr last = extent - 1;
-  const Expr start =
-      clamp_bound(bounds.start, extent, dialect == SliceDialect::onnx ? min(last, 0) : -1, last);
-  const Expr end = select(is_open_end(bounds.end, dialect), -1, clamp_bound(bounds.end, extent, -1, last));
-  return {start, steps_in(start - end, bounds.step == kInt64Min ? kInt64Max : -bounds.step), bounds.step};
-}
-
 template <class Cut>
 void reject_repeated_axes(const std::vector<AxisCut<Cut>>& cuts, size_t rank) {
   std::vector<bool> seen(rank);
@@ -117,12 +81,7 @@ void static_slice(OpContext& op) {
 }  // namespace
 
 Window clamp_bounds(Expr extent, const Bounds& bounds, SliceDialect dialect) {
-  const Expr forward = gt(bounds.step, 0);
-  if (forward == 1) return clamp_forward(extent, bounds, dialect);
-  const Window down = clamp_backward(extent, bounds, dialect);
-  if (forward == 0) return down;
-  const Window up = clamp_forward(extent, bounds, dialect);
-  return {select(forward, up.start, down.start), select(forward, up.count, down.count), bounds.step};
+  return SlicedAxis(extent).clamped(bounds, dialect);
 }
 
 Expr in_bounds(Expr extent, const Window& window) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/ops/context.h"
+#include "engine/ops/movement/slice_window.h"
 
 namespace shapewright {
 
@@ -11,26 +12,8 @@ namespace shapewright {
 inline constexpr std::string_view kStaticSlice = "StaticSlice";
 inline bool is_static_slice(const Node& node) { return node.op == kStaticSlice && node.domain == kOwnDomain; }
 
-/// The indices `start + i * step` for `i` in [0, count). If `count` is 0, `start` has no meaning.
-struct Window {
-  Expr start;
-  Expr count;
-  Expr step;
-  bool operator==(const Window&) const = default;
-};
-
-/// A dynamic slice's bounds on one axis.
-struct Bounds {
-  Expr start;
-  Expr end;
-  Expr step;
-  bool operator==(const Bounds&) const = default;
-};
-
-enum class SliceDialect : uint8_t {
-  onnx,   // as ONNX Runtime runs it
-  numpy,  // and TensorFlow. kInt64Min or kInt64Max is an absent bound
-};
+using Window = WindowOf<Expr>;
+using Bounds = BoundsOf<Expr>;
 
 /// What `bounds` pick of an axis of length `extent`. The step is not 0.
 Window clamp_bounds(Expr extent, const Bounds& bounds, SliceDialect dialect = SliceDialect::onnx);

@@ -32,34 +32,28 @@ void sized_slice(OpContext& op) {
       return fmt::format("{} elements from {} leave axis {} of {}", to_string(sizes[axis]),
                          to_string(begins[axis]), axis, to_string(shape));
     };
-    op.require(ge(begins[axis], 0) && le(begins[axis], shape[axis]), complaint);
-    const Expr rest = shape[axis] - begins[axis];
-    op.require(ge(sizes[axis], -1) && le(sizes[axis], rest), complaint);
-    windows.push_back(
-        {axis,
-         {begins[axis], op.abbreviate(select(eq(sizes[axis], -1), rest, sizes[axis]), shape[axis]), 1}});
+    Window window = SlicedAxis(shape[axis]).sized(begins[axis], sizes[axis], [&](Expr fits) {
+      op.require(fits, complaint);
+    });
+    window.count = op.abbreviate(window.count, shape[axis]);
+    windows.push_back({axis, window});
   }
   apply_windows(op, 0, windows);
 }
 
 Window single_index(OpContext& op, Expr extent, const Bounds& bounds) {
   op.require(gt(bounds.step, 0), "a shrunk axis needs a positive stride");
-  op.require(ge(bounds.start, -extent) && lt(bounds.start, extent), [&] {
+  const auto complaint = [&] {
     return fmt::format("index {} is out of range for an axis of {}", to_string(bounds.start),
                        to_string(extent));
-  });
-  return {bounds.start + select(lt(bounds.start, 0), extent, 0), 1, 1};
+  };
+  return SlicedAxis(extent).single(bounds.start, [&](Expr fits) { op.require(fits, complaint); });
 }
 
-Window masked_range(OpContext& op, Expr extent, Bounds bounds, size_t entry) {
+Window masked_range(OpContext& op, Expr extent, const Bounds& bounds, size_t entry) {
   op.require(ne(bounds.step, 0), "a stride is 0");
-  const bool open_start = has_mask_bit(op, "begin_mask", entry);
-  const bool open_end = has_mask_bit(op, "end_mask", entry);
-  // Not the ends of int64, which overflow once they are under a condition.
-  const Expr forward = gt(bounds.step, 0);
-  if (open_start) bounds.start = select(forward, 0, -1);
-  if (open_end) bounds.end = select(forward, extent, -extent - 1);
-  Window window = clamp_bounds(extent, bounds, SliceDialect::numpy);
+  Window window = SlicedAxis(extent).range(bounds, has_mask_bit(op, "begin_mask", entry),
+                                           has_mask_bit(op, "end_mask", entry));
   window.count = op.abbreviate(window.count, extent);
   return window;
 }

@@ -1,48 +1,57 @@
 // The dynamic slice with its bounds on the device: one thread clamps them, and then many copy.
 #pragma once
 
+#include "engine/ops/movement/slice_window.h"
 #include "engine/runtime/cuda/kernels/memory.h"
 
 namespace shapewright::exec::gpu {
 
 inline constexpr int kMostSlicedRank = 8;
 
-/// The indices `start + i * step` for `i` in [0, count). A negative count refuses the bounds.
-struct Window {
-  int64_t start = 0;
-  int64_t count = -1;
-  int64_t step = 1;
+/// A constant with the operators of `Expr`. Sums wrap, which only bounds that are refused can make them do.
+struct Number {
+  constexpr Number(int64_t number) : value(number) {}  // NOLINT(google-explicit-constructor)
+  static constexpr bool is_constant() { return true; }
+  constexpr int64_t offset() const { return value; }
+  bool operator==(const Number&) const = default;
+
+  friend constexpr Number operator+(Number a, Number b) { return static_cast<uint64_t>(a.value) + b.value; }
+  friend constexpr Number operator-(Number a, Number b) { return static_cast<uint64_t>(a.value) - b.value; }
+  friend constexpr Number operator-(Number a) { return 0 - a; }
+  friend constexpr Number operator&&(Number a, Number b) { return a.value != 0 && b.value != 0; }
+  friend constexpr Number operator||(Number a, Number b) { return a.value != 0 || b.value != 0; }
+  friend constexpr Number eq(Number a, Number b) { return a.value == b.value; }
+  friend constexpr Number ge(Number a, Number b) { return a.value >= b.value; }
+  friend constexpr Number gt(Number a, Number b) { return a.value > b.value; }
+  friend constexpr Number select(Number condition, Number a, Number b) {
+    return condition.value != 0 ? a : b;
+  }
+  friend constexpr Number min(Number a, Number b) { return select(gt(a, b), b, a); }
+  friend constexpr Number max(Number a, Number b) { return select(gt(a, b), a, b); }
+  /// `a` is not negative, and `b` is positive.
+  friend constexpr Number ceil_div(Number a, Number b) { return a == 0 ? 0 : (a.value - 1) / b.value + 1; }
+
+  int64_t value;
 };
 
-/// How one axis is cut. This is `clamp_bounds` and its callers in engine/ops, for plain numbers.
+/// A negative count refuses the bounds.
+using Window = WindowOf<int64_t>;
+
+/// How one axis is cut.
 struct Cut {
   enum class Kind : uint8_t { whole, onnx, numpy, single_index, sized };
 
-  SHAPEWRIGHT_PORTABLE static int64_t clamped(int64_t bound, int64_t length, int64_t low, int64_t high) {
-    return bound >= 0 ? (bound < high ? bound : high) : bound + length > low ? bound + length : low;
-  }
-
   /// `end` is a size if the kind is `sized`.
-  SHAPEWRIGHT_PORTABLE Window window(int64_t length, int64_t start, int64_t end, int64_t step) const {
-    if (kind == Kind::sized) {
-      if (start < 0 || start > length || end < -1 || end > length - start) return {};
-      return {start, end == -1 ? length - start : end};
-    }
-    if (kind == Kind::single_index) {
-      if (step <= 0 || start < -length || start >= length) return {};
-      return {start < 0 ? start + length : start, 1};
-    }
-    if (step == 0) return {};
-    const bool is_endless = has_open_end || (kind == Kind::onnx && (end == INT32_MAX || end == INT64_MAX));
-    if (step > 0) {
-      start = has_open_start ? 0 : clamped(start, length, 0, length);
-      end = is_endless ? length : clamped(end, length, 0, length);
-      return {start, end > start ? (end - start - 1) / step + 1 : 0, step};
-    }
-    const int64_t lowest = kind == Kind::onnx && length > 0 ? 0 : -1;
-    start = has_open_start ? length - 1 : clamped(start, length, lowest, length - 1);
-    end = is_endless ? -1 : clamped(end, length, -1, length - 1);
-    return {start, start > end ? (end - start + 1) / step + 1 : 0, step};
+  constexpr Window window(int64_t length, int64_t start, int64_t end, int64_t step) const {
+    if (step == 0 || (step < 0 && kind == Kind::single_index)) return {0, -1, 1};
+    bool fits = true;
+    const auto require = [&](Number condition) { fits = fits && condition == 1; };
+    const SlicedAxis<Number> axis(length);
+    const auto found = kind == Kind::onnx    ? axis.clamped({start, end, step}, SliceDialect::onnx)
+                       : kind == Kind::numpy ? axis.range({start, end, step}, has_open_start, has_open_end)
+                       : kind == Kind::sized ? axis.sized(start, end, require)
+                                             : axis.single(start, require);
+    return {found.start.value, fits ? found.count.value : -1, found.step.value};
   }
 
   Kind kind = Kind::whole;
@@ -70,7 +79,7 @@ struct ClampBounds {
 
   SHAPEWRIGHT_PORTABLE Window window(const Memory& memory, const Axis& axis) const {
     const int64_t length = memory.length(axis.source);
-    if (axis.cut.kind == Cut::Kind::whole) return {0, length};
+    if (axis.cut.kind == Cut::Kind::whole) return {0, length, 1};
     const auto bound = [&](size_t list) {
       return memory.at[list + 1] ? load<int64_t>(memory.at[list + 1], axis.cut.entry, types[list]) : 1;
     };

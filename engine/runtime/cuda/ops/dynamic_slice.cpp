@@ -1,7 +1,7 @@
 // The dynamic slices, where their bounds or their input's lengths are on the device.
+#include "engine/ops/movement/slice_dialects.h"
 #include "engine/runtime/cuda/bounded.h"
 #include "engine/runtime/cuda/ops/ops.h"
-#include "engine/ops/movement/slice_dialects.h"
 
 namespace shapewright::exec::gpu {
 namespace {
@@ -12,18 +12,15 @@ struct Form {
   std::vector<int> sources;  // by axis of the output: that of the input, or -1 for a new one
 };
 
-bool has_bit(const OpContext& op, std::string_view mask, int entry) {
-  return entry < 64 && ((static_cast<uint64_t>(op.int_attribute(mask, 0)) >> entry) & 1) != 0;
-}
-
 Form strided_form(ConcreteContext& op) {
   const auto found = strided_slice_cuts(op);
   if (!found) throw Undetermined{};
   Form form{std::vector<Cut>(op.shape(0).size()), found->sources};
+  const std::vector<IndexEntry> entries = index_entries(op, op.constant(1)->size());
   for (int entry = 0; const auto& [axis, window] : found->windows) {
-    while (has_bit(op, "ellipsis_mask", entry) || has_bit(op, "new_axis_mask", entry)) ++entry;
-    form.cuts[axis] = {has_bit(op, "shrink_axis_mask", entry) ? Cut::Kind::single_index : Cut::Kind::numpy,
-                       entry, has_bit(op, "begin_mask", entry), has_bit(op, "end_mask", entry)};
+    while (entries[entry] == IndexEntry::ellipsis || entries[entry] == IndexEntry::new_axis) ++entry;
+    form.cuts[axis] = {entries[entry] == IndexEntry::shrink ? Cut::Kind::single_index : Cut::Kind::numpy,
+                       entry, has_mask_bit(op, "begin_mask", entry), has_mask_bit(op, "end_mask", entry)};
     ++entry;
   }
   return form;
