@@ -19,6 +19,8 @@ class ConcreteContext final : public OpContext {
   void set_input(size_t index, const Datum& datum);
   /// For planning: a tensor whose data does not exist yet.
   void set_input(size_t index, ElementType element, std::span<const int64_t> dims);
+  /// For a size that is a symbol without a value: a definition that needs to know more of it is CannotRun.
+  void set_input(size_t index, Type type) { inputs_.at(index) = {std::move(type)}; }
 
   /// Checks the op's requirements and fills `results()`. Every dimension there is a constant, or kVaries if
   /// only the kernel can tell. Throws CannotRun, or Undetermined if it needs data that was not given.

@@ -1,13 +1,13 @@
 // Ops that copy their inputs into parts of a larger tensor: Concat, Pad and Tile.
-#include "engine/runtime/cpu/kernels.h"
 #include "engine/ops/movement/pad.h"
+#include "engine/runtime/cpu/kernels.h"
 
 namespace shapewright::exec {
 namespace {
 
 bool concat(Lowering& node) {
   const View whole = node.output(0);
-  const size_t axis = OpContext::axis(node.op.int_attribute("axis"), whole.layout.rank());
+  const size_t axis = concat_axis(node.op, whole.layout.rank());
   int64_t start = 0;
   for (size_t index = 0; index < node.op.input_count(); ++index) {
     const View part = node.input(index);

@@ -4,9 +4,9 @@
 #include "engine/runtime/cpu/blas.h"
 #include "engine/runtime/cpu/elementwise.h"
 #include "engine/runtime/cpu/kernels.h"
-#include "engine/runtime/cpu/windows.h"
 #include "engine/runtime/cpu/simd/copy.h"
 #include "engine/runtime/cpu/simd/rows.h"
+#include "engine/runtime/cpu/windows.h"
 
 namespace shapewright::exec {
 namespace {
@@ -139,7 +139,7 @@ void convolve_directly(Lowering& node, const WindowAxes& axes, const Dims& padde
 bool convolution(Lowering& node) {
   if (!node.is_float32() || node.op.has_attribute("channels_last")) return false;
   const Dims& input = node.input_dims(0);
-  const int64_t groups = node.op.int_attribute("group", 1);
+  const int64_t groups = convolution_groups(node.op);
   const bool is_direct = groups == input[1] && node.input_dims(1)[0] < 4 * groups;
   const WindowAxes axes = convolution_axes(node.op, node.op.shape(0), node.op.shape(1));
   const auto dims = padded_dims({input[0], input[1]}, axes, is_direct);
@@ -161,13 +161,13 @@ bool transposed_convolution(Lowering& node) {
   const View windows = padded.with(windows_of(padded.layout, axes));
   const View unfolded = steps.temporary(ElementType::float32, windows.dims());
 
-  const int64_t groups = node.op.int_attribute("group", 1);
+  const int64_t groups = convolution_groups(node.op);
   const int64_t channels = node.input_dims(0)[1] / groups;
   const int64_t taps = element_count(node.input_dims(1)) / node.input_dims(1)[0];
   const int64_t count = unfolded.size() / output[0] / groups / taps;
   const View weights = steps.reshaped(node.input(1), {groups, channels, taps});
   add_product(steps, steps.reshaped(unfolded, {output[0], groups, taps, count}),
-              weights.with(weights.layout.permuted(std::array<size_t, 3>{0, 2, 1})),
+              weights.with(weights.layout.swapped(1, 2)),
               steps.reshaped(node.input(0), {output[0], groups, channels, count}));
   steps.copy(padded, bias_of(node, output.size()));
   // Windows overlap, so this step takes no threads.

@@ -1,7 +1,8 @@
 #include "engine/runtime/cpu/elementwise.h"
 
-#include <cmath>
+#include <cfloat>
 
+#include "engine/ops/pointwise/activation.h"
 #include "engine/runtime/cpu/kernels.h"
 
 namespace shapewright::exec {
@@ -21,19 +22,12 @@ bool has_adjacent_columns(const Layout& layout) {
   return true;
 }
 
-/// Before opset 7, `axis` placed the second operand.
-bool broadcasts_as_numpy(const Lowering& node) { return !node.op.has_attribute("axis"); }
-
-/// An op that is `map` of its inputs and then of these attributes, which come with their defaults.
-TunedKernel mapped(Map map, const std::vector<std::pair<const char*, float>>& attributes = {}) {
+/// An op that is `map` of its inputs and then of so many attributes.
+TunedKernel mapped(Map map, size_t parameters = 0) {
   return [=](Lowering& node) {
-    const size_t inputs = arity(map) - attributes.size();
-    if (!node.is_float32() || node.op.input_count() != inputs || !broadcasts_as_numpy(node)) return false;
-    std::vector<View> views{node.output(0)};
-    for (size_t index = 0; index < inputs; ++index) views.push_back(node.input(index));
-    for (const auto& [name, fallback] : attributes)
-      views.push_back(node.steps.scalar(node.op.float_attribute(name, fallback)));
-    add_map(node.steps, map, std::move(views));
+    if (!node.is_float32() || node.op.input_count() + parameters != arity(map) || !broadcasts_as_numpy(node))
+      return false;
+    add_map(node.steps, map, map_operands(node, parameters));
     return true;
   };
 }
@@ -54,23 +48,13 @@ bool reciprocal(Lowering& node) {
   return true;
 }
 
-bool gelu(Lowering& node) {
-  const std::string form = node.op.string_attribute("approximate", "none");
-  return (form == "none" || form == "tanh") && mapped(form == "tanh" ? Map::gelu_by_tanh : Map::gelu)(node);
-}
+bool gelu(Lowering& node) { return mapped(uses_tanh(node.op) ? Map::gelu_by_tanh : Map::gelu)(node); }
 
 bool clip(Lowering& node) {
-  if (!node.is_float32() || node.op.opset() < 11) return false;
-  std::vector<View> bounds;
-  for (const size_t index : {1, 2}) {
-    constexpr float kGreatest = std::numeric_limits<float>::max();
-    bounds.push_back(node.op.has_input(index) ? node.input(index)
-                                              : node.steps.scalar(index == 1 ? -kGreatest : kGreatest));
-    if (bounds.back().size() != 1) return false;
-    bounds.back().layout = bounds.back().layout.axes(0, 0);
-  }
-  add_map(node.steps, Map::clip, {node.output(0), node.input(0), bounds[0], bounds[1]});
-  return true;
+  if (!node.is_float32()) return false;
+  const auto views = clip_operands(node, node.steps.scalar(-FLT_MAX), node.steps.scalar(FLT_MAX));
+  if (!views.empty()) add_map(node.steps, Map::clip, views);
+  return !views.empty();
 }
 
 bool batch_normalization(Lowering& node) {
@@ -86,7 +70,7 @@ bool batch_normalization(Lowering& node) {
   const auto statistic = [&](size_t index) { return steps.reshaped(node.input(index), per_channel); };
   const View factor = steps.temporary(ElementType::float32, per_channel);
   const View shift = steps.temporary(ElementType::float32, per_channel);
-  add_map(steps, Map::add, {factor, statistic(4), steps.scalar(op.float_attribute("epsilon", 1e-5F))});
+  add_map(steps, Map::add, {factor, statistic(4), steps.scalar(normalization_epsilon(op))});
   add_map(steps, Map::square_root, {factor, factor});
   add_map(steps, Map::divide, {factor, statistic(1), factor});
   add_map(steps, Map::multiply, {shift, statistic(3), factor});
@@ -135,6 +119,25 @@ void add_map(SegmentBuilder& steps, Map map, std::vector<View> views) {
   add_step(steps, map_kernel(map), views, is_slow ? 24 : 6);
 }
 
+std::vector<View> map_operands(Lowering& node, size_t parameters) {
+  std::vector<View> views{node.output(0)};
+  for (size_t index = 0; index < node.op.input_count(); ++index) views.push_back(node.input(index));
+  if (parameters > 0) views.push_back(node.steps.scalar(eval::activation_of(node.op).alpha));
+  if (parameters > 1) views.push_back(node.steps.scalar(eval::activation_of(node.op).beta));
+  return views;
+}
+
+std::vector<View> clip_operands(Lowering& node, View low, View high) {
+  if (node.op.opset() < 11) return {};
+  for (const auto& [index, bound] : {std::pair(1, &low), std::pair(2, &high)}) {
+    if (!node.op.has_input(index)) continue;
+    *bound = node.input(index);
+    if (bound->size() != 1 || bound->element != node.op.element(0)) return {};
+    bound->layout = bound->layout.axes(0, 0);
+  }
+  return {node.output(0), node.input(0), std::move(low), std::move(high)};
+}
+
 void add_elementwise_kernels(TunedKernels& kernels) {
   kernels.insert({
       {"Abs", mapped(Map::absolute)},
@@ -142,13 +145,13 @@ void add_elementwise_kernels(TunedKernels& kernels) {
       {"BatchNormalization", batch_normalization},
       {"Clip", clip},
       {"Div", mapped(Map::divide)},
-      {"Elu", mapped(Map::elu, {{"alpha", 1.0F}})},
+      {"Elu", mapped(Map::elu, 1)},
       {"Erf", mapped(Map::erf)},
       {"Exp", mapped(Map::exponential)},
       {"Gelu", gelu},
-      {"HardSigmoid", mapped(Map::hard_sigmoid, {{"alpha", 0.2F}, {"beta", 0.5F}})},
+      {"HardSigmoid", mapped(Map::hard_sigmoid, 2)},
       {"HardSwish", mapped(Map::hard_swish)},
-      {"LeakyRelu", mapped(Map::leaky_relu, {{"alpha", 0.01F}})},
+      {"LeakyRelu", mapped(Map::leaky_relu, 1)},
       {"Max", mapped(Map::maximum)},
       {"Min", mapped(Map::minimum)},
       {"Mul", mapped(Map::multiply)},

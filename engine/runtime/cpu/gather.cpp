@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "engine/ops/concrete/walk.h"
+#include "engine/ops/movement/slice_dialects.h"
 #include "engine/runtime/cpu/kernels.h"
 #include "engine/runtime/cpu/simd/unravel.h"
-#include "engine/ops/movement/slice_dialects.h"
 
 namespace shapewright::exec {
 namespace {
@@ -80,12 +80,12 @@ bool add_lookup(Lowering& node, size_t first, size_t last, bool shares_indices) 
 }
 
 bool gather(Lowering& node) {
-  const size_t axis = OpContext::axis(node.op.int_attribute("axis", 0), node.input_dims(0).size());
+  const size_t axis = gather_axis(node.op);
   return gather_as_view(node, axis) || add_lookup(node, axis, axis + 1, true);
 }
 
 bool gather_nd(Lowering& node) {
-  const auto batch = static_cast<size_t>(node.op.int_attribute("batch_dims", 0));
+  const size_t batch = gather_batch_axes(node.op);
   const Dims& indices = node.input_dims(1);
   return std::equal(indices.begin(), indices.begin() + batch, node.input_dims(0).begin()) &&
          add_lookup(node, batch, batch + static_cast<size_t>(indices.back()), false);

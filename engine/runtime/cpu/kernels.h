@@ -2,6 +2,7 @@
 // kernel.
 #pragma once
 
+#include "engine/ops/attributes.h"
 #include "engine/runtime/plan/lowering.h"
 
 namespace shapewright::exec {
@@ -26,6 +27,16 @@ void add_row_kernels(TunedKernels& kernels);
 
 // What the device uses too, as it does all of the concat and matmul families.
 void add_shared_row_kernels(TunedKernels& kernels);
+/// The output and the inputs of a pointwise op, and then the first `parameters` of its activation's
+/// attributes.
+std::vector<View> map_operands(Lowering& node, size_t parameters);
+/// Before opset 7, `axis` placed the second operand.
+inline bool broadcasts_as_numpy(const Lowering& node) { return !node.op.has_attribute("axis"); }
+/// The output, the input and the bounds of `Clip`, with these for bounds that are left out. Empty if it is
+/// unusual.
+std::vector<View> clip_operands(Lowering& node, View low, View high);
+/// Input 0 as dense rows, each of which holds the axes that `is_in_row` marks.
+View input_as_rows(Lowering& node, const std::vector<bool>& is_in_row);
 /// Known indices in even steps, such as one alone, are a slice.
 bool gather_as_view(Lowering& node, size_t axis);
 /// For the StridedSlice that drops an axis, of which its definition gives no index map.

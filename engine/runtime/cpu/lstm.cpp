@@ -6,8 +6,6 @@
 namespace shapewright::exec {
 namespace {
 
-constexpr std::array<size_t, 3> kTransposed{0, 2, 1};
-
 /// One time step of one direction. The gates are input, output, forget and cell, side by side in each row.
 class Cell {
  public:
@@ -16,7 +14,7 @@ class Cell {
         gates_(Layout::dense({batch, 4 * hidden})),
         gate_(gates_.sliced(1, 0, hidden)),
         state_(Layout::dense({batch, hidden})),
-        recur_(gates_, state_, Layout::dense({1, 4 * hidden, hidden}).permuted(kTransposed), 1, 1),
+        recur_(gates_, state_, Layout::dense({1, 4 * hidden, hidden}).swapped(1, 2), 1, 1),
         open_(map_kernel(Map::sigmoid), {gates_.sliced(1, 0, 3 * hidden), gates_.sliced(1, 0, 3 * hidden)}),
         propose_(map_kernel(Map::tanh), {gate_, gate_}),
         forget_(map_kernel(Map::multiply), {state_, state_, gate_}),
@@ -58,15 +56,15 @@ View add_input_gates(Lowering& node) {
             {gates, biases.with(biases.layout.sliced(1, 0, 1)), biases.with(biases.layout.sliced(1, 1, 1))});
   }
   add_product(steps, gates, steps.reshaped(node.input(0), {input[0] * input[1], input[2]}),
-              weights.with(weights.layout.permuted(kTransposed)), 1, node.op.has_input(3) ? 1 : 0);
+              weights.with(weights.layout.swapped(1, 2)), 1, node.op.has_input(3) ? 1 : 0);
   return gates;
 }
 
 bool lstm(Lowering& node) {
   OpContext& op = node.op;
+  const RecurrentAttributes form(op);
   if (!node.is_float32() || op.has_input(4) || op.has_input(7) || op.has_attribute("activations") ||
-      op.has_attribute("clip") || op.int_attribute("input_forget", 0) != 0 ||
-      op.int_attribute("layout", 0) != 0) {
+      op.has_attribute("clip") || op.int_attribute("input_forget", 0) != 0 || form.batch_first) {
     return false;
   }
   SegmentBuilder& steps = node.steps;
@@ -78,7 +76,6 @@ bool lstm(Lowering& node) {
   const View cell = steps.temporary(ElementType::float32, last.dims());
   steps.copy(last, op.has_input(5) ? node.input(5) : steps.scalar(0));
   steps.copy(cell, op.has_input(6) ? node.input(6) : steps.scalar(0));
-  const bool is_reverse = op.string_attribute("direction", "forward") == "reverse";
   steps.add({all, last, cell, gates, node.dense_input(2)}, [=, advance = Cell(batch, hidden),
                                                             size = batch * hidden,
                                                             &threads = steps.threads()](Operands at) {
@@ -86,7 +83,7 @@ bool lstm(Lowering& node) {
       for (int64_t direction = begin; direction < end; ++direction) {
         const float* previous = floats(at[1]) + direction * size;
         for (int64_t step = 0; step < time; ++step) {
-          const int64_t now = is_reverse || direction == 1 ? time - 1 - step : step;
+          const int64_t now = form.is_reverse || direction == 1 ? time - 1 - step : step;
           float* next = floats(at[0]) + (now * directions + direction) * size;
           advance(next, floats(at[2]) + direction * size, floats(at[3]) + (direction * time + now) * 4 * size,
                   previous, floats(at[4]) + direction * 4 * hidden * hidden);

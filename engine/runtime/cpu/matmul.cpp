@@ -1,9 +1,7 @@
 // MatMul, Gemm, and the Einsum of two operands that is a matrix product in disguise.
-#include <numeric>
-
+#include "engine/ops/linear/einsum.h"
 #include "engine/runtime/cpu/blas.h"
 #include "engine/runtime/cpu/kernels.h"
-#include "engine/ops/linear/einsum.h"
 
 namespace shapewright::exec {
 namespace {
@@ -28,21 +26,17 @@ bool matmul(Lowering& node) {
 }
 
 bool gemm(Lowering& node) {
-  OpContext& op = node.op;
   if (!node.has_tuned_floats() || node.input_dims(0).size() < 2) return false;
-  const auto operand = [&](size_t index, const char* transposed) {
-    View view = node.input(index);
-    if (op.int_attribute(transposed, 0) == 0) return view;
-    std::vector<size_t> order(view.layout.rank());
-    std::iota(order.begin(), order.end(), 0);
-    std::swap(order.back(), order.end()[-2]);
-    return view.with(view.layout.permuted(order));
+  const GemmAttributes form(node.op);
+  const auto operand = [&](size_t index, bool is_transposed) {
+    const View view = node.input(index);
+    return is_transposed ? view.swapped_with_last(view.layout.rank() - 2) : view;
   };
   const View result = node.output(0);
-  const float beta = op.has_input(2) ? op.float_attribute("beta", 1) : 0;
+  const float beta = node.op.has_input(2) ? form.beta : 0;
   if (beta != 0) node.steps.copy(result, node.input(2));
-  add_product(node.steps, result, operand(0, "transA"), operand(1, "transB"), op.float_attribute("alpha", 1),
-              beta);
+  add_product(node.steps, result, operand(0, form.left_transposed), operand(1, form.right_transposed),
+              form.alpha, beta);
   return true;
 }
 

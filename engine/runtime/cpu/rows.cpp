@@ -1,18 +1,16 @@
 // Ops that work along some axes: softmax, norms, reductions and TopK. Each gets those axes as dense rows.
 #include "engine/runtime/cpu/simd/rows.h"
 
-#include "engine/runtime/cuda/ops/shared_steps.h"
+#include "engine/ops/reduce/reduce.h"
 #include "engine/runtime/cpu/elementwise.h"
 #include "engine/runtime/cpu/kernels.h"
 #include "engine/runtime/cpu/simd/top_k.h"
-#include "engine/ops/reduce/reduce.h"
+#include "engine/runtime/cuda/ops/shared_steps.h"
 
 namespace shapewright::exec {
 namespace {
 
 using RowKernel = void (*)(float*, Rows);
-
-View swapped(const View& view, size_t axis) { return view.with(view.layout.swapped_with_last(axis)); }
 
 /// A step over the rows of `views[1]`, which make those of `views[0]`. Both are dense.
 template <class Kernel>
@@ -35,15 +33,12 @@ void add_rows(SegmentBuilder& steps, const View& result, const View& source, int
 int64_t size_from(const Dims& dims, size_t axis) { return element_count(std::span(dims).subspan(axis)); }
 
 bool softmax(Lowering& node) {
-  const size_t rank = node.input_dims(0).size();
-  const bool flattens = node.op.opset() < 13;
-  const int64_t stated = node.op.int_attribute("axis", flattens ? 1 : -1);
-  if (!node.has_tuned_floats() || stated == static_cast<int64_t>(rank)) return false;
-  const size_t axis = OpContext::axis(stated, rank);
-  const size_t moved = flattens ? rank - 1 : axis;
-  const View source = node.steps.dense(swapped(node.input(0), moved));
+  if (!node.has_tuned_floats()) return false;
+  const auto [begin, end] = softmax_axes(node.op);
+  const size_t moved = end - 1;
+  const View source = node.steps.dense(node.input(0).swapped_with_last(moved));
   const View result = node.steps.temporary(source.element, source.dims());
-  const int64_t length = size_from(source.dims(), flattens ? axis : rank - 1);
+  const int64_t length = size_from(source.dims(), source.layout.rank() - (end - begin));
   const bool takes_logarithm = node.op.node().is("LogSoftmax");
   if (node.steps.works_on_device) {
     gpu::add_softmax(node.steps, {result, source}, length, takes_logarithm);
@@ -51,14 +46,13 @@ bool softmax(Lowering& node) {
     add_rows(node.steps, result, source, length, 24,
              takes_logarithm ? row_kernels().log_softmax : row_kernels().softmax);
   }
-  node.set_output(0, swapped(result, moved));
+  node.set_output(0, result.swapped_with_last(moved));
   return true;
 }
 
 bool reduce(Lowering& node, const std::vector<bool>& reduced, RowKernel kernel) {
   if (node.op.element(0) != ElementType::float32) return false;
-  const View input = node.input(0);
-  const View source = node.steps.dense(input.with(input.layout.with_last(reduced)));
+  const View source = input_as_rows(node, reduced);
   const View result = node.output(0);
   add_rows(node.steps, result, source, source.size() / result.size(), 4, kernel);
   return true;
@@ -78,7 +72,7 @@ TunedKernel global_pool(RowKernel RowKernels::*kernel) {
 
 /// `views` are the result and the input, and perhaps a scale and a bias for each element of a row.
 void add_normalization(Lowering& node, const std::vector<View>& views, int64_t length, bool subtracts_mean) {
-  const float epsilon = node.op.float_attribute("epsilon", 1e-5F);
+  const float epsilon = normalization_epsilon(node.op);
   if (node.steps.works_on_device)
     return gpu::add_normalization(node.steps, views, length, epsilon, subtracts_mean);
   add_rows(
@@ -95,7 +89,7 @@ bool layer_normalization(Lowering& node) {
   if (!node.has_tuned_floats() || op.has_output(1) || op.has_output(2) || !op.has_input(1)) return false;
   const bool subtracts_mean = op.node().is("LayerNormalization");
   const Dims& dims = node.input_dims(0);
-  const int64_t length = size_from(dims, OpContext::axis(op.int_attribute("axis", -1), dims.size()));
+  const int64_t length = size_from(dims, normalized_axes(op).begin);
   std::vector<View> factors;
   for (size_t index = 1; index <= 2 && op.has_input(index); ++index) {
     const Dims& own = node.input_dims(index);
@@ -121,16 +115,16 @@ bool instance_normalization(Lowering& node) {
 
 bool top_k(Lowering& node) {
   SegmentBuilder& steps = node.steps;
-  const size_t axis = OpContext::axis(node.op.int_attribute("axis", -1), node.input_dims(0).size());
-  const int64_t length = node.input_dims(0)[axis];
+  const TopKAttributes form(node.op);
+  const int64_t length = node.input_dims(0)[form.axis];
   if (node.op.element(0) != ElementType::float32 || length > INT32_MAX) return false;
-  const View source = steps.dense(swapped(node.input(0), axis));
+  const View source = steps.dense(node.input(0).swapped_with_last(form.axis));
   Dims dims = source.dims();
-  const int64_t k = dims.back() = node.op.output_dims(0)[axis];
+  const int64_t k = dims.back() = node.op.output_dims(0)[form.axis];
   const int64_t count = source.size() / length;
   std::vector<TopK> workers;
   while (std::ssize(workers) < std::min<int64_t>(steps.threads().count(), count))
-    workers.emplace_back(length, k, node.op.int_attribute("largest", 1) != 0);
+    workers.emplace_back(length, k, form.largest);
   const View values = steps.temporary(ElementType::float32, dims);
   const View indices = steps.temporary(ElementType::int64, dims);
   const View scratch =
@@ -145,12 +139,17 @@ bool top_k(Lowering& node) {
       }
     });
   });
-  node.set_output(0, swapped(values, axis));
-  if (node.op.has_output(1)) node.set_output(1, swapped(indices, axis));
+  node.set_output(0, values.swapped_with_last(form.axis));
+  if (node.op.has_output(1)) node.set_output(1, indices.swapped_with_last(form.axis));
   return true;
 }
 
 }  // namespace
+
+View input_as_rows(Lowering& node, const std::vector<bool>& is_in_row) {
+  const View input = node.input(0);
+  return node.steps.dense(input.with(input.layout.with_last(is_in_row)));
+}
 
 void add_shared_row_kernels(TunedKernels& kernels) {
   kernels.insert({{"LayerNormalization", layer_normalization},

@@ -1,15 +1,14 @@
 #include "engine/runtime/cuda/bounded.h"
 
+#include "engine/ops/movement/slice.h"
+#include "engine/ops/op.h"
 #include "engine/runtime/cuda/ops/ops.h"
 #include "engine/runtime/cuda/placement.h"
-#include "engine/ops/reduce/reduce.h"
-#include "engine/ops/movement/slice_dialects.h"
+#include "solver/expr/pool.h"
 
 namespace shapewright::exec {
 namespace gpu {
 namespace {
-
-using MaybeCells = std::optional<Cells>;
 
 Interval range_at(Expr e, const Assignment& sizes) {
   Interval total = Interval::point(e.offset());
@@ -57,7 +56,7 @@ void fill_padding(Lowering& node, size_t input, float value) {
 
 bool top_k_at_bound(Lowering& node, const Assignment& sizes) {
   ConcreteContext& op = node.op;
-  const size_t axis = OpContext::axis(op.int_attribute("axis", -1), op.shape(0).size());
+  const size_t axis = TopKAttributes(op).axis;
   node.output_cells = node.cells(0);
   if (node.output_cells[axis] != 0 || is_padded(node, 1) || element_count(node.input_dims(0)) == 0)
     return false;
@@ -78,140 +77,117 @@ bool top_k_at_bound(Lowering& node, const Assignment& sizes) {
   return top_k(node);
 }
 
-bool shape_on_device(Lowering& node) {
-  const Cells cells = node.cells(0);
-  const int64_t rank = std::ssize(cells);
-  const int64_t stated = node.op.int_attribute("start", 0);
-  const int64_t start = std::clamp<int64_t>(stated < 0 ? stated + rank : stated, 0, rank);
-  const View result = node.output(0);
-  const View bounds = node.steps.fixed(make_integer_tensor(ElementType::int64, {rank}, node.input_dims(0)));
-  node.steps.copy(result, bounds.with(bounds.layout.sliced(0, start, result.size())));
+/// Runs an op's definition with a symbol for each length that only the device knows. It throws CannotRun or
+/// Undetermined unless the op is valid whatever those are.
+struct TrueSizes {
+  /// Each padded axis gets its own symbol, but with `aligns_inputs`, those of one cell that meet share one.
+  TrueSizes(Lowering& node, bool aligns_inputs) : op(node.op.node(), node.op.opset()) {
+    for (size_t index = 0; index < op.input_count(); ++index) {
+      if (!op.has_input(index)) continue;
+      Type type = node.op.type(index);
+      const Cells cells = index == 1 && op.node().is("CastLike") ? Cells{} : node.cells(index);
+      for (size_t axis = 0; axis < cells.size(); ++axis) {
+        if (cells[axis] == 0) continue;
+        Expr& length = lengths[{cells[axis], cells.size() - axis, aligns_inputs ? 0 : index}];
+        if (length.is_constant()) length = pool.new_symbol("length", {0, node.input_dims(index)[axis]});
+        (*type.shape)[axis] = length;
+      }
+      node.known(index) ? op.set_input(index, *node.known(index)) : op.set_input(index, std::move(type));
+    }
+    op_of(op.node())->define(op);
+  }
+
+  /// Nothing unless each size is a constant or one of the lengths.
+  std::optional<Cells> cells_of(std::span<const Expr> sizes) const {
+    Cells cells;
+    for (const Expr size : sizes) {
+      const auto found = std::ranges::find(lengths, size, [](const auto& entry) { return entry.second; });
+      if (found == lengths.end() && !size.is_constant()) return std::nullopt;
+      cells.push_back(size.is_constant() ? 0 : std::get<0>(found->first));
+    }
+    return cells;
+  }
+
+  /// Nothing unless every padded axis reaches the output whole: not folded, indexed, reversed or merged.
+  std::optional<Cells> output_cells() {
+    const std::optional<Movement>& movement = op.results()[0].movement;
+    Shape to = op.results()[0].type.shape.value_or(Shape{});
+    for (const auto& [key, length] : lengths) {
+      const auto axis = static_cast<size_t>(std::ranges::find(to, length) - to.begin());
+      if (axis == to.size() || (movement && movement->axes && (*movement->axes)[axis].step != 1))
+        return std::nullopt;
+    }
+    auto cells = cells_of(to);
+    if (!movement || movement->axes) return cells;
+    // A reshape leaves the padding in place only if it just adds or drops axes of length 1.
+    Shape from = op.shape(movement->input);
+    std::erase(from, Expr(1));
+    std::erase(to, Expr(1));
+    return from == to ? cells : std::nullopt;
+  }
+
+  ExprPool pool;
+  std::map<std::tuple<int, size_t, size_t>, Expr> lengths;  // by cell, axis from the back, and input
+  ConcreteContext op;
+};
+
+/// `Shape` or `Size`, if each element is a constant or a length that the device holds.
+bool state_sizes(Lowering& node) {
+  TrueSizes truth(node, false);
+  const std::optional<Contents>& contents = truth.op.results()[0].contents;
+  const auto sizes = contents ? integers_of(*contents) : std::nullopt;
+  const auto cells = sizes ? truth.cells_of(*sizes) : std::nullopt;
+  if (!cells) return false;
+  Dims constants;
+  for (const Expr size : *sizes) constants.push_back(size.offset());
+  const View result = node.output(0).with(Layout::dense({std::ssize(constants)}));
+  node.steps.copy(result,
+                  node.steps.fixed(make_integer_tensor(ElementType::int64, result.dims(), constants)));
   for (int64_t index = 0; index < result.size(); ++index) {
-    if (const int cell = cells[start + index]; cell != 0)
+    if (const int cell = (*cells)[index]; cell != 0)
       node.steps.copy(result.with(result.layout.sliced(0, index, 1)), node.steps.cell(cell));
   }
   return true;
 }
 
-// The rules below give the cells of the output, or nothing if its true shape does not follow from them.
+/// An op whose kernel reads the padding of an input, and a value there that does it no harm.
+struct Filler {
+  std::string_view op;
+  size_t input;
+  float value;
+};
 
-/// On each axis, the operands share one cell, or have none and repeat. `joined` is the axis of a `Concat`.
-MaybeCells through_broadcast(Lowering& node, std::optional<size_t> joined = std::nullopt) {
-  Cells result(node.op.output_dims(0).size());
-  std::vector<bool> is_fixed(result.size());
-  const size_t operands = node.op.node().is("CastLike") ? 1 : node.op.input_count();
-  for (size_t index = 0; index < operands; ++index) {
-    const Cells cells = node.cells(index);
-    if (cells.size() > result.size()) return std::nullopt;
-    for (size_t own = 0, axis = result.size() - cells.size(); own < cells.size(); ++own, ++axis) {
-      if (cells[own] == 0) is_fixed[axis] = is_fixed[axis] || joined || node.input_dims(index)[own] != 1;
-      if (cells[own] != 0 && (axis == joined || (result[axis] != 0 && result[axis] != cells[own])))
-        return std::nullopt;
-      result[axis] = std::max(result[axis], cells[own]);
-      if (result[axis] != 0 && is_fixed[axis]) return std::nullopt;
-    }
-  }
-  return result;
-}
-
-/// For an op that adds or drops axes of length 1.
-MaybeCells through_unit_axes(Lowering& node) {
-  const Dims dims = node.op.output_dims(0);
-  Cells result(dims.size());
-  size_t next = 0;
-  for (size_t axis = 0; const int cell : node.cells(0)) {
-    if (node.input_dims(0)[axis++] == 1) {
-      if (cell != 0) return std::nullopt;
-      continue;
-    }
-    while (dims.at(next) == 1) ++next;
-    result[next++] = cell;
-  }
-  return result;
-}
-
-MaybeCells through_transpose(Lowering& node) {
-  const std::optional<Movement>& movement = node.op.results()[0].movement;
-  if (!movement || !movement->axes) return std::nullopt;
-  Cells result;
-  for (const AxisMap& map : *movement->axes) result.push_back(node.cells(0).at(map.axis));
-  return result;
-}
-
-/// The data's axes in [first, last) give way to those of `picks`.
-MaybeCells through_indices(Lowering& node, size_t first, size_t last, std::span<const int> picks) {
-  Cells result = node.cells(0);
-  if (has_cell(std::span(result).subspan(first, last - first))) return std::nullopt;
-  result.erase(result.begin() + first, result.begin() + last);
-  result.insert(result.begin() + first, picks.begin(), picks.end());
-  fill_padding(node, 1, 0);
-  return result;
-}
-
-MaybeCells through_gather(Lowering& node) {
-  const Node& source = node.op.node();
-  const Cells indices = node.cells(1);
-  if (source.is("GatherElements")) return through_indices(node, 0, node.cells(0).size(), indices);
-  if (source.is("Gather")) {
-    const size_t axis = OpContext::axis(node.op.int_attribute("axis", 0), node.cells(0).size());
-    return through_indices(node, axis, axis + 1, indices);
-  }
-  const auto batch = static_cast<size_t>(node.op.int_attribute("batch_dims", 0));
-  if (indices.back() != 0 || has_cell(std::span(indices).first(batch))) return std::nullopt;
-  return through_indices(node, 0, batch + static_cast<size_t>(node.input_dims(1).back()),
-                         std::span(indices).first(indices.size() - 1));
-}
-
-MaybeCells through_reduction(Lowering& node) {
-  const bool keeps_axes = node.op.int_attribute("keepdims", 1) != 0;
-  const Cells cells = node.cells(0);
-  Cells result;
-  for (size_t axis = 0; const bool is_reduced : reduced_axes(node.op)) {
-    const int cell = cells[axis++];
-    if (is_reduced && cell != 0) return std::nullopt;
-    if (!is_reduced || keeps_axes) result.push_back(cell);
-  }
-  return result;
-}
-
-MaybeCells cells_of_output(Lowering& node) {
-  const Node& source = node.op.node();
-  if (source.is("Div") || source.is("Mod")) {
-    if (!is_float(node.op.element(1))) fill_padding(node, 1, 1);
-  }
-  if (is_elementwise(source))
-    return source.is("Clip") && is_padded(node, 1) ? std::nullopt : through_broadcast(node);
-  if (source.is("Concat"))
-    return through_broadcast(node, OpContext::axis(node.op.int_attribute("axis"), node.cells(0).size()));
-  if (source.is("Gather") || source.is("GatherElements") || source.is("GatherND"))
-    return through_gather(node);
-  if (is_padded(node, 1)) return std::nullopt;
-  const bool names_axes =
-      node.op.has_attribute("axes") || (node.op.has_input(1) && element_count(node.input_dims(1)) > 0);
-  if (source.is("Identity") || source.is("Unsqueeze") || (source.is("Squeeze") && names_axes))
-    return through_unit_axes(node);
-  if (source.is("Transpose")) return through_transpose(node);
-  if (source.domain.empty() && (source.op.starts_with("Reduce") || source.op.starts_with("ArgM")))
-    return through_reduction(node);
-  Cells cells = node.cells(0);
-  if (source.is("Softmax") || source.is("LogSoftmax")) {
-    fill_padding(node, 0, -INFINITY);
-    return cells;
-  }
-  if (source.domain != kOwnDomain || source.op != "UnravelIndex") return std::nullopt;
-  fill_padding(node, 0, 0);
-  cells.insert(cells.begin(), 0);
-  return cells;
-}
+constexpr auto kFillers = std::to_array<Filler>({{"Div", 1, 1},
+                                                 {"Mod", 1, 1},
+                                                 {"Gather", 1, 0},
+                                                 {"GatherElements", 1, 0},
+                                                 {"GatherND", 1, 0},
+                                                 {"Softmax", 0, -INFINITY},
+                                                 {"LogSoftmax", 0, -INFINITY},
+                                                 {"UnravelIndex", 0, 0}});
 
 bool carry_padding(Lowering& node) {
+  const Node& source = node.op.node();
+  if (!op_of(source) || node.op.output_count() != 1 || !node.op.has_output(0)) return false;
   node.op.define();
-  if (!node.op.has_output(0) || !is_regular(node.op) || element_count(node.op.output_dims(0)) == 0)
+  if (!is_regular(node.op) || element_count(node.op.output_dims(0)) == 0) return false;
+  if (has_trait(source, Trait::reads_only_shape)) return state_sizes(node);
+  // A shape cannot show that no padding reaches the true elements, so only these ops are trusted with it.
+  const auto* filler = std::ranges::find(kFillers, source.op, &Filler::op);
+  const bool is_pointwise = has_trait(source, Trait::pointwise) || source.is("CastLike");
+  const bool aligns_inputs = is_pointwise || source.is("Concat");
+  if (!aligns_inputs && !has_trait(source, Trait::reduction) && !node.op.results()[0].movement &&
+      filler == kFillers.end())
     return false;
-  if (node.op.node().is("Shape")) return shape_on_device(node);
-  const MaybeCells cells = cells_of_output(node);
+  if (source.is("GatherND") &&
+      has_cell(std::span<const int>(node.cells(1)).first(gather_batch_axes(node.op))))
+    return false;
+  if (is_pointwise && node.op.opset() < 7) return false;  // no definition says how those broadcast
+  const auto cells = TrueSizes(node, aligns_inputs).output_cells();
   if (!cells) return false;
   node.output_cells = *cells;
+  if (filler != kFillers.end() && !(is_pointwise && is_float(node.op.element(0))))
+    fill_padding(node, filler->input, filler->value);
   return lower_to_views(node) || lower_to_device(node);
 }
 
@@ -232,13 +208,13 @@ bool lower_at_bounds(Lowering& node, const Assignment& sizes) try {
   const bool is_padded = gpu::is_padded(node, 0);
   if (!gpu::may_use_device(node) || (!is_padded && !gpu::has_input_on_device(node, 1))) return false;
   node.steps.works_on_device = true;
-  const bool is_own_slice =
-      source.domain == kOwnDomain && (source.op == kSizedSlice || source.op == kStridedSlice);
-  if (source.is("Slice") || is_own_slice)
+  if (has_trait(source, Trait::slice) && !is_static_slice(source))
     return !gpu::is_padded(node, 1) && gpu::slice_at_bounds(node, sizes);
   if (source.is("TopK")) return gpu::top_k_at_bound(node, sizes);
   return is_padded && gpu::carry_padding(node);
 } catch (const Undetermined&) {
+  return false;
+} catch (const ExprOverflow&) {
   return false;
 } catch (const CannotRun&) {
   return false;  // at the bounds, which says nothing of the true sizes

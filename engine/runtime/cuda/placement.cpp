@@ -21,13 +21,6 @@ const TunedKernel* find_device_op(const Node& node) {
   return find_kernel(kOps, node);
 }
 
-bool has_empty_input(const Lowering& node) {
-  for (size_t index = 0; index < node.op.input_count(); ++index) {
-    if (node.op.has_input(index) && element_count(node.input_dims(index)) == 0) return true;
-  }
-  return false;
-}
-
 /// Whether all of the node's tensors could be shapes, bounds or conditions on them.
 bool computes_sizes(Lowering& node) {
   const auto is_short_list = [](const Type& type) {
@@ -56,8 +49,7 @@ bool try_device_op(Lowering& node, const TunedKernel& op) {
     return true;
   }
   if (!node.op.has_output(0) && !node.op.node().is("TopK")) return false;
-  // As with the tuned kernels, the special cases of empty operands are left to the plain ones.
-  return (!has_empty_input(node) || node.op.node().is("Concat")) && op(node);
+  return !has_empty_operand(node) && op(node);
 }
 
 }  // namespace

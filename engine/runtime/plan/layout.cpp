@@ -84,10 +84,10 @@ Layout Layout::permuted(std::span<const size_t> order) const {
   return result;
 }
 
-Layout Layout::swapped_with_last(size_t axis) const {
+Layout Layout::swapped(size_t axis, size_t other) const {
   Layout result = *this;
-  std::swap(result.dims[axis], result.dims.back());
-  std::swap(result.strides[axis], result.strides.back());
+  std::swap(result.dims[axis], result.dims[other]);
+  std::swap(result.strides[axis], result.strides[other]);
   return result;
 }
 

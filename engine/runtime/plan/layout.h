@@ -32,8 +32,7 @@ struct Layout {
   Layout sliced(size_t axis, int64_t start, int64_t count, int64_t step = 1) const;
   /// Axis `i` of the result is axis `order[i]` of this.
   Layout permuted(std::span<const size_t> order) const;
-  /// Swaps `axis` with the last one, which also undoes itself.
-  Layout swapped_with_last(size_t axis) const;
+  Layout swapped(size_t axis, size_t other) const;
   /// The axes that `is_last` marks go behind the others.
   Layout with_last(const std::vector<bool>& is_last) const;
   /// Only the axes in [first, last), the others held at index 0.

@@ -1,8 +1,8 @@
 #include "engine/runtime/plan/lowering.h"
 
 #include "engine/ops/concrete/kernel.h"
-#include "engine/runtime/cuda/placement.h"
 #include "engine/runtime/cpu/kernels.h"
+#include "engine/runtime/cuda/placement.h"
 
 namespace shapewright::exec {
 namespace {
@@ -10,11 +10,7 @@ namespace {
 bool lower_to_tuned_kernel(Lowering& node) {
   const TunedKernel* kernel = find_tuned_kernel(node.op.node());
   if (!kernel || !node.op.has_input(0) || !node.op.has_output(0)) return false;
-  // Empty tensors are where the special cases are, and where speed is no concern; but a cache starts empty.
-  for (size_t index = 0; index < node.op.input_count() && !node.op.node().is("Concat"); ++index) {
-    if (node.op.has_input(index) && element_count(node.input_dims(index)) == 0) return false;
-  }
-  return element_count(node.op.output_dims(0)) > 0 && (*kernel)(node);
+  return !has_empty_operand(node) && element_count(node.op.output_dims(0)) > 0 && (*kernel)(node);
 }
 
 void lower_to_plain_kernel(Lowering& node, Frame& frame) {
@@ -107,6 +103,13 @@ bool is_regular(ConcreteContext& op) {
       return false;
   }
   return true;
+}
+
+bool has_empty_operand(const Lowering& node) {
+  for (size_t index = 0; index < node.op.input_count() && !node.op.node().is("Concat"); ++index) {
+    if (node.op.has_input(index) && element_count(node.input_dims(index)) == 0) return true;
+  }
+  return false;
 }
 
 bool lower_to_views(Lowering& node) {

@@ -65,6 +65,9 @@ class Lowering {
 
 /// Whether every element of the node's tensors has an address, and every output a size.
 bool is_regular(ConcreteContext& op);
+/// Such a node is left to its plain kernel: empty tensors are where the special cases are, and speed is no
+/// concern. `Concat` does not count, because a cache starts empty.
+bool has_empty_operand(const Lowering& node);
 /// False unless the op only moves elements. The outputs stay on the side where the input is.
 bool lower_to_views(Lowering& node);
 

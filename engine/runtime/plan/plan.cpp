@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/ops/concrete/custom_kernel.h"
 #include "engine/ir/error.h"
 #include "engine/ir/inline.h"
+#include "engine/ops/concrete/custom_kernel.h"
+#include "engine/ops/op.h"
 #include "engine/ops/opaque.h"
 
 namespace shapewright::exec {
@@ -79,11 +80,11 @@ void Plan::classify(const Value& value) {
   if (facts.constant || !value.type.shape) return;
   // A fact about run-time data may fix its contents too, but only the nodes can check that fact.
   const Node* node = value.producer;
-  facts.is_of_sizes =
-      node && node->regions().empty() &&
-      (node->is("Shape") || node->is("Size") || std::ranges::all_of(node->inputs, [&](const Value* input) {
-         return !input || constant(*input) || values_[input->id].is_of_sizes;
-       }));
+  facts.is_of_sizes = node && node->regions().empty() &&
+                      (has_trait(*node, Trait::reads_only_shape) ||
+                       std::ranges::all_of(node->inputs, [&](const Value* input) {
+                         return !input || constant(*input) || values_[input->id].is_of_sizes;
+                       }));
   for (const Element& element : value.contents.value_or(Contents{})) {
     for (const Atom* symbol : element.numerator.symbols())
       facts.is_of_sizes = facts.is_of_sizes && std::ranges::count(input_sizes_, symbol) > 0;

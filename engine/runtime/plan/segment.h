@@ -123,7 +123,7 @@ struct Segment {
   } catch (const CannotRun& failure) {
     fail(*step.node, failure);
   }
-  // In gpu/replay.cpp:
+  // In cuda/replay.cpp:
   void run_with_device(Queue& queue, NodeTimes* times);
   Recording& recording();
   void launch(std::span<const Step> launches, Stretch& stretch, Queue& queue) const;

@@ -24,10 +24,6 @@ View SegmentBuilder::fixed(Tensor tensor, bool is_computed) {
   return view;
 }
 
-View SegmentBuilder::scalar(float value) {
-  return fixed(make_tensor(ElementType::float32, {}, std::as_bytes(std::span(&value, 1))));
-}
-
 View SegmentBuilder::input(const Value& value, const Datum& datum) {
   return new_block({Base::Kind::input, &value, datum.is_on_device}, datum.tensor.element, datum.tensor.dims);
 }

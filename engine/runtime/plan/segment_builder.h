@@ -1,8 +1,8 @@
 // Collects a segment's steps and the memory that they use, and gives each temporary its place in the arena.
 #pragma once
 
-#include "engine/runtime/plan/segment.h"
 #include "engine/runtime/cpu/threads.h"
+#include "engine/runtime/plan/segment.h"
 
 namespace shapewright::exec {
 
@@ -21,6 +21,8 @@ struct View {
   /// Bytes per element; 0 where several share a byte.
   int64_t width() const { return bit_width(element) / 8; }
   View with(Layout other) const { return {element, std::move(other), block}; }
+  /// Swaps `axis` with the last one, which also undoes itself.
+  View swapped_with_last(size_t axis) const { return with(layout.swapped(axis, layout.rank() - 1)); }
 };
 
 class SegmentBuilder {
@@ -45,7 +47,11 @@ class SegmentBuilder {
   View temporary(ElementType element, Dims dims);
   /// `is_computed` says that the segment alone keeps the tensor alive.
   View fixed(Tensor tensor, bool is_computed = true);
-  View scalar(float value);
+  template <class T>
+  View scalar(ElementType element, T value) {
+    return fixed(make_tensor(element, {}, std::as_bytes(std::span(&value, 1))));
+  }
+  View scalar(float value) { return scalar(ElementType::float32, value); }
   /// A tensor that the frame holds before the segment runs.
   View input(const Value& value, const Datum& datum);
 
@@ -54,7 +60,7 @@ class SegmentBuilder {
   void add(std::initializer_list<View> views, std::function<void(Operands)> run) {
     add(std::span(views.begin(), views.size()), std::move(run));
   }
-  // In gpu/transfers.cpp:
+  // In cuda/transfers.cpp:
   /// A step that queues work on the device. Views of fixed tensors are brought there.
   void add_launch(std::vector<View> views, std::function<void(Device&, const gpu::Memory&)> queue_work,
                   bool may_decline = false);

@@ -172,7 +172,10 @@ TEST_CASE("top-k with a k from the data, and all that follows it, wait once, for
       "picked = Gather(rows, at); y = ReduceMax(picked, [1], keepdims=0)",
       "picked = Gather(rows, at); y = Slice(picked, [1], [3], [1])",
       "picked = Gather(rows, at); y, _ = TopK(picked, [2])",
-      "some = Slice(order, [0], k); y = Gather(rows, some)");
+      "some = Slice(order, [0], k); y = Gather(rows, some)", "y = Size(best)", "y = Reshape(best, [-1, 1])",
+      "column = Unsqueeze(best, [1]); y = Expand(column, [2, 1, 3])", "y = CastLike(at, best)",
+      "picked = Gather(rows, at); y = ArgMax(picked, axis=1)",
+      "column = Unsqueeze(best, [1]); y = Mul(column, best)");
   CAPTURE(tail);
   Compared graph(R"((x: float32[n], rows: float32[n, 3], order: int64[n], least: float32[]) {
     above = Greater(x, least); ones = Cast(above, to=7); k = ReduceSum(ones); best, at = TopK(x, k)
@@ -197,11 +200,14 @@ TEST_CASE("top-k with a k from the data, and all that follows it, wait once, for
 
 TEST_CASE("an op that padding would mislead waits for the true size") {
   const std::string tail =
-      GENERATE("y = ReduceSum(best)", "y = Reshape(best, [-1, 1])", "y = Concat(best, best, axis=0)",
-               "y = Add(best, x)", "y = Gather(best, [-1])", "y = Size(best)", "y = Squeeze(best)",
-               "y = MatMul(best, best)", "y, _ = TopK(best, [1], largest=0)", "y = Pad(best, [1, 1])",
-               "y = Expand(best, [5])", "y = ArgMin(best)", "other = Slice(x, k, [9]); y = Add(other, best)",
-               "y = CumSum(best, 0, reverse=1)");
+      GENERATE("y = ReduceSum(best)", "y = Concat(best, best, axis=0)", "y = Add(best, x)",
+               "y = Gather(best, [-1])", "y = Squeeze(best)", "y = MatMul(best, best)",
+               "y, _ = TopK(best, [1], largest=0)", "y = Pad(best, [1, 1])", "y = Expand(best, [5])",
+               "y = ArgMin(best)", "other = Slice(x, k, [9]); y = Add(other, best)",
+               "y = CumSum(best, 0, reverse=1)", "at = Cast(best, to=7); y = Gather(best, at)",
+               "column = Unsqueeze(best, [1]); square = Sub(column, best); y = ReduceMax(square, [1])",
+               "wide = Expand(best, [2, 1]); y = Reshape(wide, [-1, 2])",
+               "wide = Expand(best, [2, 1]); y = Size(wide)", "y = Clip(x, best)", "y = Atan(best)");
   CAPTURE(tail);
   Compared graph("(x: float32[n], given: int64[1]) { k = Abs(given); best, _ = TopK(x, k) " + tail +
                  " return y }");

@@ -1,4 +1,4 @@
-// The element-wise kernel. Its functions mean what the plain kernels of engine/eval mean.
+// The element-wise kernel. Its functions mean what the plain kernels of engine/ops mean.
 #pragma once
 
 #include "engine/runtime/cuda/kernels/nest.h"

@@ -6,8 +6,6 @@
 namespace shapewright::exec::gpu {
 namespace {
 
-using Attributes = std::vector<std::pair<const char*, float>>;
-
 /// `views[0]` becomes the function of the others, computed as on elements of type `element`.
 void add_map(SegmentBuilder& steps, Function function, ElementType element, const std::vector<View>& views) {
   std::vector<Layout> layouts;
@@ -30,8 +28,7 @@ void add_map(SegmentBuilder& steps, Function function, ElementType element, cons
 /// Whether the node has `count` inputs, and the kernel can compute `function` on them.
 bool suits(Lowering& node, Function function, size_t count) {
   const ConcreteContext& op = node.op;
-  // Before opset 7, `axis` placed the second operand.
-  if (op.input_count() != count || op.has_attribute("axis")) return false;
+  if (op.input_count() != count || !broadcasts_as_numpy(node)) return false;
   for (size_t index = 0; index < count; ++index) {
     if (!op.has_input(index) || !is_number(op.element(index))) return false;
   }
@@ -39,16 +36,12 @@ bool suits(Lowering& node, Function function, size_t count) {
          (takes_integers(function) || is_float(op.element(0)));
 }
 
-/// An op that is `function` of its inputs and then of these attributes, which come with their defaults.
-TunedKernel mapped(Function function, size_t inputs, const Attributes& attributes = {}) {
+/// An op that is `function` of so many inputs, and then of so many attributes.
+TunedKernel mapped(Function function, size_t inputs, size_t parameters = 0) {
   return [=](Lowering& node) {
-    if (!suits(node, function, inputs) || (!attributes.empty() && !is_float(node.op.element(0))))
-      return false;
-    std::vector<View> views{node.output(0)};
-    for (size_t index = 0; index < inputs; ++index) views.push_back(node.input(index));
-    for (const auto& [name, fallback] : attributes)
-      views.push_back(node.steps.scalar(node.op.float_attribute(name, fallback)));
-    add_map(node.steps, function, node.op.element(function == Function::where ? 1 : 0), views);
+    if (!suits(node, function, inputs) || (parameters > 0 && !is_float(node.op.element(0)))) return false;
+    add_map(node.steps, function, node.op.element(function == Function::where ? 1 : 0),
+            map_operands(node, parameters));
     return true;
   };
 }
@@ -70,53 +63,33 @@ TunedKernel variadic(Function function) {
 }
 
 bool cast(Lowering& node) {
-  const ElementType to = node.op.results()[0].type.element;
-  if (to == node.op.element(0)) {
-    node.set_output(0, node.input(0));
-    return true;
-  }
-  if (!is_number(node.op.element(0)) || !is_number(to)) return false;
+  if (!is_number(node.op.element(0)) || !is_number(node.op.results()[0].type.element)) return false;
   add_map(node.steps, Function::identity, node.op.element(0), {node.output(0), node.input(0)});
   return true;
 }
 
-template <class T>
-View scalar(SegmentBuilder& steps, ElementType element, T value) {
-  return steps.fixed(make_tensor(element, {}, std::as_bytes(std::span(&value, 1))));
-}
-
 bool clip(Lowering& node) {
   const ElementType element = node.op.element(0);
-  if (!is_number(element) || node.op.opset() < 11) return false;
+  if (!is_number(element)) return false;
   // As in ONNX Runtime, a bound that is left out is the type's last finite value.
   const double last = element == ElementType::float16   ? 65504
                       : element == ElementType::float64 ? DBL_MAX
                                                         : FLT_MAX;
-  std::vector<View> bounds;
-  for (const size_t index : {1, 2}) {
-    if (node.op.has_input(index)) {
-      if (element_count(node.input_dims(index)) != 1 || node.op.element(index) != element) return false;
-      bounds.push_back(node.input(index));
-      bounds.back().layout = bounds.back().layout.axes(0, 0);
-    } else if (is_float(element)) {
-      bounds.push_back(scalar(node.steps, ElementType::float64, index == 1 ? -last : last));
-    } else {
-      bounds.push_back(scalar(node.steps, ElementType::int64, index == 1 ? kInt64Min : kInt64Max));
-    }
-  }
-  add_map(node.steps, Function::clip, element, {node.output(0), node.input(0), bounds[0], bounds[1]});
-  return true;
+  const auto bound = [&](double real, int64_t integer) {
+    return is_float(element) ? node.steps.scalar(ElementType::float64, real)
+                             : node.steps.scalar(ElementType::int64, integer);
+  };
+  const auto views = clip_operands(node, bound(-last, kInt64Min), bound(last, kInt64Max));
+  if (!views.empty()) add_map(node.steps, Function::clip, element, views);
+  return !views.empty();
 }
 
 bool modulo(Lowering& node) {
-  return mapped(node.op.int_attribute("fmod", 0) != 0 ? Function::remainder : Function::floored_remainder,
-                2)(node);
+  return mapped(is_truncating(node.op) ? Function::remainder : Function::floored_remainder, 2)(node);
 }
 
 bool gelu(Lowering& node) {
-  const std::string form = node.op.string_attribute("approximate", "none");
-  return (form == "none" || form == "tanh") &&
-         mapped(form == "tanh" ? Function::gelu_by_tanh : Function::gelu, 1)(node);
+  return mapped(uses_tanh(node.op) ? Function::gelu_by_tanh : Function::gelu, 1)(node);
 }
 
 using Named = std::pair<std::string_view, Function>;
@@ -157,35 +130,25 @@ constexpr auto kBinary = std::to_array<Named>({{"Add", Function::add},
                                                {"Sub", Function::subtract},
                                                {"Xor", Function::one_of}});
 
-const TunedKernels& elementwise_ops() {
-  static const TunedKernels kOps = [] {
-    TunedKernels ops{
-        {"Cast", cast},
-        {"CastLike", cast},
-        {"Clip", clip},
-        {"Elu", mapped(Function::elu, 1, {{"alpha", 1.0F}})},
-        {"Gelu", gelu},
-        {"HardSigmoid", mapped(Function::hard_sigmoid, 1, {{"alpha", 0.2F}, {"beta", 0.5F}})},
-        {"LeakyRelu", mapped(Function::sloped, 1, {{"alpha", 0.01F}})},
-        {"Max", variadic(Function::maximum)},
-        {"Min", variadic(Function::minimum)},
-        {"Mod", modulo},
-        {"Sum", variadic(Function::add)},
-        {"Where", mapped(Function::where, 3)},
-    };
-    for (const auto& [name, function] : kUnary) ops.emplace(name, mapped(function, 1));
-    for (const auto& [name, function] : kBinary) ops.emplace(name, mapped(function, 2));
-    return ops;
-  }();
-  return kOps;
-}
-
 }  // namespace
 
-bool is_elementwise(const Node& node) { return find_kernel(elementwise_ops(), node) != nullptr; }
-
 void add_elementwise_ops(TunedKernels& ops) {
-  ops.insert(elementwise_ops().begin(), elementwise_ops().end());
+  ops.insert({
+      {"Cast", cast},
+      {"CastLike", cast},
+      {"Clip", clip},
+      {"Elu", mapped(Function::elu, 1, 1)},
+      {"Gelu", gelu},
+      {"HardSigmoid", mapped(Function::hard_sigmoid, 1, 2)},
+      {"LeakyRelu", mapped(Function::sloped, 1, 1)},
+      {"Max", variadic(Function::maximum)},
+      {"Min", variadic(Function::minimum)},
+      {"Mod", modulo},
+      {"Sum", variadic(Function::add)},
+      {"Where", mapped(Function::where, 3)},
+  });
+  for (const auto& [name, function] : kUnary) ops.emplace(name, mapped(function, 1));
+  for (const auto& [name, function] : kBinary) ops.emplace(name, mapped(function, 2));
 }
 
 }  // namespace shapewright::exec::gpu

@@ -42,7 +42,7 @@ Dims spliced(Dims strides, size_t first, size_t last, size_t count) {
 
 bool gather(Lowering& node) {
   const size_t rank = node.input_dims(0).size();
-  const size_t axis = OpContext::axis(node.op.int_attribute("axis", 0), rank);
+  const size_t axis = gather_axis(node.op);
   if (gather_as_view(node, axis)) return true;
   if (!takes_indices(node, 1)) return false;
   const View data = node.input(0);
@@ -55,7 +55,7 @@ bool gather(Lowering& node) {
 }
 
 bool gather_nd(Lowering& node) {
-  const auto batch = static_cast<size_t>(node.op.int_attribute("batch_dims", 0));
+  const size_t batch = gather_batch_axes(node.op);
   const Dims& tuples = node.input_dims(1);
   if (!takes_indices(node, 1) || tuples.back() > Gather::kMostDepth ||
       !std::equal(tuples.begin(), tuples.begin() + batch, node.input_dims(0).begin()))
@@ -70,7 +70,7 @@ bool gather_nd(Lowering& node) {
 }
 
 bool gather_elements(Lowering& node) {
-  const size_t axis = OpContext::axis(node.op.int_attribute("axis", 0), node.input_dims(0).size());
+  const size_t axis = gather_axis(node.op);
   Dims limits = node.input_dims(0);
   limits[axis] = kInt64Max;
   if (!takes_indices(node, 1) || !std::ranges::equal(node.input_dims(1), limits, std::less_equal{}))

@@ -1,9 +1,9 @@
 // The ops that the device runs. Each is a TunedKernel that is called while the steps work on the device.
 #pragma once
 
+#include "engine/runtime/cpu/kernels.h"
 #include "engine/runtime/cuda/geometry.h"
 #include "engine/runtime/cuda/queue.h"
-#include "engine/runtime/cpu/kernels.h"
 
 namespace shapewright::exec::gpu {
 
@@ -12,9 +12,6 @@ void add_gather_ops(TunedKernels& ops);
 void add_reduction_ops(TunedKernels& ops);
 /// Also with `k` at its bound.
 bool top_k(Lowering& node);
-
-/// Whether the node's op is one of `add_elementwise_ops`.
-bool is_elementwise(const Node& node);
 
 /// Whether there is a device, and the node has not declined it.
 bool may_use_device(const Lowering& node);

@@ -1,7 +1,7 @@
 // Ops that work along some axes: softmax, norms, reductions and TopK. Each gets those axes as dense rows.
+#include "engine/ops/reduce/reduce.h"
 #include "engine/runtime/cuda/ops/ops.h"
 #include "engine/runtime/cuda/ops/shared_steps.h"
-#include "engine/ops/reduce/reduce.h"
 
 namespace shapewright::exec::gpu {
 namespace {
@@ -29,9 +29,7 @@ TunedKernel reduction(Reduction how) {
     constexpr int64_t kEnoughBlocks = 1024;
     const ElementType element = node.op.element(0);
     if (!is_number(element) || (how.after == After::square_root && !is_float(element))) return false;
-    const std::vector<bool> reduced = reduced_axes(node.op);
-    const View input = node.input(0);
-    View source = node.steps.dense(input.with(input.layout.with_last(reduced)));
+    View source = input_as_rows(node, reduced_axes(node.op));
     const View result = node.output(0);
     const int64_t length = source.size() / result.size();
     const int64_t parts = std::min(length / kLeastPart, kEnoughBlocks / result.size());
@@ -51,14 +49,11 @@ TunedKernel reduction(Reduction how) {
 bool find_best(Lowering& node) {
   const Dims& dims = node.input_dims(0);
   if (!is_number(node.op.element(0)) || dims.empty()) return false;
-  std::vector<bool> reduced(dims.size());
-  const size_t axis = OpContext::axis(node.op.int_attribute("axis", 0), dims.size());
-  reduced[axis] = true;
-  const View input = node.input(0);
-  const View source = node.steps.dense(input.with(input.layout.with_last(reduced)));
-  add_kernel(node.steps, {node.output(0), source},
-             {FindBest{rows_of(source, dims[axis]), Order(source.element, node.op.node().is("ArgMax")),
-                       node.op.int_attribute("select_last_index", 0) != 0}});
+  const ArgReduction form = arg_reduction(node.op);
+  const View source = input_as_rows(node, reduced_axes(node.op));
+  add_kernel(
+      node.steps, {node.output(0), source},
+      {FindBest{rows_of(source, dims[form.axis]), Order(source.element, form.largest), form.takes_last}});
   return true;
 }
 
@@ -96,11 +91,10 @@ View sorted(SegmentBuilder& steps, const View& keys, const View& places, int bit
 bool top_k(Lowering& node) {
   SegmentBuilder& steps = node.steps;
   if (!is_number(node.op.element(0))) return false;
-  const size_t axis = OpContext::axis(node.op.int_attribute("axis", -1), node.input_dims(0).size());
-  const View input = node.input(0);
-  const View source = steps.dense(input.with(input.layout.swapped_with_last(axis)));
+  const TopKAttributes form(node.op);
+  const View source = steps.dense(node.input(0).swapped_with_last(form.axis));
   const int64_t length = source.dims().back();
-  const Order order(source.element, node.op.int_attribute("largest", 1) != 0);
+  const Order order(source.element, form.largest);
   const auto row_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(source.size() / length - 1)));
   const bool with_row = row_bits > 0 && order.bits + row_bits <= 64;
   const View keys = steps.temporary(ElementType::uint64, {source.size()});
@@ -112,12 +106,12 @@ bool top_k(Lowering& node) {
     places = sorted(steps, keys, places, row_bits);
   }
   Dims dims = source.dims();
-  const int64_t k = dims.back() = node.op.output_dims(node.op.has_output(0) ? 0 : 1)[axis];
+  const int64_t k = dims.back() = node.op.output_dims(node.op.has_output(0) ? 0 : 1)[form.axis];
   const std::array results{steps.temporary(source.element, dims), steps.temporary(ElementType::int64, dims)};
   add_kernel(steps, {results[0], results[1], source, places},
              {TakeFirst{results[0].size(), length, k, static_cast<int>(source.width())}});
   for (size_t index = 0; const View& result : results) {
-    if (node.op.has_output(index)) node.set_output(index, result.with(result.layout.swapped_with_last(axis)));
+    if (node.op.has_output(index)) node.set_output(index, result.swapped_with_last(form.axis));
     ++index;
   }
   return true;

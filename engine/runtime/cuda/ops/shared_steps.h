@@ -5,7 +5,7 @@
 
 namespace shapewright::exec::gpu {
 
-/// As `add_product` in kernels/blas.h, once `a` and `b` are matrices that BLAS accepts.
+/// As `add_product` in cpu/blas.h, once `a` and `b` are matrices that BLAS accepts.
 void add_product(SegmentBuilder& steps, const View& c, View a, View b, float alpha, float beta);
 
 /// Over dense rows of `length`. `views` are the result and the rows, and for a norm the scale and any bias.
