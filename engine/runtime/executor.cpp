@@ -1,9 +1,9 @@
 #include "engine/runtime/executor.h"
 
+#include "engine/ir/error.h"
 #include "engine/ops/concrete/evaluate_node.h"
 #include "engine/runtime/containers.h"
 #include "engine/runtime/plan/prepare.h"
-#include "engine/ir/error.h"
 
 namespace shapewright::exec {
 namespace {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "engine/runtime/control_flow.h"
+#include "engine/runtime/cpu/threads.h"
 #include "engine/runtime/cuda/queue.h"
 #include "engine/runtime/plan/repetition.h"
-#include "engine/runtime/cpu/threads.h"
 
 namespace shapewright::exec {
 
@@ -65,7 +65,7 @@ class Executor {
   void run_in_full(std::span<const NamedDatum> inputs, const RunOptions& options);
   void bind(std::span<const NamedDatum> inputs);
   void run_graph(bool outputs_on_device);
-  // In gpu/run.cpp:
+  // In cuda/run.cpp:
   void run_with_device(std::span<const NamedDatum> inputs, const RunOptions& options);
   std::optional<Declined> attempt_with_device(bool outputs_on_device);
 

@@ -4,10 +4,10 @@
 
 #include <cstring>
 
-#include "engine/ops/concrete/exact_size.h"
-#include "engine/runtime/cuda/queue.h"
 #include "engine/ir/error.h"
+#include "engine/ops/concrete/exact_size.h"
 #include "engine/ops/context.h"
+#include "engine/runtime/cuda/queue.h"
 
 namespace shapewright::exec {
 

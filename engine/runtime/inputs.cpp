@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "engine/ir/error.h"
 #include "engine/ops/concrete/exact_size.h"
 #include "engine/runtime/cuda/queue.h"
-#include "engine/ir/error.h"
 
 namespace shapewright::exec {
 namespace {

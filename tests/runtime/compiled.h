@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/analysis/analysis.h"
-#include "engine/runtime/executor.h"
 #include "engine/formats/text/text.h"
+#include "engine/runtime/executor.h"
 
 namespace shapewright::exec {
 

@@ -5,8 +5,8 @@
 #include <future>
 #include <map>
 
-#include "engine/ops/concrete/evaluate_node.h"
 #include "engine/ir/error.h"
+#include "engine/ops/concrete/evaluate_node.h"
 #include "tests/runtime/allocation_count.h"
 #include "tests/runtime/compiled.h"
 #include "tests/runtime/portable_target.h"

@@ -1,8 +1,8 @@
 // Element-wise steps with broadcasting, which other kernels are made of too.
 #pragma once
 
-#include "engine/runtime/plan/segment_builder.h"
 #include "engine/runtime/cpu/simd/map.h"
+#include "engine/runtime/plan/segment_builder.h"
 
 namespace shapewright::exec {
 

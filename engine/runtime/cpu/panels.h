@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "engine/runtime/plan/loops.h"
 #include "engine/runtime/cpu/threads.h"
+#include "engine/runtime/plan/loops.h"
 
 namespace shapewright::exec {
 

@@ -1,8 +1,8 @@
 // The windows of a convolution or a pool, as strides over a padded copy of its input.
 #pragma once
 
-#include "engine/runtime/plan/segment_builder.h"
 #include "engine/ops/spatial/sliding_window.h"
+#include "engine/runtime/plan/segment_builder.h"
 
 namespace shapewright::exec {
 

@@ -182,7 +182,7 @@ bool carry_padding(Lowering& node) {
   if (source.is("GatherND") &&
       has_cell(std::span<const int>(node.cells(1)).first(gather_batch_axes(node.op))))
     return false;
-  if (is_pointwise && node.op.opset() < 7) return false;  // no definition says how those broadcast
+  if (is_pointwise && source.domain.empty() && node.op.opset() < 7) return false;  // broadcasts unchecked
   const auto cells = TrueSizes(node, aligns_inputs).output_cells();
   if (!cells) return false;
   node.output_cells = *cells;

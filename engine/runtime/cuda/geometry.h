@@ -2,8 +2,8 @@
 // knows.
 #pragma once
 
-#include "engine/runtime/plan/copy_plan.h"
 #include "engine/runtime/cuda/kernels/kernel.h"
+#include "engine/runtime/plan/copy_plan.h"
 
 namespace shapewright::exec::gpu {
 

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "engine/runtime/cuda/device.h"
 #include "engine/ir/error.h"
+#include "engine/runtime/cuda/device.h"
 
 #define SHAPEWRIGHT_QUOTED(name) #name
 #define SHAPEWRIGHT_NAME_OF(macro) SHAPEWRIGHT_QUOTED(macro)

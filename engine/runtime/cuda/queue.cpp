@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "engine/ir/error.h"
 #include "engine/runtime/cuda/geometry.h"
 #include "engine/runtime/plan/memory.h"
-#include "engine/ir/error.h"
 
 namespace shapewright::exec {
 

@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "engine/runtime/plan/copy_plan.h"
 #include "engine/runtime/cuda/device.h"
 #include "engine/runtime/cuda/kernels/memory.h"
+#include "engine/runtime/plan/copy_plan.h"
 
 namespace shapewright::exec {
 

@@ -1,7 +1,7 @@
 // The run of an executor that has a device. A kernel that meets bad data only says so. The run then starts
 // again with that node on the CPU, so an error has the CPU's very words and the device's very values.
-#include "engine/runtime/executor.h"
 #include "engine/ir/error.h"
+#include "engine/runtime/executor.h"
 
 namespace shapewright::exec {
 

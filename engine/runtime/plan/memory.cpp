@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "engine/runtime/cuda/device.h"
 #include "engine/ops/context.h"
+#include "engine/runtime/cuda/device.h"
 
 namespace shapewright::exec {
 namespace {

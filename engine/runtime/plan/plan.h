@@ -4,8 +4,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "engine/ops/concrete/datum.h"
 #include "engine/ir/model.h"
+#include "engine/ops/concrete/datum.h"
 
 namespace shapewright::exec {
 

@@ -2,8 +2,8 @@
 // the rest to steps.
 #pragma once
 
-#include "engine/runtime/plan/segment.h"
 #include "engine/runtime/cpu/threads.h"
+#include "engine/runtime/plan/segment.h"
 
 namespace shapewright::exec {
 

@@ -1,7 +1,7 @@
 #include "engine/runtime/plan/segment.h"
 
-#include "engine/runtime/cuda/queue.h"
 #include "engine/ir/error.h"
+#include "engine/runtime/cuda/queue.h"
 
 namespace shapewright::exec {
 

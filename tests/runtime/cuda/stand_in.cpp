@@ -15,9 +15,9 @@
 #include <utility>
 #include <vector>
 
+#include "engine/ir/error.h"
 #include "engine/runtime/cuda/device.h"
 #include "engine/runtime/cuda/kernels/kernel.h"
-#include "engine/ir/error.h"
 
 namespace shapewright::exec::gpu {
 namespace {

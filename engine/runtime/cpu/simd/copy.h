@@ -1,8 +1,8 @@
 // Carries out a copy plan on the CPU. No operand needs to be aligned.
 #pragma once
 
-#include "engine/runtime/plan/copy_plan.h"
 #include "engine/runtime/cpu/panels.h"
+#include "engine/runtime/plan/copy_plan.h"
 
 namespace shapewright::exec {
 

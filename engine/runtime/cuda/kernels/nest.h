@@ -1,8 +1,8 @@
 // A loop nest as a kernel walks it: each thread turns one flat index into the offsets of its operands.
 #pragma once
 
-#include "engine/runtime/plan/divisor.h"
 #include "engine/runtime/cuda/kernels/memory.h"
+#include "engine/runtime/plan/divisor.h"
 
 namespace shapewright::exec::gpu {
 

@@ -3,9 +3,9 @@
 
 #include <utility>
 
-#include "engine/runtime/cuda/module/launch.h"
-#include "engine/runtime/cuda/kernels/memory.h"
 #include "engine/ir/error.h"
+#include "engine/runtime/cuda/kernels/memory.h"
+#include "engine/runtime/cuda/module/launch.h"
 
 namespace shapewright::exec::gpu {
 namespace {

@@ -1,7 +1,7 @@
 #include <cub/block/block_reduce.cuh>
 
-#include "engine/runtime/cuda/module/launch.h"
 #include "engine/runtime/cuda/kernels/kernel.h"
+#include "engine/runtime/cuda/module/launch.h"
 
 namespace shapewright::exec::gpu {
 namespace {

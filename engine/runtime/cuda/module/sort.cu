@@ -1,7 +1,7 @@
 #include <cub/device/device_radix_sort.cuh>
 
-#include "engine/runtime/cuda/module/launch.h"
 #include "engine/runtime/cuda/kernels/memory.h"
+#include "engine/runtime/cuda/module/launch.h"
 
 namespace shapewright::exec::gpu {
 

@@ -1,7 +1,7 @@
+#include "engine/runtime/cpu/blas.h"
 #include "engine/runtime/cuda/kernels/memory.h"
 #include "engine/runtime/cuda/ops/shared_steps.h"
 #include "engine/runtime/cuda/queue.h"
-#include "engine/runtime/cpu/blas.h"
 
 namespace shapewright::exec::gpu {
 namespace {
