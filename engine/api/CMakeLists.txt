@@ -1,7 +1,7 @@
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 # Our own tools link this archive, so that they start without loading a library of ours.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp verbs/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp editing/*.cpp verbs/*.cpp)
 add_library(shapewright_api STATIC ${sources})
 shapewright_configure(shapewright_api)
 target_compile_definitions(shapewright_api PRIVATE SHAPEWRIGHT_VERSION="${PROJECT_VERSION}")

@@ -44,8 +44,11 @@ class Change {
  public:
   Change(State& state, ir::Region& region) : state_(state), model_(*state.model), region_(region) {
     if (state.is_changing) throw Error("a shape function cannot change its graph");
-    if (!is_main() && !state.open_regions.contains(&region))
-      throw Error("a subgraph cannot change once a node holds it");
+    if (!is_editing(state)) require_unheld();
+    if (state.edits && !is_main()) {
+      prepare(state, region, Need::shapes);
+      state.scope(region);  // throws if it never runs
+    }
     if (state.interface.empty()) {
       for (ir::Value* input : model_.graph->inputs) state.interface.emplace(input->name, input);
       for (ir::Value* output : model_.graph->outputs()) state.interface.emplace(output->name, output);
@@ -65,12 +68,17 @@ class Change {
 
  private:
   bool is_main() const { return &region_ == model_.graph; }
+  void require_unheld() const {
+    if (!is_main() && !state_.open_regions.contains(&region_))
+      throw Error("a subgraph cannot change once a node holds it, other than through an Editor");
+  }
   std::string name_or_default(const std::string& name, std::string_view stem) const {
     return name.empty() ? fmt::format("{}_{}", stem, model_.value_ids()) : name;
   }
   void require_free(const std::string& name, const ir::Value* holder) const;
   void index(ir::Value& value) {
     if (!state_.names.empty()) state_.names.emplace(value.name, &value);
+    note_new_value(state_, value);
   }
   ir::Value* operand(const Value& handle) const;
   ir::Attribute::Data stored(const Attribute& attribute, ir::Node& node) const;
@@ -88,6 +96,7 @@ void Change::require_free(const std::string& name, const ir::Value* holder) cons
 }
 
 Value Change::input(const std::string& name, ir::Annotation annotation) {
+  require_unheld();
   const std::string chosen = name_or_default(name, "input");
   require_free(chosen, nullptr);
   if (is_main() && bit_width(annotation.element) == 0 && annotation.element != ir::ElementType::string)
@@ -115,13 +124,8 @@ ir::Value* Change::operand(const Value& handle) const {
   if (!handle) return nullptr;
   if (&Access::state(handle) != &state_) throw Error("a value belongs to another graph");
   ir::Value& value = Access::target(handle);
-  for (const ir::Region* region = &region_; region != value.region;) {
-    const auto outer = state_.open_regions.find(region);
-    if (outer == state_.open_regions.end())
-      throw Error(
-          fmt::format("'{}' belongs to a subgraph, and cannot be used here", ir::printable(value.name)));
-    region = outer->second;
-  }
+  if (state_.edits) prepare(state_, value, Need::edges);
+  require_visible(state_, value, region_);
   return &value;
 }
 
@@ -184,7 +188,7 @@ ir::Node& Change::add(std::string_view op, std::span<const Value> inputs,
           annotation_of(output.element, output.shape ? &*output.shape : nullptr);
     }
     if (state_.extensions) state_.bind_custom_op(node);
-    state_.analysis->extend(node);
+    infer_new_node(state_, node);
   } catch (...) {
     model_.opsets.resize(imports);
     withdraw(node);
@@ -196,6 +200,7 @@ ir::Node& Change::add(std::string_view op, std::span<const Value> inputs,
 }
 
 void Change::output(const Value& handle, const std::string& name) {
+  require_unheld();
   ir::Value* value = operand(handle);
   if (!value) throw Error("an output cannot be a null value");
   const std::string chosen = name.empty() ? value->name : name;
@@ -230,7 +235,7 @@ void Change::rename(ir::Value& value, const std::string& name) {
 
 template <class Work>
 decltype(auto) change(const Graph& graph, const Work& work) {
-  return with(graph, [&](State& state, ir::Region& region) {
+  return with<Need::edges>(graph, [&](State& state, ir::Region& region) {
     Change one(state, region);
     return work(one, state);
   });
@@ -306,8 +311,8 @@ Graph Graph::subgraph() {
 }
 
 void Value::set_name(const std::string& name) const {
-  with(*this,
-       [&](State& state, ir::Value& value) { Change(state, *state.model->graph).rename(value, name); });
+  with<Need::edges>(
+      *this, [&](State& state, ir::Value& value) { Change(state, *state.model->graph).rename(value, name); });
 }
 
 }  // namespace sw

@@ -15,6 +15,7 @@ struct Rule;
 namespace sw::detail {
 
 using ir::Expr;
+class Edits;
 
 /// What a Context holds. It never changes once it is shared.
 struct Extensions {
@@ -79,6 +80,8 @@ struct State : std::enable_shared_from_this<State> {
   /// The graph that this one was optimized from, and for each value id here its value there.
   std::shared_ptr<State> source;
   std::vector<ir::Value*> originals;
+  /// The steps that editors had taken in it.
+  std::map<std::string, size_t, std::less<>> source_steps;
 
   /// A node that was appended taught its facts at once, and may have turned out dead since.
   bool has_grown = false;
@@ -90,6 +93,9 @@ struct State : std::enable_shared_from_this<State> {
   std::unordered_map<std::string, ir::Value*> interface;
   /// Filled at the first `find`. An entry may be stale.
   std::unordered_multimap<std::string, ir::Value*> names;
+
+  /// Null until the first `Editor`.
+  std::shared_ptr<Edits> edits;
 
   std::recursive_mutex mutex;
   bool is_changing = false;
@@ -133,12 +139,30 @@ struct Access {
   }
 };
 
+/// What a call reads of an edited graph.
+enum class Need { name, edges, shapes };
+
+// In editing/editor.cpp.
+/// Each throws Error if an edit has removed it, and infers the graph again if the shapes need that.
+void prepare(State& state, const ir::Value& value, Need need);
+void prepare(State& state, const ir::Node& node, Need need);
+void prepare(State& state, const ir::Region& region, Need need);
+/// Whether a step is open.
+bool is_editing(const State& state);
+void infer_new_node(State& state, ir::Node& node);
+void note_new_value(State& state, ir::Value& value);
+/// How many of each name were committed.
+std::map<std::string, size_t, std::less<>> own_steps(const State& state);
+/// Throws Error unless `value` is of `region` or of one around it.
+void require_visible(const State& state, const ir::Value& value, const ir::Region& region);
+
 /// Calls `work(state, target)` for a handle, with the graph held and the engine's errors translated.
-template <class Kind, class Work>
+template <Need kNeed = Need::shapes, class Kind, class Work>
 decltype(auto) with(const Kind& handle, const Work& work) try {
   State& state = Access::state(handle);
   const auto held = hold(state);
   state.infer_if_put_off();
+  if (kNeed != Need::name && state.edits) prepare(state, Access::target(handle), kNeed);
   return work(state, Access::target(handle));
 } catch (...) {
   rethrow_as_public();

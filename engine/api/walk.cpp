@@ -78,11 +78,11 @@ std::vector<Attribute> detail::attributes_of(State& state, const ir::Node& node)
 }
 
 size_t Value::id() const {
-  return with(*this, [](State& /*state*/, const ir::Value& value) { return value.id; });
+  return with<Need::name>(*this, [](State& /*state*/, const ir::Value& value) { return value.id; });
 }
 
 std::string Value::name() const {
-  return with(*this, [](State& /*state*/, const ir::Value& value) { return value.name; });
+  return with<Need::name>(*this, [](State& /*state*/, const ir::Value& value) { return value.name; });
 }
 
 ElementType Value::element() const {
@@ -128,12 +128,12 @@ std::optional<Tensor> Value::constant() const {
 }
 
 Node Value::producer() const {
-  return with(*this,
-              [](State& state, const ir::Value& value) { return Access::handle(state, value.producer); });
+  return with<Need::edges>(
+      *this, [](State& state, const ir::Value& value) { return Access::handle(state, value.producer); });
 }
 
 std::vector<Node> Value::users() const {
-  return with(*this, [](State& state, const ir::Value& value) {
+  return with<Need::edges>(*this, [](State& state, const ir::Value& value) {
     std::vector<ir::Node*> nodes;
     for (const ir::Use use : value.uses) {
       if (!ir::is_output(use)) nodes.push_back(use.node);
@@ -145,29 +145,31 @@ std::vector<Node> Value::users() const {
 }
 
 Value Value::origin() const {
-  return with(*this, [](const State& state, const ir::Value& value) {
+  return with<Need::edges>(*this, [](const State& state, const ir::Value& value) {
     const bool is_old = state.source && value.id < state.originals.size();
     return is_old ? Access::handle(*state.source, state.originals[value.id]) : Value();
   });
 }
 
 std::string Node::op() const {
-  return with(*this, [](State& /*state*/, const ir::Node& node) { return qualified_op(node); });
+  return with<Need::name>(*this, [](State& /*state*/, const ir::Node& node) { return qualified_op(node); });
 }
 
 std::string Node::name() const {
-  return with(*this, [](State& /*state*/, const ir::Node& node) { return node.name; });
+  return with<Need::name>(*this, [](State& /*state*/, const ir::Node& node) { return node.name; });
 }
 
 std::vector<Value> Node::inputs() const {
-  return with(*this, [](State& state, const ir::Node& node) { return handles(state, node.inputs); });
+  return with<Need::edges>(*this,
+                           [](State& state, const ir::Node& node) { return handles(state, node.inputs); });
 }
 
 std::vector<Value> Node::outputs() const {
-  return with(*this, [](State& state, const ir::Node& node) { return handles(state, node.outputs); });
+  return with<Need::edges>(*this,
+                           [](State& state, const ir::Node& node) { return handles(state, node.outputs); });
 }
 
-std::vector<Attribute> Node::attributes() const { return with(*this, attributes_of); }
+std::vector<Attribute> Node::attributes() const { return with<Need::edges>(*this, attributes_of); }
 
 std::string Node::why_opaque() const {
   return with(*this, [](const State& state, const ir::Node& node) {
@@ -176,19 +178,22 @@ std::string Node::why_opaque() const {
 }
 
 std::vector<Value> Graph::inputs() const {
-  return with(*this, [](State& state, const ir::Region& region) { return handles(state, region.inputs); });
+  return with<Need::edges>(
+      *this, [](State& state, const ir::Region& region) { return handles(state, region.inputs); });
 }
 
 std::vector<Value> Graph::outputs() const {
-  return with(*this, [](State& state, const ir::Region& region) { return handles(state, region.outputs()); });
+  return with<Need::edges>(
+      *this, [](State& state, const ir::Region& region) { return handles(state, region.outputs()); });
 }
 
 std::vector<Node> Graph::nodes() const {
-  return with(*this, [](State& state, const ir::Region& region) { return handles(state, region.nodes); });
+  return with<Need::edges>(
+      *this, [](State& state, const ir::Region& region) { return handles(state, region.nodes); });
 }
 
 Value Graph::find(const std::string& name) const {
-  return with(*this, [&](State& state, const ir::Region& region) {
+  return with<Need::edges>(*this, [&](State& state, const ir::Region& region) {
     const auto listed = state.interface.find(name);
     if (listed != state.interface.end() && listed->second->region == &region)
       return Access::handle(state, listed->second);
@@ -206,8 +211,8 @@ Value Graph::find(const std::string& name) const {
 }
 
 int64_t Graph::opset(std::string_view domain) const {
-  return with(*this,
-              [&](const State& state, const ir::Region& /*region*/) { return state.model->opset(domain); });
+  return with<Need::name>(
+      *this, [&](const State& state, const ir::Region& /*region*/) { return state.model->opset(domain); });
 }
 
 }  // namespace sw

@@ -20,7 +20,8 @@ enum class Tag : uint64_t {
   expression,
   shape_call,
   kernel_call,
-  executor
+  executor,
+  editor
 };
 
 template <Tag kOwn>

@@ -64,6 +64,7 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
     state.warnings = ir::annotate_and_warn(*result.analysis);
     state.keep_as_declared();  // what was assumed is now in the input types and the metadata
     report = make_report(result);
+    for (const auto& [name, count] : state.source_steps) report.steps[name] += count;
     report.warnings = *state.warnings;
     if (options.require_static) require_static(report, *result.analysis);
     if (original) report.checked = compare(*original, *state.copy(), options.check_with, options.progress);
@@ -107,6 +108,7 @@ Optimized detail::optimize_copy(const Graph& graph, const OptimizeOptions& optio
     source->require_weights("optimizing");
     twin = source->copy();
     twin->source = source->shared_from_this();
+    twin->source_steps = own_steps(*source);
   }
   return run_pipeline(*twin, wants_check(options) ? copy_to_run(graph).get() : nullptr, options, listener);
 }

@@ -111,6 +111,7 @@ void bind_parts(nb::module_& module) {
       .def_prop_ro("outputs", [](const Node& node) { return or_none_each(node.outputs()); })
       .def_prop_ro("attributes", [](const Node& node) { return python::dict_of(node.attributes()); })
       .def_prop_ro("slice", &Node::slice)
+      .def_prop_ro("is_removed", &Node::is_removed)
       .def_prop_ro("why_opaque", &Node::why_opaque)
       .def("__repr__", [](const Node& node) { return "Node(" + node.op() + ", '" + node.name() + "')"; });
 }
@@ -214,5 +215,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_context(module);
   bind_parts(module);
   bind_graph(module);
+  bind_editor(module);
   bind_verbs(module);
 }

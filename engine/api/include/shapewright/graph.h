@@ -72,6 +72,8 @@ class SW_API Node : public detail::Handle {
   std::optional<StaticSlice> slice() const;
   /// What is not known about the node's version or attributes, so that it is left alone. Mostly empty.
   std::string why_opaque() const;
+  /// Whether an `Editor` has taken it out of the graph. Only its op and its name can then be asked for.
+  bool is_removed() const;
 };
 
 struct GraphOptions {
