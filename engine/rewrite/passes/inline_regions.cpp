@@ -3,6 +3,7 @@
 #include "engine/analysis/scalar.h"
 #include "engine/ir/inline.h"
 #include "engine/ir/values.h"
+#include "engine/ops/op.h"
 #include "engine/rewrite/passes/passes.h"
 
 namespace shapewright {
@@ -44,7 +45,7 @@ class CallInliner {
     unlocks_[function] = false;
     bool sizes = false;
     for_each_node(*function->body, [&](const Node& node) {
-      sizes = sizes || unlocks(model_.callee(node), depth + 1) || node.is("Shape") || node.is("Size") ||
+      sizes = sizes || unlocks(model_.callee(node), depth + 1) || has_trait(node, Trait::reads_only_shape) ||
               (node.is("Slice") && !node.inputs.empty() &&
                std::any_of(node.inputs.begin() + 1, node.inputs.end(), is_computed));
     });
