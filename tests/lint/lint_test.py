@@ -51,6 +51,8 @@ def test_layer_check(tmp_path, source, include, fault):
         ("engine/rewrite/passes/a.cpp", "shapewright::erase_node(node);", True),
         ("engine/rewrite/rules/a.cpp", "editor.model().new_node(region, nullptr, op);", True),
         ("engine/rewrite/passes/a.cpp", "editor.set_input(node, 0, value);", False),
+        ("engine/api/editing/a.cpp", "ir::erase_node(node);", True),
+        ("engine/api/editing/a.cpp", "void Edits::set_input(Node& node) {", False),
         ("engine/rewrite/editor/a.cpp", "set_input(node, 0, value);", False),
     ],
 )

@@ -34,8 +34,9 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 # These change a graph only through the editor, and so call none of the functions of engine/ir that do.
 EDITOR, EDITOR_USERS = "engine/rewrite/editor/", ("engine/rewrite/", "engine/api/editing/")
 MUTATOR = re.compile(
-    r"(?:(?<![.>\w])|(?=new_))(add_input|set_inputs?|replace_uses|move_node|erase_node|sort_nodes|instantiate"
-    r"|discard|dissolve|inline_calls?|new_(?:node|value|output|region))\("
+    r"(?:(?<![.>\w:])(?<!void )|(?<=ir::)|(?<=shapewright::)|\b(?=new_))"  # no member, no declaration
+    r"(add_input|set_inputs?|replace_uses|move_node|erase_node|sort_nodes|instantiate|discard|dissolve"
+    r"|inline_calls?|new_(?:node|value|output|region))\("
 )
 
 

@@ -50,7 +50,7 @@ void Edits::bring_before(const ir::Value& value, std::vector<ir::Use>& uses, boo
     if (node && places_.of(*node) >= limit && is_source.insert(node).second) sources.push_back(node);
   };
   reach(value);
-  for (size_t next = 0; next < sources.size(); ++next) for_each_read(*sources[next], reach);
+  for (size_t next = 0; next < sources.size();) for_each_read(*sources[next++], reach);
   std::erase_if(uses, [&](ir::Use use) {
     const ir::Node* reader = lifted(use.node, region);
     if (!is_source.contains(reader) || (spares_new_nodes && reader->id >= first_node_))
@@ -258,8 +258,8 @@ void Edits::cancel() {
       return true;
     });
     // Only what the step made goes, and not an older node that it was the one to read.
-    for (auto made = made_.rbegin(); made != made_.rend(); ++made) {
-      ir::Value& value = **made;
+    for (size_t left = made_.size(); left > 0; --left) {
+      ir::Value& value = *made_[left - 1];
       if (!value.region || !value.uses.empty() || is_input(value)) continue;
       if (!value.producer) editor_.erase_initializer(value);
       if (value.producer && !is_used(*value.producer)) erase(*value.producer);

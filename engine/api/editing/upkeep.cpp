@@ -151,7 +151,7 @@ void Upkeep::revive(const ir::Value& value) {
     if (dead_.erase(operand.producer) > 0) found.push_back(operand.producer);
   };
   reach(value);
-  for (size_t next = 0; next < found.size(); ++next) for_each_read(*found[next], reach);
+  for (size_t next = 0; next < found.size();) for_each_read(*found[next++], reach);
   // An outer region is older than those in it.
   std::ranges::sort(found, {},
                     [&](const ir::Node* node) { return std::pair(node->region->id, places_.of(*node)); });
