@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <type_traits>
@@ -102,6 +103,62 @@ void load_floats(Chunk<const std::byte> from, ElementType type, double* values) 
   }
 }
 
+// Whole weights pass between float32 and the 16-bit floats, so those have loops without a branch. They give
+// the same bits as the general way.
+constexpr uint32_t kSign = 0x8000'0000;
+constexpr uint32_t kInfinity = 0x7F80'0000;
+constexpr uint32_t kNan = 0x7FC0'0000;
+constexpr uint32_t kBetweenBiases = (127 - 15) << 23;
+/// A subnormal float16 has the last place of 0.5 in float32, so adding that rounds and shifts it.
+constexpr float kAligner = 0.5F;
+
+uint32_t pick(bool condition, uint32_t a, uint32_t b) { return b ^ ((a ^ b) & (condition ? ~0U : 0U)); }
+
+uint32_t from_float16(uint32_t code) {
+  const uint32_t rest = code & 0x7FFF;
+  const float subnormal = std::bit_cast<float>(std::bit_cast<uint32_t>(kAligner) | rest) - kAligner;
+  const uint32_t finite =
+      pick(rest < 0x400, std::bit_cast<uint32_t>(subnormal), (rest << 13) + kBetweenBiases);
+  return (code << 16 & kSign) | pick(rest < 0x7C00, finite, pick(rest == 0x7C00, kInfinity, kNan));
+}
+
+uint32_t to_float16(uint32_t bits) {
+  const uint32_t rest = bits & ~kSign;
+  const uint32_t subnormal =
+      std::bit_cast<uint32_t>(std::bit_cast<float>(rest) + kAligner) - std::bit_cast<uint32_t>(kAligner);
+  const uint32_t normal = (rest - kBetweenBiases + 0xFFF + (rest >> 13 & 1)) >> 13;
+  const uint32_t finite = pick(rest < kBetweenBiases + (1 << 23), subnormal, normal);
+  return (bits & kSign) >> 16 | pick(rest > kInfinity, 0x7E00, pick(finite < 0x7C00, finite, 0x7C00));
+}
+
+uint32_t from_bfloat16(uint32_t code) {
+  const uint32_t bits = code << 16;
+  return pick((bits & ~kSign) > kInfinity, (bits & kSign) | kNan, bits);
+}
+
+uint32_t to_bfloat16(uint32_t bits) {
+  return pick((bits & ~kSign) > kInfinity, (bits & kSign) | kNan, bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
+/// One whole chunk. Its fixed length and local arrays let the compiler use vectors.
+template <class From, class To, uint32_t (*kRecode)(uint32_t)>
+void recode(const std::byte* from, std::byte* to) {
+  std::array<From, kChunk> in;
+  std::array<To, kChunk> out;
+  std::memcpy(in.data(), from, sizeof in);
+  for (int64_t index = 0; index < kChunk; ++index) out[index] = static_cast<To>(kRecode(in[index]));
+  std::memcpy(to, out.data(), sizeof out);
+}
+
+auto recoder(ElementType from, ElementType to) -> void (*)(const std::byte*, std::byte*) {
+  using enum ElementType;
+  if (from == float16 && to == float32) return recode<uint16_t, uint32_t, from_float16>;
+  if (from == bfloat16 && to == float32) return recode<uint16_t, uint32_t, from_bfloat16>;
+  if (from == float32 && to == float16) return recode<uint32_t, uint16_t, to_float16>;
+  if (from == float32 && to == bfloat16) return recode<uint32_t, uint16_t, to_bfloat16>;
+  return nullptr;
+}
+
 void convert_chunk(Chunk<const std::byte> from, ElementType from_type, Chunk<std::byte> to,
                    ElementType to_type, Rounding rounding) {
   if (is_float(from_type)) {
@@ -131,7 +188,10 @@ void convert(const std::byte* from, ElementType from_type, std::byte* to, Elemen
              Rounding rounding) {
   const int from_bits = bit_width(from_type);
   const int to_bits = bit_width(to_type);
-  for (int64_t first = 0; first < count; first += kChunk) {
+  int64_t first = 0;
+  for (const auto quick = recoder(from_type, to_type); quick && first + kChunk <= count; first += kChunk)
+    quick(from + first / 8 * from_bits, to + first / 8 * to_bits);
+  for (; first < count; first += kChunk) {
     const int64_t length = std::min(kChunk, count - first);
     convert_chunk({from + first / 8 * from_bits, from_bits, length}, from_type,
                   {to + first / 8 * to_bits, to_bits, length}, to_type, rounding);
