@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "engine/analysis/facts/computed_scales.h"
 #include "engine/analysis/facts/index_bounds.h"
 #include "engine/analysis/facts/inputs.h"
 #include "engine/analysis/inference_context.h"
@@ -98,6 +99,9 @@ void Analysis::infer_op(Node& node, const Frame& frame, OpDefinition definition)
   InferenceContext op(*this, node, frame);
   std::string reason;
   try {
+    const Expr has_scales = scales_are_numbers(node, op.opset());
+    if (has_scales != 1 && !op.proves(has_scales)) note_gap();  // the next pass will know the quotients
+    op.require(has_scales, "a scale is 0 / 0");
     definition(op);
     if (node.is("Gather")) require_indices_in_range(op);
   } catch (const CannotRun& failure) {

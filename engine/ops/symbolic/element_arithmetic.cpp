@@ -170,6 +170,7 @@ Element ElementArithmetic::divide_by_symbol(const Element& a, const Element& b) 
   const Aligned both(a, b);
   if (precision_of(type_) < 24 || !op_.proves(ne(both.right, 0))) return {};
   if (const auto quotient = exact_div(both.left, both.right)) return nearest_to(Element::integer(*quotient));
+  if (const Element ratio = fixed_ratio(a, b); ratio.known()) return nearest_to(ratio);
   if (!fits(both.left, Limit::to_be_proved)) return {};
   return {2 * floor_div(both.left, both.right) + ne(floor_mod(both.left, both.right), 0), 2, true};
 }
@@ -325,6 +326,14 @@ Element round_of(const Element& a) {
 }
 
 Element sign_of(const Element& a) { return a.known() ? Element::integer(min(max(a.numerator, -1), 1)) : a; }
+
+Element fixed_ratio(const Element& a, const Element& b) {
+  if (!is_exact(a) || !is_exact(b) || a.numerator.is_constant() || b.numerator.is_constant()) return {};
+  const Aligned both(a, b);
+  const int64_t above = both.left.terms()[0].coefficient;
+  const int64_t below = both.right.terms()[0].coefficient;
+  return both.left * below == both.right * above ? fraction(above, below) : Element{};
+}
 
 Element minimum(const Element& a, const Element& b) {
   if (real_of(a) && real_of(b) && !(a.is_integer() && b.is_integer())) return real_of(a) < real_of(b) ? a : b;

@@ -52,6 +52,8 @@ Element ceiling_of(const Element& a);
 /// Halves go to the even neighbour.
 Element round_of(const Element& a);
 Element sign_of(const Element& a);
+/// `a / b` where `b` is not 0, if both are exact and vary, and their quotient does not.
+Element fixed_ratio(const Element& a, const Element& b);
 Element minimum(const Element& a, const Element& b);
 Element maximum(const Element& a, const Element& b);
 Element choose(const Element& condition, const Element& if_true, const Element& if_false);
