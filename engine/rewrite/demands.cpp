@@ -227,7 +227,8 @@ Demands::Demands(const Analysis& analysis) {
   }
   for_each_node(*model.graph, [&](Node& node) {
     if (analysis.scope(*node.region) && may_demand_more(node))
-      demands_.push_back({0, nest_of(*node.region), &node, UINT32_MAX, ""});
+      demands_.push_back({0, nest_of(*node.region), &node, UINT32_MAX, "", 0, false, 0,
+                          node.outputs.empty() ? nullptr : node.outputs[0]});
   });
 }
 
@@ -304,7 +305,10 @@ std::vector<Node*> Demands::nodes_to_keep() const {
       const bool is_known = contents && std::ranges::all_of(*contents, [](const Element& element) {
                               return element.known() && element.numerator.is_constant();
                             });
-      if (is_all || (left > 0 && !is_known))
+      const auto is_stored = [](const Value* input) { return !input || input->constant; };
+      const bool may_fold =
+          source.regions().empty() && !source.inputs.empty() && std::ranges::all_of(source.inputs, is_stored);
+      if (is_all || (left > 0 && !is_known && !may_fold))
         pending.emplace_back(&source, is_all || contents ? left : std::max(left - 1, 0));
     });
   }
@@ -369,7 +373,9 @@ bool Demands::are_met_by(Analysis& result) {
     const Scope* scope = result.scope(surviving(demand.regions));
     if (!scope) continue;  // it fails whenever it is reached
     if (demand.condition == 0) {
-      if (!stands(*demand.node, result) && demand.level == 0) is_met = !keep_more(demand) && is_met;
+      const bool was_folded = demand.result && demand.result->initializer;
+      if (!was_folded && !stands(*demand.node, result) && demand.level == 0)
+        is_met = !keep_more(demand) && is_met;
       continue;
     }
     const auto stated = in_result(demand.stated, result);

@@ -57,6 +57,7 @@ class Demands {
     size_t level = 0;  // how much is kept for it
     bool was_lost = false;
     Expr stated = 0;  // what the node asked for, from which `condition` follows under the earlier demands
+    const Value* result = nullptr;  // if that gets an initializer, the node has run on constants and passed
   };
 
   Node* given_node(const Node* node) const;

@@ -8,6 +8,7 @@
 #include "engine/ops/opaque.h"
 #include "engine/rewrite/passes/disputes/faulty_fusions.h"
 #include "engine/rewrite/passes/disputes/updates_in_place.h"
+#include "engine/rewrite/passes/folding/fold_constants.h"
 #include "engine/rewrite/passes/local_names.h"
 #include "engine/rewrite/passes/onnx_forms.h"
 #include "engine/rewrite/passes/passes.h"
@@ -42,10 +43,11 @@ void remove_unused_nodes(Editor& editor, bool keep_checks) {
 /// Runs the passes in turn until none has anything left to do.
 class Rounds {
  public:
-  Rounds(Editor& editor, const OptimizeOptions& options)
+  Rounds(Editor& editor, const OptimizeOptions& options, Folding& folding)
       : editor_(editor),
         journal_(editor.journal()),
         options_(options),
+        folding_(folding),
         forms_(editor.analysis()),
         failures_(editor.analysis()) {}
 
@@ -97,7 +99,7 @@ class Rounds {
     if (is_due(kTakeDecidedBranch.name)) take_decided_branches(editor_);
     if (is_due(kDropIdentity.name)) drop_identities(editor_);
     if (is_due(kFoldKnownContents.name)) fold_known_contents(editor_);
-    if (is_due(kFoldConstants.name) && fold_constants(editor_)) return infer_again();
+    if (is_due(kFoldConstants.name) && fold_constants(editor_, folding_)) return infer_again();
     if (is_due(kConstantReshapeTarget.name)) fix_reshape_targets(editor_);
     if (journal_.size() > steps) editor_.remove_dead_code();
     if (is_due(kMergeConstants.name)) merge_constants(editor_);
@@ -111,6 +113,7 @@ class Rounds {
   Editor& editor_;
   const Journal& journal_;
   const OptimizeOptions& options_;
+  Folding& folding_;
   SliceForms forms_;
   FailedMatches failures_;
   std::map<std::string_view, size_t> begun_at_;
@@ -118,7 +121,7 @@ class Rounds {
 
 /// Returns whether there is more to do: the nodes that were kept for a Loop's stack are free once nothing
 /// reads it.
-bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
+bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options, Folding& folding,
              std::span<Node* const> checks, std::span<const std::string> tensors) {
   Editor editor(analysis, journal, tensors);
   editor.keep(checks);
@@ -130,7 +133,7 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
   editor.keep(stacks.nodes);
   editor.keep(nodes_with_disputed_sizes(analysis.model()));
   expand_own_ops(editor, options.keep_static_slices);
-  Rounds(editor, options).run();
+  Rounds(editor, options, folding).run();
   fusions.part_new_pairs();
   settle_operands(editor);
   return !stacks.outputs.empty() && find_open_stacks(analysis).outputs.size() < stacks.outputs.size();
@@ -165,13 +168,14 @@ Demands demands_of(Analysis& analysis) {
 /// Rewrites until the result refuses what the original does. Returns whether `analysis` is then of the
 /// demands.
 bool rewrite_with_demands(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
-                          Demands& demands) {
+                          Folding& folding, Demands& demands) {
   bool is_fresh = false;
-  const auto attempt = [&](Journal& steps) {
+  const auto attempt = [&, budget = folding.budget](Journal& steps) {
+    folding.budget = budget;
     const std::vector<Node*> checks = demands.nodes_to_keep();
     std::vector<std::string> tensors = options.keep;
     for (const Value* value : demands.checked_values()) tensors.push_back(value->name);
-    while (rewrite(analysis, steps, options, checks, tensors)) continue;
+    while (rewrite(analysis, steps, options, folding, checks, tensors)) continue;
     demands.add_later_ones(analysis);
     is_fresh = !demands.empty();
     if (is_fresh) analysis.infer_demands();
@@ -195,12 +199,12 @@ bool rewrite_with_demands(Analysis& analysis, Journal& journal, const OptimizeOp
 
 /// Much may have been kept on the way to a check that the result, taken as a model of its own, does not need.
 std::vector<KeptCheck> rewrite_and_keep_refusals(Analysis& analysis, Journal& journal,
-                                                 const OptimizeOptions& options) {
+                                                 const OptimizeOptions& options, Folding& folding) {
   Demands demands = demands_of(analysis);
   for (int turn = 1;; ++turn) {
     if (options.keep_checks) demands.keep_all();
     const size_t steps = journal.size();
-    if (!rewrite_with_demands(analysis, journal, options, demands)) return {};
+    if (!rewrite_with_demands(analysis, journal, options, folding, demands)) return {};
     demands.credit(analysis);
     Demands next(analysis);
     analysis.recall_stored_facts();
@@ -218,6 +222,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   Optimization result;
   result.before = take_census(model);
   Journal journal(options.disabled, options.stop_after, options.record);
+  const int64_t given_bytes = bytes_of_nodes(model);
   inline_sizing_calls(model, journal);
   separate_local_names(model, options.keep);
   AnalysisOptions inference = options.analysis;
@@ -226,10 +231,11 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   if (options.see_original) options.see_original(*result.analysis);
 
   prepare(*result.analysis, journal, options);
+  Folding folding = Folding::of(model, given_bytes, options.max_growth, options.exact);
   if (options.keep_refusals) {
-    result.kept_checks = rewrite_and_keep_refusals(*result.analysis, journal, options);
+    result.kept_checks = rewrite_and_keep_refusals(*result.analysis, journal, options, folding);
   } else {
-    while (rewrite(*result.analysis, journal, options, {}, options.keep)) continue;
+    while (rewrite(*result.analysis, journal, options, folding, {}, options.keep)) continue;
   }
   result.analysis->learn_all_facts();
   update_own_opset(model);
@@ -237,6 +243,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   result.after = take_census(model);
   result.steps = journal.counts();
   result.history = std::move(journal.history());
+  std::ranges::move(folding.misses, std::back_inserter(result.history.near_misses));
   result.offers = find_offers(*result.analysis, result.kept_checks);
   result.dynamic_slices = explain_dynamic_slices(*result.analysis);
   return result;

@@ -1,5 +1,6 @@
 // The passes that make one of two equal things: constants, nodes, and a tensor and its Identity.
 #include <algorithm>
+#include <cstring>
 
 #include "engine/ops/op.h"
 #include "engine/rewrite/passes/disputes/updates_in_place.h"
@@ -8,27 +9,24 @@
 namespace shapewright {
 namespace {
 
-/// Of a large constant only this much is hashed, and the rest is read only if two agree so far.
-constexpr size_t kHashedBytes = 256;
-
 bool quantizes(const Node& node) { return node.op.find("uantize") != std::string::npos; }
 
-bool are_equal(const Tensor& a, const Tensor& b) {
-  return a.element == b.element && a.dims == b.dims && a.strings == b.strings &&
-         std::ranges::equal(a.bytes, b.bytes);
-}
-
-size_t hash_of(const Tensor& tensor) {
-  const std::string_view bytes(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
-  return std::hash<std::string_view>()(bytes.substr(0, kHashedBytes)) + 31 * bytes.size() +
-         tensor.dims.size();
+/// The data are read only as far as two tensors agree, so most of a large weight stays on its disk.
+std::strong_ordering compare(const Tensor& a, const Tensor& b) {
+  const auto kind = [](const Tensor& tensor) {
+    return std::make_tuple(tensor.bytes.size(), tensor.element, std::cref(tensor.dims),
+                           std::cref(tensor.strings));
+  };
+  if (const auto order = kind(a) <=> kind(b); order != 0 || a.bytes.empty()) return order;
+  return a.bytes.data() == b.bytes.data() ? std::strong_ordering::equal
+                                          : std::memcmp(a.bytes.data(), b.bytes.data(), a.bytes.size()) <=> 0;
 }
 
 /// Floats are compared by their bits, since 0 and -0 differ.
 bool are_equal(const Attribute& a, const Attribute& b) {
   if (a.name != b.name || a.data.index() != b.data.index() || a.unparsed != b.unparsed) return false;
   if (const auto* tensor = std::get_if<std::shared_ptr<const Tensor>>(&a.data))
-    return are_equal(**tensor, *std::get<std::shared_ptr<const Tensor>>(b.data));
+    return compare(**tensor, *std::get<std::shared_ptr<const Tensor>>(b.data)) == 0;
   const auto bits = [](const Attribute& attribute) {
     if (const auto* list = std::get_if<std::vector<float>>(&attribute.data))
       return std::as_bytes(std::span(*list));
@@ -86,10 +84,9 @@ class ConstantMerger {
   }
 
  private:
-  /// Back ends tell a quantised weight's users apart by its name, and weights in other files stay unread.
+  /// Back ends tell a quantised weight's users apart by its name.
   bool may_merge(const Value& value) const {
-    return value.constant && !value.constant->external && !value.uses.empty() &&
-           !editor_.is_protected(value) && !is_overwritten(value) &&
+    return value.constant && !value.uses.empty() && !editor_.is_protected(value) && !is_overwritten(value) &&
            std::ranges::none_of(value.uses, [&](Use use) {
              return quantizes(*use.node) || is_output(use) || !editor_.analysis().scope(*use.node->region);
            });
@@ -97,21 +94,27 @@ class ConstantMerger {
 
   void consider(Value& value) {
     if (!may_merge(value)) return;
-    const size_t hash = hash_of(*value.constant);
-    const auto [begin, end] = seen_.equal_range(hash);
-    const auto first = std::find_if(begin, end, [&](const auto& entry) {
-      return encloses(*entry.second->region, *value.region) &&
-             are_equal(*entry.second->constant, *value.constant);
-    });
-    if (first == end) {
-      seen_.emplace(hash, &value);
+    // A region that does not enclose this one has been left for good.
+    Value*& first = seen_[value.constant.get()];
+    if (!first || !encloses(*first->region, *value.region)) {
+      first = &value;
       return;
     }
-    editor_.step(kMergeConstants, value, [&] { editor_.substitute(value, *first->second); });
+    editor_.step(kMergeConstants, value, [&] { editor_.substitute(value, *first); });
   }
 
+  /// ONNX Runtime reads lists of sizes only from the model itself, so none gives way to one in another file.
+  struct Order {
+    bool operator()(const Tensor* a, const Tensor* b) const {
+      const auto is_apart = [](const Tensor* list) {
+        return list->external && list->element == ElementType::int64;
+      };
+      return is_apart(a) != is_apart(b) ? is_apart(b) : compare(*a, *b) < 0;
+    }
+  };
+
   Editor& editor_;
-  std::unordered_multimap<size_t, Value*> seen_;
+  std::map<const Tensor*, Value*, Order> seen_;
 };
 
 }  // namespace

@@ -15,9 +15,6 @@ void take_decided_branches(Editor& editor);
 /// Makes a constant of each small value whose contents are the same in every run.
 void fold_known_contents(Editor& editor);
 
-/// Runs the nodes whose inputs are all constant. Returns whether inference could now know more.
-bool fold_constants(Editor& editor);
-
 /// Gives a `Reshape` a constant target wherever `0` and `-1` are proved to stand for its sizes.
 void fix_reshape_targets(Editor& editor);
 

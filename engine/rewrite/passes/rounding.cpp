@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <deque>
 
 #include "engine/ops/concrete/evaluate_node.h"
+#include "engine/ops/numbers/convert.h"
 #include "engine/ops/op.h"
 
 namespace shapewright {
@@ -18,12 +21,48 @@ constexpr std::string_view kWellRounded = " Exp Log Pow Reciprocal ";
 /// Sixteen times the spacing of float32.
 constexpr double kRelativeError = 0x1p-19;
 constexpr size_t kMostCornerInputs = 3;
+/// Bounds take many passes, so a result of more elements goes without.
+constexpr int64_t kMostBounded = int64_t{1} << 18;
 
 bool is_in(std::string_view list, const Node& node) {
   return list.find(" " + node.op + " ") != std::string_view::npos;
 }
 
 bool is_wide_float(ElementType type) { return type == ElementType::float32 || type == ElementType::float64; }
+bool is_half(ElementType type) { return type == ElementType::float16 || type == ElementType::bfloat16; }
+
+bool copies(const Node& node) {
+  const auto* reduction = node.attribute<std::string>("reduction");
+  return has_trait(node, kCopies) || (node.op.starts_with("Scatter") && (!reduction || *reduction == "none"));
+}
+
+Tensor converted(const Tensor& tensor, ElementType element) {
+  Tensor result;
+  result.element = element;
+  result.dims = tensor.dims;
+  eval::convert(tensor.bytes.data(), tensor.element, allocate_bytes(result), element, tensor.size());
+  return result;
+}
+
+/// A runtime may compute a chain of 16-bit floats in float32, and round only at its end. So there is a result
+/// only if it needs no rounding.
+std::optional<Tensor> unrounded_result(const Node& node, int64_t opset, std::vector<const Tensor*> operands) {
+  const ElementType half = operands[0]->element;
+  std::deque<Tensor> widened;
+  for (const Tensor*& operand : operands) {
+    if (operand && operand->element == half)
+      operand = &widened.emplace_back(converted(*operand, ElementType::float32));
+    else if (operand && is_float(operand->element))
+      return std::nullopt;
+  }
+  const Tensor wide = evaluate_node(node, opset, operands).at(0);
+  widened.clear();
+  Tensor narrow = converted(wide, half);
+  const Tensor back = converted(narrow, ElementType::float32);
+  if (!wide.bytes.empty() && std::memcmp(back.bytes.data(), wide.bytes.data(), wide.bytes.size()) != 0)
+    return std::nullopt;
+  return narrow;
+}
 
 template <class Function>
 Tensor mapped(const Tensor& tensor, const Function& function) {
@@ -46,7 +85,8 @@ bool keeps_its_signs(const Estimate* input) {
 /// The first output with each inexact input at either of its bounds. Empty if those do not enclose it.
 std::vector<Tensor> corners(const Node& node, int64_t opset, std::span<const Estimate* const> inputs) {
   const bool needs_signs = node.is("Div") || is_in(kWellRounded, node);
-  if (node.outputs.size() != 1 || !(needs_signs || has_trait(node, kCopies | Trait::monotone))) return {};
+  if (node.outputs.size() != 1 || !(needs_signs || copies(node) || has_trait(node, Trait::monotone)))
+    return {};
   std::vector<size_t> inexact;
   std::vector<const Tensor*> operands;
   for (const Estimate* input : inputs) {
@@ -77,7 +117,7 @@ Tensor bound(const std::vector<Tensor>& corners, double direction, double error)
 
 }  // namespace
 
-bool is_one_exact_pass(const Node& node) { return has_trait(node, kCopies | Trait::exact); }
+bool is_one_exact_pass(const Node& node) { return copies(node) || has_trait(node, Trait::exact); }
 
 bool cuts_floats(const Node& node, ElementType result) {
   if (has_trait(node, Trait::reads_only_shape)) return false;
@@ -93,16 +133,20 @@ std::optional<std::vector<Estimate>> estimate_node(const Node& node, int64_t ops
       !is_one_exact_pass(node) && !(is_in(kExactOnIntegers, node) && std::ranges::all_of(operands, is_whole));
   const bool is_exact =
       !rounds && std::ranges::all_of(inputs, [](const Estimate* input) { return !input || input->is_exact; });
+  const bool rounds_alike = is_exact && (copies(node) || node.op.starts_with("Cast"));
+  if (is_exact && !rounds_alike && operands[0] && is_half(operands[0]->element) && node.outputs.size() == 1 &&
+      node.outputs[0]->type.element == operands[0]->element) {
+    auto result = unrounded_result(node, opset, operands);
+    return result ? std::optional(std::vector<Estimate>{{std::move(*result)}}) : std::nullopt;
+  }
   std::vector<Estimate> outputs;
   for (Tensor& tensor : evaluate_node(node, opset, operands)) {
-    // A runtime may compute a chain of narrow floats in float32, and round only at its end.
-    const bool is_narrow = is_float(tensor.element) && !is_wide_float(tensor.element);
-    if (is_narrow && !(is_exact && (has_trait(node, kCopies) || node.op.starts_with("Cast"))))
-      return std::nullopt;
+    if (is_float(tensor.element) && !is_wide_float(tensor.element) && !rounds_alike) return std::nullopt;
     outputs.push_back({std::move(tensor), is_exact});
   }
   if (is_exact) return outputs;
-  const std::vector<Tensor> tried = corners(node, opset, inputs);
+  const std::vector<Tensor> tried =
+      outputs.at(0).value.size() <= kMostBounded ? corners(node, opset, inputs) : std::vector<Tensor>();
   for (Estimate& output : outputs) {
     if (cuts_floats(node, output.value.element) || !is_float(output.value.element)) {
       const auto agrees = [&](const Tensor& corner) {

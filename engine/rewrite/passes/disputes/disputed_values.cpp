@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <numeric>
 
 #include "engine/ops/concrete/concrete_context.h"
+#include "engine/ops/concrete/walk.h"
 #include "engine/ops/numbers/convert.h"
 #include "engine/ops/spatial/resize.h"
 #include "engine/ops/spatial/sliding_window.h"
@@ -38,7 +39,15 @@ std::vector<double> reals(const Tensor& tensor) {
 
 template <class Test>
 bool any_element(const Tensor& tensor, const Test& test) {
-  return std::ranges::any_of(reals(tensor), test);
+  std::array<double, 512> part;  // a weight is too large to be copied whole
+  const int64_t count = eval::is_number(tensor.element) ? tensor.size() : 0;
+  for (int64_t first = 0; first < count; first += std::ssize(part)) {
+    const int64_t length = std::min(std::ssize(part), count - first);
+    eval::convert(tensor.bytes.data() + first / 8 * bit_width(tensor.element), tensor.element,
+                  reinterpret_cast<std::byte*>(part.data()), ElementType::float64, length);
+    if (std::any_of(part.begin(), part.begin() + length, test)) return true;
+  }
+  return false;
 }
 
 double greatest_magnitude(const Tensor& tensor) {
@@ -113,9 +122,10 @@ bool scatters_twice(const OpContext& op) {
   const bool by_rows = op.node().is("ScatterND");
   const int64_t depth = by_rows ? indices.dims.back() : 1;
   if (depth == 0) return true;
-  std::set<std::vector<int64_t>> written;
+  std::vector<int64_t> written;
+  std::vector<int64_t> place(by_rows ? depth : std::ssize(dims));
+  const eval::Dims strides = eval::strides_of(dims);
   for (int64_t at = 0; at < indices.size(); at += depth) {
-    std::vector<int64_t> place(by_rows ? depth : std::ssize(dims));
     if (by_rows) {
       for (int64_t axis = 0; axis < depth; ++axis) place[axis] = from_front(at + axis, axis);
     } else {
@@ -124,9 +134,10 @@ bool scatters_twice(const OpContext& op) {
       const size_t axis = OpContext::axis(op.int_attribute("axis", 0), dims.size());
       place[axis] = from_front(at, axis);
     }
-    if (!written.insert(std::move(place)).second) return true;
+    written.push_back(std::inner_product(place.begin(), place.end(), strides.begin(), int64_t{0}));
   }
-  return false;
+  std::ranges::sort(written);
+  return std::ranges::adjacent_find(written) != written.end();
 }
 
 /// Where a scale is not the very ratio of the sizes, the two place the samples differently.
