@@ -4,7 +4,7 @@
 #include "engine/ir/copy.h"
 #include "engine/ir/order.h"
 #include "engine/ir/values.h"
-#include "engine/report/warnings.h"
+#include "engine/report/summary.h"
 
 namespace sw::detail {
 

@@ -1,9 +1,9 @@
 // Reading a graph: its values, nodes and attributes.
 #include <algorithm>
 
-#include "engine/analysis/facts/explain.h"
 #include "engine/api/state.h"
 #include "engine/ops/opaque.h"
+#include "engine/report/summary.h"
 
 namespace sw {
 
@@ -28,11 +28,7 @@ std::vector<Expr> restated(const State& state, const ir::Value& value, std::vect
 
 std::string why_no_shape(const State& state, const ir::Value& value) {
   if (!lacks_rank(value.type)) return "it is " + to_string(value.type);
-  if (value.region != state.model->graph) return "its rank is not known";
-  for (const ir::Explanation& explanation : ir::explain(*state.analysis, value.name)) {
-    if (explanation.value == &value) return explanation.why_no_rank;
-  }
-  return "its rank is not known";
+  return value.region == state.model->graph ? why_no_rank(*state.analysis, &value) : "its rank is not known";
 }
 
 void index_names(State& state, const ir::Region& region) {

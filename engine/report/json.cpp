@@ -5,8 +5,7 @@
 namespace sw {
 namespace {
 
-using shapewright::dump::Json;
-using shapewright::dump::list_of;
+using namespace shapewright::dump;
 
 Json size_json(const ShownSize& size) {
   return std::visit([](const auto& held) { return Json(held); }, size);
@@ -73,20 +72,16 @@ Json dimension_json(const Explanation::Dimension& dimension) {
           {"static_if", offer ? Json{{"assume", offer->assume}, {"size", offer->size}} : Json()}};
 }
 
-/// In ASCII, so that no name can speak to a terminal. A name that is not UTF-8 has its stray bytes replaced.
-std::string printed(const Json& json) {
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
-}
-
 }  // namespace
 
 std::string to_json(const std::vector<Explanation>& explanations) {
-  return printed(list_of(explanations, [](const Explanation& tensor) {
-    return Json{{"name", tensor.name},
-                {"type", tensor.type},
-                {"dimensions", list_of(tensor.dimensions, dimension_json)},
-                {"why_no_rank", tensor.why_no_rank.empty() ? Json() : Json(tensor.why_no_rank)}};
-  }));
+  return printed(2, list_of(explanations, [](const Explanation& tensor) {
+                   return Json{
+                       {"name", tensor.name},
+                       {"type", tensor.type},
+                       {"dimensions", list_of(tensor.dimensions, dimension_json)},
+                       {"why_no_rank", tensor.why_no_rank.empty() ? Json() : Json(tensor.why_no_rank)}};
+                 }));
 }
 
 std::string to_json(const Report& report) {
@@ -107,7 +102,7 @@ std::string to_json(const Report& report) {
   });
   for (const auto& [method, answers] : report.prover) json["prover"][method] = answers;
   json["tensors"] = list_of(report.tensors, tensor_json);
-  return printed(json);
+  return printed(2, json);
 }
 
 }  // namespace sw

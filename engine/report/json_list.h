@@ -15,4 +15,9 @@ Json list_of(const Items& items, const Convert& convert) {
   return list;
 }
 
+/// In ASCII, so that no name can speak to a terminal. A byte outside UTF-8 becomes U+FFFD.
+inline std::string printed(int indent, const Json& json) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
 }  // namespace shapewright::dump

@@ -1,32 +1,33 @@
 // The Report for a person.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <ranges>
 #include <set>
+#include <unordered_set>
 
 #include "engine/report/summary.h"
 #include "engine/report/visible.h"
-#include "engine/rewrite/computed_sizes.h"
 
 namespace shapewright {
 namespace {
 
 using sw::Report;
 
-/// A heading and its lines, or nothing if there are none. Lists stay short; `--json` has them whole.
-std::string section(std::string_view heading, const std::vector<std::string>& lines, size_t most = 12) {
-  if (lines.empty()) return "";
+/// A heading and a line for each item, or nothing if there are none. Lists stay short; `--json` has them
+/// whole.
+template <class Items, class Line = std::identity>
+std::string section(std::string_view heading, const Items& items, const Line& line = {}, size_t most = 12) {
+  if (items.empty()) return "";
   std::string text = fmt::format("{}\n", heading);
-  for (size_t index = 0; index < std::min(lines.size(), most); ++index) text += "  " + lines[index] + "\n";
-  if (lines.size() > most) text += fmt::format("  and {} more; --json lists them all\n", lines.size() - most);
+  for (const auto& item : items | std::views::take(std::min(items.size(), most)))
+    text += "  " + line(item) + "\n";
+  if (items.size() > most) text += fmt::format("  and {} more; --json lists them all\n", items.size() - most);
   return text;
 }
 
-std::vector<std::string> lines_of(const std::vector<Report::Fact>& conditions) {
-  std::vector<std::string> lines;
-  lines.reserve(conditions.size());
-  for (const auto& [fact, origin] : conditions) lines.push_back(fmt::format("{}, from {}", fact, origin));
-  return lines;
-}
+std::string fact_line(const Report::Fact& entry) { return entry.fact + ", from " + entry.origin; }
+std::string size_line(const Report::FreshSize& size) { return size.name + " is " + size.reason; }
 
 std::string interface(const Report& report) {
   std::vector<std::string> inputs;
@@ -48,21 +49,18 @@ std::string dimensions(const Report::Dimensions& counts) {
                                        counts.unranked_tensors == 1 ? "tensor has" : "tensors have"));
 }
 
+std::string stop_line(const Report::Stop& stop) {
+  const auto& [node, reason, unranked] = stop;
+  if (unranked.empty()) return node + ": " + reason;
+  return fmt::format("{}: {}; so '{}'{} no rank", node, reason, printable(unranked[0]),
+                     unranked.size() == 1 ? " has" : fmt::format(" and {} more have", unranked.size() - 1));
+}
+
 std::string findings(const Report& report) {
-  std::vector<std::string> symbols;
-  symbols.reserve(report.fresh_sizes.size());
-  for (const auto& symbol : report.fresh_sizes) symbols.push_back(symbol.name + " is " + symbol.reason);
-  std::vector<std::string> gaps;
-  for (const auto& [node, reason, unranked] : report.stops) {
-    gaps.push_back(fmt::format("{}: {}", node, reason));
-    if (unranked.empty()) continue;
-    gaps.back() +=
-        fmt::format("; so '{}'{} no rank", printable(unranked[0]),
-                    unranked.size() == 1 ? " has" : fmt::format(" and {} more have", unranked.size() - 1));
-  }
-  return section("requires", lines_of(report.requirements), SIZE_MAX) +
-         section("also relies on", lines_of(report.other_facts), 6) + section("fresh sizes", symbols) +
-         section("stopped at", gaps);
+  return section("requires", report.requirements, fact_line, SIZE_MAX) +
+         section("also relies on", report.other_facts, fact_line, 6) +
+         section("fresh sizes", report.fresh_sizes, size_line) +
+         section("stopped at", report.stops, stop_line);
 }
 
 std::string file_size(uint64_t bytes) {
@@ -88,10 +86,7 @@ std::string changed_ops(const Report& result) {
       by_change.emplace(std::max(before, after) - std::min(before, after),
                         fmt::format("{:<13} {} -> {}", printable(op), before, after));
   }
-  std::vector<std::string> lines;
-  lines.reserve(by_change.size());
-  for (const auto& [change, line] : by_change) lines.push_back(line);
-  return section("ops that changed", lines);
+  return section("ops that changed", by_change, [](const auto& entry) { return entry.second; });
 }
 
 std::string changes(const Report& result) {
@@ -100,14 +95,9 @@ std::string changes(const Report& result) {
                      result.before.dynamic_slices, result.after.dynamic_slices);
 }
 
-std::vector<std::string> remaining_slices(const Report& result) {
-  std::vector<std::string> lines;
-  lines.reserve(result.still_dynamic.size());
-  for (const Report::StillDynamic& slice : result.still_dynamic) {
-    lines.push_back(fmt::format("{}{}{}\n    {}: {}", slice.node, slice.slice.empty() ? "" : ": ",
-                                slice.slice, slice.run_time ? "run-time" : "symbolic", slice.reason));
-  }
-  return lines;
+std::string slice_line(const Report::StillDynamic& slice) {
+  return fmt::format("{}{}{}\n    {}: {}", slice.node, slice.slice.empty() ? "" : ": ", slice.slice,
+                     slice.run_time ? "run-time" : "symbolic", slice.reason);
 }
 
 std::string gains_of(const Report::Offer& offer) {
@@ -140,7 +130,7 @@ std::string kept_checks(const Report& result) {
   for (const auto& [node, fact, need] : result.kept_checks) {
     if (listed.insert(node).second) lines.push_back(node + " " + need);
   }
-  return section("kept, so that the result refuses the same sizes", lines, 6);
+  return section("kept, so that the result refuses the same sizes", lines, {}, 6);
 }
 
 std::string checked(const Report::Checked& inputs) {
@@ -151,11 +141,44 @@ std::string checked(const Report::Checked& inputs) {
       inputs.refused.empty() ? "" : fmt::format(", and neither gives any at {}", inputs.refused.size()));
 }
 
+/// A line for each node that reads a size at run time, and for each at which a size starts to depend on data
+/// or is lost. Dynamic slices are listed by `explain_dynamic_slices`. A size that an input's type names, and
+/// that the ops merely pass on, is not computed.
+std::vector<std::string> list_computed_sizes(const Analysis& analysis) {
+  std::vector<std::string> lines;
+  std::unordered_set<const Atom*> named;
+  const auto has_no_rank = [](const Value* value) { return value && lacks_rank(value->type); };
+  for_each_node(*analysis.model().graph, [&](const Node& node) {
+    if (!analysis.scope(*node.region)) return;
+    if (node.is("Shape") || node.is("Size")) {
+      const Value& tensor = *node.inputs[0];
+      lines.push_back(fmt::format("{} reads the shape of '{}', {}", describe(node), printable(tensor.name),
+                                  to_string(tensor.type)));
+    }
+    for (const Value* output : node.outputs) {
+      if (has_no_rank(output) && std::ranges::none_of(node.inputs, has_no_rank))
+        lines.push_back(
+            fmt::format("{}: the rank of '{}' is not known", describe(node), printable(output->name)));
+      if (!output || !output->type.shape) continue;
+      for (const Expr dim : *output->type.shape) {
+        for (const Atom* symbol : dim.symbols()) {
+          const SymbolOrigin& origin = analysis.symbols().origin(*symbol);
+          if (origin.kind == SymbolKind::input || !named.insert(symbol).second) continue;
+          lines.push_back(fmt::format("'{}' is {}, where {} is {}", printable(output->name),
+                                      to_string(output->type), to_string(Expr(*symbol)), describe(origin)));
+        }
+      }
+    }
+  });
+  return lines;
+}
+
 }  // namespace
 
 void require_static(const Report& report, const Analysis& result) {
-  const std::string left = section("slices with computed bounds", remaining_slices(report), SIZE_MAX) +
-                           section("computed sizes", list_computed_sizes(result), SIZE_MAX);
+  const std::string left =
+      section("slices with computed bounds", report.still_dynamic, slice_line, SIZE_MAX) +
+      section("computed sizes", list_computed_sizes(result), {}, SIZE_MAX);
   if (left.empty()) return;
   const std::string advice = offers(report) + "--shape fixes the sizes of an input. Nothing was written.";
   throw Error("the graph is not static\n" + left + advice);
@@ -167,6 +190,6 @@ std::string sw::to_text(const Report& report) {
   using namespace shapewright;
   return visible((report.is_of_optimize ? changes(report) + file_sizes(report) : interface(report)) +
                  dimensions(report.dimensions) + checked(report.checked) + changed_ops(report) +
-                 findings(report) + kept_checks(report) + section("still dynamic", remaining_slices(report)) +
-                 offers(report));
+                 findings(report) + kept_checks(report) +
+                 section("still dynamic", report.still_dynamic, slice_line) + offers(report));
 }

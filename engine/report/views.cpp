@@ -5,10 +5,6 @@
 #include <algorithm>
 
 #include "engine/formats/text/text.h"
-#include "engine/report/graph/dot_view.h"
-#include "engine/report/graph/html_view.h"
-#include "engine/report/graph/json_view.h"
-#include "engine/report/graph/text_view.h"
 
 namespace shapewright::dump {
 namespace {
@@ -97,10 +93,10 @@ std::string story_view(const DumpOptions& options, Story& story, const sw::Repor
   if (format == "html") return report_html(story, report, path, place_in_page(options, story));
   if (options.why_not) {
     const std::vector<WhyNot> answers = why_not(story, *options.why_not);
-    return format == "json" ? why_not_json(answers) : visible(why_not_text(answers));
+    return format == "json" ? why_not_json(answers) : why_not_text(answers);
   }
   const Steps steps = chosen_steps(options, story);
-  if (format == "text") return visible(steps_text(steps));
+  if (format == "text") return steps_text(steps);
   return format == "json" ? steps_json(steps) : drawn(steps_dot(steps), format);
 }
 

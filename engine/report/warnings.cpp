@@ -1,5 +1,4 @@
-#include "engine/report/warnings.h"
-
+// What the user should know about a model.
 #include <fmt/core.h>
 
 #include <unordered_set>
@@ -8,6 +7,7 @@
 #include "engine/analysis/disputes/disputed_slices.h"
 #include "engine/analysis/disputes/open_stacks.h"
 #include "engine/analysis/names/spelling.h"
+#include "engine/report/summary.h"
 #include "engine/report/visible.h"
 
 namespace shapewright {

@@ -1,6 +1,6 @@
 #include "engine/rewrite/slice_census.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -88,9 +88,7 @@ std::string notation(const Value& tensor, const std::vector<AxisCut<Bounds>>& cu
                     open_end ? "" : to_string(spelled(bounds.end)),
                     bounds.step == 1 ? "" : ":" + to_string(spelled(bounds.step)));
   }
-  std::string text;
-  for (const std::string& part : parts) text += (text.empty() ? "" : ", ") + part;
-  return printable(tensor.name) + "[" + text + "]";
+  return fmt::format("{}[{}]", printable(tensor.name), fmt::join(parts, ", "));
 }
 
 void explain_bounds(Analysis& analysis, const Node& node, const std::vector<AxisCut<Bounds>>& cuts,

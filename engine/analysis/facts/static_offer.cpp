@@ -5,20 +5,18 @@
 namespace shapewright {
 namespace {
 
-using Offer = DimensionStory::Offer;
-
 class OfferSearch {
  public:
   OfferSearch(Scope& scope, Expr size) : scope_(scope), size_(size) {}
 
   /// The kinds come in the order of how many sizes they leave: all large ones, all multiples, the small
   /// ones, and last a single one. A later offer wins only if it is proved to follow from the earlier.
-  std::optional<Offer> run() {
+  std::optional<StaticOffer> run() {
     for (const Atom* symbol : size_.symbols()) consider(threshold(Expr(*symbol), true));
     for_each_atom(size_, [&](const Atom& atom) { consider_cases(atom); });
     for (const Atom* symbol : size_.symbols()) consider(threshold(Expr(*symbol), false));
     if (best_) return best_;
-    const auto sizes = scope_.example(gt(size_, 0) && all_positive(), size_);
+    const auto sizes = scope_.example(gt(size_, 0) && symbols_are_positive(size_), size_);
     if (!sizes) return std::nullopt;
     Expr pinned = 1;
     for (const auto& [symbol, value] : sizes->entries()) {
@@ -30,12 +28,6 @@ class OfferSearch {
   }
 
  private:
-  Expr all_positive() const {
-    Expr positive = 1;
-    for (const Atom* symbol : size_.symbols()) positive = positive && gt(Expr(*symbol), 0);
-    return positive;
-  }
-
   std::optional<int64_t> value_under(Expr condition) const {
     Scope inner = scope_.nested();
     if (!inner.assume(condition)) return std::nullopt;
@@ -50,7 +42,7 @@ class OfferSearch {
                   scope_.proves(implies(condition, best_->condition))))
       return;
     // That a tensor is empty is no way to make it static.
-    if (!scope_.example(condition && all_positive())) return;
+    if (!scope_.example(condition && symbols_are_positive(size_))) return;
     if (const auto value = value_under(condition)) best_ = {condition, *value};
   }
 
@@ -85,11 +77,17 @@ class OfferSearch {
 
   Scope& scope_;
   Expr size_;
-  std::optional<Offer> best_;
+  std::optional<StaticOffer> best_;
 };
 
 }  // namespace
 
-std::optional<Offer> weakest_offer(Scope& scope, Expr size) { return OfferSearch(scope, size).run(); }
+std::optional<StaticOffer> weakest_offer(Scope& scope, Expr size) { return OfferSearch(scope, size).run(); }
+
+Expr symbols_are_positive(Expr size) {
+  Expr positive = 1;
+  for (const Atom* symbol : size.symbols()) positive = positive && gt(Expr(*symbol), 0);
+  return positive;
+}
 
 }  // namespace shapewright

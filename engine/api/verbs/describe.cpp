@@ -1,6 +1,5 @@
 // What inference found: the report, the warnings and explanations.
 #include "engine/api/state.h"
-#include "engine/report/explanation.h"
 #include "engine/report/summary.h"
 
 namespace sw {

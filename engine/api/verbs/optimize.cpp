@@ -3,10 +3,9 @@
 #include "engine/api/verbs/pipeline.h"
 #include "engine/formats/files/output_file.h"
 #include "engine/formats/model_file.h"
-#include "engine/report/graph/html_view.h"
 #include "engine/report/proof_files.h"
 #include "engine/report/summary.h"
-#include "engine/report/warnings.h"
+#include "engine/report/views.h"
 #include "engine/verify/rules/rule_prover.h"
 
 namespace sw {

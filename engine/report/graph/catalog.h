@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "engine/rewrite/editor/history.h"
 #include "engine/report/steps/phrase.h"
+#include "engine/rewrite/editor/history.h"
 
 namespace shapewright::dump {
 
@@ -79,5 +79,11 @@ class Catalog {
   std::unordered_map<uint32_t, const TensorView*> latest_;  // by id
   std::unordered_set<uint32_t> shape_tensors_;
 };
+
+bool is_slice(const NodeView& node);
+
+/// The slice as Python writes it, `[:, -1:, :]`, with the bounds as the node has them. Empty for another op,
+/// and where the rank, the axes or the bounds are not known.
+Phrase slice_notation(const NodeView& node);
 
 }  // namespace shapewright::dump

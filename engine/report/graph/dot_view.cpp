@@ -1,12 +1,9 @@
-#include "engine/report/graph/dot_view.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "engine/ir/error.h"
-#include "engine/report/steps/claims.h"
-#include "engine/report/graph/slice_notation.h"
+#include "engine/report/views.h"
 
 namespace shapewright::dump {
 namespace {

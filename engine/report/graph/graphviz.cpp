@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "engine/ir/error.h"
-#include "engine/report/graph/dot_view.h"
+#include "engine/report/views.h"
 
 namespace shapewright::dump {
 namespace {

@@ -1,12 +1,10 @@
 // Rows are arrays that refer to each other by number, which keeps the page small. page/data.js names their
 // columns.
-#include "engine/report/graph/html_view.h"
-
 #include <filesystem>
 
 #include "engine/analysis/facts/requirements.h"
-#include "engine/report/graph/slice_notation.h"
 #include "engine/report/json_list.h"
+#include "engine/report/views.h"
 
 namespace shapewright::dump {
 namespace {

@@ -1,7 +1,5 @@
-#include "engine/report/graph/json_view.h"
-
-#include "engine/report/graph/slice_notation.h"
 #include "engine/report/json_list.h"
+#include "engine/report/views.h"
 #include "solver/expr/spelled.h"
 
 namespace shapewright::dump {
@@ -106,24 +104,19 @@ Json answer_json(const WhyNot& answer) {
           {"near_misses", list_of(answer.near_misses, miss_json)}};
 }
 
-/// In ASCII, so that no name can speak to a terminal. A byte outside UTF-8 becomes U+FFFD.
-std::string printed(const Json& json) {
-  return json.dump(1, ' ', true, Json::error_handler_t::replace) + "\n";
-}
-
 }  // namespace
 
 std::string graph_json(std::span<const RegionView> graphs) {
   return printed(
-      {{"graph", region_json(graphs.front())}, {"functions", list_of(graphs.subspan(1), region_json)}});
+      1, {{"graph", region_json(graphs.front())}, {"functions", list_of(graphs.subspan(1), region_json)}});
 }
 
 std::string steps_json(std::span<const StepView* const> steps) {
-  return printed({{"steps", list_of(steps, step_json)}});
+  return printed(1, {{"steps", list_of(steps, step_json)}});
 }
 
 std::string why_not_json(std::span<const WhyNot> answers) {
-  return printed({{"nodes", list_of(answers, answer_json)}});
+  return printed(1, {{"nodes", list_of(answers, answer_json)}});
 }
 
 }  // namespace shapewright::dump

@@ -1,8 +1,9 @@
-#include "engine/report/graph/slice_notation.h"
-
+// A slice as Python writes it.
 #include <algorithm>
 
 #include "engine/ops/movement/slice_dialects.h"
+#include "engine/ops/op.h"
+#include "engine/report/graph/catalog.h"
 
 namespace shapewright::dump {
 namespace {
@@ -124,9 +125,8 @@ Phrase sized_notation(const NodeView& node) {
 }  // namespace
 
 bool is_slice(const NodeView& node) {
-  const bool is_own = node.domain == kOwnDomain &&
-                      (node.op == kStaticSlice || node.op == kStridedSlice || node.op == kSizedSlice);
-  return (node.is("Slice") || is_own) && !node.inputs.empty() && node.inputs[0] && node.outputs.size() == 1;
+  const Op* op = find_op(node.domain, node.op);
+  return op && op->has(Trait::slice) && !node.inputs.empty() && node.inputs[0] && node.outputs.size() == 1;
 }
 
 Phrase slice_notation(const NodeView& node) {

@@ -1,13 +1,10 @@
-#include "engine/report/graph/text_view.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "engine/formats/text/text_scanner.h"
-#include "engine/report/steps/claims.h"
-#include "engine/report/graph/slice_notation.h"
+#include "engine/report/views.h"
 
 namespace shapewright::dump {
 namespace {
@@ -144,6 +141,12 @@ std::string answer_text(const WhyNot& answer) {
 }
 
 }  // namespace
+
+std::string claim_text(const Claim& claim) {
+  const bool says_more = claim.about.empty() || !claim.condition.is_constant();
+  return visible(fmt::format("{}{}{}, by {}", claim.about, says_more && !claim.about.empty() ? ": " : "",
+                             says_more ? to_string(claim.condition) : "", to_string(claim.rung)));
+}
 
 std::string graph_text(const RegionView& graph) {
   Phrase text;

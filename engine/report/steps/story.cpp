@@ -7,7 +7,6 @@
 
 #include "engine/verify/rules/native_passes.h"
 #include "engine/verify/rules/rule_prover.h"
-#include "engine/report/graph/slice_notation.h"
 
 namespace shapewright::dump {
 namespace {
@@ -31,6 +30,21 @@ SliceKind kind_as_written(const NodeView& slice, const SymbolTable& symbols) {
     if (const auto* bounds = std::get_if<std::vector<Expr>>(&attribute.data)) look(*bounds);
   }
   return kind;
+}
+
+WhyNot answer_for(const Story& story, const NodeView& node, bool is_gone) {
+  WhyNot answer{&node, is_gone, nullptr, {}, {}};
+  for (const SliceFate& fate : story.slices) {
+    if ((is_gone ? fate.before : fate.after) == &node) answer.slice = &fate;
+  }
+  for (const TensorView* output : node.outputs)
+    std::ranges::copy(story.steps_of(output->id), std::back_inserter(answer.steps));
+  std::ranges::sort(answer.steps);  // they lie in one vector, in order
+  answer.steps.erase(std::unique(answer.steps.begin(), answer.steps.end()), answer.steps.end());
+  for (const NearMiss& miss : story.near_misses) {
+    if (!is_gone && miss.node == node.id) answer.near_misses.push_back(&miss);
+  }
+  return answer;
 }
 
 }  // namespace
@@ -136,6 +150,21 @@ std::string definition_of(std::span<const Rule> rules, std::string_view name) {
   }
   const auto pass = std::ranges::find(kNativePasses, name, &NativePass::name);
   return pass == kNativePasses.end() ? "" : std::string(pass->summary);
+}
+
+std::vector<WhyNot> why_not(const Story& story, const std::string& name) {
+  TensorIds tensors = find_tensors(std::array{&story.original, &story.result}, name);
+  std::vector<WhyNot> answers;
+  for (const RegionView* graph : {&story.result, &story.original}) {
+    for (const NodeView* node : all_nodes(*graph)) {
+      if (!makes_any(*node, tensors)) continue;
+      answers.push_back(answer_for(story, *node, graph == &story.original));
+      for (const TensorView* output : node->outputs) tensors.erase(output->id);
+    }
+  }
+  if (answers.empty())
+    throw Error("'" + printable(name) + "' is an input or a constant, so no rule can match it");
+  return answers;
 }
 
 }  // namespace shapewright::dump

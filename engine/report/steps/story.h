@@ -1,8 +1,9 @@
 // A run of the optimizer as the views tell it: the graph before and after, each step, and each slice's fate.
 #pragma once
 
-#include "engine/rewrite/optimize.h"
+#include "engine/report/graph/neighbourhood.h"
 #include "engine/report/steps/replay.h"
+#include "engine/rewrite/optimize.h"
 
 namespace shapewright::dump {
 
@@ -46,5 +47,17 @@ class Story {
 
 /// A rule's own lines, or the sentence that describes a native pass. Empty for any other name.
 std::string definition_of(std::span<const Rule> rules, std::string_view name);
+
+/// Why a node is as it is: the steps that it went through, and the rules that nearly matched it.
+struct WhyNot {
+  const NodeView* node = nullptr;  // as in the result, or as in the original if it is gone
+  bool is_gone = false;
+  const SliceFate* slice = nullptr;
+  std::vector<const StepView*> steps;
+  std::vector<const NearMiss*> near_misses;
+};
+
+/// One for each node that has this name or makes a tensor of this name. Throws Error if there is none.
+std::vector<WhyNot> why_not(const Story& story, const std::string& name);
 
 }  // namespace shapewright::dump
