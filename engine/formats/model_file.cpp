@@ -9,7 +9,6 @@
 #include "engine/formats/files/file_identity.h"
 #include "engine/formats/files/file_limits.h"
 #include "engine/formats/onnx/onnx.h"
-#include "engine/formats/onnx/onnx_files.h"
 #include "engine/formats/text/text.h"
 
 namespace shapewright {
@@ -90,12 +89,6 @@ LoadedModel open_model(const fs::path& path, const OtherReader& other, Holding h
   return read_model(map_file(path, holding), path, other, holding);
 } catch (const Error& error) {
   fail(path, error.what());
-}
-
-std::unique_ptr<Model> load_model(const fs::path& path) {
-  LoadedModel loaded = open_model(path, nullptr, Holding::mapped);
-  if (!loaded.absence.empty()) fail(path, loaded.absence);
-  return std::move(loaded.model);
 }
 
 LoadedModel open_model_bytes(std::string bytes, const OtherReader& other) {

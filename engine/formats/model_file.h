@@ -25,8 +25,6 @@ LoadedModel open_model(const std::filesystem::path& path, const OtherReader& oth
 /// The same from memory, where all external data is absent.
 LoadedModel open_model_bytes(std::string bytes, const OtherReader& other);
 
-/// ONNX or the text form, with all its weights.
-std::unique_ptr<Model> load_model(const std::filesystem::path& path);
 /// ONNX, with all weights in it.
 std::string model_to_bytes(const Model& model);
 

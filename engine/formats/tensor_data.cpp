@@ -1,6 +1,6 @@
 #include "engine/formats/tensor_data.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -34,9 +34,7 @@ void check_expansion(const Tensor& tensor, size_t size) {
 }  // namespace
 
 std::string type_text(const Tensor& tensor) {
-  std::string dims;
-  for (const int64_t dim : tensor.dims) dims += (dims.empty() ? "" : ", ") + std::to_string(dim);
-  return to_string(tensor.element) + "[" + dims + "]";
+  return fmt::format("{}[{}]", to_string(tensor.element), fmt::join(tensor.dims, ", "));
 }
 
 size_t data_size(const Tensor& tensor) {
@@ -69,6 +67,21 @@ void adopt_data(Tensor& tensor, std::string bytes) {
   auto owner = std::make_shared<const std::string>(std::move(bytes));
   tensor.bytes = std::as_bytes(std::span(*owner));
   tensor.owner = std::move(owner);
+}
+
+std::string in_row_major_order(std::span<const std::byte> bytes, size_t width, std::span<const int64_t> dims,
+                               std::span<const size_t> strides) {
+  std::string result(bytes.size(), '\0');
+  std::vector<int64_t> index(dims.size());
+  for (size_t to = 0, from = 0; to < bytes.size(); to += width) {
+    std::memcpy(&result[to], &bytes[from], width);
+    for (size_t axis = dims.size(); axis-- > 0; index[axis] = 0) {
+      from += strides[axis];
+      if (++index[axis] < dims[axis]) break;
+      from -= strides[axis] * static_cast<size_t>(dims[axis]);
+    }
+  }
+  return result;
 }
 
 std::span<std::byte> expand_data(Tensor& tensor) {

@@ -17,6 +17,10 @@ void check_data(const Tensor& tensor);
 /// Makes `bytes` the tensor's data.
 void adopt_data(Tensor& tensor, std::string bytes);
 
+/// The elements of `width` bytes that lie in `bytes` with these strides, in bytes too, in row-major order.
+std::string in_row_major_order(std::span<const std::byte> bytes, size_t width, std::span<const int64_t> dims,
+                               std::span<const size_t> strides);
+
 /// Gives the tensor zeros as its data, and returns them. Throws Error past kLargestExpansion.
 std::span<std::byte> expand_data(Tensor& tensor);
 

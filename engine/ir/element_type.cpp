@@ -1,7 +1,8 @@
 #include "engine/ir/element_type.h"
 
 #include <array>
-#include <charconv>
+
+#include "solver/expr/words.h"
 
 namespace shapewright {
 namespace {
@@ -48,11 +49,8 @@ std::optional<ElementType> parse_element_type(std::string_view name) {
   for (size_t index = 0; index < kTraits.size(); ++index) {
     if (kTraits[index].name == name) return static_cast<ElementType>(index);
   }
-  if (!name.starts_with("type")) return std::nullopt;
-  int32_t number = 0;
-  const auto [end, error] = std::from_chars(name.data() + 4, name.data() + name.size(), number);
-  if (error != std::errc{} || end != name.data() + name.size()) return std::nullopt;
-  return static_cast<ElementType>(number);
+  const auto number = name.starts_with("type") ? as_number<int32_t>(name.substr(4)) : std::nullopt;
+  return number ? std::optional(static_cast<ElementType>(*number)) : std::nullopt;
 }
 
 }  // namespace shapewright

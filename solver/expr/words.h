@@ -17,10 +17,11 @@ inline std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kWhiteSpace) + 1);
 }
 
-/// Nothing unless all of `text` is one integer. Unlike a formula, it may be the least int64.
-inline std::optional<int64_t> as_number(std::string_view text) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+/// Nothing unless all of `text` is one number of this type. Unlike a formula, it may be the least int64.
+template <class Number = int64_t, class... Base>
+std::optional<Number> as_number(std::string_view text, Base... base) {
+  Number value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
   return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
+
+#include "solver/expr/words.h"
 
 namespace shapewright {
 namespace {
@@ -29,12 +30,9 @@ bool is_cache_blob(const fs::path& file) {
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 std::optional<int> named_descriptor(const fs::path& path) {
-  const std::string name = path.filename();
-  int number = 0;
-  const auto [end, status] = std::from_chars(name.data(), name.data() + name.size(), number);
-  if (status != std::errc{} || end != name.data() + name.size()) return std::nullopt;
+  const auto number = as_number<int>(path.filename().native());
   std::error_code ignored;
-  return fs::equivalent(path.parent_path(), "/dev/fd", ignored) ? std::optional(number) : std::nullopt;
+  return number && fs::equivalent(path.parent_path(), "/dev/fd", ignored) ? number : std::nullopt;
 }
 
 fs::path past_links(fs::path path) {

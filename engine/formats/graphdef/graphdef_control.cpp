@@ -1,10 +1,9 @@
 // `tf.debugging.Assert` puts its node in the false branch of a conditional on the same condition, to save
 // computing the message. Freezing leaves that as `Switch` and `Merge`, or on request as an `If`.
-#include "engine/formats/graphdef/graphdef_control.h"
-
 #include <algorithm>
 #include <ranges>
 
+#include "engine/formats/graphdef/graphdef.h"
 #include "engine/formats/onnx/wire.h"
 
 namespace shapewright::convert {
@@ -131,14 +130,6 @@ class ControlFlow {
   std::vector<int> origins_;      // by tensor: the one that it is a copy of
 };
 
-std::vector<std::string_view> fields_of(std::string_view message, uint32_t number) {
-  std::vector<std::string_view> found;
-  for (FieldReader field(message); field.next();) {
-    if (field.number() == number) found.push_back(field.bytes());
-  }
-  return found;
-}
-
 std::string_view field_of(std::string_view message, uint32_t number) {
   const std::vector<std::string_view> found = fields_of(message, number);
   return found.empty() ? std::string_view() : found.front();
@@ -178,9 +169,7 @@ void unwrap_guarded_asserts(SourceGraph& graph, std::string_view library) {
   for (SourceNode& node : graph.nodes) {
     if (node.op != "If") continue;
     const auto asserted = [&](const char* branch) -> std::optional<std::vector<size_t>> {
-      const auto setting = node.attributes.find(branch);
-      const auto* name =
-          setting == node.attributes.end() ? nullptr : std::get_if<std::string>(&setting->second);
+      const auto* name = node.attribute<std::string>(branch);
       return name && functions.contains(*name) ? functions.at(*name) : std::nullopt;
     };
     const auto if_true = asserted("then_branch");

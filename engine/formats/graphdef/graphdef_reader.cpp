@@ -4,16 +4,14 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "engine/formats/graphdef/graphdef_control.h"
-#include "engine/formats/graphdef/graphdef_tensor.h"
-#include "engine/formats/onnx/wire.h"
+#include "engine/formats/graphdef/graphdef.h"
+#include "engine/formats/onnx/onnx_tensor.h"
 
 namespace shapewright::convert {
 namespace {
 
 enum GraphField { kNode = 1, kLibrary, kVersions = 4 };
 enum NodeField { kName = 1, kOp, kInput, kAttribute = 5 };
-enum EntryField { kKey = 1, kValue };
 enum AttributeField { kList = 1, kText, kInteger, kReal, kBool, kType, kShape, kTensor, kFunction = 10 };
 
 constexpr int64_t kMostOutputs = 1 << 16;
@@ -73,8 +71,7 @@ class GraphDefReader {
   }
 
   static int64_t integer(const SourceNode& node, const char* key, int64_t fallback) {
-    const auto found = node.attributes.find(key);
-    const auto* value = found == node.attributes.end() ? nullptr : std::get_if<int64_t>(&found->second);
+    const auto* value = node.attribute<int64_t>(key);
     return value ? *value : fallback;
   }
 
@@ -135,12 +132,8 @@ class GraphDefReader {
 
   static void add_attribute(SourceNode& node, std::string_view entry,
                             std::map<uint32_t, std::string_view>& messages) {
-    std::string key;
-    std::string_view value;
-    for (FieldReader field(entry); field.next();) {
-      if (field.number() == kKey) key = field.bytes();
-      if (field.number() == kValue) value = field.bytes();
-    }
+    const auto [name, value] = read_entry(entry);
+    const std::string key(name);
     for (FieldReader field(value); field.next();) {
       const uint32_t kind = field.number();
       if (kind == kText) node.attributes[key] = std::string(field.bytes());

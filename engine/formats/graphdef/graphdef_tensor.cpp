@@ -1,11 +1,10 @@
-#include "engine/formats/graphdef/graphdef_tensor.h"
-
 #include <algorithm>
 #include <array>
 
-#include "engine/formats/tensorflow/weights.h"
 #include "engine/formats/files/file_limits.h"
+#include "engine/formats/graphdef/graphdef.h"
 #include "engine/formats/onnx/wire.h"
+#include "engine/formats/tensorflow/weights.h"
 
 namespace shapewright::convert {
 namespace {
@@ -24,20 +23,17 @@ enum TensorField {
 constexpr std::array kIntegerFields{7U, 10U, 11U, 13U, 16U, 17U};
 
 /// The listed values, as the bytes of their elements.
-std::vector<std::byte> listed_bytes(std::string_view message, size_t width) {
-  std::vector<std::byte> bytes;
-  const auto append = [&](std::span<const std::byte> more) {
-    bytes.insert(bytes.end(), more.begin(), more.end());
-  };
+std::string listed_bytes(std::string_view message, size_t width) {
+  std::string bytes;
   for (FieldReader field(message); field.next();) {
     const uint32_t number = field.number();
     if (number == kFloats || number == kComplex || number == kDoubles || number == kWideComplex) {
-      append(std::as_bytes(std::span(field.fixed(number == kFloats || number == kComplex ? 4 : 8))));
+      bytes += field.fixed(number == kFloats || number == kComplex ? 4 : 8);
     } else if (std::ranges::count(kIntegerFields, number) > 0) {
       std::vector<int64_t> values;
       field.append_integers(values);
       for (const int64_t& value : values)
-        append(std::as_bytes(std::span(&value, 1)).first(std::min<size_t>(width, 8)));
+        bytes.append(reinterpret_cast<const char*>(&value), std::min<size_t>(width, 8));
     }
   }
   return bytes;
@@ -82,7 +78,7 @@ std::optional<sw::Tensor> read_tensor_proto(std::string_view message, const Sour
     throw sw::Error("its " + std::to_string(tensor.bytes.size()) + " bytes do not fit its shape");
   }
   if (size > kLargestExpansion) throw sw::Error("it is a fill value for more than 2 GiB");
-  std::vector<std::byte> bytes = listed_bytes(message, width);
+  std::string bytes = listed_bytes(message, width);
   if (bytes.size() % width != 0) throw sw::Error("its values are of another type");
   // The last value repeats, and without any the elements are zeros.
   const size_t listed = bytes.size();

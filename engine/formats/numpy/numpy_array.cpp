@@ -7,6 +7,8 @@
 #include <charconv>
 #include <cstring>
 
+#include "engine/formats/onnx/wire.h"
+#include "engine/formats/tensor_data.h"
 #include "engine/ir/error.h"
 #include "engine/ir/packed_bits.h"
 
@@ -101,48 +103,29 @@ Header read_header(std::string_view& bytes) {
   return header;
 }
 
-std::vector<std::byte> in_row_major_order(std::span<const std::byte> bytes, const Header& header) {
-  std::vector<size_t> strides{header.width};
-  for (const int64_t dim : header.dims) strides.push_back(strides.back() * static_cast<size_t>(dim));
-  std::vector<std::byte> result(bytes.size());
-  std::vector<int64_t> index(header.dims.size());
-  for (size_t to = 0, from = 0; to < bytes.size(); to += header.width) {
-    std::memcpy(&result[to], &bytes[from], header.width);
-    for (size_t axis = index.size(); axis-- > 0; index[axis] = 0) {
-      from += strides[axis];
-      if (++index[axis] < header.dims[axis]) break;
-      from -= strides[axis + 1];
-    }
-  }
-  return result;
-}
-
-void adopt(Tensor& tensor, std::vector<std::byte> bytes) {
-  auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
-  tensor.bytes = *owner;
-  tensor.owner = std::move(owner);
-}
-
 }  // namespace
 
 Tensor decode_npy(const MappedFile& file) {
   std::string_view data = file.bytes;
   const Header header = read_header(data);
   size_t size = header.width;
+  std::vector<size_t> strides;  // if the first axis is the fastest
   for (const int64_t dim : header.dims) {
+    strides.push_back(size);
     if (__builtin_mul_overflow(size, dim, &size)) throw Error("its shape is too large for any file");
   }
   if (data.size() < size)
     throw Error(fmt::format("it has {} bytes of data, but its shape needs {}", data.size(), size));
   Tensor tensor{header.element, header.dims, std::as_bytes(std::span(data.data(), size)), file.owner, {}, {}};
-  if (header.is_fortran) adopt(tensor, in_row_major_order(tensor.bytes, header));
+  if (header.is_fortran)
+    adopt_data(tensor, in_row_major_order(tensor.bytes, header.width, header.dims, strides));
   if (header.is_big_endian) {
     const bool is_complex =
         header.element == ElementType::complex64 || header.element == ElementType::complex128;
     const size_t part = header.width / (is_complex ? 2 : 1);
-    std::vector<std::byte> bytes(tensor.bytes.begin(), tensor.bytes.end());
+    std::string bytes(as_chars(tensor.bytes));
     for (size_t at = 0; at < size; at += part) std::ranges::reverse(std::span(bytes).subspan(at, part));
-    adopt(tensor, std::move(bytes));
+    adopt_data(tensor, std::move(bytes));
   }
   return tensor;
 }
@@ -166,10 +149,10 @@ EncodedArray encode_npy(const Tensor& tensor) {
     array.header.push_back(static_cast<char>(length & 255));
   array.header += text;
   if (bits < 8) {
-    std::vector<std::byte> spread(static_cast<size_t>(tensor.size()));
+    std::string spread(static_cast<size_t>(tensor.size()), '\0');
     for (size_t index = 0; index < spread.size(); ++index)
-      spread[index] = std::byte{load_packed(tensor.bytes.data(), bits, index)};
-    adopt(array.elements, std::move(spread));
+      spread[index] = static_cast<char>(load_packed(tensor.bytes.data(), bits, index));
+    adopt_data(array.elements, std::move(spread));
   }
   return array;
 }
@@ -183,10 +166,11 @@ std::optional<Tensor> with_element(Tensor raw, ElementType element) {
   }
   raw.element = element;
   if (bits < 8) {
-    std::vector<std::byte> packed((count * bits + 7) / 8);
+    std::string packed((count * bits + 7) / 8, '\0');
     for (size_t index = 0; index < count; ++index)
-      append_packed(packed.data(), bits, index, std::to_integer<uint64_t>(raw.bytes[index]));
-    adopt(raw, std::move(packed));
+      append_packed(reinterpret_cast<std::byte*>(packed.data()), bits, index,
+                    std::to_integer<uint64_t>(raw.bytes[index]));
+    adopt_data(raw, std::move(packed));
   }
   return raw;
 }

@@ -6,8 +6,8 @@
 #include <array>
 #include <deque>
 
-#include "engine/formats/numpy/numpy_array.h"
 #include "engine/formats/files/output_file.h"
+#include "engine/formats/onnx/wire.h"
 #include "engine/ir/error.h"
 
 namespace shapewright {
@@ -60,10 +60,6 @@ MappedFile read_entry(zip_t* archive, const zip_stat_t& entry) {
   }
   if (size != entry.size) throw Error("its size is not the one that the archive lists");
   return {{bytes.get(), size}, bytes};
-}
-
-std::string_view text_of(const Tensor& tensor) {
-  return {reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size()};
 }
 
 /// `array` must live until the archive is closed.
@@ -125,7 +121,7 @@ void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
   const EncodedArray array = within(path.string(), [&] { return encode_npy(tensor); });
   OutputFile file(path);
   file.write(array.header);
-  file.write(text_of(array.elements));
+  file.write(as_chars(array.elements.bytes));
   file.commit();
 }
 

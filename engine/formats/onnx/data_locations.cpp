@@ -1,5 +1,4 @@
-#include "engine/formats/onnx/data_locations.h"
-
+// Which data files a model on disk needs, found without loading it.
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "engine/formats/files/file_limits.h"
+#include "engine/formats/onnx/onnx.h"
 #include "engine/formats/onnx/onnx_schema.h"
 
 namespace shapewright {
@@ -23,19 +23,13 @@ struct Nesting {
   Message inner;
 };
 
-// Fields that the reader passes through, but that may hold tensors.
-constexpr uint32_t kTrainingInfo = 20;
-constexpr uint32_t kInitialization = 1;
-constexpr uint32_t kAlgorithm = 2;
-constexpr uint32_t kSparseTensors = 23;
-
 /// Every way from a model to an entry of `external_data`.
 constexpr auto kNestings = std::to_array<Nesting>({
     {Message::model, ModelProto::graph, Message::graph},
     {Message::model, ModelProto::functions, Message::function},
-    {Message::model, kTrainingInfo, Message::training},
-    {Message::training, kInitialization, Message::graph},
-    {Message::training, kAlgorithm, Message::graph},
+    {Message::model, ModelProto::training_info, Message::training},
+    {Message::training, TrainingInfoProto::initialization, Message::graph},
+    {Message::training, TrainingInfoProto::algorithm, Message::graph},
     {Message::function, FunctionProto::node, Message::node},
     {Message::function, FunctionProto::attribute_proto, Message::attribute},
     {Message::graph, GraphProto::node, Message::node},
@@ -47,7 +41,7 @@ constexpr auto kNestings = std::to_array<Nesting>({
     {Message::attribute, AttributeProto::g, Message::graph},
     {Message::attribute, AttributeProto::graphs, Message::graph},
     {Message::attribute, AttributeProto::sparse_tensor, Message::sparse},
-    {Message::attribute, kSparseTensors, Message::sparse},
+    {Message::attribute, AttributeProto::sparse_tensors, Message::sparse},
     {Message::sparse, SparseTensorProto::values, Message::tensor},
     {Message::sparse, SparseTensorProto::indices, Message::tensor},
     {Message::tensor, TensorProto::external_data, Message::entry},

@@ -1,4 +1,3 @@
-#include "engine/formats/onnx/onnx_files.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +6,6 @@
 
 #include "engine/formats/files/file_identity.h"
 #include "engine/formats/files/file_limits.h"
-#include "engine/formats/onnx/data_locations.h"
 #include "engine/formats/onnx/onnx.h"
 
 namespace shapewright {

@@ -12,12 +12,7 @@
 namespace shapewright {
 namespace {
 
-using onnx::AttributeProto;
-using onnx::AttributeType;
-using onnx::FunctionProto;
-using onnx::GraphProto;
-using onnx::ModelProto;
-using onnx::NodeProto;
+using namespace onnx;
 
 /// Runs `read`, and says what was being read in any error but one in the encoding, which has its own place.
 template <class Read, class Describe>
@@ -43,8 +38,8 @@ Declaration read_value_info(std::string_view message) {
   Declaration declaration;
   for (FieldReader field(message); field.next();) {
     switch (field.number()) {
-      case onnx::ValueInfoProto::name: declaration.name = field.bytes(); break;
-      case onnx::ValueInfoProto::type: read_type(field.bytes(), declaration.annotation); break;
+      case ValueInfoProto::name: declaration.name = field.bytes(); break;
+      case ValueInfoProto::type: read_type(field.bytes(), declaration.annotation); break;
       default: declaration.unparsed += field.whole();
     }
   }
@@ -55,8 +50,8 @@ void read_opset(std::string_view message, std::vector<Opset>& opsets) {
   std::string_view domain;
   int64_t version = 0;
   for (FieldReader field(message); field.next();) {
-    if (field.number() == onnx::OperatorSetId::domain) domain = field.bytes();
-    if (field.number() == onnx::OperatorSetId::version) version = field.integer();
+    if (field.number() == OperatorSetId::domain) domain = field.bytes();
+    if (field.number() == OperatorSetId::version) version = field.integer();
   }
   import_opset(opsets, domain, version);
 }

@@ -42,7 +42,8 @@ struct ShardingSpecProto {
 };
 struct AttributeProto {
   enum : uint32_t { name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9,
-                    tensors = 10, graphs = 11, tp = 14, type = 20, ref_attr_name = 21, sparse_tensor = 22 };
+                    tensors = 10, graphs = 11, tp = 14, type = 20, ref_attr_name = 21, sparse_tensor = 22,
+                    sparse_tensors = 23 };
 };
 struct AttributeType {
   enum : int32_t { undefined, real, integer, string, tensor, graph, reals, integers, strings, tensors, graphs,

@@ -3,19 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "engine/formats/onnx/onnx_schema.h"
 #include "engine/formats/tensor_data.h"
 #include "engine/ir/absent_data.h"
 #include "engine/ir/packed_bits.h"
+#include "solver/expr/words.h"
 
 namespace shapewright {
 namespace {
 
-using onnx::SparseTensorProto;
-using onnx::TensorProto;
+using namespace onnx;
 
 /// The fields that say where a tensor's data is. They can be read only once its type is known.
 struct StoredData {
@@ -82,9 +81,7 @@ void read_typed_data(Tensor& tensor, std::vector<FieldReader>& parts, const Mapp
 }
 
 uint64_t parse_count(std::string_view key, std::string_view text) {
-  uint64_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error == std::errc{} && end == text.data() + text.size()) return count;
+  if (const auto count = as_number<uint64_t>(text)) return *count;
   throw Error(fmt::format("the {} of its external data, '{}', is no number of bytes", key, printable(text)));
 }
 
@@ -135,7 +132,7 @@ Tensor read_tensor(std::string_view message, TensorSource& source, std::string* 
       case TensorProto::double_data:
       case TensorProto::uint64_data: stored.typed.push_back(field); break;
       case TensorProto::external_data: stored.external_entries.push_back(field); break;
-      case TensorProto::data_location: tensor.external = field.integer() == onnx::kExternalLocation; break;
+      case TensorProto::data_location: tensor.external = field.integer() == kExternalLocation; break;
       case TensorProto::name:
         if (name) *name = field.bytes();
         if (!name && !field.bytes().empty()) tensor.unparsed += field.whole();
@@ -172,14 +169,14 @@ void write_tensor(MessageWriter& out, const Tensor& tensor, std::string_view nam
   // A tensor that was an attribute may have a name among these. The later of two names counts.
   out.fields(tensor.unparsed);
   out.bytes_unless_empty(TensorProto::name, name);
-  if (is_absent(tensor)) return out.integer(TensorProto::data_location, onnx::kExternalLocation);
+  if (is_absent(tensor)) return out.integer(TensorProto::data_location, kExternalLocation);
   const std::string_view bytes = as_chars(tensor.bytes);
   if (const std::optional<DataRange> range =
           external ? external->place(bytes, tensor.external) : std::nullopt) {
     write_entry(out, TensorProto::external_data, "location", range->location);
     write_entry(out, TensorProto::external_data, "offset", std::to_string(range->offset));
     write_entry(out, TensorProto::external_data, "length", std::to_string(bytes.size()));
-    out.integer(TensorProto::data_location, onnx::kExternalLocation);
+    out.integer(TensorProto::data_location, kExternalLocation);
   } else if (!bytes.empty() || bit_width(tensor.element) > 0) {
     out.borrowed_bytes(TensorProto::raw_data, bytes);
   }
@@ -195,16 +192,16 @@ void write_sparse_tensor(MessageWriter& out, const SparseTensor& sparse, std::st
 std::pair<std::string_view, std::string_view> read_entry(std::string_view message) {
   std::pair<std::string_view, std::string_view> entry;
   for (FieldReader field(message); field.next();) {
-    if (field.number() == onnx::StringEntry::key) entry.first = field.bytes();
-    if (field.number() == onnx::StringEntry::value) entry.second = field.bytes();
+    if (field.number() == StringEntry::key) entry.first = field.bytes();
+    if (field.number() == StringEntry::value) entry.second = field.bytes();
   }
   return entry;
 }
 
 void write_entry(MessageWriter& out, uint32_t number, std::string_view key, std::string_view value) {
   out.message(number, [&] {
-    out.bytes(onnx::StringEntry::key, key);
-    out.bytes(onnx::StringEntry::value, value);
+    out.bytes(StringEntry::key, key);
+    out.bytes(StringEntry::value, value);
   });
 }
 

@@ -9,7 +9,7 @@
 namespace shapewright {
 namespace {
 
-using onnx::TypeProto;
+using namespace onnx;
 
 /// A kind's field in TypeProto, and the fields of its own message; 0 for one that it lacks.
 struct Layout {
@@ -39,10 +39,10 @@ void keep_nested(std::string& unparsed, uint32_t number, const std::string& fiel
 AnnotatedDim read_dim(std::string_view message) {
   AnnotatedDim dim;
   for (FieldReader field(message); field.next();) {
-    if (field.number() == onnx::Dimension::dim_value) {
+    if (field.number() == Dimension::dim_value) {
       dim.value = field.integer();
       dim.name.clear();
-    } else if (field.number() == onnx::Dimension::dim_param) {
+    } else if (field.number() == Dimension::dim_param) {
       dim.name = field.bytes();
       dim.value.reset();
     } else {
@@ -58,7 +58,7 @@ std::string read_shape(std::string_view message, std::vector<AnnotatedDim>& dims
   dims.reserve(kUsualRank);
   std::string unknown;
   for (FieldReader field(message); field.next();) {
-    if (field.number() == onnx::ShapeProto::dim) {
+    if (field.number() == ShapeProto::dim) {
       dims.push_back(read_dim(field.bytes()));
     } else {
       unknown += field.whole();
@@ -90,11 +90,11 @@ void read_kind(std::string_view message, const Layout& layout, Annotation& annot
 
 void write_shape(MessageWriter& out, const std::vector<AnnotatedDim>& dims) {
   for (const AnnotatedDim& dim : dims) {
-    out.message(onnx::ShapeProto::dim, [&] {
+    out.message(ShapeProto::dim, [&] {
       if (dim.value) {
-        out.integer(onnx::Dimension::dim_value, *dim.value);
+        out.integer(Dimension::dim_value, *dim.value);
       } else {
-        out.bytes_unless_empty(onnx::Dimension::dim_param, dim.name);
+        out.bytes_unless_empty(Dimension::dim_param, dim.name);
       }
       out.fields(dim.unparsed);
     });

@@ -8,12 +8,7 @@
 namespace shapewright {
 namespace {
 
-using onnx::AttributeProto;
-using onnx::AttributeType;
-using onnx::FunctionProto;
-using onnx::GraphProto;
-using onnx::ModelProto;
-using onnx::NodeProto;
+using namespace onnx;
 
 /// Before this version, every initializer had to be an input too.
 constexpr int64_t kFirstWithPlainInitializers = 4;
@@ -62,8 +57,8 @@ class OnnxWriter {
   void write_opsets(uint32_t number, const std::vector<Opset>& opsets) {
     for (const Opset& opset : opsets) {
       out_.message(number, [&] {
-        out_.bytes(onnx::OperatorSetId::domain, opset.domain);
-        out_.integer(onnx::OperatorSetId::version, opset.version);
+        out_.bytes(OperatorSetId::domain, opset.domain);
+        out_.integer(OperatorSetId::version, opset.version);
       });
     }
   }
@@ -154,9 +149,8 @@ class OnnxWriter {
 
   void write_value_info(uint32_t number, const Value& value, const Annotation& annotation) {
     out_.message(number, [&] {
-      out_.bytes(onnx::ValueInfoProto::name, names_(&value));
-      if (!is_blank(annotation))
-        out_.message(onnx::ValueInfoProto::type, [&] { write_type(out_, annotation); });
+      out_.bytes(ValueInfoProto::name, names_(&value));
+      if (!is_blank(annotation)) out_.message(ValueInfoProto::type, [&] { write_type(out_, annotation); });
       out_.fields(value.unparsed);
     });
   }

@@ -8,20 +8,9 @@
 namespace shapewright {
 namespace {
 
-using onnx::AttributeProto;
-using onnx::GraphProto;
-using onnx::NodeProto;
+using namespace onnx;
 
 constexpr std::string_view kTrainingDomain = "ai.onnx.preview.training";
-
-/// The strings or messages in the fields of that number.
-std::vector<std::string_view> members(std::string_view message, uint32_t number) {
-  std::vector<std::string_view> found;
-  for (FieldReader field(message); field.next();) {
-    if (field.number() == number) found.push_back(field.bytes());
-  }
-  return found;
-}
 
 struct Names {
   std::unordered_set<std::string_view> all;
@@ -36,41 +25,40 @@ struct Names {
 void add_graph(Names& names, std::string_view graph, int depth);
 
 void add_node(Names& names, std::string_view node, int depth) {
-  names.add(members(node, NodeProto::input));
-  names.add(members(node, NodeProto::output));
-  const bool is_gradient = members(node, NodeProto::op_type) == std::vector<std::string_view>{"Gradient"};
-  for (const std::string_view attribute : members(node, NodeProto::attribute)) {
+  names.add(fields_of(node, NodeProto::input));
+  names.add(fields_of(node, NodeProto::output));
+  const bool is_gradient = fields_of(node, NodeProto::op_type) == std::vector<std::string_view>{"Gradient"};
+  for (const std::string_view attribute : fields_of(node, NodeProto::attribute)) {
     for (const uint32_t number : {AttributeProto::g, AttributeProto::graphs}) {
-      for (const std::string_view graph : members(attribute, number)) add_graph(names, graph, depth + 1);
+      for (const std::string_view graph : fields_of(attribute, number)) add_graph(names, graph, depth + 1);
     }
     if (!is_gradient) continue;
     // It runs the graph again, from other data in the tensors of its lists up to the tensor `y`.
-    names.add(members(attribute, AttributeProto::s));
-    names.add(members(attribute, AttributeProto::strings), true);
+    names.add(fields_of(attribute, AttributeProto::s));
+    names.add(fields_of(attribute, AttributeProto::strings), true);
   }
 }
 
 void add_graph(Names& names, std::string_view graph, int depth) {
   if (depth > kDeepestNesting) throw Error(nesting_message());
-  for (const std::string_view node : members(graph, GraphProto::node)) add_node(names, node, depth);
+  for (const std::string_view node : fields_of(graph, GraphProto::node)) add_node(names, node, depth);
   for (const uint32_t number : {GraphProto::input, GraphProto::output}) {
-    for (const std::string_view value : members(graph, number))
-      names.add(members(value, onnx::ValueInfoProto::name));
+    for (const std::string_view value : fields_of(graph, number))
+      names.add(fields_of(value, ValueInfoProto::name));
   }
-  for (const std::string_view tensor : members(graph, GraphProto::initializer))
-    names.add(members(tensor, onnx::TensorProto::name));
+  for (const std::string_view tensor : fields_of(graph, GraphProto::initializer))
+    names.add(fields_of(tensor, TensorProto::name));
 }
 
 Names names_in_training(const Model& model) {
-  using onnx::TrainingInfoProto;
   Names names;
-  for (const std::string_view step : members(model.unparsed, onnx::ModelProto::training_info)) {
+  for (const std::string_view step : fields_of(model.unparsed, ModelProto::training_info)) {
     for (const uint32_t number : {TrainingInfoProto::initialization, TrainingInfoProto::algorithm}) {
-      for (const std::string_view graph : members(step, number)) add_graph(names, graph, 0);
+      for (const std::string_view graph : fields_of(step, number)) add_graph(names, graph, 0);
     }
     for (const uint32_t number :
          {TrainingInfoProto::initialization_binding, TrainingInfoProto::update_binding}) {
-      for (const std::string_view binding : members(step, number)) {
+      for (const std::string_view binding : fields_of(step, number)) {
         const auto [initializer, source] = read_entry(binding);
         names.add({initializer}, true);
         names.add({source});
@@ -81,10 +69,9 @@ Names names_in_training(const Model& model) {
 }
 
 void add_quantized(Names& names, const Region& region) {
-  for (const std::string_view annotation : members(region.unparsed, GraphProto::quantization_annotation)) {
-    names.add(members(annotation, onnx::TensorAnnotation::tensor_name));
-    for (const std::string_view entry :
-         members(annotation, onnx::TensorAnnotation::quant_parameter_tensor_names))
+  for (const std::string_view annotation : fields_of(region.unparsed, GraphProto::quantization_annotation)) {
+    names.add(fields_of(annotation, TensorAnnotation::tensor_name));
+    for (const std::string_view entry : fields_of(annotation, TensorAnnotation::quant_parameter_tensor_names))
       names.add({read_entry(entry).second});
   }
 }
@@ -100,10 +87,9 @@ void add_gradient(Names& names, const Node& node) {
 
 /// A sharding names the node's own operands and their axes, so the node stays too, by its outputs.
 void add_sharded(Names& names, const Node& node) {
-  for (const std::string_view devices : members(node.unparsed, NodeProto::device_configurations)) {
-    for (const std::string_view sharding :
-         members(devices, onnx::NodeDeviceConfigurationProto::sharding_spec)) {
-      names.add(members(sharding, onnx::ShardingSpecProto::tensor_name));
+  for (const std::string_view devices : fields_of(node.unparsed, NodeProto::device_configurations)) {
+    for (const std::string_view sharding : fields_of(devices, NodeDeviceConfigurationProto::sharding_spec)) {
+      names.add(fields_of(sharding, ShardingSpecProto::tensor_name));
       for (const Value* output : node.outputs) {
         if (output) names.add({output->name});
       }

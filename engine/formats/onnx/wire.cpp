@@ -77,6 +77,14 @@ std::string_view FieldReader::fixed(size_t width) const {
   return payload_;
 }
 
+std::vector<std::string_view> fields_of(std::string_view message, uint32_t number) {
+  std::vector<std::string_view> found;
+  for (FieldReader field(message); field.next();) {
+    if (field.number() == number) found.push_back(field.bytes());
+  }
+  return found;
+}
+
 void MessageWriter::integer(uint32_t number, int64_t value) {
   protozero::pbf_writer(buffer_).add_int64(number, value);
 }

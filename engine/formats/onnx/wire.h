@@ -54,6 +54,9 @@ class FieldReader {
   uint32_t wire_type_ = 0;
 };
 
+/// The strings or messages in the fields of that number.
+std::vector<std::string_view> fields_of(std::string_view message, uint32_t number);
+
 class MessageWriter {
  public:
   void integer(uint32_t number, int64_t value);

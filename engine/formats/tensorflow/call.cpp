@@ -10,9 +10,8 @@ namespace {
 
 template <class Kind>
 Kind setting(const SourceNode& node, std::string_view name, std::optional<Kind> fallback) {
-  const auto found = node.attributes.find(name);
-  if (found == node.attributes.end() && fallback) return *fallback;
-  const Kind* value = found == node.attributes.end() ? nullptr : std::get_if<Kind>(&found->second);
+  if (fallback && !node.attributes.contains(name)) return *fallback;
+  const Kind* value = node.attribute<Kind>(name);
   if (!value) throw sw::Error("attribute " + in_quotes(name) + " is missing, or of the wrong kind");
   return *value;
 }

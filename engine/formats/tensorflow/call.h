@@ -55,15 +55,16 @@ struct Call {
 /// `axis` counted from 0.
 int64_t from_front(int64_t axis, int64_t rank);
 
+enum ConversionTraits : uint8_t {
+  kPlain = 0,
+  kOfSizes = 1,    // on sizes and int32 constants, it may as well work in int64
+  kPointwise = 2,  // it works in any layout
+};
+
 struct Conversion {
-  enum Traits : uint8_t {
-    plain = 0,
-    of_sizes = 1,   // on sizes and int32 constants, it may as well work in int64
-    pointwise = 2,  // it works in any layout
-  };
   std::string_view op;
   Values (*convert)(Builder&, const Call&);
-  int traits = plain;
+  int traits = kPlain;
   /// The ONNX op, where one function serves several.
   std::string_view target = {};
 };

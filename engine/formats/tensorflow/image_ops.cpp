@@ -319,7 +319,6 @@ Values normalize_locally(Builder& to, const Call& call) {
                              {"bias", call.real("bias", 1)}}));
 }
 
-constexpr int kPlain = Conversion::plain;
 constexpr Conversion kConversions[] = {
     {"Conv2D", convolution},
     {"Conv3D", convolution},

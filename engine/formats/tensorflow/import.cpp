@@ -1,6 +1,6 @@
 #include "engine/formats/tensorflow/import.h"
 
-#include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 
 #include "engine/formats/tensorflow/source_graph.h"
 #include "engine/formats/text/text.h"
@@ -12,8 +12,7 @@ constexpr char kNodeTag = 0x0A;       // field 1 of a GraphDef is a message
 constexpr char kIrVersionTag = 0x08;  // field 1 of an ONNX model, and of a SavedModel, is a number
 
 bool has_extension(const SourceFile& file, std::string_view extension) {
-  return std::ranges::equal(file.path.extension().native(), extension,
-                            [](unsigned char a, char b) { return std::tolower(a) == b; });
+  return boost::iequals(file.path.extension().native(), extension, std::locale::classic());
 }
 
 bool is_tflite(const SourceFile& file) { return file.bytes.size() >= 8 && file.bytes.substr(4, 4) == "TFL3"; }

@@ -1,5 +1,4 @@
 // Element-wise ops and activations.
-#include <algorithm>
 #include <numbers>
 
 #include "engine/formats/tensorflow/call.h"
@@ -167,8 +166,7 @@ Values select(Builder& to, const Call& call) {
   return {to.op("Or", {to.op("And", {condition, call.input(1)}), otherwise})};
 }
 
-constexpr int kPointwise = Conversion::pointwise;
-constexpr int kBoth = Conversion::pointwise | Conversion::of_sizes;
+constexpr int kBoth = kPointwise | kOfSizes;
 // clang-format off
 constexpr Conversion kConversions[] = {
     {"Abs", direct, kBoth}, {"Neg", direct, kBoth}, {"Sign", direct, kBoth}, {"Square", square, kBoth},
@@ -186,7 +184,7 @@ constexpr Conversion kConversions[] = {
     {"LogicalAnd", direct, kPointwise, "And"}, {"LogicalOr", direct, kPointwise, "Or"},
     {"LogicalNot", direct, kPointwise, "Not"}, {"IsNan", direct, kPointwise, "IsNaN"},
     {"IsInf", direct, kPointwise}, {"IsFinite", finite, kPointwise},
-    {"Select", select, Conversion::of_sizes}, {"SelectV2", select, kBoth}, {"Cast", cast},
+    {"Select", select, kOfSizes}, {"SelectV2", select, kBoth}, {"Cast", cast},
 
     {"Floor", direct, kPointwise}, {"Ceil", direct, kPointwise}, {"Round", direct, kPointwise},
     {"Rint", direct, kPointwise, "Round"}, {"Sqrt", direct, kPointwise}, {"Rsqrt", rsqrt, kPointwise},
@@ -208,6 +206,8 @@ constexpr Conversion kConversions[] = {
 
 }  // namespace
 
+std::span<const Conversion> math_conversions() { return kConversions; }
+
 sw::Value activated(Builder& to, const Call& call, const sw::Value& value) {
   const std::string name = call.text("activation", "");
   return name.empty() ? value : activation(to, name, value);
@@ -216,7 +216,5 @@ sw::Value activated(Builder& to, const Call& call, const sw::Value& value) {
 sw::Value is_finite(Builder& to, const sw::Value& value) {
   return to.op("Not", {to.op("Or", {to.op("IsInf", {value}), to.op("IsNaN", {value})})});
 }
-
-std::span<const Conversion> math_conversions() { return kConversions; }
 
 }  // namespace shapewright::convert

@@ -130,8 +130,6 @@ Values einsum(Builder& to, const Call& call) {
   return {result};
 }
 
-constexpr int kPlain = Conversion::plain;
-constexpr int kOfSizes = Conversion::of_sizes;
 constexpr Conversion kConversions[] = {
     {"Sum", reduce, kOfSizes, "ReduceSum"},
     {"Prod", reduce, kOfSizes, "ReduceProd"},

@@ -246,8 +246,6 @@ Values batch_to_space(Builder& to, const Call& call) {
   return {to.op("Slice", {whole, starts, ends, blocks.axes})};
 }
 
-constexpr int kPlain = Conversion::plain;
-constexpr int kOfSizes = Conversion::of_sizes;
 constexpr Conversion kConversions[] = {
     {"Shape", measure, kPlain, "Shape"},
     {"ShapeN", measure, kPlain, "Shape"},

@@ -157,7 +157,6 @@ Values band_part(Builder& to, const Call& call) {
   return {band};
 }
 
-constexpr int kOfSizes = Conversion::of_sizes;
 constexpr Conversion kConversions[] = {
     {"StridedSlice", strided_slice, kOfSizes},
     {"Slice", slice, kOfSizes},
@@ -169,8 +168,8 @@ constexpr Conversion kConversions[] = {
     {"GatherV2", gather, kOfSizes},
     {"GatherNd", gather_nd},
     {"ScatterNd", scatter_nd},
-    {"TensorScatterUpdate", scatter_into, Conversion::plain, "none"},
-    {"TensorScatterAdd", scatter_into, Conversion::plain, "add"},
+    {"TensorScatterUpdate", scatter_into, kPlain, "none"},
+    {"TensorScatterAdd", scatter_into, kPlain, "add"},
     {"TopKV2", top_k},
     {"Where", where_true},
     {"UnravelIndex", unravel_index},

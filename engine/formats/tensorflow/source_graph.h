@@ -21,6 +21,13 @@ struct SourceNode {
   /// A bool is an integer, and a type is the number of an `sw::ElementType`.
   using Setting = std::variant<int64_t, float, std::string, std::vector<int64_t>>;
 
+  /// Null if the attribute is absent, or of another kind.
+  template <class Kind>
+  const Kind* attribute(std::string_view key) const {
+    const auto found = attributes.find(key);
+    return found == attributes.end() ? nullptr : std::get_if<Kind>(&found->second);
+  }
+
   std::string name;
   /// TensorFlow's name for the op; empty if it cannot be converted.
   std::string op;

@@ -143,8 +143,7 @@ std::unordered_set<std::string> make_names_unique(SourceGraph& source) {
 
 /// An input's type is the cheapest check of all, and every runtime makes it.
 void narrow_input(SourceGraph& source, const SourceNode& node) {
-  const auto stated = node.attributes.find("shape");
-  const auto* dims = stated == node.attributes.end() ? nullptr : std::get_if<Integers>(&stated->second);
+  const auto* dims = node.attribute<Integers>("shape");
   if (!dims || node.inputs.empty() || std::ranges::count(source.inputs, node.inputs[0]) == 0) return;
   std::optional<Integers>& declared = source.tensors[node.inputs[0]].dims;
   if (!declared) declared = *dims;
@@ -231,8 +230,8 @@ class Translation {
 
   Values convert(Call& call, const Conversion& conversion) {
     call.target = conversion.target;
-    const bool in_int64 = (conversion.traits & Conversion::of_sizes) != 0 && widen(call);
-    const bool in_other_layout = !in_int64 && (conversion.traits & Conversion::pointwise) != 0 && relay(call);
+    const bool in_int64 = (conversion.traits & kOfSizes) != 0 && widen(call);
+    const bool in_other_layout = !in_int64 && (conversion.traits & kPointwise) != 0 && relay(call);
     Values results = conversion.convert(to_, call);
     for (sw::Value& result : results) {
       if (in_int64 && result.element() == sw::ElementType::int64) result = to_.narrowed(result);

@@ -1,9 +1,6 @@
 #include "engine/formats/tensorflow/weights.h"
 
-#include <cstring>
-#include <utility>
-
-#include "engine/ir/element_type.h"
+#include "engine/formats/tensor_data.h"
 #include "engine/ir/limits.h"
 
 namespace shapewright::convert {
@@ -24,31 +21,20 @@ size_t element_count(const std::vector<int64_t>& dims) {
   return static_cast<size_t>(count);
 }
 
-sw::Tensor owning(sw::ElementType element, std::vector<int64_t> dims, std::vector<std::byte> bytes) {
-  const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
-  return {element, std::move(dims), *owner, owner};
+sw::Tensor owning(sw::ElementType element, std::vector<int64_t> dims, std::string bytes) {
+  const auto owner = std::make_shared<const std::string>(std::move(bytes));
+  return {element, std::move(dims), std::as_bytes(std::span(*owner)), owner};
 }
 
 sw::Tensor transposed(const sw::Tensor& tensor, const std::vector<int64_t>& order) {
   const size_t width = element_size(tensor.element);
   std::vector<int64_t> dims;
-  std::vector<int64_t> strides;
+  std::vector<size_t> strides;
   for (const int64_t axis : order) {
     dims.push_back(tensor.dims[axis]);
     strides.push_back(width * element_count({tensor.dims.begin() + axis + 1, tensor.dims.end()}));
   }
-  std::vector<std::byte> bytes(tensor.bytes.size());
-  std::vector<int64_t> index(dims.size());
-  int64_t from = 0;
-  for (size_t to = 0; to < bytes.size(); to += width) {
-    std::memcpy(&bytes[to], &tensor.bytes[from], width);
-    for (size_t axis = dims.size(); axis-- > 0;) {
-      from += strides[axis];
-      if (++index[axis] < dims[axis]) break;
-      from -= strides[axis] * std::exchange(index[axis], 0);
-    }
-  }
-  return owning(tensor.element, std::move(dims), std::move(bytes));
+  return owning(tensor.element, dims, in_row_major_order(tensor.bytes, width, dims, strides));
 }
 
 sw::Tensor dequantized(const sw::Tensor& tensor, const Quantization& quantization) {

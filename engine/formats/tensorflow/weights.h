@@ -11,7 +11,7 @@ size_t element_size(sw::ElementType element);
 size_t element_count(const std::vector<int64_t>& dims);
 
 /// A tensor that owns `bytes`.
-sw::Tensor owning(sw::ElementType element, std::vector<int64_t> dims, std::vector<std::byte> bytes);
+sw::Tensor owning(sw::ElementType element, std::vector<int64_t> dims, std::string bytes);
 /// Axis `i` of the result is axis `order[i]` of `tensor`, which has that many.
 sw::Tensor transposed(const sw::Tensor& tensor, const std::vector<int64_t>& order);
 

@@ -3,28 +3,21 @@
 #include <fmt/core.h>
 
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 
 #include "engine/ir/small_float.h"
+#include "solver/expr/words.h"
 
 namespace shapewright {
 namespace {
 
-template <class T, class... Base>
-std::optional<T> parse_whole(std::string_view text, Base... base) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
 std::optional<uint64_t> parse_float(std::string_view number, ElementType element) {
   if (element == ElementType::float32) {
-    const std::optional<float> value = parse_whole<float>(number);
+    const std::optional<float> value = as_number<float>(number);
     return value ? std::optional<uint64_t>(std::bit_cast<uint32_t>(*value)) : std::nullopt;
   }
-  const std::optional<double> value = parse_whole<double>(number);
+  const std::optional<double> value = as_number<double>(number);
   if (!value) return std::nullopt;
   if (element == ElementType::float64) return std::bit_cast<uint64_t>(*value);
   const uint32_t bits = encode_small_float(element, *value, {});
@@ -53,11 +46,11 @@ std::optional<uint64_t> parse_number(std::string_view number, ElementType elemen
   const bool is_pattern = number.starts_with("0x");
   if (!is_pattern && is_float(element)) return parse_float(number, element);
   if (!is_pattern && is_signed_integer(element)) {
-    const std::optional<int64_t> value = parse_whole<int64_t>(number);
+    const std::optional<int64_t> value = as_number<int64_t>(number);
     if (!value || (*value << spare_bits) >> spare_bits != *value) return std::nullopt;
     return static_cast<uint64_t>(*value);
   }
-  const auto value = is_pattern ? parse_whole<uint64_t>(number.substr(2), 16) : parse_whole<uint64_t>(number);
+  const auto value = is_pattern ? as_number<uint64_t>(number.substr(2), 16) : as_number<uint64_t>(number);
   return value && std::countl_zero(*value) >= spare_bits ? value : std::nullopt;
 }
 

@@ -7,8 +7,6 @@
 #include "engine/formats/onnx/side_tables.h"
 #include "engine/formats/text/text.h"
 #include "engine/formats/text/text_syntax.h"
-#include "engine/formats/text/text_tensor.h"
-#include "engine/formats/text/text_type.h"
 
 namespace shapewright {
 namespace {
@@ -68,14 +66,13 @@ Attribute::Data parse_empty_list(Scanner& in) {
 /// A number, or a list of them.
 Attribute::Data parse_numbers(Scanner& in) {
   const std::shared_ptr<const Tensor> numbers = parse_literal(in).dense;
-  std::vector<int64_t> integers;
   std::vector<float> reals(numbers->element == ElementType::float32 ? numbers->size() : 0);
   if (!reals.empty()) {
     std::ranges::copy(numbers->bytes, std::as_writable_bytes(std::span(reals)).begin());
     return numbers->dims.empty() ? Attribute::Data(reals[0]) : reals;
   }
-  integers.reserve(numbers->size());
-  for (int64_t index = 0; index < numbers->size(); ++index) integers.push_back(numbers->integer(index));
+  std::vector<int64_t> integers(numbers->size());
+  for (int64_t index = 0; index < numbers->size(); ++index) integers[index] = numbers->integer(index);
   return numbers->dims.empty() ? Attribute::Data(integers[0]) : integers;
 }
 

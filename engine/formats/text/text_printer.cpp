@@ -6,8 +6,6 @@
 #include "engine/formats/text/text.h"
 #include "engine/formats/text/text_number.h"
 #include "engine/formats/text/text_syntax.h"
-#include "engine/formats/text/text_tensor.h"
-#include "engine/formats/text/text_type.h"
 #include "engine/formats/written_names.h"
 #include "solver/expr/spelled.h"
 #include "solver/expr/syntax.h"

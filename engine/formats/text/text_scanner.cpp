@@ -6,6 +6,8 @@
 #include <array>
 #include <charconv>
 
+#include "solver/expr/words.h"
+
 namespace shapewright {
 namespace {
 
@@ -166,7 +168,7 @@ std::string_view Scanner::number() {
 
 int64_t Scanner::integer() {
   const size_t start = offset();
-  if (const std::optional<int64_t> value = parse_integer(at_number() ? number() : "")) return *value;
+  if (const std::optional<int64_t> value = as_number(at_number() ? number() : "")) return *value;
   rewind(start);
   fail_expecting("an integer of 64 bits");
 }
@@ -199,12 +201,6 @@ std::string Scanner::describe(size_t offset) const {
     }
   }
   return fmt::format("line {}, column {}", line, column);
-}
-
-std::optional<int64_t> parse_integer(std::string_view text) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 std::string quote(std::string_view text) {

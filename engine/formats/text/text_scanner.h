@@ -58,9 +58,6 @@ class Scanner {
   std::deque<std::string> quoted_names_;
 };
 
-/// All of `text` as a decimal integer.
-std::optional<int64_t> parse_integer(std::string_view text);
-
 std::string quote(std::string_view text);
 /// Bare if `Scanner::name` reads it so, and otherwise quoted.
 std::string spell_name(std::string_view name);

@@ -1,4 +1,3 @@
-#include "engine/formats/text/text_tensor.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +8,7 @@
 #include "engine/formats/onnx/wire.h"
 #include "engine/formats/tensor_data.h"
 #include "engine/formats/text/text_number.h"
-#include "engine/formats/text/text_type.h"
+#include "engine/formats/text/text_syntax.h"
 #include "engine/ir/absent_data.h"
 
 namespace shapewright {

@@ -1,6 +1,6 @@
-#include "engine/formats/text/text_type.h"
-
 #include "engine/formats/files/file_limits.h"
+#include "engine/formats/text/text_syntax.h"
+#include "solver/expr/words.h"
 
 namespace shapewright {
 namespace {
@@ -19,7 +19,7 @@ AnnotatedDim parse_dim(Scanner& in) {
   if (in.peek() == '"') {
     dim.name = in.string();
   } else if (std::string text = in.bare_dim(); text.find_first_not_of("-0123456789") == std::string::npos) {
-    dim.value = parse_integer(text);
+    dim.value = as_number(text);
     if (!dim.value) throw PlacedError("the dimension " + text + " is no integer of 64 bits", start);
   } else if (text != "?") {
     dim.name = std::move(text);

@@ -8,144 +8,90 @@ namespace {
 
 using List = std::vector<int64_t>;
 
-/// Reads an op's options, by their slots in the schema of TensorFlow 2.19, into TensorFlow's attributes.
+/// Reads an op's options into TensorFlow's attributes, in the order of their slots in the schema of
+/// TensorFlow 2.19.
 struct Options {
-  void set(const char* name, SourceNode::Setting value) const { node.attributes[name] = std::move(value); }
-  void flag(const char* name, int slot) const { set(name, table.int8(slot)); }
-  void number(const char* name, int slot) const { set(name, table.int32(slot)); }
-  void real(const char* name, int slot) const { set(name, table.real(slot)); }
-  /// The schema has the width first.
-  void plane(const char* name, int slot, int32_t fallback = 0) const {
-    set(name, List{1, table.int32(slot + 1, fallback), table.int32(slot, fallback), 1});
+  Options& set(const char* name, SourceNode::Setting value) {
+    node.attributes[name] = std::move(value);
+    return *this;
   }
-  void choice(const char* name, int slot, const std::vector<const char*>& names) const {
-    const int64_t value = table.int8(slot);
-    set(name, value >= 0 && value < std::ssize(names) ? names[value] : std::to_string(value));
+  Options& flag(const char* name) { return set(name, table.int8(slot++)); }
+  Options& number(const char* name) { return set(name, table.int32(slot++)); }
+  Options& real(const char* name) { return set(name, table.real(slot++)); }
+  /// One number for each of 2 or 3 spatial axes. The schema has the width before the height.
+  Options& spatial(const char* name, size_t axes, int32_t fallback = 0) {
+    List sizes(axes + 2, 1);
+    for (size_t axis = 1; axis <= axes; ++axis) sizes[axis] = table.int32(slot++, fallback);
+    std::swap(sizes[axes - 1], sizes[axes]);
+    return set(name, sizes);
   }
-  void padding() const { choice("padding", 0, {"SAME", "VALID"}); }
-  void activation(int slot) const {
-    choice("activation", slot, {"", "Relu", "ReluN1To1", "Relu6", "Tanh", "SIGN_BIT"});
+  Options& choice(const char* name, const std::vector<const char*>& names) {
+    const int64_t value = table.int8(slot++);
+    return set(name, value >= 0 && value < std::ssize(names) ? names[value] : std::to_string(value));
   }
-  void window(int activation_slot) const {
-    padding();
-    plane("strides", 1);
-    activation(activation_slot);
+  Options& activation() {
+    return choice("activation", {"", "Relu", "ReluN1To1", "Relu6", "Tanh", "SIGN_BIT"});
   }
+  Options& window(size_t axes = 2) { return choice("padding", {"SAME", "VALID"}).spatial("strides", axes); }
 
   const FlatTable& table;
   SourceNode& node;
+  int slot = 0;
 };
 
-void activated(const Options& op) { op.activation(0); }
-void block(const Options& op) { op.number("block_size", 0); }
-void reduction(const Options& op) { op.flag("keep_dims", 0); }
-void softmax(const Options& op) { op.real("beta", 0); }
-void split(const Options& op) { op.number("num_split", 0); }
-void one_hot(const Options& op) { op.number("axis", 0); }
-void leaky(const Options& op) { op.real("alpha", 0); }
-void gelu(const Options& op) { op.flag("approximate", 0); }
-void mirror(const Options& op) { op.choice("mode", 0, {"REFLECT", "SYMMETRIC"}); }
-void squeeze(const Options& op) { op.set("squeeze_dims", op.table.int32s(0).value_or(List{})); }
+void activated(Options op) { op.activation(); }
+void block(Options op) { op.number("block_size"); }
+void reduction(Options op) { op.flag("keep_dims"); }
+void softmax(Options op) { op.real("beta"); }
+void split(Options op) { op.number("num_split"); }
+void one_hot(Options op) { op.number("axis"); }
+void leaky(Options op) { op.real("alpha"); }
+void gelu(Options op) { op.flag("approximate"); }
+void mirror(Options op) { op.choice("mode", {"REFLECT", "SYMMETRIC"}); }
+void squeeze(Options op) { op.set("squeeze_dims", op.table.int32s(0).value_or(List{})); }
+void pool(Options op) { op.window().spatial("ksize", 2).activation(); }
+void transposed_convolution(Options op) { op.window().activation().set("filter_order", List{3, 0, 1, 2}); }
+void convolution_3d(Options op) { op.window(3).activation().spatial("dilations", 3, 1); }
+void fully_connected(Options op) { op.activation().flag("weights_format").flag("keep_num_dims"); }
+void concatenation(Options op) { op.number("axis").activation(); }
+void local_response(Options op) { op.number("depth_radius").real("bias").real("alpha").real("beta"); }
+void nearest(Options op) { op.flag("align_corners").flag("half_pixel_centers"); }
+void bilinear(Options op) { nearest({op.table, op.node, 2}); }  // the first two slots are no longer used
+void gather(Options op) { op.number("axis").number("batch_dims"); }
+void pack(Options op) { op.number("num").number("axis"); }
+void batch_product(Options op) { op.flag("adj_x").flag("adj_y"); }
+void cumulative(Options op) { op.flag("exclusive").flag("reverse"); }
 
-void reshape(const Options& op) {
+void reshape(Options op) {
   // Old files write a scalar's shape as [0].
   if (const auto shape = op.table.int32s(0)) op.set("new_shape", *shape == List{0} ? List{} : *shape);
 }
 
-void lookup(const Options& op) {
+void lookup(Options op) {
   std::ranges::reverse(op.node.inputs);
   op.set("axis", 0);
 }
 
-void pool(const Options& op) {
-  op.window(5);
-  op.plane("ksize", 3);
-}
-
-void convolution(const Options& op) {
-  op.window(3);
-  op.plane("dilations", 4, 1);
+void convolution(Options op) {
+  op.window().activation().spatial("dilations", 2, 1);
   op.set("filter_order", List{0, 3, 1, 2});
 }
 
-void depthwise(const Options& op) {
-  op.window(4);
-  op.number("depth_multiplier", 3);
-  op.plane("dilations", 5, 1);
+void depthwise(Options op) {
+  op.window().number("depth_multiplier").activation().spatial("dilations", 2, 1);
   op.set("filter_order", List{3, 0, 1, 2});
 }
 
-void transposed_convolution(const Options& op) {
-  op.window(3);
-  op.set("filter_order", List{3, 0, 1, 2});
-}
-
-void convolution_3d(const Options& op) {
-  op.padding();
-  op.set("strides", List{1, op.table.int32(1), op.table.int32(3), op.table.int32(2), 1});
-  op.activation(4);
-  op.set("dilations", List{1, op.table.int32(5, 1), op.table.int32(7, 1), op.table.int32(6, 1), 1});
-}
-
-void fully_connected(const Options& op) {
-  op.activation(0);
-  op.flag("weights_format", 1);
-  op.flag("keep_num_dims", 2);
-}
-
-void concatenation(const Options& op) {
-  op.number("axis", 0);
-  op.activation(1);
-}
-
-void local_response(const Options& op) {
-  op.number("depth_radius", 0);
-  op.real("bias", 1);
-  op.real("alpha", 2);
-  op.real("beta", 3);
-}
-
-void bilinear(const Options& op) {
-  op.flag("align_corners", 2);
-  op.flag("half_pixel_centers", 3);
-}
-
-void nearest(const Options& op) {
-  op.flag("align_corners", 0);
-  op.flag("half_pixel_centers", 1);
-}
-
-void gather(const Options& op) {
-  op.number("axis", 0);
-  op.number("batch_dims", 1);
-}
-
-void strided_slice(const Options& op) {
-  int slot = 0;
+void strided_slice(Options op) {
   for (const char* mask : {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"})
-    op.number(mask, slot++);
-  op.flag("offset", slot);
-}
-
-void pack(const Options& op) {
-  op.number("num", 0);
-  op.number("axis", 1);
-}
-
-void batch_product(const Options& op) {
-  op.flag("adj_x", 0);
-  op.flag("adj_y", 1);
-}
-
-void cumulative(const Options& op) {
-  op.flag("exclusive", 0);
-  op.flag("reverse", 1);
+    op.number(mask);
+  op.flag("offset");
 }
 
 struct Builtin {
   std::string_view name;
   std::string_view op;
-  void (*read)(const Options&) = nullptr;
+  void (*read)(Options) = nullptr;
 };
 
 // clang-format off

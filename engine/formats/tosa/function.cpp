@@ -34,11 +34,7 @@ std::string literal(const sw::Tensor& tensor) {
   constexpr size_t kMostListedBytes = 256;
   const bool is_whole = tensor.element == int32 || tensor.element == int64;
   if (tensor.element != boolean && (!is_whole || tensor.bytes.size() > kMostListedBytes)) {
-    std::string text = "\"0x";
-    for (const std::byte byte : tensor.bytes) {
-      for (const int shift : {4, 0}) text += "0123456789ABCDEF"[std::to_integer<int>(byte >> shift) & 15];
-    }
-    return text + '"';
+    return fmt::format("\"0x{:02X}\"", fmt::join(tensor.bytes, ""));
   }
   std::vector<std::string> items;
   for (const int64_t value : tensor.integers())

@@ -1,7 +1,6 @@
 // Element-wise ops, reductions and matrix products.
-#include <algorithm>
-#include <numeric>
 
+#include "engine/formats/tensorflow/builder.h"
 #include "engine/formats/tosa/lowering.h"
 
 namespace shapewright::convert {
@@ -111,10 +110,7 @@ Results reduce(const Site& site) {
   Result x = site.operands[0];
   const auto rank = static_cast<int64_t>(x->rank());
   std::vector<int64_t> axes = site.constants(1, "axes");
-  if (axes.empty() && site.attribute<int64_t>("noop_with_empty_axes", 0) == 0) {
-    axes.resize(x->rank());
-    std::iota(axes.begin(), axes.end(), 0);
-  }
+  if (axes.empty() && site.attribute<int64_t>("noop_with_empty_axes", 0) == 0) axes = ascending(0, rank);
   if (x->element == boolean) throw sw::Error("it reduces bools");
   for (const int64_t stated : rank == 0 ? std::vector<int64_t>{} : axes) {
     const auto axis = static_cast<size_t>((stated + rank) % rank);
@@ -178,8 +174,7 @@ Results gemm(const Site& site) {
   const auto factor = [&](size_t index, const char* flag) {
     const Result matrix = site.operands[index];
     if (site.attribute<int64_t>(flag, 0) == 0 || matrix->rank() < 2) return matrix;
-    std::vector<int64_t> order(matrix->rank());
-    std::iota(order.begin(), order.end(), 0);
+    Integers order = ascending(0, std::ssize(matrix->shape));
     std::swap(order.back(), order.end()[-2]);
     return to.transpose(matrix, order);
   };

@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/formats/tensorflow/builder.h"
 #include "engine/formats/tosa/lowering.h"
 
 namespace shapewright::convert {
 namespace {
 
 using enum sw::ElementType;
-using Integers = std::vector<int64_t>;
 
 Results reshape(const Site& site) { return {site.to.reshape(site.operands[0], site.output_shape())}; }
 Results expand(const Site& site) { return {site.to.broadcast(site.operands[0], site.output_shape())}; }
@@ -109,13 +109,11 @@ Results range(const Site& site) {
   const auto count = site.to.facts().settled(site.output_shape()[0]).constant();
   if (!count || *count > kLongest)
     throw sw::Error("its length must be a small constant" + site.to.shape_advice(site.output_shape()));
-  Integers indices(static_cast<size_t>(*count));
-  std::iota(indices.begin(), indices.end(), 0);
   TosaFunction& to = site.to;
   const sw::ElementType element = site.operands[0]->element;
   // 16-bit floats cannot count far, so ONNX counts in float32.
   const sw::ElementType wide = element == float16 || element == bfloat16 ? float32 : element;
-  const Result steps = to.cast(to.int32s({*count}, indices), wide);
+  const Result steps = to.cast(to.int32s({*count}, ascending(0, *count)), wide);
   const Result distances = to.pointwise("mul", {steps, to.cast(site.operands[2], wide)});
   return {to.cast(to.pointwise("add", {to.cast(site.operands[0], wide), distances}), element)};
 }
@@ -161,12 +159,10 @@ Results gather(const Site& site) {
   const Result rows = is_plain ? to.int32s(static_dims(site.operands[1]->shape), *known)
                                : from_front(to, site.operands[1], extent);
   const auto before = static_cast<ptrdiff_t>(axis);
-  Integers order(table->rank());
-  std::iota(order.begin(), order.end(), 0);
+  Integers order = ascending(0, std::ssize(table->shape));
   std::rotate(order.begin(), order.begin() + before, order.begin() + before + 1);
   const Result picked = gather_rows(to, to.transpose(table, order), 1, rows);
-  order.resize(picked->rank());
-  std::iota(order.begin(), order.end(), 0);
+  order = ascending(0, std::ssize(picked->shape));
   const auto picked_axes = order.begin() + std::ssize(rows->shape);
   std::rotate(order.begin(), picked_axes, picked_axes + before);
   return {to.transpose(picked, order)};

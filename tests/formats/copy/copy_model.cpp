@@ -49,7 +49,9 @@ extern "C" int access(const char* path, int mode) noexcept {
 
 int main(int count, char** arguments) try {
   if (count != 3) return 2;
-  shapewright::save_model(*shapewright::load_model(arguments[1]), arguments[2]);
+  const auto loaded = shapewright::open_model(arguments[1], nullptr, shapewright::Holding::mapped);
+  if (!loaded.absence.empty()) throw std::runtime_error(arguments[1] + (": " + loaded.absence));
+  shapewright::save_model(*loaded.model, arguments[2]);
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
