@@ -20,4 +20,9 @@ void fill_in(Assignment& sizes, Expr e, const Assignment& base);
 Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base, int most_steps,
                      int64_t& credit);
 
+/// The same for a goal with one symbol, by halving its range until interval arithmetic settles each part. It
+/// does not mind products and computed divisors, which defeat the case search. With more symbols it is
+/// unknown.
+Outcome search_range(Expr goal, const FactSet& facts, const Assignment& base, int most_steps);
+
 }  // namespace shapewright

@@ -1,4 +1,4 @@
-#include "solver/prover/range_search.h"
+// Decides a question about one symbol by halving its range.
 
 #include <algorithm>
 

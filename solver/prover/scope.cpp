@@ -5,7 +5,6 @@
 
 #include "solver/expr/quotient.h"
 #include "solver/prover/case_search.h"
-#include "solver/prover/range_search.h"
 
 namespace shapewright {
 namespace {

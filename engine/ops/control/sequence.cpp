@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/ops/attributes.h"
+#include "engine/ops/concrete/named_datum.h"
 #include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
 #include "engine/ops/symbolic/operands.h"
@@ -330,12 +331,7 @@ Datum owning(const Datum& datum) {
   return Datum::of(make_tensor(datum.tensor.element, datum.tensor.dims, datum.tensor.bytes));
 }
 
-Datum empty_output(ConcreteContext& op) {
-  const Type& type = op.results()[0].type;
-  const Type* held = &type;
-  while (!held->inner.empty()) held = &held->inner.front();
-  return Datum::holding(type.kind, held->element, {});
-}
+Datum empty_output(ConcreteContext& op) { return empty_container(op.results()[0].type); }
 
 OpList sequence_ops() {
   static constexpr Op kOps[] = {

@@ -2,16 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "engine/ops/attributes.h"
-#include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
 #include "engine/ops/symbolic/element_arithmetic.h"
 #include "engine/ops/symbolic/integer_lists.h"
 #include "engine/ops/symbolic/operands.h"
-#include "engine/ops/symbolic/small_tensor.h"
 
 namespace shapewright {
 

@@ -2,11 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <numeric>
-
 #include "engine/ops/concrete/strided_copy.h"
 #include "engine/ops/families.h"
+#include "engine/ops/symbolic/integer_lists.h"
 
 namespace shapewright {
 namespace {
@@ -34,9 +32,7 @@ std::optional<std::vector<Expr>> slice_operand(const OpContext& op, size_t index
 void slice_opaquely(OpContext& op) {
   Shape shape = op.shape(0);
   const auto axes = op.has_input(3) ? op.constant_integers(3) : std::nullopt;
-  std::vector<bool> listed(shape.size(), !axes);
-  for (const int64_t axis : axes.value_or(std::vector<int64_t>{}))
-    listed[OpContext::axis(axis, shape.size())] = true;
+  const auto listed = axes ? listed_axes(*axes, shape.size()) : std::vector<bool>(shape.size(), true);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (listed[axis]) shape[axis] = op.fresh_size(Freshness::data, 0, shape[axis]);
   }
