@@ -1,4 +1,4 @@
-"""Count the questions that each rung of the prover answers while `optimize` works on folders of models."""
+"""Count the questions that each method of the prover answers while `optimize` works on folders of models."""
 
 import json
 import subprocess
@@ -26,11 +26,11 @@ def main() -> None:
     rows = {folder: answers(arguments.shapewright, folder) for folder in arguments.folders}
     if empty := [folder for folder, counts in rows.items() if not counts]:
         parser.error(f"{empty[0]} has no ONNX file")
-    rungs = list(rows[arguments.folders[0]])
-    print_row("models", *rungs)
-    print_row("---", *["---:"] * len(rungs))
+    methods = list(rows[arguments.folders[0]])
+    print_row("models", *methods)
+    print_row("---", *["---:"] * len(methods))
     for folder, counts in rows.items():
-        print_row(folder, *(f"{counts[rung]:,}" for rung in rungs))
+        print_row(folder, *(f"{counts[method]:,}" for method in methods))
 
 
 if __name__ == "__main__":
