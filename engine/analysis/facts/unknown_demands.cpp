@@ -16,8 +16,9 @@ namespace {
 /// sizes.
 constexpr auto kFullyStated = std::to_array<std::string_view>({"CastLike", "Concat", "MatMul", "Transpose"});
 /// So do these, if the operands after the first are short enough to be followed.
-constexpr auto kTakeLists = std::to_array<std::string_view>(
-    {"Expand", "Pad", "Range", "Reshape", "Slice", "Split", "Squeeze", "Tile", "TopK", "Unsqueeze"});
+constexpr auto kTakeLists =
+    std::to_array<std::string_view>({"Expand", "Pad", "Range", "Reshape", "Slice", "Split", "SplitToSequence",
+                                     "Squeeze", "Tile", "TopK", "Unsqueeze"});
 
 bool has_fixed_shape(const Value* value) {
   return !value || (value->type.shape && constants_of(*value->type.shape));
@@ -54,6 +55,7 @@ bool may_demand_more(const Node& node) {
   if (node.inputs.size() == 1 && node.attributes.empty()) return false;
   if (std::ranges::any_of(node.inputs, [](const Value* input) { return input && lacks_rank(input->type); }))
     return !node.is("Shape") && !node.is("Cast");
+  if (node.op.starts_with("Sequence")) return false;  // they demand only a position in range
   if (node.is("Gather")) return !is_followed(node.input(1)) && !has_known_ends(node.input(1));
   if (std::ranges::count(kTakeLists, node.op) > 0)
     return !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_followed);
@@ -63,7 +65,7 @@ bool may_demand_more(const Node& node) {
 }
 
 bool is_lax_when_empty(const Node& node) {
-  if (!node.is("Reshape")) return node.is("Concat");
+  if (!node.is("Reshape")) return node.is("Concat") || node.is("ConcatFromSequence");
   const int64_t* allows_zero = node.attribute<int64_t>("allowzero");
   return node.input(1) && !node.inputs[1]->constant && (!allows_zero || *allows_zero == 0);
 }
@@ -73,7 +75,10 @@ Expr enforced_part(const Node& node, Expr condition) try {
   if (node.is("Reshape")) return condition || copies_into_empty(node);
   std::vector<Expr> ways{condition};
   for (const Value* operand : node.inputs) {
-    if (operand && operand->type.shape) ways.push_back(is_empty(*operand->type.shape));
+    if (!operand) continue;
+    for (const Type& part : operand->type.members.value_or(std::vector{operand->type})) {
+      if (part.shape) ways.push_back(is_empty(*part.shape));
+    }
   }
   return any_of(ways);
 } catch (const ExprOverflow&) {

@@ -1,4 +1,5 @@
 // If: the condition, and all that a branch teaches, hold in that branch alone.
+#include <algorithm>
 #include <array>
 
 #include "engine/analysis/regions/control_flow.h"
@@ -19,6 +20,10 @@ std::optional<Contents> join_contents(Expr condition, const Value& a, const Valu
   return joined;
 }
 
+bool differ_in_rank(const Value* a, const Value* b) {
+  return a->type.shape && b->type.shape && a->type.shape->size() != b->type.shape->size();
+}
+
 }  // namespace
 
 /// A branch that runs whenever the node does shares the node's scope, and so teaches it.
@@ -26,6 +31,20 @@ void ControlFlow::take_branch(Region& branch) {
   analysis_.infer_region(branch, {frame_.scope, frame_.opsets, frame_.teaches, frame_.depth + 1});
   for (size_t index = 0; index < node_.outputs.size(); ++index) {
     set_output(index, branch.outputs()[index]->type, branch.outputs()[index]->contents);
+  }
+}
+
+/// Every run that succeeds takes `branch`, so its own nodes teach first: often one demands `condition`, and
+/// can stand in for the later check.
+void ControlFlow::take_forced_branch(Region& branch, Expr condition, const Refusal& refusal) {
+  take_branch(branch);
+  if (frame_.scope->proves(condition)) return;
+  if (analysis_.learns_only_plain_facts_ && !refusal.reads_contents) {
+    // With the fact, the condition would be folded unless all that it is computed from stayed as it is.
+    for (const Node* node : refusal.path) analysis_.unlearned_.push_back({node, condition, frame_.scope});
+    analysis_.open_conditions_.push_back(condition);
+  } else if (analysis_.assume(*frame_.scope, condition, {FactOwner::success, refusal.path.front()})) {
+    throw CannotRun{"one branch cannot run, and a later node refuses what the other gives"};
   }
 }
 
@@ -43,6 +62,8 @@ void ControlFlow::infer_if() {
 
   std::array<bool, 2> runs{};
   const size_t attempt = analysis_.symbols().mark();
+  const size_t stops = analysis_.stops_.size();
+  const size_t unlearned = analysis_.unlearned_.size();
   for (size_t side = 0; side < 2; ++side) {
     Scope& scope = analysis_.nest(*frame_.scope, &node_);
     runs[side] =
@@ -54,6 +75,22 @@ void ControlFlow::infer_if() {
     analysis_.symbols_.release_names_since(attempt);
     return take_branch(*branches[runs[0] ? 0 : 1]);
   }
+  // Sizes that differ become a conditional, which later facts decide. Ranks need a look ahead. A refusal for
+  // run-time data is none that a rewrite has to keep, so nothing is learned from it.
+  const bool ranks_differ =
+      !std::ranges::equal(branches[0]->outputs(), branches[1]->outputs(), std::not_fn(differ_in_rank));
+  if (ranks_differ && frame_.teaches && !analysis_.symbols().mentions(condition, SymbolKind::element)) {
+    const std::array refusals{later_refusal(*branches[0]), later_refusal(*branches[1])};
+    if (refusals[0].has_value() != refusals[1].has_value()) {
+      const size_t refused = refusals[0] ? 0 : 1;
+      analysis_.region_scopes_.erase(branches[refused]);
+      analysis_.symbols_.release_names_since(attempt);
+      analysis_.stops_.resize(stops);
+      analysis_.unlearned_.resize(unlearned);
+      return take_forced_branch(*branches[1 - refused], refused == 1 ? condition : !condition,
+                                *refusals[refused]);
+    }
+  }
   analysis_.open_conditions_.push_back(condition);
 
   const auto choose = [&](Expr a, Expr b) {
@@ -64,7 +101,7 @@ void ControlFlow::infer_if() {
     const Value& a = *branches[0]->outputs()[index];
     const Value& b = *branches[1]->outputs()[index];
     set_output(index, join_types(a.type, b.type, choose), join_contents(condition, a, b));
-    if (a.type.shape && b.type.shape && a.type.shape->size() != b.type.shape->size()) {
+    if (differ_in_rank(&a, &b)) {
       analysis_.stops_.push_back({&node_, "its branches give different ranks, and '" + to_string(condition) +
                                               "' may go either way"});
     }

@@ -22,6 +22,15 @@ Type without_axis(Type type, size_t axis) {
   return type;
 }
 
+/// What a trip adds to `start`, if that is a constant other than 0.
+std::optional<int64_t> step_from(Expr start, const Value& next, Scope& scope) try {
+  const auto after = scalar_of(&next);
+  const auto step = after ? scope.simplify(*after - start).constant() : std::nullopt;
+  return step == 0 ? std::nullopt : step;
+} catch (const ExprOverflow&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
 Expr makes_a_trip(const Node& loop) {
@@ -37,6 +46,15 @@ void ControlFlow::start_value(Value& input, Type type, std::optional<Contents> c
   analysis_.name_elements(input);
 }
 
+Scope& ControlFlow::start_trip(Region& body, const std::vector<Carried>& carried, size_t first_input,
+                               const Entry& enter) {
+  Scope& scope = analysis_.nest(*frame_.scope, &node_);
+  for (size_t index = 0; index < carried.size(); ++index)
+    start_value(*body.inputs[first_input + index], carried[index].type, carried[index].contents);
+  enter(scope);
+  return scope;
+}
+
 Scope* ControlFlow::iterate(Region& body, std::vector<Carried>& carried, size_t first_input,
                             size_t first_output, const Entry& enter) {
   const size_t stops = analysis_.stops_.size();
@@ -48,11 +66,7 @@ Scope* ControlFlow::iterate(Region& body, std::vector<Carried>& carried, size_t 
   // Every attempt but the last gives up something, so this ends.
   while (true) {
     const size_t attempt = analysis_.symbols().mark();
-    Scope& scope = analysis_.nest(*frame_.scope, &node_);
-    for (size_t index = 0; index < carried.size(); ++index) {
-      start_value(*body.inputs[first_input + index], carried[index].type, carried[index].contents);
-    }
-    enter(scope);
+    Scope& scope = start_trip(body, carried, first_input, enter);
     // Each attempt covers the first trip, so if it fails there is no trip at all.
     if (!try_region(body, scope)) return nullptr;
 
@@ -64,6 +78,10 @@ Scope* ControlFlow::iterate(Region& body, std::vector<Carried>& carried, size_t 
       Type joined = outside_trip(join_types(entry.type, next.type, keep_if_equal));
       const bool same_contents = !entry.contents || (entry.contents == next.contents && joined == entry.type);
       stable = stable && joined == entry.type && same_contents;
+      const auto start = same_contents ? std::nullopt : scalar_of(body.inputs[first_input + index]);
+      if (const auto step = start ? step_from(*start, next, scope) : std::nullopt)
+        entry.counter = {*start, *step};
+      if (joined != entry.type) entry.counter.reset();
       entry.type = std::move(joined);
       if (!same_contents) entry.contents.reset();
     }
@@ -112,7 +130,7 @@ void ControlFlow::infer_loop() {
   const auto declared_shape = [](const Value& input) {
     return !input.annotation.dims || input.annotation.dims->empty() ? Shape{} : Shape{1};
   };
-  Scope* inside = iterate(body, carried, 2, 1, [&](Scope& scope) {
+  const Entry enter = [&](Scope& scope) {
     Value& trip = *body.inputs[0];
     Value& condition = *body.inputs[1];
     start_value(trip, Type::tensor(ElementType::int64, declared_shape(trip)));
@@ -122,17 +140,27 @@ void ControlFlow::infer_loop() {
     analysis_.assume(scope, ge(number, 0), {FactOwner::definition, &node_});
     if (const auto most = scalar_of(node_.input(0)))
       analysis_.assume(scope, lt(number, *most), {FactOwner::definition, &node_});
-  });
+  };
+  const size_t stops = analysis_.stops_.size();
+  const auto counted =
+      iterate(body, carried, 2, 1, enter) ? count_trips(body, carried, enter, stops) : std::nullopt;
+  Scope* inside = analysis_.scope(body);
   for (size_t index = 0; index < count; ++index) {
     // What the last trip returns need not cover the initial value, and so may be known better.
     if (inside && lacks_rank(carried[index].type) && op_.proves(makes_a_trip(node_)))
       carried[index].type = outside_trip(body.outputs()[index + 1]->type);
+    if (counted && carried[index].counter)
+      carried[index].contents = Contents{Element::integer(carried[index].counter->after(*counted))};
     set_output(index, carried[index].type, carried[index].contents);
   }
   if (node_.outputs.size() <= count || !inside) return;
-  const Expr trips = trip_count(body, *inside);
+  const Expr trips = counted ? *counted : trip_count(body, *inside);
   for (size_t index = count; index < node_.outputs.size(); ++index) {
     set_output(index, stacked(*body.outputs()[index + 1], trips, 0));
+    // Told a number, ONNX Runtime would fold a Shape of the stack, and drop the Loop with its checks.
+    const Value* stack = node_.outputs[index];
+    if (counted && stack && analysis_.notes_varying_axes_ && stack->id < analysis_.varying_axes_.size())
+      analysis_.varying_axes_[stack->id] |= 1;
   }
 }
 
