@@ -40,17 +40,32 @@ class CallCounter {
 
 class Instantiation {
  public:
-  Instantiation(Model& model, Node& call, const Function& function)
+  Instantiation(Model& model, Node& call, const Function* function)
       : model_(model), call_(call), function_(function) {}
 
   Region& run() {
-    const Region& body = *function_.body;
+    const Region& body = *function_->body;
     if (call_.inputs.size() > body.inputs.size() || call_.outputs.size() > body.outputs().size()) {
       throw Error(describe(call_) + ": it has more inputs or outputs than its function");
     }
     for (size_t index = 0; index < body.inputs.size(); ++index)
       copies_[body.inputs[index]] = call_.input(index);
     return copy(body, call_, false);
+  }
+
+  std::vector<Value*> append(const Region& body, std::span<Value* const> inputs, Region& target) {
+    for (size_t index = 0; index < inputs.size(); ++index) copies_[body.inputs[index]] = inputs[index];
+    for (const Value* value : body.initializers)
+      target.initializers.push_back(&copy(*value, model_.new_value(target, value->name)));
+    for (const Node* node : body.nodes) {
+      copy(*node, target);
+      for (Value* output : target.nodes.back()->outputs) {
+        if (output) output->annotation = {};
+      }
+    }
+    std::vector<Value*> results;
+    for (Value* output : body.outputs()) results.push_back(copy_of(output));
+    return results;
   }
 
  private:
@@ -114,13 +129,14 @@ class Instantiation {
 
   const Attribute* argument(const std::string& name) const {
     if (const Attribute* given = call_.find_attribute(name)) return given;
-    const auto fallback = std::ranges::find(function_.defaults, name, &Attribute::name);
-    return fallback == function_.defaults.end() ? nullptr : &*fallback;
+    if (!function_) return nullptr;
+    const auto fallback = std::ranges::find(function_->defaults, name, &Attribute::name);
+    return fallback == function_->defaults.end() ? nullptr : &*fallback;
   }
 
   Model& model_;
   Node& call_;
-  const Function& function_;
+  const Function* function_;  // null where a region is copied within its graph
   std::unordered_map<const Value*, Value*> copies_;
 };
 
@@ -147,8 +163,11 @@ void take_over(Model& model, Node& node, Value& output, Value& source, bool sour
 
 }  // namespace
 
-Region& instantiate(Model& model, Node& call) {
-  return Instantiation(model, call, *model.callee(call)).run();
+Region& instantiate(Model& model, Node& call) { return Instantiation(model, call, model.callee(call)).run(); }
+
+std::vector<Value*> append_copy(Model& model, const Region& body, std::span<Value* const> inputs,
+                                Region& target) {
+  return Instantiation(model, *body.parent, nullptr).append(body, inputs, target);
 }
 
 void discard(Region& region) {

@@ -19,6 +19,11 @@ void check_call_expansion(const Model& model);
 /// inputs, because it uses the call's own, and its parent is `call`, though `call` does not list it.
 Region& instantiate(Model& model, Node& call);
 
+/// Appends to `target` a copy of the nodes and initializers of `body`, which reads `inputs` in place of its
+/// own. Returns what stands for its outputs. An annotation spoke of all runs of `body`, so a copy has none.
+std::vector<Value*> append_copy(Model& model, const Region& body, std::span<Value* const> inputs,
+                                Region& target);
+
 /// Takes the nodes of a region that no node lists, such as an instance, out of all use lists.
 void discard(Region& region);
 

@@ -6,6 +6,8 @@
 #include "engine/analysis/disputes/open_stacks.h"
 #include "engine/ir/order.h"
 #include "engine/ops/opaque.h"
+#include "engine/rewrite/passes/control/flatten.h"
+#include "engine/rewrite/passes/control/sequences.h"
 #include "engine/rewrite/passes/disputes/faulty_fusions.h"
 #include "engine/rewrite/passes/disputes/updates_in_place.h"
 #include "engine/rewrite/passes/folding/fold_constants.h"
@@ -102,6 +104,7 @@ class Rounds {
     if (is_due(kFoldConstants.name) && fold_constants(editor_, folding_)) return infer_again();
     if (is_due(kConstantReshapeTarget.name)) fix_reshape_targets(editor_);
     if (journal_.size() > steps) editor_.remove_dead_code();
+    if (is_due(kDissolveSequence.name) && dissolve_sequences(editor_)) return infer_again();
     if (is_due(kMergeConstants.name)) merge_constants(editor_);
     if (is_due(kMergeDuplicates.name) && merge_duplicates(editor_)) return infer_again();
     if (!is_due(kRebuildShapes.name)) return;
@@ -231,19 +234,24 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   if (options.see_original) options.see_original(*result.analysis);
 
   prepare(*result.analysis, journal, options);
-  Folding folding = Folding::of(model, given_bytes, options.max_growth, options.exact);
-  if (options.keep_refusals) {
-    result.kept_checks = rewrite_and_keep_refusals(*result.analysis, journal, options, folding);
-  } else {
-    while (rewrite(*result.analysis, journal, options, folding, {}, options.keep)) continue;
-  }
+  const Rewrite rewrite_all = [&](Journal& steps, Rewritten& state) {
+    if (options.keep_refusals) {
+      state.checks = rewrite_and_keep_refusals(*result.analysis, steps, options, state.folding);
+    } else {
+      while (rewrite(*result.analysis, steps, options, state.folding, {}, options.keep)) continue;
+    }
+  };
+  Rewritten state{Folding::of(model, given_bytes, options.max_growth, options.exact)};
+  rewrite_all(journal, state);
+  flatten_control_flow(*result.analysis, journal, options, rewrite_all, state);
+  result.kept_checks = std::move(state.checks);
   result.analysis->learn_all_facts();
   update_own_opset(model);
 
   result.after = take_census(model);
   result.steps = journal.counts();
   result.history = std::move(journal.history());
-  std::ranges::move(folding.misses, std::back_inserter(result.history.near_misses));
+  std::ranges::move(state.folding.misses, std::back_inserter(result.history.near_misses));
   result.offers = find_offers(*result.analysis, result.kept_checks);
   result.dynamic_slices = explain_dynamic_slices(*result.analysis);
   return result;

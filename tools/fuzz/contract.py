@@ -25,7 +25,7 @@ def copies_into_empty(node: onnx.NodeProto, data: Array, target: Array) -> bool:
 
 def joins_unlike_empties(node: onnx.NodeProto, parts: list[Array]) -> bool:
     """Whether the operands disagree off the axis, though those with elements do not."""
-    axis = attribute(node, "axis")
+    axis = None if attribute(node, "new_axis") else attribute(node, "axis")
 
     def off_axis(part: Array) -> tuple[int, ...]:
         return tuple(-1 if axis in (at, at - part.ndim) else size for at, size in enumerate(part.shape))
@@ -68,7 +68,8 @@ def accident(model: onnx.ModelProto, run: Arrays) -> str | None:
         inputs = [tensors[name] for name in node.input]
         if node.op_type == "Reshape" and node.input[1] not in constants and copies_into_empty(node, *inputs):
             return "a computed 0 in a Reshape of an empty tensor"
-        if node.op_type == "Concat" and joins_unlike_empties(node, inputs):
+        parts = list(inputs[0]) if node.op_type == "ConcatFromSequence" else inputs
+        if node.op_type.startswith("Concat") and joins_unlike_empties(node, parts):
             return "a Concat of empty operands that disagree"
         is_arithmetic = node.op_type in (*EXACT_ARITHMETIC, "Cast") and node.output[0] in tensors
         if is_arithmetic and leaves_int64(node, inputs, tensors[node.output[0]]):

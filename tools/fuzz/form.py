@@ -7,6 +7,8 @@ import onnx
 
 from .fault import Fault
 
+MOST_ADDED_FOR_A_SEQUENCE = 16
+
 
 def count_nodes(nodes: Iterable[onnx.NodeProto]) -> int:
     """Those other than Constant, in regions too."""
@@ -54,7 +56,8 @@ def untidy_output(
 ) -> Iterator[Fault]:
     """`again` is what a second run makes of `result`."""
     before, after, last = (count_nodes(model.graph.node) for model in (original, result, again))
-    if after > before:
+    joins = sum(node.op_type == "ConcatFromSequence" for node in original.graph.node)
+    if after > before + joins * MOST_ADDED_FOR_A_SEQUENCE:
         yield Fault("more nodes", f"{before} became {after}")
     if not same_nodes(result, again):
         yield Fault("a second run changes the nodes", f"{after} became {last}")

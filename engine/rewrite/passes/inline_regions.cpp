@@ -89,19 +89,26 @@ void inline_sizing_calls(Model& model, Journal& journal) {
   if (!model.functions.empty()) CallInliner(model, journal).run();
 }
 
+Region* decided_branch(const Editor& editor, const Node& node) {
+  if (!node.is("If") || !node.region || editor.is_kept(node)) return nullptr;
+  const auto known = scalar_of(node.input(0));
+  if (!known) return nullptr;
+  const Expr condition = editor.analysis().scope(*node.region)->simplify(*known);
+  if (!condition.is_constant()) return nullptr;
+  Region* branch = *node.attribute<Region*>(condition == 0 ? "else_branch" : "then_branch");
+  return editor.analysis().scope(*branch) && can_dissolve(editor, *branch) ? branch : nullptr;
+}
+
 void take_decided_branches(Editor& editor) {
   const size_t steps = editor.journal().size();
   for (Node* node : editor.nodes()) {
-    if (!node->is("If") || !node->region || editor.is_kept(*node)) continue;
-    const auto known = scalar_of(node->input(0));
-    if (!known) continue;
-    const Expr condition = editor.analysis().scope(*node->region)->simplify(*known);
-    if (!condition.is_constant()) continue;
-    Region& branch = **node->attribute<Region*>(condition == 0 ? "else_branch" : "then_branch");
-    if (!editor.analysis().scope(branch) || !can_dissolve(editor, branch)) continue;
+    Region* branch = decided_branch(editor, *node);
+    if (!branch) continue;
+    const Expr known = scalar_of(node->input(0)).value();
     editor.step(kTakeDecidedBranch, *node, [&] {
-      editor.claim(*node->region, eq(*known, condition), "that the condition is decided");
-      editor.take_branch(*node, branch);
+      editor.claim(*node->region, eq(known, editor.analysis().scope(*node->region)->simplify(known)),
+                   "that the condition is decided");
+      editor.take_branch(*node, *branch);
     });
   }
   if (editor.journal().size() > steps) editor.analysis().restate();

@@ -9,6 +9,8 @@ namespace shapewright {
 /// has its own sizes. This comes before inference.
 void inline_sizing_calls(Model& model, Journal& journal);
 
+/// The branch that can take the place of `node`, if that is an `If` which the facts decide. Else null.
+Region* decided_branch(const Editor& editor, const Node& node);
 /// Replaces each `If` that the facts decide by its branch.
 void take_decided_branches(Editor& editor);
 

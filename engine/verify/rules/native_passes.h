@@ -17,6 +17,11 @@ inline constexpr NativePass kRemoveDeadCode{"remove-dead-code",
                                             "removes the nodes that the model as given does not use"};
 inline constexpr NativePass kTakeDecidedBranch{"take-decided-branch",
                                                "replaces an If that the facts decide by its branch"};
+inline constexpr NativePass kUnrollLoop{
+    "unroll-loop",
+    "writes out the trips of a Loop, where constants fix their number and no more nodes are left"};
+inline constexpr NativePass kDissolveSequence{
+    "dissolve-sequence", "writes a sequence whose members are known as Split, Gather and Concat"};
 inline constexpr NativePass kDropIdentity{"drop-identity", "removes an Identity"};
 inline constexpr NativePass kFoldKnownContents{
     "fold-known-contents", "makes a constant of a small tensor whose contents are the same in every run"};
@@ -40,9 +45,10 @@ inline constexpr NativePass kPreventFusion{"prevent-fusion",
 inline constexpr NativePass kSettleOperand{"settle-operand",
                                            "keeps onnx's checker from misreading a constant operand"};
 
-inline constexpr std::array kNativePasses{kInlineCall,          kRemoveDeadCode,    kTakeDecidedBranch,
-                                          kDropIdentity,        kFoldKnownContents, kFoldConstants,
-                                          kMergeConstants,      kMergeDuplicates,   kConstantReshapeTarget,
-                                          kConstantSliceBounds, kRebuildShapes};
+inline constexpr std::array kNativePasses{kInlineCall,        kRemoveDeadCode,        kTakeDecidedBranch,
+                                          kUnrollLoop,        kDissolveSequence,      kDropIdentity,
+                                          kFoldKnownContents, kFoldConstants,         kMergeConstants,
+                                          kMergeDuplicates,   kConstantReshapeTarget, kConstantSliceBounds,
+                                          kRebuildShapes};
 
 }  // namespace shapewright

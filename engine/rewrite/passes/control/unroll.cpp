@@ -1,0 +1,174 @@
+#include "engine/rewrite/passes/control/unroll.h"
+
+#include <algorithm>
+
+#include "engine/analysis/regions/uneven_stacks.h"
+#include "engine/analysis/scalar.h"
+#include "engine/ir/inline.h"
+#include "engine/rewrite/passes/passes.h"
+#include "solver/expr/evaluate.h"
+
+namespace shapewright {
+namespace {
+
+constexpr int64_t kMostTrips = 64;
+/// About how many nodes around a loop may go with it: those that start a sequence or read a stack, say.
+constexpr int64_t kNodesAround = 6;
+
+Region& body_of(const Node& loop) { return **loop.attribute<Region*>("body"); }
+size_t carried_count(const Node& loop) { return body_of(loop).inputs.size() - 2; }
+
+/// `fallback` for an input that is left out.
+std::optional<int64_t> stored_scalar(const Value* value, int64_t fallback) {
+  if (!value) return fallback;
+  const auto known = value->constant ? scalar_of(value) : std::nullopt;
+  return known ? known->constant() : std::nullopt;
+}
+
+/// Whether the body's condition is computed from nothing but constants and the number of the trip.
+bool has_fixed_condition(const Node& loop) {
+  const Region& body = body_of(loop);
+  std::unordered_set<const Value*> seen{nullptr, body.inputs[0], body.inputs[1]};
+  std::vector<const Value*> pending{body.outputs()[0]};
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (!seen.insert(value).second || value->constant) continue;
+    if (value->region != &body) return false;
+    if (const Node* producer = value->producer) {
+      if (!producer->regions().empty()) return false;
+      pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
+      continue;
+    }
+    const auto place = std::ranges::find(body.inputs, value) - body.inputs.begin();
+    if (place == std::ssize(body.inputs)) return false;
+    pending.insert(pending.end(), {loop.inputs[place], body.outputs()[place - 1]});
+  }
+  return true;
+}
+
+std::optional<int64_t> fixed_trips(const Node& loop) {
+  const auto most = stored_scalar(loop.input(0), kInt64Max);
+  const auto starts = stored_scalar(loop.input(1), 1);
+  if (starts == 0 || (most && *most <= 0)) return 0;
+  if (!most || !starts) return std::nullopt;
+  if (*most == 1) return 1;
+  const auto trip = scalar_of(body_of(loop).inputs[0]);
+  const auto goes_on = scalar_of(body_of(loop).outputs()[0]);
+  if (!trip || !goes_on || !has_fixed_condition(loop)) return std::nullopt;
+  for (int64_t done = 1; done <= kMostTrips; ++done) {
+    if (done == *most) return done;
+    Assignment sizes;
+    if (trip->is_symbol()) sizes.set(*trip->atom(), done - 1);
+    const auto again = evaluate(*goes_on, sizes);
+    // Without a first condition the spec ignores the body's, and ONNX Runtime does not.
+    if (!again || (*again == 0 && !loop.input(1))) return std::nullopt;
+    if (*again == 0) return done;
+  }
+  return std::nullopt;
+}
+
+/// A seeded random node, for one, would start its numbers anew in each copy.
+bool can_copy(const Region& body) {
+  bool can = std::ranges::none_of(body.inputs, [](const Value* input) { return bool(input->initializer); });
+  for_each_node(body, [&](const Node& node) {
+    can = can && (may_fold_or_merge(node) || node.is("If") || node.is("Loop") || node.is("Scan"));
+  });
+  return can;
+}
+
+bool can_give_outputs(const Editor& editor, const Node& loop, int64_t trips) {
+  const Region& body = body_of(loop);
+  for (size_t index = 0; index < loop.outputs.size(); ++index) {
+    const Value* output = loop.outputs[index];
+    const Value& last = *body.outputs()[index + 1];
+    if (index < carried_count(loop)) {
+      const bool is_own = trips > 0 && last.producer && last.region == &body &&
+                          std::ranges::count(body.outputs(), &last) == 1;
+      if (output && !is_own && !editor.can_write("Identity", output->type)) return false;
+    } else if (trips == 0) {  // the shape of an empty stack comes from annotations
+      if (output && (!output->uses.empty() || editor.is_protected(*output))) return false;
+    } else if (!editor.can_write("Unsqueeze", last.type) || !editor.can_write("Concat", last.type)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// Each trip needs its own copy of a node that computes data from the trip's inputs. Others may fold or
+/// merge.
+bool may_pay(const Region& body, int64_t trips) {
+  std::unordered_set<const Value*> varying(body.inputs.begin(), body.inputs.end());
+  int64_t saved = kNodesAround;
+  for (const Node* node : body.nodes) {
+    const bool varies =
+        std::ranges::any_of(node->inputs, [&](const Value* in) { return varying.contains(in); });
+    const bool makes_data = std::ranges::any_of(node->outputs, [](const Value* output) {
+      return output && output->type.kind == TypeKind::tensor && !output->contents;
+    });
+    if (varies) std::ranges::remove_copy(node->outputs, std::inserter(varying, varying.end()), nullptr);
+    saved += varies && makes_data && !node->is("Identity") ? 1 - trips : 1;
+  }
+  return saved >= 0;
+}
+
+Value* append(Model& model, Region& region, Operation operation) {
+  Node& node = model.new_node(region, nullptr, operation.op);
+  node.attributes = std::move(operation.attributes);
+  set_inputs(node, operation.inputs);
+  return &model.new_output(node, model.unique_name("stack_" + node.op));
+}
+
+}  // namespace
+
+std::optional<int64_t> trips_to_unroll(const Editor& editor, const Node& node) {
+  if (!node.is("Loop") || editor.is_kept(node) || !node.attribute<Region*>("body")) return std::nullopt;
+  const Region& body = body_of(node);
+  if (body.inputs.size() != std::max<size_t>(node.inputs.size(), 2) ||
+      body.outputs().size() <= std::max(carried_count(node), node.outputs.size()))
+    return std::nullopt;
+  const auto trips = fixed_trips(node);
+  if (!trips || !can_give_outputs(editor, node, *trips)) return std::nullopt;
+  if (*trips == 0) return trips;
+  // A Concat does not refuse all the parts that a Loop does.
+  if (*trips > 1 && may_stack_uneven_parts(editor.analysis(), node)) return std::nullopt;
+  return editor.analysis().scope(body) && can_copy(body) && may_pay(body, *trips) ? trips : std::nullopt;
+}
+
+void unroll(Editor& editor, Node& loop, int64_t trips) {
+  Model& model = editor.model();
+  const Region& body = body_of(loop);
+  const size_t count = carried_count(loop);
+  const auto constant_like = [&](const Value& input, int64_t number) {
+    const std::vector<int64_t> dims(input.type.shape.value().size(), 1);
+    return &editor.constant(make_integer_tensor(input.type.element, dims, std::array{number}));
+  };
+  editor.step(kUnrollLoop, loop, [&] {
+    Region& flat = model.new_region(&loop);
+    std::vector<Value*> inputs = loop.inputs;
+    inputs.resize(count + 2);
+    std::vector<Operation> stacks(loop.outputs.size(), {"Concat", {}, {{"axis", int64_t{0}}}});
+    for (int64_t trip = 0; trip < trips; ++trip) {
+      inputs[0] = constant_like(*body.inputs[0], trip);
+      inputs[1] = constant_like(*body.inputs[1], 1);
+      const std::vector<Value*> results = append_copy(model, body, inputs, flat);
+      std::copy_n(results.begin() + 1, count, inputs.begin() + 2);
+      for (size_t index = count; index < stacks.size(); ++index) {
+        stacks[index].inputs.push_back(
+            append(model, flat, editor.with_list("Unsqueeze", *results[index + 1], "axes", {0})));
+      }
+    }
+    for (size_t index = 0; index < loop.outputs.size(); ++index) {
+      const std::vector<Value*>& parts = stacks[index].inputs;
+      if (index >= count && trips == 0) loop.outputs[index] = nullptr;
+      add_input(*flat.exit, index < count ? inputs[index + 2]
+                            : trips == 0  ? nullptr
+                            : trips == 1  ? parts[0]
+                                          : append(model, flat, stacks[index]));
+    }
+    editor.analysis().open_region(flat, *loop.region);
+    editor.take_branch(loop, flat);
+  });
+}
+
+}  // namespace shapewright
