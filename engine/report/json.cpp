@@ -29,7 +29,8 @@ Json offer_json(const Report::Offer& offer) {
   Json json{{"assume", offer.assumption},
             {"slices", offer.slices},
             {"reshapes", offer.reshapes},
-            {"checks", offer.checks}};
+            {"checks", offer.checks},
+            {"ranks", offer.ranks}};
   if (offer.assumption.empty()) json.erase("assume");
   return json;
 }

@@ -141,7 +141,8 @@ Report make_report(const Optimization& result) {
   for (const DynamicSlice& slice : result.dynamic_slices)
     report.still_dynamic.push_back({slice.node, slice.reason, slice.notation, slice.run_time});
   for (const Offer& offer : result.offers.assumptions)
-    report.offers.push_back({to_string(offer.assumption), offer.slices, offer.reshapes, offer.checks});
+    report.offers.push_back(
+        {to_string(offer.assumption), offer.slices, offer.reshapes, offer.checks, offer.ranks});
   if (const auto& names = result.offers.names)
     report.trust_names = {"", names->slices, names->reshapes, names->checks};
   for (const auto& [node, condition] : result.kept_checks)

@@ -111,6 +111,9 @@ std::string gains_of(const Report::Offer& offer) {
   if (offer.checks > 0)
     text += fmt::format("{}{} kept check{} can go", text.empty() ? "" : ", and ", offer.checks,
                         offer.checks == 1 ? "" : "s");
+  if (offer.ranks > 0)
+    text += fmt::format("{}{} open rank{} decided", text.empty() ? "" : ", and ", offer.ranks,
+                        offer.ranks == 1 ? " is" : "s are");
   return text;
 }
 

@@ -4,6 +4,7 @@
 
 #include "engine/analysis/inference_context.h"
 #include "engine/analysis/names/spelling.h"
+#include "engine/analysis/scalar.h"
 #include "engine/rewrite/passes/sizes/reshape_forms.h"
 #include "engine/rewrite/passes/sizes/slice_forms.h"
 
@@ -33,6 +34,21 @@ void tally(std::vector<std::pair<Kind, size_t>>& kinds, Kind kind) {
   }
 }
 
+/// For a node that gives no rank though its inputs have one: the conditions that have to be decided.
+std::vector<Expr> open_questions(const Node& node) {
+  const auto has_no_rank = [](const Value* output) { return output && lacks_rank(output->type); };
+  if (!(node.is("If") || node.is("Squeeze")) || !node.input(0) ||
+      std::ranges::none_of(node.outputs, has_no_rank))
+    return {};
+  std::vector<Expr> questions;
+  if (const auto known = scalar_of(node.input(0)); known && node.is("If")) questions.push_back(ne(*known, 0));
+  if (node.is("Squeeze") && !node.input(1) && node.inputs[0]->type.shape) {
+    for (const Expr size : *node.inputs[0]->type.shape) questions.push_back(eq(size, 1));
+  }
+  std::erase_if(questions, [](Expr question) { return question.is_constant(); });
+  return questions;
+}
+
 class OfferSearch {
  public:
   OfferSearch(Analysis& analysis, std::span<const KeptCheck> checks)
@@ -44,6 +60,7 @@ class OfferSearch {
       if (may_be_offered(named)) candidates_.push_back(named);
     }
     for_each_node(*analysis_.model().graph, [&](const Node& node) {
+      if (analysis_.scope(*node.region)) add_open_rank(open_questions(node));
       if (!(node.is("Slice") || node.is("Reshape")) || !analysis_.scope(*node.region) ||
           node.inputs.size() < 2 || !has_computed_operand(node) || !node.inputs[0]->type.shape ||
           node.outputs.empty() || !node.outputs[0] || !node.outputs[0]->type.shape)
@@ -55,14 +72,14 @@ class OfferSearch {
       if (const Offer offer = appraise(candidate); offer.gains() > 0) offers.push_back(offer);
     }
     std::ranges::stable_sort(offers, std::greater(), [](const Offer& offer) {
-      return std::tuple(offer.slices, offer.reshapes, offer.checks);
+      return std::tuple(offer.ranks, offer.slices, offer.reshapes, offer.checks);
     });
     // An offer is left out if one that asks for less buys as much.
     const std::vector<Offer> all = offers;
     std::erase_if(offers, [&](const Offer& offer) {
       return std::ranges::any_of(all, [&](const Offer& other) {
         return other.slices >= offer.slices && other.reshapes >= offer.reshapes &&
-               other.checks >= offer.checks && asks_for_less(other, offer);
+               other.checks >= offer.checks && other.ranks >= offer.ranks && asks_for_less(other, offer);
       });
     });
     offers.resize(std::min(offers.size(), kMostOffers));
@@ -101,6 +118,14 @@ class OfferSearch {
     });
   }
 
+  void add_open_rank(std::vector<Expr> questions) {
+    std::erase_if(questions, [&](Expr question) { return scope_.proves_quickly(!question); });
+    if (questions.empty()) return;
+    consider(all_of(questions));
+    consider(!any_of(questions));
+    tally(open_ranks_, std::move(questions));
+  }
+
   void add_slice(const Node& node) try {
     std::vector<Cut> cuts;
     for (const auto& [axis, bounds] :
@@ -131,13 +156,19 @@ class OfferSearch {
 
   Offer appraise(Expr assumption) try {
     Offer offer{assumption};
-    // To pin a size to one value is to give its shape, which the user can do without our advice.
+    // To pin a size to one value is to give its shape, which the user can do without our advice, unless
+    // the rank turns on that value.
     const auto is_pinned = [](const Scope& scope, const Atom* symbol) {
       return scope.range(Expr(*symbol)).is_point();
     };
     const Expr given = all_of(analysis_.spelling().for_each_axis(assumption));
     Scope assumed = scope_.nested();
-    if (!assumed.assume(given) || std::ranges::any_of(assumption.symbols(), [&](const Atom* symbol) {
+    if (!assumed.assume(given)) return offer;
+    for (const auto& [questions, count] : open_ranks_) {
+      const auto is_decided = [&](Expr e) { return assumed.proves_quickly(e) || assumed.proves_quickly(!e); };
+      if (std::ranges::all_of(questions, is_decided)) offer.ranks += count;
+    }
+    if (offer.ranks == 0 && std::ranges::any_of(assumption.symbols(), [&](const Atom* symbol) {
           return is_pinned(assumed, symbol);
         }))
       return offer;
@@ -211,6 +242,7 @@ class OfferSearch {
   std::vector<std::pair<const Shape*, const Shape*>> unlike_reshapes_;  // that have no constant target at all
   std::vector<Expr> candidates_;
   std::vector<std::pair<std::vector<Cut>, size_t>> slices_;
+  std::vector<std::pair<std::vector<Expr>, size_t>> open_ranks_;
   std::vector<std::pair<Expr, size_t>> reshapes_;  // by the condition under which the target is constant
 };
 

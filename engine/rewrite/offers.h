@@ -11,8 +11,9 @@ struct Offer {
   size_t slices = 0;
   size_t reshapes = 0;  // whose targets become constant
   size_t checks = 0;    // that need not be kept
+  size_t ranks = 0;     // nodes that leave a rank open, and would not
 
-  size_t gains() const { return slices + reshapes + checks; }
+  size_t gains() const { return slices + reshapes + checks + ranks; }
 };
 
 struct Offers {

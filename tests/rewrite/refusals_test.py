@@ -133,7 +133,7 @@ def test_a_kept_check_is_reported_and_an_assumption_lets_it_go(shapewright, tmp_
     run = ("optimize", source_of(tmp_path, GRAPHS["reshape and back"]), "-o", tmp_path / "out.onnx", "--json")
     report = json.loads(shapewright(*run).stdout)
     assert report["kept_checks"] == [{"node": "node for 'rows' (Reshape)", "fact": "n % 3 == 0"}]
-    assert report["offers"] == [{"assume": "n % 3 == 0", "slices": 0, "reshapes": 0, "checks": 1}]
+    assert report["offers"] == [{"assume": "n % 3 == 0", "slices": 0, "reshapes": 0, "checks": 1, "ranks": 0}]
     report = json.loads(shapewright(*run, "--assume", "n % 3 == 0").stdout)
     assert report["kept_checks"] == []
     assert report["after"]["nodes"] == 1  # the Identity that names the output

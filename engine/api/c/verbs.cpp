@@ -48,7 +48,9 @@ sw_report report_of(const Report& report, Arena& arena) {
   for (const auto& slice : report.still_dynamic) reasons.push_back(slice.node + ": " + slice.reason);
   std::vector<sw_size> offers;
   offers.reserve(report.offers.size());
-  const auto gain = [](const Report::Offer& offer) { return offer.slices + offer.reshapes + offer.checks; };
+  const auto gain = [](const Report::Offer& offer) {
+    return offer.slices + offer.reshapes + offer.checks + offer.ranks;
+  };
   for (const Report::Offer& offer : report.offers)
     offers.push_back({arena.keep(offer.assumption), static_cast<int64_t>(gain(offer))});
   std::vector<std::string> checks;

@@ -56,7 +56,7 @@ class PageData {
       return Json::array({gap.node, visible(gap.reason)});
     });
     data["offers"] = list_of(run.offers.assumptions, [&](const Offer& offer) {
-      return Json{size(offer.assumption), offer.slices, offer.reshapes, offer.checks};
+      return Json{size(offer.assumption), offer.slices, offer.reshapes, offer.checks, offer.ranks};
     });
     data["slices"] = list_of(story_.slices, [&](const SliceFate& fate) {
       return Json{node(fate.before), node(fate.after), to_string(fate.kind_before), to_string(fate.kind),

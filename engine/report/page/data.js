@@ -164,4 +164,10 @@ const slices = raw.slices.map(([before, after, kindBefore, kind, reason]) => ({
   reason,
 }));
 const requirements = raw.requires.map(([condition, origin]) => ({ condition: sizes[condition], origin }));
-const offers = raw.offers.map(([size, slices, reshapes, checks]) => ({ assumption: sizes[size], slices, reshapes, checks }));
+const offers = raw.offers.map(([size, slices, reshapes, checks, ranks]) => ({
+  assumption: sizes[size],
+  slices,
+  reshapes,
+  checks,
+  ranks,
+}));

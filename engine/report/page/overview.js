@@ -68,6 +68,7 @@ function offersPanel() {
     const gain = [
       gains.length > 0 && `makes ${gains.map(([count, noun]) => counted(count, noun)).join(" and ")} constant`,
       counts.checks > 0 && `lets ${counted(counts.checks, "kept check")} go`,
+      counts.ranks > 0 && `decides ${counted(counts.ranks, "open rank")}`,
     ]
       .filter(Boolean)
       .join(", and ");

@@ -30,6 +30,8 @@ struct Report {
     size_t reshapes = 0;
     /// And this many of `kept_checks` could go.
     size_t checks = 0;
+    /// And this many nodes whose result has no known rank, such as an `If`, would be decided.
+    size_t ranks = 0;
   };
   /// A node that stays as it is, since without it the result would take sizes at which `fact` is false.
   struct KeptCheck {
