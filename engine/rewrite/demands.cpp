@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "engine/analysis/facts/unknown_demands.h"
-#include "engine/analysis/regions/uneven_stacks.h"
+#include "engine/analysis/regions/loop_refusals.h"
 
 namespace shapewright {
 namespace {
@@ -227,7 +227,7 @@ Demands::Demands(const Analysis& analysis) {
     if (!told_of.empty() && demand.regions.size() > 1) demand.level = kDepths.size();
   }
   for_each_node(*model.graph, [&](Node& node) {
-    if (analysis.scope(*node.region) && (may_demand_more(node) || may_stack_uneven_parts(analysis, node)))
+    if (analysis.scope(*node.region) && (may_demand_more(node) || loop_may_refuse_more(analysis, node)))
       demands_.push_back({0, nest_of(*node.region), &node, UINT32_MAX, "", 0, false, 0,
                           node.outputs.empty() ? nullptr : node.outputs[0]});
   });

@@ -274,6 +274,14 @@ def test_a_loop_stays(optimized, body, flags):
     assert optimized("float[n, 2] x", body, *flags).ops["Loop"] == 1
 
 
+def test_a_loop_whose_body_can_never_run_still_refuses_to_make_a_trip(optimized):
+    body = """shape = Shape(x) n = Gather(shape, zero)
+        r = Loop(n, yes, n) <body = trip (int64 i, bool go, int64 at) => (bool on, int64 after) {
+          on = Identity(go) row = Gather(x, at) size = Size(row) after = Add(at, size) }>
+        y = Cast<to = 1>(r)"""
+    assert optimized("float[n, 2] x", body).refusals
+
+
 def test_every_prefix_of_the_steps_that_unroll_a_loop_is_right(optimized):
     body = loop("two", work="row = Gather(x, i) next = Mul(h, row) ")
     total = sum(optimized("float[n, 2] x", body).report["steps"].values())

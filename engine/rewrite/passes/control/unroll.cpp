@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/analysis/regions/uneven_stacks.h"
+#include "engine/analysis/regions/loop_refusals.h"
 #include "engine/analysis/scalar.h"
 #include "engine/ir/inline.h"
 #include "engine/rewrite/passes/passes.h"
@@ -131,7 +131,7 @@ std::optional<int64_t> trips_to_unroll(const Editor& editor, const Node& node) {
   if (!trips || !can_give_outputs(editor, node, *trips)) return std::nullopt;
   if (*trips == 0) return trips;
   // A Concat does not refuse all the parts that a Loop does.
-  if (*trips > 1 && may_stack_uneven_parts(editor.analysis(), node)) return std::nullopt;
+  if (*trips > 1 && loop_may_refuse_more(editor.analysis(), node)) return std::nullopt;
   return editor.analysis().scope(body) && can_copy(body) && may_pay(body, *trips) ? trips : std::nullopt;
 }
 

@@ -1,13 +1,14 @@
-#include "engine/analysis/regions/uneven_stacks.h"
+#include "engine/analysis/regions/loop_refusals.h"
 
 #include <algorithm>
 
 namespace shapewright {
 
-bool may_stack_uneven_parts(const Analysis& analysis, const Node& node) {
+bool loop_may_refuse_more(const Analysis& analysis, const Node& node) {
   Region* const* found = node.is("Loop") || node.is("Scan") ? node.attribute<Region*>("body") : nullptr;
-  if (!found || !analysis.scope(**found)) return false;
+  if (!found) return false;
   const Region& body = **found;
+  if (!analysis.scope(body)) return true;
   const auto is_of_a_trip = [&](const Atom* symbol) {
     const Region* region = analysis.symbols().origin(*symbol).value->region;
     while (region && region != &body) region = region->parent ? region->parent->region : nullptr;
