@@ -72,6 +72,10 @@ class Change {
     if (!is_main() && !state_.open_regions.contains(&region_))
       throw Error("a subgraph cannot change once a node holds it, other than through an Editor");
   }
+  /// A step could not take these back.
+  void require_no_step(const char* advice) const {
+    if (is_main() && is_editing(state_)) throw Error(std::string("a step is open, so ") + advice);
+  }
   std::string name_or_default(const std::string& name, std::string_view stem) const {
     return name.empty() ? fmt::format("{}_{}", stem, model_.value_ids()) : name;
   }
@@ -97,6 +101,7 @@ void Change::require_free(const std::string& name, const ir::Value* holder) cons
 
 Value Change::input(const std::string& name, ir::Annotation annotation) {
   require_unheld();
+  require_no_step("the graph cannot gain an input; add it before the step");
   const std::string chosen = name_or_default(name, "input");
   require_free(chosen, nullptr);
   if (is_main() && bit_width(annotation.element) == 0 && annotation.element != ir::ElementType::string)
@@ -201,6 +206,7 @@ ir::Node& Change::add(std::string_view op, std::span<const Value> inputs,
 
 void Change::output(const Value& handle, const std::string& name) {
   require_unheld();
+  require_no_step("choose the outputs with the editor's set_outputs");
   ir::Value* value = operand(handle);
   if (!value) throw Error("an output cannot be a null value");
   const std::string chosen = name.empty() ? value->name : name;
@@ -229,7 +235,7 @@ void Change::rename(ir::Value& value, const std::string& name) {
     state_.interface.erase(listed);
     state_.interface.emplace(name, &value);
   }
-  value.name = name;
+  set_name(state_, value, name);
   index(value);
 }
 

@@ -35,8 +35,19 @@ Expr expr_of(const Dim& dim) { return Access::expr(Access::state(dim), dim); }
 
 Expr shown(const Dim& dim) { return ir::spelled(expr_of(dim)); }
 
-Expr condition_of(const State& state, const Dim& dim) {
+/// An edit has all sizes that no input defines made anew, and nothing is known any more of the old ones.
+Expr current_size(const State& state, const Dim& dim) {
   const Expr e = Access::expr(&state, dim);
+  for (const ir::Atom* symbol : state.edits ? e.symbols() : std::span<const ir::Atom* const>()) {
+    if (state.model->pool.find_symbol(symbol->name) != Expr(*symbol))
+      throw Error("'" + ir::printable(symbol->name) +
+                  "' is a size from before an edit; ask the value for its shape again");
+  }
+  return e;
+}
+
+Expr condition_of(const State& state, const Dim& dim) {
+  const Expr e = current_size(state, dim);
   if (!e.is_condition())
     throw Error("'" + ir::to_string(e) + "' is a size, not a condition; compare it with something");
   return e;
@@ -140,7 +151,7 @@ Proof Graph::prove(const Dim& claim) const {
 
 Dim Graph::simplify(const Dim& size) const {
   return with(*this, [&](State& state, const ir::Region& region) {
-    return Access::dim(&state, state.scope(region).simplify(Access::expr(&state, size)));
+    return Access::dim(&state, state.scope(region).simplify(current_size(state, size)));
   });
 }
 

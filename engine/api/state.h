@@ -151,6 +151,8 @@ void prepare(State& state, const ir::Region& region, Need need);
 bool is_editing(const State& state);
 void infer_new_node(State& state, ir::Node& node);
 void note_new_value(State& state, ir::Value& value);
+/// Within an open step, as a part of it.
+void set_name(State& state, ir::Value& value, const std::string& name);
 /// How many of each name were committed.
 std::map<std::string, size_t, std::less<>> own_steps(const State& state);
 /// Throws Error unless `value` is of `region` or of one around it.

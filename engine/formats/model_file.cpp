@@ -54,8 +54,8 @@ std::string explain(const WireError& error, std::string_view bytes) {
                      error.field - bytes.data());
 }
 
-LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader& other, Holding holding) {
-  TensorSource source{std::move(file), DataReader(path, holding)};
+LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader& other, DataReader data) {
+  TensorSource source{std::move(file), std::move(data)};
   const std::string_view bytes = source.model_file.bytes;
   if (bytes.empty()) throw Error("the file is empty");
   std::unique_ptr<Model> model = other ? other(source.model_file) : nullptr;
@@ -68,10 +68,9 @@ LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader&
     throw Error(explain(error, bytes));
   }
   const auto size = is_text_form(bytes) ? std::nullopt : std::optional(bytes.size() + source.external.size());
-  if (path.empty()) return {std::move(model), source.external.absence(), size};
   model->source_files = source.external.files();
   std::error_code ignored;
-  model->source_files.insert(model->source_files.begin(), fs::absolute(path, ignored));
+  model->source_files.insert(model->source_files.begin(), path.empty() ? path : fs::absolute(path, ignored));
   // We cannot write its format, so like a file of weights it must not be written over.
   if (is_converted) model->source_files.push_back(model->source_files.front());
   return {std::move(model), source.external.absence(), size};
@@ -86,15 +85,17 @@ LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader&
 bool is_text_path(const fs::path& path) { return names_format(path, FileFormat::text_form); }
 
 LoadedModel open_model(const fs::path& path, const OtherReader& other, Holding holding) try {
-  return read_model(map_file(path, holding), path, other, holding);
+  return read_model(map_file(path, holding), path, other, DataReader(path, holding));
 } catch (const Error& error) {
   fail(path, error.what());
 }
 
-LoadedModel open_model_bytes(std::string bytes, const OtherReader& other) {
+LoadedModel open_model_bytes(std::string bytes, const OtherReader& other, const fs::path& data_folder,
+                             Holding holding) {
   refuse_lfs_pointer(bytes);
   const auto owner = std::make_shared<const std::string>(std::move(bytes));
-  return read_model({*owner, owner}, {}, other, Holding::copied);
+  return read_model({*owner, owner}, {}, other,
+                    DataReader(data_folder.empty() ? "" : data_folder / "", holding));
 }
 
 std::string model_to_bytes(const Model& model) {

@@ -22,8 +22,9 @@ struct LoadedModel {
 
 /// Tells the formats apart by content. The nodes come out sorted.
 LoadedModel open_model(const std::filesystem::path& path, const OtherReader& other, Holding holding);
-/// The same from memory, where all external data is absent.
-LoadedModel open_model_bytes(std::string bytes, const OtherReader& other);
+/// The same from memory. Without a `data_folder`, all external data is absent.
+LoadedModel open_model_bytes(std::string bytes, const OtherReader& other,
+                             const std::filesystem::path& data_folder, Holding holding);
 
 /// ONNX, with all weights in it.
 std::string model_to_bytes(const Model& model);

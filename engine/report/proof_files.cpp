@@ -12,16 +12,15 @@
 
 namespace shapewright {
 
-void write_proofs(const std::filesystem::path& folder, const History& history, std::span<const Rule> rules,
-                  const FileUses& files) {
-  std::vector<std::pair<std::filesystem::path, std::string>> texts;
+ProofFiles::ProofFiles(const std::filesystem::path& folder, const History& history,
+                       std::span<const Rule> rules, const FileUses& files) {
   std::string index;
   std::set<std::string> written;
   const auto add = [&](const std::string& stem, const std::string& title, std::span<const Expr> given,
                        Expr claim) {
     if (claim == 1 || !written.insert(to_smt_lib("", given, claim)).second) return;
     const std::string name = fmt::format("{:04}-{}.smt2", written.size(), stem);
-    texts.emplace_back(folder / name, to_smt_lib(title, given, claim));
+    texts_.emplace_back(folder / name, to_smt_lib(title, given, claim));
     index += fmt::format("{}\t{}\n", name, title);
   };
   for (const Rule& rule : rules) {
@@ -40,12 +39,20 @@ void write_proofs(const std::filesystem::path& folder, const History& history, s
           given, claim.condition);
     }
   }
-  texts.emplace_back(folder / "index.txt", index);
-  for (const auto& [path, text] : texts) files.check_unused(path, "--emit-proofs");
+  texts_.emplace_back(folder / "index.txt", index);
+  for (const auto& [path, text] : texts_) files.check_unused(path, "--emit-proofs");
   std::error_code failure;
-  std::filesystem::create_directories(folder, failure);
+  if (std::filesystem::create_directories(folder, failure)) made_ = folder;
   if (failure) throw Error(folder.string() + ": cannot make the folder: " + failure.message());
-  for (const auto& [path, text] : texts) write_file(path, text);
+}
+
+ProofFiles::~ProofFiles() {
+  std::error_code not_empty;
+  std::filesystem::remove(made_, not_empty);
+}
+
+void ProofFiles::write() const {
+  for (const auto& [path, text] : texts_) write_file(path, text);
 }
 
 }  // namespace shapewright

@@ -72,6 +72,16 @@ std::vector<std::string> annotate_and_warn(const Analysis& analysis) {
         fmt::format("'{}' has the stale annotation {}; it is {}", printable(value), stated, proved));
   if (stale.size() > kMostOfAKind)
     warnings.push_back(fmt::format("{} more annotations are stale", stale.size() - kMostOfAKind));
+  const auto outputs = analysis.model().graph->outputs();
+  const auto is_untyped = [](const Value* output) {
+    return output->producer && output->annotation.kind == TypeKind::unknown;
+  };
+  if (const auto untyped = std::ranges::find_if(outputs, is_untyped); untyped != outputs.end()) {
+    warnings.push_back(
+        fmt::format("output '{}' has no known type, without which onnx's checker refuses a model\n"
+                    "  state one for it, or give the op that is not known a shape function",
+                    printable((*untyped)->name)));
+  }
   for (std::string& warning : warnings) warning = visible(warning);
   return warnings;
 }

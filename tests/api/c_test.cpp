@@ -44,8 +44,8 @@ struct Builder {
   sw_status* add(const char* op, const std::vector<const sw_value*>& inputs,
                  const std::vector<sw_attribute>& attributes = {}) {
     const sw_node_info node{
-        sizeof node, op, inputs.data(), inputs.size(), attributes.data(), attributes.size(),
-        nullptr,     1,  nullptr,       nullptr};
+        sizeof node, op,      inputs.data(), inputs.size(), attributes.data(), attributes.size(), nullptr,
+        1,           nullptr, nullptr,       nullptr};
     return sw_graph_add(graph, &node, &last);
   }
 

@@ -191,3 +191,84 @@ def test_the_report_counts_ops_and_bytes_as_the_files_have_them(tmp_path):
     for side, nodes in enumerate((parsed(TRIM).graph.node, model.graph.node)):
         counted = Counter({op: counts[side] for op, counts in report["ops"].items()})
         assert counted == Counter(node.op_type for node in nodes)
+
+
+def test_the_data_file_of_a_model_in_memory_is_not_written_over(tmp_path):
+    source = write_adder(tmp_path / "m.onnx", 5, "weights")
+    stripped = onnx.load(source, load_external_data=False)
+    for model, keywords in ((onnx_ir.load(source), {}), (stripped, {"data_folder": tmp_path})):
+        with pytest.raises(sw.Error, match="holds the input's weights"):
+            sw.optimize(model, output=tmp_path / "weights", **keywords)
+        sw.optimize(model, output=tmp_path / "out.onnx", **keywords)
+        assert added_by(source) == added_by(tmp_path / "out.onnx") == 5
+
+
+def test_a_new_data_file_does_not_take_the_name_of_an_absent_one(tmp_path):
+    model = parsed("""g (float[1] x) => (float[?] y) <int64[1] one = {1}> {
+      zero = ConstantOfShape<value = float[1] {0}>(one)  y = Sum(x, here, away, zero) }""")
+    away = onnx.numpy_helper.from_array(np.full(1000, 3, "f"), "away")
+    here = onnx.numpy_helper.from_array(np.full(1000, 4, "f"), "here")
+    fill = model.graph.node[0].attribute[0].t
+    fill.CopyFrom(onnx.numpy_helper.from_array(np.float32([0])))
+    (tmp_path / "here").write_bytes(here.raw_data)
+    missing = {"out.onnx.data": away.raw_data, "fill": fill.raw_data}
+    for tensor, name in ((here, "here"), (away, "out.onnx.data"), (fill, "fill")):
+        onnx.external_data_helper.set_external_data(tensor, name)
+        tensor.ClearField("raw_data")
+    model.graph.initializer.extend([here, away])
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    sw.infer(tmp_path / "m.onnx", output=tmp_path / "out.onnx")
+    for name, data in missing.items():
+        assert not (tmp_path / name).exists()
+        (tmp_path / name).write_bytes(data)
+    assert added_by(onnx.load(tmp_path / "out.onnx").SerializeToString()) == 7
+
+
+def test_a_failure_leaves_no_proofs_and_an_empty_path_is_refused(shapewright, tmp_path):
+    with pytest.raises(sw.Error, match="nowhere"):
+        sw.optimize(parsed(TRIM), output=tmp_path / "nowhere/out.onnx", emit_proofs=tmp_path / "proofs")
+    assert contents(tmp_path) == {}
+    with pytest.raises(ValueError, match="output is empty"):
+        sw.optimize(parsed(TRIM), output="")
+    onnx.save(parsed(TRIM), tmp_path / "in.onnx")
+    assert shapewright("optimize", tmp_path / "in.onnx", "-o", "", check=False).returncode == 2
+
+
+def test_a_size_from_before_an_edit_is_refused_and_not_refuted():
+    graph = sw.load(
+        parsed("g (float[n] x) => (int64[1, ?] z, float[n] y) { z = NonZero(x) a = Neg(x) y = Abs(a) }")
+    )
+    before = graph.find("z").shape[1]
+    with sw.Editor(graph, "step") as editor:
+        editor.replace(graph.find("a"), graph.inputs[0])
+    after = graph.find("z").shape[1]
+    with pytest.raises(sw.Error, match="from before an edit"):
+        graph.prove(sw.eq(before, after))
+    assert graph.prove(after <= graph.dim("n")).verdict == "proved"
+
+
+def test_a_cancelled_step_takes_back_a_new_name():
+    graph = sw.load(scaled(2.0))
+    with sw.Editor(graph, "step") as editor:
+        graph.outputs[0].name = "z"
+        for change in (lambda: graph.input("more", "float32", []), lambda: graph.output(graph.inputs[0])):
+            with pytest.raises(sw.Error, match="a step is open"):
+                change()
+        editor.cancel()
+    assert graph.to_bytes() == sw.load(scaled(2.0)).to_bytes()
+    with sw.Editor(graph, "step"):
+        graph.find("y").name = "z"
+    assert graph.to_onnx().graph.output[0].name == "z"
+
+
+@pytest.mark.parametrize("output", ["fused", ("fused", "float32", ["n"])])
+def test_an_unknown_op_needs_its_type_stated(output):
+    graph = sw.load(scaled(2.0))
+    with sw.Editor(graph, "fuse") as editor:
+        editor.replace(graph.outputs[0], graph.add("my.Fused", graph.inputs, outputs=[output]).outputs[0])
+    result, report = graph.optimize()
+    if output == "fused":
+        assert "output 'y' has no known type" in report["warnings"][0]
+    else:
+        assert report["warnings"] == []
+        onnx.checker.check_model(result.to_onnx())

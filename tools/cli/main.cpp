@@ -221,6 +221,14 @@ int run_command_line(int argc, char** argv) {
   Flags flags;
   for (const auto add : {add_optimize, add_infer, add_explain, add_dump, add_rules, add_run, add_lower})
     add(app, flags);
+  // The library takes an empty path for none, but here it is a variable that the shell did not know.
+  const auto is_path = [](const CLI::Option* option) {
+    return option->get_type_name() == "FILE" || option->get_type_name() == "DIR";
+  };
+  for (CLI::App* command : app.get_subcommands(nullptr)) {
+    for (CLI::Option* option : command->get_options(is_path))
+      option->check([](const std::string& path) { return path.empty() ? "the name is empty" : ""; });
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -20,7 +20,8 @@ LoadOptions load_options(const sw_load_options* given) {
           options.trust_names != 0,
           optional_text(options.signature),
           options.lazy != 0,
-          options.map_weights != 0};
+          options.map_weights != 0,
+          text_or_empty(options.data_folder)};
 }
 
 template <class T>
@@ -180,6 +181,11 @@ sw_status* sw_graph_add(sw_graph* graph, const sw_node_info* node, const sw_valu
                   {},
                   std::vector<NodeSpec::Output>(results.size()),
                   text_or_empty(given.name)};
+    for (size_t index = 0; given.stated && index < results.size(); ++index) {
+      const auto& [name, element, shape, rank] = given.stated[index];
+      spec.outputs[index] = {text_or_empty(name), static_cast<ElementType>(element),
+                             rank < 0 ? std::nullopt : std::optional(texts<DimSpec>(shape, rank, "shape"))};
+    }
     for (const sw_value* input : array(given.inputs, given.input_count, "inputs"))
       spec.inputs.push_back(input ? required(input, "an input").value : Value());
     for (const sw_attribute& attribute : array(given.attributes, given.attribute_count, "attributes"))
@@ -271,7 +277,7 @@ sw_status* sw_node_describe(const sw_node* node, sw_node_info* info) {
     write_sized(info,
                 {0, arena.keep(own.op()), arena.keep_each(inputs), inputs.size(), attributes.data(),
                  attributes.size(), arena.keep(own.name()), outputs.size(), arena.keep_each(outputs),
-                 arena.keep(own.why_opaque())},
+                 arena.keep(own.why_opaque()), nullptr},
                 "info");
   });
 }

@@ -159,6 +159,11 @@ void detail::note_new_value(State& state, ir::Value& value) {
   if (state.edits) state.edits->note_new(value);
 }
 
+void detail::set_name(State& state, ir::Value& value, const std::string& name) {
+  if (is_editing(state)) return state.edits->set_name(value, name);
+  value.name = name;
+}
+
 std::map<std::string, size_t, std::less<>> detail::own_steps(const State& state) {
   if (!state.edits) return {};
   return state.edits->journal().counts();

@@ -22,6 +22,10 @@ class Edits {
   void set_input(ir::Node& node, size_t index, ir::Value* value);
   void remove(ir::Node& node);
   void set_outputs(ir::Region& region, std::vector<ir::Value*> values);
+  void set_name(ir::Value& value, const std::string& name) {
+    editor_.rename(value, name);
+    has_edited_ = true;
+  }
   void commit();
   void cancel();
 

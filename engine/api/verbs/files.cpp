@@ -29,6 +29,10 @@ ir::OtherReader tensorflow_reader(const LoadOptions& options, const std::filesys
   };
 }
 
+ir::Holding holding_of(const LoadOptions& options) {
+  return options.map_weights ? ir::Holding::mapped : ir::Holding::copied;
+}
+
 Graph graph_of(ir::LoadedModel loaded, const LoadOptions& options, const std::filesystem::path& path) {
   const auto state =
       State::make(std::move(loaded.model),
@@ -55,9 +59,7 @@ std::shared_ptr<State> annotated_for_onnx(State& state) {
 template <class Write>
 auto written(const Graph& graph, bool as_text, const Write& write) try {
   const Whole state(graph, "written");
-  // ONNX can go on naming the absent file, unless another data file is to be written beside it.
-  if (as_text) state->require_weights("the text form");
-  if (state->model->source_files.size() > 1) state->require_weights("writing the other data files anew");
+  if (as_text) state->require_weights("the text form");  // ONNX can go on naming the absent file
   return write(
       *in_file(*state, [&] { return as_text ? state->annotated() : annotated_for_onnx(*state); })->model);
 } catch (...) {
@@ -67,14 +69,15 @@ auto written(const Graph& graph, bool as_text, const Write& write) try {
 }  // namespace
 
 Graph Graph::load(const std::filesystem::path& path, const LoadOptions& options) try {
-  const ir::Holding holding = options.map_weights ? ir::Holding::mapped : ir::Holding::copied;
-  return graph_of(ir::open_model(path, tensorflow_reader(options, path), holding), options, path);
+  return graph_of(ir::open_model(path, tensorflow_reader(options, path), holding_of(options)), options, path);
 } catch (...) {
   rethrow_as_public();
 }
 
 Graph Graph::from_bytes(std::string bytes, const LoadOptions& options) try {
-  return graph_of(ir::open_model_bytes(std::move(bytes), tensorflow_reader(options, {})), options, {});
+  return graph_of(ir::open_model_bytes(std::move(bytes), tensorflow_reader(options, {}), options.data_folder,
+                                       holding_of(options)),
+                  options, {});
 } catch (...) {
   rethrow_as_public();
 }

@@ -41,7 +41,10 @@ ir::OptimizeOptions engine_options(const State& state, const OptimizeOptions& op
 }
 
 bool wants_check(const OptimizeOptions& options) {
-  return options.check || !options.check_with.arrays.empty() || !options.check_with.files.empty();
+  const CheckOptions& given = options.check_with;
+  const CheckOptions usual;
+  return options.check || !given.arrays.empty() || !given.files.empty() || given.rtol != usual.rtol ||
+         given.atol != usual.atol;
 }
 
 /// `state` is not yet inferred, and becomes the result. `original` is a copy of it if there is to be a check.
@@ -71,7 +74,8 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
     if (listener) listener(story, report);
   });
 
-  if (!options.emit_proofs.empty()) write_proofs(options.emit_proofs, result.history, chosen.rules, files);
+  std::optional<ir::ProofFiles> proofs;
+  if (!options.emit_proofs.empty()) proofs.emplace(options.emit_proofs, result.history, chosen.rules, files);
   if (page) {
     page->write(report_html(story, report, state.path));
     page->close();
@@ -81,6 +85,7 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
   if (!options.output.empty()) report.bytes_after = save(graph, options.output);
   report.bytes_before = std::exchange(state.bytes, report.bytes_after);
   if (page) page->commit();
+  if (proofs) proofs->write();
   return {graph, std::move(report)};
 } catch (...) {
   rethrow_as_public();

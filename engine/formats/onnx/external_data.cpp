@@ -43,18 +43,21 @@ MappedFile DataReader::open(const std::string& location) {
   if (location.empty() || location.find('\0') != std::string::npos) throw Error("this is no file name");
   if (relative.is_absolute() || *relative.begin() == "..") throw Error("it lies outside the model's folder");
   if (model_file_.empty())
-    throw AbsentFile("a model in memory has no folder for it; load the model by its path");
+    throw AbsentFile(
+        "a model in memory has no folder for it; load the model by its path, or give data_folder");
   std::error_code error;
   const fs::path folder = fs::absolute(model_file_, error).parent_path();
   const fs::path file = fs::canonical(folder / relative, error);
   if (error) {
     const std::string cause = fmt::format("cannot read: {}; it belongs beside the model", error.message());
-    if (error == std::errc::no_such_file_or_directory) throw AbsentFile(cause);
-    throw Error(cause);
+    if (error != std::errc::no_such_file_or_directory) throw Error(cause);
+    if (std::ranges::count(files_, (folder / relative).native()) == 0) files_.push_back(folder / relative);
+    throw AbsentFile(cause);
   }
   const fs::path real_folder = fs::canonical(folder, error);
   const fs::path real_model = fs::canonical(model_file_, error);
-  const bool is_allowed = lies_in(file, real_folder) || (!error && is_in_cache_of(real_model, file));
+  const bool is_allowed = lies_in(file, real_folder) ||
+                          (!error && model_file_.has_filename() && is_in_cache_of(real_model, file));
   if (real_folder.empty() || !is_allowed) throw Error("it is a link that leads outside the model's folder");
   if (!fs::is_regular_file(file, error)) throw Error("it is not a regular file");
   MappedFile mapped = map_file(file, holding_);

@@ -18,6 +18,7 @@ struct DataRange {
 
 class DataReader {
  public:
+  /// For a model in memory, `model_file` is its folder with a slash at the end, or empty.
   explicit DataReader(std::filesystem::path model_file, Holding holding = Holding::mapped)
       : model_file_(std::move(model_file)), holding_(holding) {}
 
@@ -26,7 +27,7 @@ class DataReader {
   MappedFile read(const DataRange& range, bool may_be_absent);
   /// The error that the first such file would have been.
   const std::string& absence() const { return absence_; }
-  /// The files that were read.
+  /// The files that were read, or found absent.
   const std::vector<std::string>& files() const { return files_; }
   /// Of all those files.
   uint64_t size() const { return size_; }

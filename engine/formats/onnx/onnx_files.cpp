@@ -115,6 +115,11 @@ class OnnxSaver {
   Occupant occupant(const fs::path& file, const DataWriter& data) const {
     std::error_code ignored;
     const fs::file_status status = fs::symlink_status(file, ignored);
+    // Nor must the model come upon our data under the name of a file that it lacks.
+    const auto is_lacked = [&](const fs::path& source) {
+      return source.filename() == file.filename() && !fs::exists(source, ignored);
+    };
+    if (std::ranges::any_of(model_.source_files, is_lacked)) return Occupant::foreign;
     // An old model that has lost its data must not come upon ours either.
     if (!fs::exists(status)) return is_read_by_old_model(file) ? Occupant::old_data : Occupant::none;
     const auto is_source = [&](const std::string& source) { return is_same_file(source, file); };

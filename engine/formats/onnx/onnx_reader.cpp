@@ -289,7 +289,8 @@ class OnnxReader {
       attribute.data = attribute.sparse->dense;
       return;
     }
-    const bool is_weight = owner && owner->is("Constant") && field.number() == AttributeProto::t;
+    const bool is_weight = owner && (owner->is("Constant") || owner->is("ConstantOfShape")) &&
+                           field.number() == AttributeProto::t;
     const auto tensor =
         std::make_shared<const Tensor>(read_tensor(field.bytes(), source_, nullptr, is_weight));
     if (field.number() == AttributeProto::t) {

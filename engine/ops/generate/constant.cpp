@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/ir/absent_data.h"
 #include "engine/ops/attributes.h"
 #include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
@@ -84,6 +85,7 @@ void constant_of_shape(OpContext& op) {
     op.require(ge(dim, 0), [&] { return fmt::format("the shape {} has a negative size", to_string(shape)); });
   }
   op.set_shape(0, shape);
+  if (value && is_absent(*value)) return;
   if (const auto fill = value ? contents_of(*value) : Contents{Element::integer(0)}) {
     fill_contents(op, shape, [&](const Index&) { return fill->front(); });
   }

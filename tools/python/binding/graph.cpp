@@ -7,7 +7,6 @@ namespace sw::python {
 namespace {
 
 using namespace nb::literals;
-using Texts = std::vector<std::string>;
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 template <class Handle>
@@ -41,6 +40,14 @@ Dim condition_of(const Graph& graph, nb::handle condition) {
   throw nb::type_error("a size or a condition is a Dim, an int or a string");
 }
 
+NodeSpec::Output output_of(nb::handle output) {
+  if (nb::isinstance<nb::str>(output)) return {nb::cast<std::string>(output)};
+  if (!nb::isinstance<nb::tuple>(output) || nb::len(output) != 3 || !nb::isinstance<nb::str>(output[0]))
+    throw nb::type_error("an output is a name, or (name, dtype, shape)");
+  return {nb::cast<std::string>(output[0]), element_of(output[1]),
+          output[2].is_none() ? std::nullopt : std::optional(specs_of(output[2]))};
+}
+
 Node add_node(Graph& graph, std::string op, nb::handle inputs, const std::optional<nb::dict>& attributes,
               nb::handle outputs, std::string name) {
   NodeSpec spec{std::move(op),
@@ -50,10 +57,10 @@ Node add_node(Graph& graph, std::string op, nb::handle inputs, const std::option
                 std::move(name)};
   if (size_t count = 0; nb::try_cast(outputs, count)) {
     spec.outputs.resize(count);
-  } else if (Texts names; nb::try_cast(outputs, names)) {
-    for (std::string& output : names) spec.outputs.push_back({std::move(output)});
+  } else if (!nb::isinstance<nb::str>(outputs) && nb::isinstance<nb::iterable>(outputs)) {
+    for (const nb::handle output : outputs) spec.outputs.push_back(output_of(output));
   } else {
-    throw nb::type_error("outputs is a number or a list of names");
+    throw nb::type_error("outputs is a number or a list");
   }
   return graph.add(spec);
 }
@@ -102,7 +109,13 @@ void bind_parts(nb::module_& module) {
       .def_prop_ro("producer", [](const Value& value) { return or_none(value.producer()); })
       .def_prop_ro("users", &Value::users)
       .def_prop_ro("origin", [](const Value& value) { return or_none(value.origin()); })
-      .def("__repr__", [](const Value& value) { return value.name() + ": " + value.type(); });
+      .def("__repr__", [](const Value& value) {
+        try {
+          return value.name() + ": " + value.type();
+        } catch (const Error& error) {  // as after an edit has removed it
+          return "<" + std::string(error.what()) + ">";
+        }
+      });
 
   bind_handle<Node>(module, "Node", "An op of a graph.")
       .def_prop_ro("op", &Node::op)

@@ -38,9 +38,17 @@ class Keywords {
     field = static_cast<bool>(nb::bool_(given));
   }
 
+  static void convert(const char* name, nb::handle given, std::filesystem::path& path) {
+    convert<std::filesystem::path>(name, given, path);
+    if (path.empty())
+      throw nb::value_error(nb::str("the path for the keyword {} is empty").format(name).c_str());
+  }
+
   /// One text or path stands for a list of one. Text that names a file may be given as a path.
   template <class T>
   static void convert(const char* name, nb::handle given, std::vector<T>& list) {
+    if (nb::isinstance<nb::dict>(given))
+      throw nb::type_error(nb::str("the keyword {} takes no dict").format(name).c_str());
     const bool is_one = nb::isinstance<nb::str>(given) || !nb::isinstance<nb::iterable>(given);
     for (const nb::handle item : is_one ? nb::make_tuple(given) : nb::tuple(given))
       convert(name, nb::hasattr(item, "__fspath__") ? item.attr("__fspath__")() : nb::borrow(item),

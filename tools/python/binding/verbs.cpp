@@ -33,6 +33,7 @@ Graph load(nb::handle source, const nb::kwargs& given) {
   keywords.read("signature", options.signature);
   keywords.read("lazy", options.lazy);
   keywords.read("map_weights", options.map_weights);
+  keywords.read("data_folder", options.data_folder);
   if (nb::isinstance<nb::bytes>(source)) {
     const auto bytes = nb::borrow<nb::bytes>(source);
     const std::string_view data(bytes.c_str(), bytes.size());

@@ -150,7 +150,7 @@ class Graph:
         inputs: Iterable[_Operand],
         attributes: dict[str, Any] | None = None,
         *,
-        outputs: int | Sequence[str] = 1,
+        outputs: int | Sequence[str | tuple[str, _DType, Iterable[_Size | str | None] | None]] = 1,
         name: str = "",
     ) -> Node: ...
     def output(self, value: Value, name: str = "") -> None: ...

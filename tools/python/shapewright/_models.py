@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from shapewright._core import Context, Graph, _describe, _load, _optimize
+from shapewright._core import Context, Error, Graph, _describe, _load, _optimize
 from shapewright._reports import ModelWarning, Report, report_of
 
 # Importing `typing` or `onnx` here would slow the start of the command.
@@ -28,7 +28,9 @@ if TYPE_CHECKING:
         freeze_initializers: bool
         trust_names: bool
         signature: str | None
+        lazy: bool
         map_weights: bool
+        data_folder: Path | None
         context: Context | None
         progress: Progress | None
 
@@ -44,17 +46,11 @@ def is_onnx_ir(model: object) -> bool:
     return "onnx_ir" in sys.modules and isinstance(model, sys.modules["onnx_ir"].Model)
 
 
-def proto_of_onnx_ir(model: Any) -> Any:
-    """With the weights that it has left in their files, if those are there."""
-    import onnx_ir
-    from onnx.external_data_helper import load_external_data_for_model
-
-    proto = onnx_ir.to_proto(model)
-    weights = [value.const_value for graph in model.graphs() for value in graph.initializers.values()]
-    external = [tensor for tensor in weights if isinstance(tensor, onnx_ir.ExternalTensor)]
-    if external and all(os.access(tensor.path, os.F_OK) for tensor in external):
-        load_external_data_for_model(proto, os.fspath(external[0].base_dir))
-    return proto
+def folder_of_onnx_ir(model: Any) -> Path | None:
+    """Where it has left its external weights, if it has any."""
+    external = sys.modules["onnx_ir"].ExternalTensor
+    weights = (value.const_value for graph in model.graphs() for value in graph.initializers.values())
+    return next((tensor.base_dir or "." for tensor in weights if isinstance(tensor, external)), None)
 
 
 def load(
@@ -67,6 +63,7 @@ def load(
     signature: str | None = None,
     lazy: bool = False,
     map_weights: bool = False,
+    data_folder: Path | None = None,
     context: Context | None = None,
     progress: Progress | None = None,
 ) -> Graph:
@@ -74,12 +71,19 @@ def load(
 
     `assume="seq >= 4"` and `shapes={"ids": [1, "seq"]}` declare facts. With `lazy`, inference waits for the
     first question. With `map_weights`, the file is not read into memory, and must not be written into.
+    `data_folder` has the external data of a model that is given in memory.
     """
-    source: Any = proto_of_onnx_ir(model) if is_onnx_ir(model) else model
+    source: Any = model
+    if is_onnx_ir(model):
+        source, data_folder = sys.modules["onnx_ir"].to_proto(model), data_folder or folder_of_onnx_ir(model)
     if hasattr(source, "SerializeToString"):
+        if not hasattr(source, "graph") and not hasattr(source, "versions"):  # the latter is a GraphDef
+            raise Error(f"this is not an ONNX model, but a {type(source).__name__}")
         source = source.SerializeToString()
     if isinstance(source, bytearray | memoryview):
         source = bytes(source)
+    if not hasattr(shapes or {}, "items"):
+        raise TypeError(f"shapes is a dict such as {{'ids': [1, 'seq']}}, not {shapes!r}")
     declared = [
         f"{name}={dims if isinstance(dims, str) else ','.join(map(str, dims))}"
         for name, dims in (shapes or {}).items()
@@ -93,6 +97,7 @@ def load(
         signature=signature,
         lazy=lazy,
         map_weights=map_weights,
+        data_folder=data_folder,
         context=context,
         progress=progress,
     )
@@ -100,8 +105,11 @@ def load(
 
 def graph_of(model: Graph | Model, loading: Loading) -> Graph:
     """For a function that is done with the graph when it returns."""
+    for name in loading.keys() - load.__kwdefaults__.keys():  # type: ignore[union-attr]
+        raise TypeError(f"{name!r} is no keyword of this function, nor of load")
     if not isinstance(model, Graph):
-        return load(model, lazy=True, **loading)
+        lazily: Loading = {"lazy": True, **loading}
+        return load(model, **lazily)
     for name in loading.keys() - {"progress"}:
         raise TypeError(f"{name!r} is no keyword for a Graph, which is loaded already")
     return model
@@ -156,6 +164,7 @@ def optimize(
     model: Graph | Model,
     *,
     keep_checks: bool = False,
+    static_slices: bool = False,
     keep: str | Iterable[str] = (),
     disable: str | Iterable[str] = (),
     stop_after: int | None = None,
@@ -183,6 +192,7 @@ def optimize(
         graph_of(model, loading),
         not isinstance(model, Graph),
         keep_checks=keep_checks,
+        static_slices=static_slices,
         keep=keep,
         disable=disable,
         stop_after=stop_after,

@@ -96,10 +96,11 @@ typedef struct sw_load_options {
   int freeze_initializers;
   sw_progress progress;
   void* user;
-  int trust_names;       /* input axes of one name are one size, also in an ONNX file */
-  const char* signature; /* of a TFLite model */
-  int lazy;              /* infer at the first question; see sw_optimize_consuming */
-  int map_weights;       /* the files must then not be written into while the graph lives */
+  int trust_names;         /* input axes of one name are one size, also in an ONNX file */
+  const char* signature;   /* of a TFLite model */
+  int lazy;                /* infer at the first question; see sw_optimize_consuming */
+  int map_weights;         /* the files must then not be written into while the graph lives */
+  const char* data_folder; /* for sw_graph_from_bytes */
 } sw_load_options;
 
 SW_API sw_status* sw_graph_create(const sw_graph_options* options, sw_graph** graph);
@@ -137,6 +138,14 @@ typedef struct sw_attribute {
   size_t count;
 } sw_attribute;
 
+/* The type is believed for an op that is not known. The fields are as for `sw_graph_input`. */
+typedef struct sw_stated_output {
+  const char* name;
+  int element;
+  const char* const* shape;
+  int rank;
+} sw_stated_output;
+
 /* Read by `sw_graph_add` and filled by `sw_node_describe`. */
 typedef struct sw_node_info {
   size_t size;
@@ -149,6 +158,7 @@ typedef struct sw_node_info {
   size_t output_count;            /* 1 if 0 */
   const sw_value* const* outputs; /* only filled */
   const char* why_opaque;         /* only filled; mostly empty */
+  const sw_stated_output* stated; /* only read; NULL, or one for each output */
 } sw_node_info;
 
 /* Each dimension is "3", "batch", "past + seq" or "?". A negative rank is one that is not known. */

@@ -104,6 +104,8 @@ struct LoadOptions {
   /// Maps the files instead of reading them, so that weights cost no memory. They must then not be written
   /// into while the graph, or anything made from it, lives. `save` may still replace them.
   bool map_weights = false;
+  /// For `from_bytes`: where the model's external data lies.
+  std::filesystem::path data_folder = {};
 };
 
 class SW_API Graph : public detail::Handle {

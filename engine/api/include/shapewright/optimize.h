@@ -22,7 +22,8 @@ struct OptimizeOptions {
   std::vector<std::filesystem::path> rules = {};
   /// Throws Error, naming what is left, if a size or a slice bound is still computed.
   bool require_static = false;
-  /// Holds the result to the original with `sw::check`. Inputs in `check_with` turn this on too.
+  /// Holds the result to the original with `sw::check`. Inputs or other tolerances in `check_with` turn this
+  /// on too.
   bool check = false;
   CheckOptions check_with = {};
   /// Takes only the steps that keep each bit of the results, and none that rounds in another way.
