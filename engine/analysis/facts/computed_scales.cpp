@@ -26,7 +26,7 @@ Expr proportional_divisors_are_not_zero(const Node& division) {
 Expr scales_are_numbers(const Node& node, int64_t opset) {
   if (!node.is("Resize") && !node.is("Upsample")) return 1;
   // With sizes, the runtime does not look at scales.
-  if (const Value* sizes = node.input(3); sizes && !(sizes->constant && sizes->constant->size() == 0))
+  if (const Value* sizes = node.input(3); sizes && (!sizes->constant || sizes->constant->size() > 0))
     return 1;
   Expr all = 1;
   std::vector<const Value*> parts{node.input(node.is("Resize") && opset >= 11 ? 2 : 1)};

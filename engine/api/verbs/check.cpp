@@ -169,7 +169,8 @@ using namespace detail;
 
 Report::Checked detail::compare(State& original, State& result, const CheckOptions& options,
                                 const Progress& progress) try {
-  if (!(options.rtol >= 0 && options.atol >= 0)) throw BadOptions("a tolerance must be 0 or more");
+  const bool are_valid = options.rtol >= 0 && options.atol >= 0;  // and so neither is NaN
+  if (!are_valid) throw BadOptions("a tolerance must be 0 or more");
   original.infer(progress);
   // Nothing that the rewrite believed is taken over.
   std::erase_if(result.model->metadata, [](const auto& entry) { return entry.first == ir::kRequiresKey; });

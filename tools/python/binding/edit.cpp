@@ -22,7 +22,7 @@ void bind_editor(nb::module_& module) {
       .def("cancel", &Editor::cancel)
       .def("__enter__", [](nb::object editor) { return editor; })
       .def("__exit__", [](Editor& editor, const nb::args& raised) {
-        if (raised.size() > 0 && !raised[0].is_none()) return editor.cancel();
+        if (!raised.empty() && !raised[0].is_none()) return editor.cancel();
         if (editor.is_open()) editor.commit();
       });
 }
