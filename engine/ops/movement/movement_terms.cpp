@@ -1,0 +1,165 @@
+// The terms of ops that move elements.
+#include <algorithm>
+
+#include "engine/ops/terms/op_term.h"
+
+namespace shapewright::terms {
+namespace {
+
+void transpose(TermContext& op) {
+  const TensorRef input = op.input(0, 0, 1, kMostAxes);
+  const std::vector<size_t> order = op.permutation("perm", input->shape.size());
+  Shape shape;
+  for (const size_t axis : order) shape.push_back(input->shape[axis]);
+  op.set_result(input->type, shape, [=](const Index& index) {
+    Index source(index.size());
+    for (size_t axis = 0; axis < order.size(); ++axis) source[order[axis]] = index[axis];
+    return read(input, source);
+  });
+}
+
+Index target(TermContext& op) {
+  static_assert(kMostAxes == 5);
+  return op.integers("shape", op.length("shape", {0, 1, 2, 3, 4, 5}), std::nullopt, 0);
+}
+
+void expand(TermContext& op) {
+  const TensorRef input = op.input(0);
+  const Shape shape = broadcast(op, input->shape, target(op));
+  op.set_result(input->type, shape, [=](const Index& index) { return read_broadcast(input, shape, index); });
+}
+
+void tile(TermContext& op) {
+  const TensorRef input = op.input(0);
+  Shape shape = op.integers("repeats", input->shape.size(), std::nullopt, 0);
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] *= input->shape[axis];
+  op.set_result(input->type, shape, [=](Index index) {
+    for (size_t axis = 0; axis < index.size(); ++axis)
+      index[axis] = floor_mod(index[axis], input->shape[axis]);
+    return read(input, index);
+  });
+}
+
+/// The axes that are not of length 1.
+std::vector<size_t> long_axes(const Shape& shape) {
+  std::vector<size_t> axes;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+/// Axes that both shapes end with keep their index, and only the others need division and remainder.
+void reshape(TermContext& op) {
+  const TensorRef input = op.input(0);
+  const Shape shape = target(op);
+  std::vector<size_t> from = long_axes(input->shape);
+  std::vector<size_t> to = long_axes(shape);
+  std::vector<std::pair<size_t, size_t>> kept;
+  for (; !from.empty() && !to.empty() && op.proves(eq(input->shape[from.back()], shape[to.back()]));
+       from.pop_back(), to.pop_back())
+    kept.emplace_back(from.back(), to.back());
+  Expr given = 1;
+  Expr wanted = 1;
+  for (const size_t axis : from) given *= input->shape[axis];
+  for (const size_t axis : to) wanted *= shape[axis];
+  op.limit(eq(given, wanted));
+  op.set_result(input->type, shape, [=](const Index& index) {
+    Index source(input->shape.size(), 0);
+    for (const auto& [old_axis, new_axis] : kept) source[old_axis] = index[new_axis];
+    Expr offset = 0;
+    for (const size_t axis : to) offset = offset * shape[axis] + index[axis];
+    for (size_t at = from.size(); at-- > 0;) {
+      const Expr extent = input->shape[from[at]];
+      source[from[at]] = at == 0 ? offset : floor_mod(offset, extent);
+      offset = floor_div(offset, extent);
+    }
+    return read(input, source);
+  });
+}
+
+void unsqueeze(TermContext& op) {
+  const TensorRef input = op.input(0);
+  const size_t added = op.length("axes", {1, 2, 3, 4, 5});
+  if (input->shape.size() + added > kMostAxes) throw CannotRun{"the rank is too high"};
+  const std::vector<size_t> axes = op.axes("axes", input->shape.size() + added);
+  if (axes.size() != added) throw CannotRun{"'axes' has the wrong length"};
+  Shape shape = input->shape;
+  for (const size_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  op.set_result(input->type, shape, [=](Index index) {
+    std::for_each(axes.rbegin(), axes.rend(), [&](size_t axis) { index.erase(index.begin() + axis); });
+    return read(input, index);
+  });
+}
+
+void squeeze(TermContext& op) {
+  const TensorRef input = op.input(0, 0, 1, kMostAxes);
+  const size_t listed = op.length("axes", {1, 2, 3, 4, 5});
+  const std::vector<size_t> axes = op.axes("axes", input->shape.size());
+  if (axes.size() != listed) throw CannotRun{"'axes' has the wrong length"};
+  Shape shape = input->shape;
+  for (const size_t axis : axes) op.require(eq(shape[axis], 1));
+  std::for_each(axes.rbegin(), axes.rend(), [&](size_t axis) { shape.erase(shape.begin() + axis); });
+  op.set_result(input->type, shape, [=](Index index) {
+    for (const size_t axis : axes) index.insert(index.begin() + axis, 0);
+    return read(input, index);
+  });
+}
+
+/// A node that lists its axes reads as one that pads the others by 0.
+void restate_for_all_axes(TermContext& op, size_t rank) {
+  const Item listed = op.take("axes");
+  const Index* axes = std::get_if<Index>(&listed);
+  if (!axes) return;
+  const Index stated = op.integers("pads", 2 * axes->size(), std::nullopt, 0);
+  Index pads(2 * rank, 0);
+  std::vector<bool> is_listed(rank);
+  for (size_t at = 0; at < axes->size(); ++at) {
+    const size_t axis = OpContext::axis(known((*axes)[at]), rank);
+    if (is_listed[axis]) throw CannotRun{"an axis is listed twice"};
+    is_listed[axis] = true;
+    pads[axis] = stated[at];
+    pads[rank + axis] = stated[axes->size() + at];
+  }
+  op.restate("pads", pads);
+}
+
+/// With a constant, and without cropping.
+void pad(TermContext& op) {
+  const TensorRef input = op.input(0, 0, 1, kMostAxes);
+  const size_t rank = input->shape.size();
+  op.word("mode", {"constant"});
+  restate_for_all_axes(op, rank);
+  const Index pads = op.integers("pads", 2 * rank, std::nullopt, 0);
+  const TensorRef fill = op.real("value", input->type, 0);
+  Shape shape = input->shape;
+  for (size_t axis = 0; axis < rank; ++axis) shape[axis] += pads[axis] + pads[rank + axis];
+  op.set_result(input->type, shape, [=](Index index) {
+    Expr is_inside = 1;
+    for (size_t axis = 0; axis < rank; ++axis) {
+      index[axis] -= pads[axis];
+      const Expr is_whole = eq(pads[axis], 0) && eq(pads[rank + axis], 0);
+      is_inside = is_inside && (is_whole || (ge(index[axis], 0) && lt(index[axis], input->shape[axis])));
+    }
+    return either(is_inside, read(input, index), read(fill, {}));
+  });
+}
+
+}  // namespace
+
+std::span<const OpTerm> movement_terms() {
+  using enum OpTerm::Meaning;
+  using enum OpTerm::Form;
+  static constexpr OpTerm kTerms[] = {
+      {"Transpose", transpose, any_type},
+      {"Expand", expand, any_type, plain, 8, {{{"shape", 1}}}},
+      {"Tile", tile, any_type, plain, 6, {{{"repeats", 1}}}},
+      {"Reshape", reshape, any_type, of_constants},
+      {"Unsqueeze", unsqueeze, any_type, plain, 1, {{{"axes", 1, 13}}}},
+      {"Squeeze", squeeze, any_type, plain, 1, {{{"axes", 1, 13}}}},
+      {"Pad", pad, any_type, plain, 2, {{{"pads", 1, 11}, {"value", 2, 11}, {"axes", 3, 18}}}},
+  };
+  return kTerms;
+}
+
+}  // namespace shapewright::terms
