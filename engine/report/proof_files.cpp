@@ -16,18 +16,31 @@ ProofFiles::ProofFiles(const std::filesystem::path& folder, const History& histo
                        std::span<const Rule> rules, const FileUses& files) {
   std::string index;
   std::set<std::string> written;
+  const auto add_file = [&](const std::string& stem, const std::string& title, std::string text) {
+    const std::string name = fmt::format("{:04}-{}.smt2", written.size(), stem);
+    texts_.emplace_back(folder / name, std::move(text));
+    index += fmt::format("{}\t{}\n", name, title);
+  };
   const auto add = [&](const std::string& stem, const std::string& title, std::span<const Expr> given,
                        Expr claim) {
     if (claim == 1 || !written.insert(to_smt_lib("", given, claim)).second) return;
-    const std::string name = fmt::format("{:04}-{}.smt2", written.size(), stem);
-    texts_.emplace_back(folder / name, to_smt_lib(title, given, claim));
-    index += fmt::format("{}\t{}\n", name, title);
+    add_file(stem, title, to_smt_lib(title, given, claim));
   };
   for (const Rule& rule : rules) {
     if (std::ranges::count(history.steps, rule.name, &Step::name) == 0) continue;
-    prove_rule(rule, [&](const std::string& statement, std::span<const Expr> given, Expr claim) {
-      add("rule-" + rule.name, fmt::format("rule {}: {}", rule.name, statement), given, claim);
-    });
+    const auto title = [&](const std::string& statement) {
+      return fmt::format("rule {}: {}", rule.name, statement);
+    };
+    prove_rule(
+        rule,
+        [&](const std::string& statement, std::span<const Expr> given, Expr claim) {
+          add("rule-" + rule.name, title(statement), given, claim);
+        },
+        [&](const std::string& statement, const std::string& script) {
+          if (written.insert(script).second)
+            add_file("rule-" + rule.name, title(statement),
+                     fmt::format("; {}\n{}", title(statement), script));
+        });
   }
   for (const Step& step : history.steps) {
     for (const Claim& claim : step.claims) {

@@ -16,6 +16,7 @@
 #include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/sizes/rebuild_shapes.h"
 #include "engine/rewrite/rules/driver.h"
+#include "engine/rewrite/tensor_rules/driver.h"
 
 namespace shapewright {
 namespace {
@@ -51,7 +52,8 @@ class Rounds {
         options_(options),
         folding_(folding),
         forms_(editor.analysis()),
-        failures_(editor.analysis()) {}
+        failures_(editor.analysis()),
+        tensor_rules_(editor, options.rules, options.exact) {}
 
   void run() {
     size_t inferred_at = journal_.size();
@@ -64,9 +66,10 @@ class Rounds {
         infer_again();
         inferred_at = journal_.size();
       } else if (journal_.size() == steps) {
-        return;
+        break;
       }
     }
+    tensor_rules_.note_misses();
   }
 
  private:
@@ -101,6 +104,8 @@ class Rounds {
     if (is_due(kTakeDecidedBranch.name)) take_decided_branches(editor_);
     if (is_due(kDropIdentity.name)) drop_identities(editor_);
     if (is_due(kFoldKnownContents.name)) fold_known_contents(editor_);
+    // Before folding, which would store a Tile that broadcasting makes idle.
+    if (is_due("rules over tensors")) tensor_rules_.run();
     if (is_due(kFoldConstants.name) && fold_constants(editor_, folding_)) return infer_again();
     if (is_due(kConstantReshapeTarget.name)) fix_reshape_targets(editor_);
     if (journal_.size() > steps) editor_.remove_dead_code();
@@ -119,6 +124,7 @@ class Rounds {
   Folding& folding_;
   SliceForms forms_;
   FailedMatches failures_;
+  terms::Driver tensor_rules_;
   std::map<std::string_view, size_t> begun_at_;
 };
 

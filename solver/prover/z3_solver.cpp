@@ -7,6 +7,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "solver/prover/z3_script.h"
+
 namespace shapewright {
 namespace {
 
@@ -133,6 +135,25 @@ OwnedContext new_context() {
 }
 
 }  // namespace
+
+bool is_unsatisfiable(const std::string& script, Theory theory, unsigned effort) try {
+  const OwnedContext owned = new_context();
+  z3::scoped_context context(owned.get());
+  // Z3's own choice of tactics for the reals goes by the clock.
+  z3::solver solver = z3::tactic(context(), theory == Theory::reals ? "qfnra-nlsat" : "qffp").mk_solver();
+  z3::params settings(context());
+  settings.set("rlimit", effort);
+  settings.set("timeout", UINT_MAX);
+  settings.set("ctrl_c", false);
+  solver.set(settings);
+  solver.add(context().parse_string(script.c_str()));
+  const z3::check_result result = solver.check();
+  if (result == z3::unknown) throw_if_out_of_memory(solver.reason_unknown());
+  return result == z3::unsat;
+} catch (const z3::exception& error) {
+  throw_if_out_of_memory(error.msg());
+  return false;
+}
 
 struct Z3Solver::State {
   OwnedContext owned = new_context();

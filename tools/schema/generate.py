@@ -77,6 +77,8 @@ FREE_TEXT = {
 WRITTEN = """
     Abs Add And Cast Concat Constant Div Equal Expand Flatten Gather Greater Identity Less Max Min Mod Mul Not
     Or Pad Reshape Shape Slice Split Squeeze Sub Tile TopK Transpose Unsqueeze Where
+    AveragePool Ceil Clip Conv ConvTranspose Erf Exp Floor Gelu Gemm HardSigmoid LayerNormalization Log MatMul
+    Neg Pow RMSNormalization Reciprocal ReduceMean ReduceSum Relu Round Sigmoid Sqrt Tanh
 """
 HOLDERS = ("tensor", "seq(tensor)", "optional(tensor)", "optional(seq(tensor))")
 
@@ -168,6 +170,7 @@ def type_rows() -> Iterator[str]:
         bits = {
             schema.since_version: [bits_of(types, holder) for types in data_types(schema)]
             for schema in histories()["", op]
+            if isinstance(schema, onnx.defs.OpSchema)
         }
         rows = ((since, f"{spec:#x}, {kernels:#x}") for since, (spec, kernels) in bits.items() if spec)
         yield from (f'{{"{op}", "{holder}", {since}, {text}}},' for since, text in changes(rows))

@@ -14,7 +14,8 @@ namespace {
 
 /// These, like pointwise ops and reductions, state in their definitions all that ONNX Runtime demands of
 /// sizes.
-constexpr auto kFullyStated = std::to_array<std::string_view>({"CastLike", "Concat", "MatMul", "Transpose"});
+constexpr auto kFullyStated =
+    std::to_array<std::string_view>({"CastLike", "Concat", "Dropout", "MatMul", "Transpose"});
 /// So do these, if the operands after the first are short enough to be followed.
 constexpr auto kTakeLists =
     std::to_array<std::string_view>({"Expand", "Pad", "Range", "Reshape", "Slice", "Split", "SplitToSequence",

@@ -12,6 +12,8 @@
 #include "engine/verify/rules/native_passes.h"
 #include "engine/verify/rules/replay.h"
 #include "engine/verify/rules/small_solutions.h"
+#include "engine/verify/tensor_rules/nodes.h"
+#include "engine/verify/tensor_rules/trials.h"
 
 namespace shapewright {
 namespace {
@@ -22,12 +24,13 @@ constexpr size_t kInstances = 100;
 constexpr size_t kMostAttempts = 10 * kInstances;
 constexpr size_t kMostAxes = 3;
 
-std::unique_ptr<Model> example_model(const RuleExample& example) {
+std::unique_ptr<Model> example_model(const Rule& rule, const RuleExample& example) {
   const std::string& last = example.statements.back();
   const std::string ending =
       last.starts_with("return ") ? "" : "return " + last.substr(0, last.find_first_of(":="));
-  return parse_text(fmt::format("shapewright graph 1\nopset {}\ngraph {} {{\n{}\n{}\n}}\n", kRuleOpset,
-                                example.inputs, fmt::join(example.statements, "\n"), ending));
+  return parse_text(fmt::format("shapewright graph 1\nopset {}\ngraph {} {{\n{}\n{}\n}}\n",
+                                rule.over_tensors ? terms::kTermOpset : kRuleOpset, example.inputs,
+                                fmt::join(example.statements, "\n"), ending));
 }
 
 /// Floats are all different, so that a wrong index shows. Integers are small, since they may be bounds.
@@ -60,7 +63,28 @@ std::optional<std::vector<Tensor>> run_seeded(const Model& model, uint32_t seed,
   return std::nullopt;
 }
 
-std::optional<std::string> compare_runs(const Model& before, const Model& after) {
+bool agree(const Rule& rule, std::span<const Tensor> wanted, std::span<const Tensor> got) {
+  const auto are_alike = [&](const Tensor& a, const Tensor& b) {
+    return terms::are_alike(a, b, rule.is_rounding);
+  };
+  return std::ranges::equal(wanted, got, are_alike);
+}
+
+/// Returns whether the rule fired.
+bool optimize_by(const Rule& rule, Model& model) {
+  OptimizeOptions alone{.analysis = {}, .rules = {&rule, 1}, .keep_refusals = false};
+  for (const NativePass& pass : kNativePasses) alone.disabled.emplace_back(pass.name);
+  return optimize(model, alone).steps.contains(rule.name);
+}
+
+std::string why_it_stays(const Rule& rule, const History& history) {
+  const auto miss = std::ranges::find(history.near_misses, rule.name, &NearMiss::rule);
+  if (miss != history.near_misses.end()) return miss->reason;
+  if (history.steps.empty()) return "its pattern does not match";
+  return fmt::format("its pattern does not match what '{}' has left", history.steps[0].name);
+}
+
+std::optional<std::string> compare_runs(const Rule& rule, const Model& before, const Model& after) {
   bool ran = false;
   for (uint32_t seed = 0; seed < kRuns; ++seed) {
     Assignment sizes;
@@ -70,7 +94,7 @@ std::optional<std::string> compare_runs(const Model& before, const Model& after)
     ran = true;
     const auto got = run_seeded(after, seed, same_sizes);
     if (!got) return "the rewritten graph fails at " + to_string(sizes);
-    if (!are_identical(*got, *wanted)) return "the result changes at " + to_string(sizes);
+    if (!agree(rule, *wanted, *got)) return "the result changes at " + to_string(sizes);
   }
   return ran ? std::nullopt : std::optional("the graph runs at none of the sizes tried");
 }
@@ -82,15 +106,58 @@ bool run_instance(const RuleInstance& instance, const Assignment& values, Instan
   const InstanceGraph after(instance, values, InstanceGraph::replacement);
   const std::vector<Tensor> wanted = run_graph(before.model, before.inputs);
   if (!are_identical(wanted, run_graph(after.model, after.inputs))) return false;
-  OptimizeOptions alone{.analysis = {}, .rules = {&rule, 1}, .keep_refusals = false};
-  for (const NativePass& pass : kNativePasses) alone.disabled.emplace_back(pass.name);
-  tests.rewritten += optimize(before.model, alone).steps.contains(rule.name);
+  tests.rewritten += optimize_by(rule, before.model);
   return are_identical(wanted, run_graph(before.model, before.inputs));
+}
+
+std::optional<std::string> fault_of(const Rule& rule, const terms::Trial& trial, InstanceTests& tests) try {
+  if (const auto lines = trial.difference())
+    return fmt::format("the result changes {}", fmt::join(*lines, "\n  "));
+  if (auto fault = trial.fault_of_terms()) return fault;
+  std::vector<Tensor> inputs;
+  const auto model = trial.model(inputs);
+  tests.rewritten += optimize_by(rule, *model);
+  if (agree(rule, {&trial.result(), 1}, run_graph(*model, inputs))) return std::nullopt;
+  return "the optimizer changes the result " + trial.describe();
+} catch (const CannotRun& failure) {
+  return fmt::format("a graph fails ({}) {}", failure.reason, trial.describe());
+}
+
+InstanceTests check_tensor_instances(const Rule& rule) {
+  constexpr size_t kMostCases = 1000 * kInstances;
+  InstanceTests tests;
+  std::mt19937 random(1);
+  ExprPool pool;
+  const auto choose = [&](size_t options) { return random() % options; };
+  const auto symbol = [&](const std::string& name, int64_t least) {
+    const auto old = pool.find_symbol(name);
+    return old && old->range().low == least ? *old : pool.new_symbol(name, {least, kInt64Max});
+  };
+  for (size_t attempt = 0, drawn = 0; attempt < kMostCases && drawn < kMostAttempts; ++attempt) {
+    try {
+      terms::Case one(*rule.over_tensors, choose, symbol, true);
+      one.instance.make_replacement(nullptr);
+      auto trial =
+          terms::Trial::draw(one, ++drawn % 5 == 0 ? 1 : terms::has_elements(*one.instance.pattern), random);
+      if (!trial || !trial->runs()) continue;
+      tests.fault = fault_of(rule, *trial, tests);
+    } catch (const CannotRun&) {  // the rule does not apply
+      continue;
+    } catch (const Undetermined& failure) {
+      tests.fault = failure.reason;
+    } catch (const ExprOverflow&) {
+      tests.fault = "a formula is too large";
+    }
+    if (++tests.run == kInstances || tests.fault) break;
+  }
+  if (tests.run == 0) tests.fault = "no small instance of it was found";
+  return tests;
 }
 
 }  // namespace
 
 InstanceTests check_instances(const Rule& rule) {
+  if (rule.over_tensors) return check_tensor_instances(rule);
   InstanceTests tests;
   std::mt19937 random(1);
   for (size_t attempt = 0; attempt < kMostAttempts && tests.run < kInstances && !tests.fault; ++attempt) {
@@ -126,14 +193,16 @@ std::optional<std::string> check_example(const Rule& rule, const RuleExample& ex
       rules.push_back(other);
   }
   try {
-    const auto before = example_model(example);
-    const auto after = example_model(example);
+    const auto before = example_model(rule, example);
+    const auto after = example_model(rule, example);
     const Analysis analysis(*before);
     const Optimization result = optimize(
-        *after, {.analysis = {}, .rules = rules, .keep_static_slices = true, .keep_refusals = false});
+        *after,
+        {.analysis = {}, .rules = rules, .keep_static_slices = true, .keep_refusals = false, .record = true});
     if (result.steps.contains(rule.name) != example.fires)
-      return example.fires ? "the rule does not fire" : "the rule fires";
-    return compare_runs(*before, *after);
+      return example.fires ? "the rule does not fire: " + why_it_stays(rule, result.history)
+                           : "the rule fires";
+    return compare_runs(rule, *before, *after);
   } catch (const Error& error) {
     return error.what();
   }

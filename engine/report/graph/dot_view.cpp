@@ -208,8 +208,8 @@ std::string title_of(const StepView& view) {
   constexpr size_t kWidth = 120;
   const Step& step = *view.step;
   const std::string end = "<br align=\"left\"/>";
-  std::string title = fmt::format("<b>step {}: {}</b> ({}){}", view.number, escaped(step.name),
-                                  step.is_proved ? "proved" : "tested", end);
+  std::string title =
+      fmt::format("<b>step {}: {}</b> ({}){}", view.number, escaped(step.name), step.standing(), end);
   for (const Claim& claim : std::span(view.claims).first(std::min(view.claims.size(), kMostClaims))) {
     std::string line = claim_text(claim);
     for (const GivenFact& fact : claim.facts)

@@ -165,7 +165,9 @@ class PageData {
 
   size_t rule(const std::string& name, bool is_proved) {
     return rules_.number(name, [&] {
-      return Json{visible(name), is_proved, visible(definition_of(story_.rules, name))};
+      const auto found = std::ranges::find(story_.rules, name, &Rule::name);
+      const bool is_rounding = found != story_.rules.end() && found->is_rounding;
+      return Json{visible(name), is_proved, visible(definition_of(story_.rules, name)), is_rounding};
     });
   }
 

@@ -81,6 +81,7 @@ Json step_json(const StepView* view) {
   return {{"step", view->number},
           {"rule", view->step->name},
           {"proved", view->step->is_proved},
+          {"grade", view->step->is_proved ? Json(view->step->is_rounding ? "rounding" : "exact") : Json()},
           {"before", list_of(view->before, node_json)},
           {"after", list_of(view->after, node_json)},
           {"kept", list_of(view->kept, result_name)},

@@ -98,8 +98,7 @@ std::vector<const TensorView*> outside_tensors(const RegionView& graph) {
 
 std::string step_text(const StepView& view) {
   constexpr size_t kMostUnused = 4;
-  std::string text = fmt::format("step {}: {} ({})\n", view.number, view.step->name,
-                                 view.step->is_proved ? "proved" : "tested");
+  std::string text = fmt::format("step {}: {} ({})\n", view.number, view.step->name, view.step->standing());
   for (const NodeView* node : view.before)
     text += line_of(std::ranges::count(view.kept, node) > 0 ? "    " : "  - ", *node);
   for (const NodeView* node : view.after) text += line_of("  + ", *node);

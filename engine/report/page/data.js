@@ -112,7 +112,13 @@ function pictureOf(row) {
   return { marks, leftOut: row[0] };
 }
 
-const rules = raw.rules.map(([name, isProved, definition]) => ({ name, isProved, definition, steps: [] }));
+const rules = raw.rules.map(([name, isProved, definition, isRounding]) => ({
+  name,
+  isProved,
+  definition,
+  isRounding,
+  steps: [],
+}));
 const stepsByTensor = new Map();
 const steps = raw.steps.map(
   ([rule, before, after, unused, pictureBefore, pictureAfter, claims, label, kept]) => {

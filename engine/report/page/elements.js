@@ -36,7 +36,8 @@ const tensorLink = (id, name, most) =>
   h("a.name", { href: `#tensor/${id}`, title: name }, shortName(name, most));
 const stepLink = (step, ...content) => h("a", { href: `#step/${step.number}` }, content);
 const chip = (kind, text = kind) => h(`span.chip.${kind}`, text);
-const proofChip = (rule) => chip(rule.isProved ? "proved" : "tested");
+const proofChip = (rule) =>
+  rule.isProved ? chip("proved", rule.isRounding ? "proved, rounding" : "proved, exact") : chip("tested");
 const panel = (title, ...content) => h("section.panel", h("h3", title), content);
 const note = (...content) => h("p.note", content);
 

@@ -79,6 +79,8 @@ bool is_used(const Node& node) {
 Author::Author(const NativePass& pass)
     : name(pass.name), is_optional(std::ranges::count(kNativePasses, pass.name, &NativePass::name) > 0) {}
 
+Author::Author(const Rule& rule) : name(rule.name), is_proved(true), is_rounding(rule.is_rounding) {}
+
 Editor::Editor(Analysis& analysis, Journal& journal, std::span<const std::string> keep)
     : analysis_(analysis), journal_(journal) {
   protect(keep);
@@ -124,6 +126,7 @@ bool Editor::begin(const Author& author, std::span<Node* const> nodes) {
 }
 
 bool Editor::finish() {
+  if (journal_.open_) journal_.open_->is_rounding = author_->is_rounding;
   if (has_changed_ && !author_->is_repeat)
     journal_.finish(author_->name, author_->is_proved, author_->is_optional);
   journal_.open_.reset();
@@ -251,6 +254,15 @@ bool Editor::bypass(Node& node, Value& value) {
   }
   note_change(node);
   return true;
+}
+
+void Editor::drop_spare_outputs(Node& node) {
+  if (node.outputs.size() == 1) return;
+  for (Value* output : std::span(node.outputs).subspan(1)) {
+    if (output) output->producer = nullptr;
+  }
+  node.outputs.resize(1);
+  note_change();
 }
 
 void Editor::substitute(Value& value, Value& other) {
@@ -382,8 +394,14 @@ Operation Editor::with_list(const char* op, Value& data, const char* name, const
 Value& Editor::constant(Tensor tensor) {
   Value*& value = constants_[key_of(tensor)];
   if (value) return *value;
+  const std::string name = name_of(tensor);
+  return *(value = &new_constant(std::move(tensor), name));
+}
+
+Value& Editor::new_constant(Tensor tensor, const std::string& hint) {
   Region& graph = *model().graph;
-  const std::string name = model().unique_name(name_of(tensor));
+  const std::string name = model().unique_name(hint);
+  Value* value = nullptr;
   // An old model's initializer is an input too, so there it is the last resort.
   if (model().ir_version < kFirstWithPlainInitializers &&
       can_write("Constant", Type::tensor(tensor.element))) {
@@ -418,6 +436,12 @@ void Editor::remove_dead_code() {
 }
 
 void Editor::remove_unused_initializers(Region& region) {
+  // An old model lists its weights as inputs, though no caller can give them.
+  if (model().ir_version < kFirstWithPlainInitializers && !region.parent) {
+    std::erase_if(region.inputs, [&](const Value* value) {
+      return value->initializer && value->uses.empty() && !is_protected(*value);
+    });
+  }
   const std::unordered_set<const Value*> inputs(region.inputs.begin(), region.inputs.end());
   std::erase_if(region.initializers, [&](const Value* value) {
     return value->uses.empty() && !inputs.contains(value) && !is_protected(*value);

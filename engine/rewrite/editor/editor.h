@@ -28,13 +28,14 @@ struct Operation {
 
 /// The rule or pass that takes a step.
 struct Author {
-  Author(const NativePass& pass);                                 // NOLINT(google-explicit-constructor)
-  Author(const Rule& rule) : name(rule.name), is_proved(true) {}  // NOLINT(google-explicit-constructor)
+  Author(const NativePass& pass);  // NOLINT(google-explicit-constructor)
+  Author(const Rule& rule);        // NOLINT(google-explicit-constructor)
   /// A pass of the embedding program. The name must outlive the journal.
   explicit Author(std::string_view own) : name(own) {}
 
   std::string_view name;
   bool is_proved = false;
+  bool is_rounding = false;
   /// False for a change that the written form needs. No option holds that back, and it is not counted.
   bool is_optional = true;
   /// Whether the step only does again what one of an earlier round did, and so stays out of the journal.
@@ -123,6 +124,8 @@ class Editor {
   /// Makes all that use the one output of `node` use the equal `value` instead. Refused if that is an
   /// output of a region, and no `Identity` can be written for it.
   bool bypass(Node& node, Value& value);
+  /// Takes away all outputs but the first. Nothing may use them.
+  void drop_spare_outputs(Node& node);
   /// Turns the output of a node, whose contents are known to be `tensor`, into a constant. Ask `can_store`.
   void fold(Value& value, Tensor tensor);
   /// The same for any tensor, which keeps its name.
@@ -163,6 +166,8 @@ class Editor {
   Operation with_list(const char* op, Value& data, const char* name, const std::vector<int64_t>& list);
   /// A constant of the main graph. Equal ones are shared.
   Value& constant(Tensor tensor);
+  /// One that is not shared, and so is not copied either.
+  Value& new_constant(Tensor tensor, const std::string& hint);
   Value& integers(std::span<const int64_t> values, ElementType element = ElementType::int64);
 
   /// The nodes that nothing needs.

@@ -52,6 +52,12 @@ struct Step {
   std::vector<Claim> claims = {};
   /// Stopping after this many steps makes it the last. 0 if it only writes a slice in ONNX's form.
   size_t number = 0;
+  bool is_rounding = false;  // a rule's, whose sides are equal only over the reals
+
+  /// "proved, exact", "proved, rounding" or "tested"
+  const char* standing() const {
+    return !is_proved ? "tested" : is_rounding ? "proved, rounding" : "proved, exact";
+  }
 };
 
 /// A rule whose ops matched at a node of the final graph, and which did not fire there.

@@ -169,6 +169,8 @@ class GraphMaker {
   int64_t last_element_ = 0;
 };
 
+}  // namespace
+
 std::string show(const Tensor& tensor) {
   std::string text =
       to_string(Type::tensor(tensor.element, Shape(tensor.dims.begin(), tensor.dims.end()))) + " {";
@@ -176,8 +178,6 @@ std::string show(const Tensor& tensor) {
     text += fmt::format("{}{}", index > 0 ? ", " : "", tensor.real(index));
   return text + (tensor.size() > kMostShown ? ", ...}" : "}");
 }
-
-}  // namespace
 
 Expr is_playable(const RuleInstance& instance) {
   Expr playable = 1;
@@ -223,23 +223,28 @@ bool are_identical(std::span<const Tensor> a, std::span<const Tensor> b) {
   });
 }
 
-std::vector<std::string> replay(const RuleInstance& instance, const Assignment& values) {
+std::optional<std::vector<std::string>> replay(const RuleInstance& instance, const Assignment& values) {
   std::vector<std::string> lines;
+  std::vector<Tensor> wanted;
   try {
     const InstanceGraph before(instance, values, InstanceGraph::pattern);
     for (size_t index = 0; index < before.inputs.size(); ++index)
       lines.push_back(
           fmt::format("with {} = {}", before.model.graph->inputs[index]->name, show(before.inputs[index])));
     if (instance.rule().pattern.count(RuleOp::pointwise) > 0)
-      lines.emplace_back("with Neg for each function, though it may take another op to show the difference");
-    lines.push_back("the pattern gives " + show(run_graph(before.model, before.inputs)[0]));
-  } catch (const CannotRun& failure) {
-    return {"it was not replayed: " + failure.reason};
+      lines.emplace_back("with Neg for each function");
+    wanted = run_graph(before.model, before.inputs);
+    lines.push_back("the pattern gives " + show(wanted[0]));
+  } catch (const CannotRun&) {
+    return std::nullopt;
   }
   try {
     const InstanceGraph after(instance, values, InstanceGraph::replacement);
-    lines.push_back("the replacement gives " + show(run_graph(after.model, after.inputs)[0]));
+    const std::vector<Tensor> got = run_graph(after.model, after.inputs);
+    if (are_identical(wanted, got)) return std::nullopt;
+    lines.push_back("the replacement gives " + show(got[0]));
   } catch (const CannotRun& failure) {
+    if (failure.reason == kTooLargeToReplay) return std::nullopt;
     lines.push_back("the replacement fails: " + failure.reason);
   }
   return lines;

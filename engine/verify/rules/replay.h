@@ -27,7 +27,10 @@ std::vector<Tensor> run_graph(const Model& model, std::span<const Tensor> inputs
                               const Assignment* sizes = nullptr);
 bool are_identical(std::span<const Tensor> a, std::span<const Tensor> b);
 
-/// What each side gives, as lines for a person.
-std::vector<std::string> replay(const RuleInstance& instance, const Assignment& values);
+/// `float32[2] {1, 2}`
+std::string show(const Tensor& tensor);
+/// What each side gives, as lines for a person. Nothing unless the pattern runs, and the replacement fails or
+/// gives another result.
+std::optional<std::vector<std::string>> replay(const RuleInstance& instance, const Assignment& values);
 
 }  // namespace shapewright

@@ -7,7 +7,11 @@
 
 namespace shapewright {
 
-inline constexpr int64_t kRulesVersion = 1;
+inline constexpr int64_t kRulesVersion = 2;
+
+namespace terms {
+struct TensorRule;
+}
 
 /// A pattern or a replacement, or a part of one.
 struct RuleTerm {
@@ -44,6 +48,10 @@ struct Rule {
   std::string name;
   std::string place;   // "rules/slice.rules:5"
   std::string source;  // its clauses as they are written, without the examples
+  std::vector<RuleExample> examples;
+  /// Set for a rule of version 2, which has none of the members after `is_rounding`.
+  std::shared_ptr<const terms::TensorRule> over_tensors;
+  bool is_rounding = false;  // its sides are equal only over the reals
   std::vector<std::string> tensors;
   std::vector<std::string> parameters;
   RuleTerm pattern;
@@ -53,7 +61,6 @@ struct Rule {
   RuleTerm replacement;
   /// Set if the rule does not treat each axis by itself. It is proved, and applied, only up to this rank.
   std::optional<size_t> most_axes;
-  std::vector<RuleExample> examples;
 };
 
 /// Text that is known to pass all checks is read in half the time without them.

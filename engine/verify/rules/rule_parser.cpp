@@ -5,12 +5,14 @@
 
 #include "engine/ir/error.h"
 #include "engine/verify/rules/rule_terms.h"
+#include "engine/verify/tensor_rules/tensor_rule.h"
 #include "solver/expr/words.h"
 
 namespace shapewright {
 namespace {
 
 constexpr std::array<std::string_view, 5> kClauses{"match", "let", "when", "where", "replace"};
+constexpr std::array<std::string_view, 6> kTensorClauses{"match", "with", "let", "when", "replace", "grade"};
 constexpr size_t kKeywordColumns = 9;
 constexpr size_t kMostDefinitions = 16;
 /// Definitions that each use the last one twice would otherwise take for ever to evaluate.
@@ -55,7 +57,7 @@ class RuleParser {
         fail(rest.substr(std::min(error.position, rest.size())), error.what());
       }
     }
-    if (!has_header_) throw Error(file_ + ": it is empty; a rule file starts with 'shapewright rules 1'");
+    if (version_ == 0) throw Error(file_ + ": it is empty; a rule file starts with 'shapewright rules 1'");
     finish_rule();
     return std::move(rules_);
   }
@@ -67,17 +69,21 @@ class RuleParser {
   }
 
   void statement(std::string_view keyword, std::string_view rest) {
-    if (!has_header_) return header(keyword, rest);
+    if (version_ == 0) return header(keyword, rest);
     if (keyword == "rule") return start_rule(rest);
     if (rules_.empty()) fail(keyword, "expected 'rule NAME'");
     Rule& rule = rules_.back();
     if (keyword == "fires" || keyword == "stays") return example(keyword == "fires", rest);
-    if (std::ranges::count(kClauses, keyword) == 0)
+    if (over_tensors_ && std::ranges::count(kTensorClauses, keyword) == 0)
+      fail(keyword,
+           "expected 'match', 'with', 'let', 'when', 'replace', 'grade', 'fires', 'stays' or 'rule'");
+    if (!over_tensors_ && std::ranges::count(kClauses, keyword) == 0)
       fail(keyword, "expected 'match', 'let', 'when', 'where', 'replace', 'fires', 'stays' or 'rule'");
-    if (!clauses_.emplace(keyword).second && keyword != "when" && keyword != "let")
+    if (!clauses_.emplace(keyword).second && keyword != "when" && keyword != "let" && keyword != "with")
       fail(keyword, fmt::format("the rule has a second '{}'", keyword));
     if (!clauses_.contains("match")) fail(keyword, "'match' comes first");
     rule.source.append(keyword).append(kKeywordColumns - keyword.size(), ' ').append(rest) += '\n';
+    if (over_tensors_) return over_tensors_->read(keyword, rest);
     if (keyword == "let") return definition(rest);
     Syntax syntax = parse_syntax(rest);
     if (keyword == "match") return read_pattern(rule, syntax, checks_);
@@ -109,10 +115,10 @@ class RuleParser {
       fail(keyword, "a rule file starts with 'shapewright rules 1'");
     const int64_t number = as_number(version).value_or(0);
     if (number < 1 || number > kRulesVersion) {
-      fail(version, fmt::format("this release reads rule files of version {}, not '{}'{}", kRulesVersion,
+      fail(version, fmt::format("this release reads rule files up to version {}, not '{}'{}", kRulesVersion,
                                 version, number > 0 ? "; a newer release is needed" : ""));
     }
-    has_header_ = true;
+    version_ = number;
   }
 
   void start_rule(std::string_view name) {
@@ -126,12 +132,13 @@ class RuleParser {
     Rule& rule = rules_.emplace_back();
     rule.name = name;
     rule.place = fmt::format("{}:{}", file_, number_);
+    if (version_ == 2) rule.over_tensors = over_tensors_ = std::make_shared<terms::TensorRule>();
     clauses_.clear();
   }
 
-  void finish_rule() const {
+  void finish_rule() {
     if (rules_.empty()) return;
-    const Rule& rule = rules_.back();
+    Rule& rule = rules_.back();
     const auto refuse = [&](std::string_view why) {
       throw Error(fmt::format("{}: rule '{}' {}", rule.place, rule.name, why));
     };
@@ -140,6 +147,8 @@ class RuleParser {
       if (std::ranges::count(rule.examples, fires, &RuleExample::fires) == 0)
         refuse("needs a 'fires' and a 'stays' example");
     }
+    if (const auto fault = over_tensors_ ? over_tensors_->finish() : std::nullopt) refuse(*fault);
+    rule.is_rounding = over_tensors_ && over_tensors_->is_rounding;
     const RuleTerm& pattern = rule.pattern;
     if (rule.where && (pattern.op->kind > RuleOp::tile || rule.replacement.op != pattern.op ||
                        pattern.operands[0].op || rule.replacement.operands[0].op)) {
@@ -166,7 +175,8 @@ class RuleParser {
   bool checks_;
   std::string_view line_;
   size_t number_ = 0;
-  bool has_header_ = false;
+  int64_t version_ = 0;
+  std::shared_ptr<terms::TensorRule> over_tensors_;  // of the last rule, in version 2
   std::vector<Rule> rules_;
   std::set<std::string_view> clauses_;  // of the last rule
 };

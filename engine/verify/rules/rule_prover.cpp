@@ -5,10 +5,12 @@
 #include <algorithm>
 
 #include "engine/ir/error.h"
-#include "engine/verify/terms/choices.h"
 #include "engine/verify/rules/implication.h"
 #include "engine/verify/rules/replay.h"
 #include "engine/verify/rules/small_solutions.h"
+#include "engine/verify/tensor_rules/tensor_prover.h"
+#include "engine/verify/tensor_rules/tensor_rule.h"
+#include "engine/verify/terms/choices.h"
 
 namespace shapewright {
 namespace {
@@ -20,6 +22,8 @@ constexpr int kSearchEffort = 3000;
 constexpr size_t kSmallRank = 3;
 constexpr size_t kMostInstances = 2000;
 constexpr int64_t kLargestReplay = 64;
+constexpr int kLargestSearch = 7;
+constexpr int kMostReplays = 400;
 
 enum Stage : uint8_t { can_hold, is_defined, same_shape, same_elements };
 constexpr std::array kStatements{
@@ -124,16 +128,23 @@ class RuleProof {
     }
     // After a claim that is only unproved, a later one may still show the fault.
     // Places that are symbols may have values that no Transpose has, so those refute nothing.
-    obligation.verdict = values && can_replay ? verdict : Verdict{};
-    if (!values || !can_replay) return;
-    refuted_ = stage;
-    obligation.counterexample = {"at " + instance.describe(*values)};
-    for (std::string& line : replay(instance, *values)) obligation.counterexample.push_back(std::move(line));
+    obligation.verdict = {};
+    // The terms do not know what a Cast does to a value, so only a run shows that the sides differ.
+    for (int attempt = 0; values && can_replay && attempt < kMostReplays; ++attempt) {
+      if (const auto lines = replay(instance, *values)) {
+        refuted_ = stage;
+        obligation = {obligation.statement, verdict, {"at " + instance.describe(*values)}};
+        obligation.counterexample.insert(obligation.counterexample.end(), lines->begin(), lines->end());
+        return;
+      }
+      if (attempt == 0) broken.push_back(is_playable(instance));
+      values = small_solution(instance.symbols(), broken, kLargestSearch, kSearchEffort, random_);
+    }
   }
 
   std::optional<Assignment> search(const RuleInstance& instance, std::vector<Expr> conditions) {
     conditions.push_back(is_playable(instance));
-    for (const int64_t limit : {2, 4, 7}) {
+    for (const int64_t limit : {2, 4, kLargestSearch}) {
       if (auto values = small_solution(instance.symbols(), conditions, limit, kSearchEffort, random_))
         return values;
     }
@@ -162,11 +173,15 @@ class RuleProof {
 
 }  // namespace
 
-std::vector<Obligation> prove_rule(const Rule& rule, const QuestionSink& sink) {
+std::vector<Obligation> prove_rule(const Rule& rule, const QuestionSink& sink, const ScriptSink& scripts) {
+  if (rule.over_tensors) return terms::prove_tensor_rule(*rule.over_tensors, sink, scripts);
   return RuleProof(rule, sink).run();
 }
 
 std::string reach_of_proof(const Rule& rule) {
+  if (rule.over_tensors)
+    return fmt::format("for all sizes, up to rank {}; {}", terms::kMostAxes,
+                       rule.is_rounding ? "rounding" : "exact");
   return rule.most_axes ? fmt::format("for all sizes, up to rank {}", *rule.most_axes)
                         : "for all sizes and any rank";
 }

@@ -17,8 +17,12 @@ struct Obligation {
 using QuestionSink =
     std::function<void(const std::string& statement, std::span<const Expr> hypotheses, Expr claim)>;
 
+/// The same for a question about elements, as SMT-LIB 2 that is `unsat`.
+using ScriptSink = std::function<void(const std::string& statement, const std::string& script)>;
+
 /// The obligations in order, up to the first that is refuted.
-std::vector<Obligation> prove_rule(const Rule& rule, const QuestionSink& sink = nullptr);
+std::vector<Obligation> prove_rule(const Rule& rule, const QuestionSink& sink = nullptr,
+                                   const ScriptSink& scripts = nullptr);
 
 /// "for all sizes and any rank"
 std::string reach_of_proof(const Rule& rule);

@@ -1,0 +1,255 @@
+#include "engine/rewrite/tensor_rules/driver.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/ops/op.h"
+#include "engine/rewrite/tensor_rules/cost.h"
+#include "engine/verify/tensor_rules/nodes.h"
+
+namespace shapewright::terms {
+namespace {
+
+/// A user's rules may undo each other.
+constexpr size_t kStepsPerNode = 16;
+
+template <class Bits>
+bool is_finite(const Tensor& tensor, Bits exponent) {
+  size_t others = 0;
+  for (size_t at = 0; at < tensor.bytes.size(); at += sizeof(Bits)) {
+    Bits bits = 0;
+    std::memcpy(&bits, tensor.bytes.data() + at, sizeof(Bits));
+    others += (bits & exponent) == exponent ? 1 : 0;
+  }
+  return others == 0;
+}
+
+/// Makes the nodes and constants of a replacement. If it throws, it has changed nothing.
+class Writer {
+ public:
+  Writer(Editor& editor, Node& root, bool is_rounding)
+      : editor_(editor), root_(root), is_rounding_(is_rounding), computer_(is_rounding) {}
+
+  void replace(const TermTensor& old, const TensorRef& replacement) try {
+    if (replacement->value || is_constant(*replacement)) {
+      Value& value = *value_of(replacement);
+      if (is_output(*root_.outputs[0]) && !editor_.can_write("Identity", value.type))
+        throw CannotRun{kCannotBeWritten};
+      editor_.drop_spare_outputs(root_);
+      editor_.bypass(root_, value);
+      return;
+    }
+    Operation operation = operation_of(*replacement);
+    if (old.op->form == OpTerm::all_outputs) return editor_.set_operation(root_, std::move(operation));
+    if (root_.outputs.size() > 1 || !editor_.can_write(operation, &root_)) throw CannotRun{kCannotBeWritten};
+    if (!editor_.replace(root_, std::move(operation)))
+      throw CannotRun{"its replacement is not proved to keep a static dimension"};
+  } catch (...) {
+    std::for_each(made.rbegin(), made.rend(), [&](Node* node) { editor_.discard(*node); });
+    throw;
+  }
+
+  std::vector<Node*> made;
+
+ private:
+  Operation operation_of(const TermTensor& tensor) {
+    WrittenNode written = computer_.write(tensor, editor_.model().opset(""));
+    Operation operation{std::move(written.op), {}, std::move(written.attributes), std::move(written.domain)};
+    for (const TensorRef& input : written.inputs)
+      operation.inputs.push_back(input ? value_of(input) : nullptr);
+    // The graph had this op on this type, or the proof would not have let the type change.
+    operation.is_copy = tensor.node && (tensor.op->name == kPointwise ||
+                                        (!tensor.op->name.starts_with("Cast") &&
+                                         tensor.type == type_number(tensor.node->inputs[0]->type.element)));
+    return operation;
+  }
+
+  Value* value_of(const TensorRef& tensor) {
+    if (tensor->value) return tensor->value;
+    if (const auto found = values_.find(tensor); found != values_.end()) return found->second;
+    if (is_constant(*tensor)) return values_[tensor] = &store(computer_.compute(tensor));
+    Value* result = editor_.try_insert(root_, operation_of(*tensor), first_output(root_)->name + "_");
+    if (!result) throw CannotRun{kCannotBeWritten};
+    result->producer->unparsed = root_.unparsed;
+    made.push_back(result->producer);
+    return values_[tensor] = result;
+  }
+
+  Value& store(Tensor data) {
+    if (!is_float(data.element)) return editor_.constant(std::move(data));
+    if (is_rounding_ &&
+        !(data.element == ElementType::float32 ? is_finite<uint32_t>(data, 0xFFU << 23)
+                                               : is_finite<uint64_t>(data, uint64_t{0x7FF} << 52)))
+      throw CannotRun{"a constant of its replacement is not finite"};
+    return editor_.new_constant(std::move(data), first_output(root_)->name + "_constant");
+  }
+
+  Editor& editor_;
+  Node& root_;
+  bool is_rounding_;
+  Computer computer_;
+  std::unordered_map<TensorRef, Value*> values_;
+};
+
+/// Null if the proof covers the types of all tensors.
+const char* why_types_are_unproved(const Instance& instance) {
+  const TensorRule& rule = instance.rule();
+  if (rule.is_for_any_type) return nullptr;
+  for (const TensorRef& tensor : tensors_of(instance.pattern)) {
+    if (tensor->type != 0 && std::ranges::count(rule.types(), Computer::element(tensor->type)) == 0)
+      return rule.is_rounding ? "it rounds, and so is for float32 and float64 alone"
+                              : "it is not proved for this type";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Driver::Driver(Editor& editor, std::span<const Rule> rules, bool is_exact)
+    : editor_(editor), rules_(rules), is_exact_(is_exact), opset_(editor.model().opset("")) {}
+
+void Driver::run() {
+  const std::vector<Node*> nodes = editor_.nodes();
+  const size_t steps = editor_.journal().size();
+  decisive_.reset();
+  misses_.clear();
+  for (Node* next : nodes) {
+    size_t fuel = kStepsPerNode;
+    for (pending_.assign(1, next); !pending_.empty() && fuel > 0;) {
+      Node* node = pending_.back();
+      if (try_rules(*node)) {
+        --fuel;
+      } else {
+        std::erase(pending_, node);
+      }
+    }
+  }
+  if (editor_.journal().size() > steps) editor_.remove_dead_code();
+}
+
+void Driver::note_misses() {
+  for (Miss& miss : misses_) {
+    if (miss.node->region) editor_.note_miss(*miss.rule, *miss.node, std::move(miss.why));
+  }
+}
+
+const std::vector<const Rule*>& Driver::rules_for(const Node& node) {
+  const auto [entry, is_new] = by_root_.try_emplace(node.op);
+  const Op* op = is_new ? find_op(node.domain, node.op) : nullptr;
+  const auto is_root = [&](const OpTerm* root) {
+    return root->name == node.op || (root->name == kPointwise && op && op->has(Trait::pointwise));
+  };
+  for (const Rule& rule : is_new ? rules_ : std::span<const Rule>()) {
+    if (rule.over_tensors && std::ranges::any_of(rule.over_tensors->roots, is_root))
+      entry->second.push_back(&rule);
+  }
+  return entry->second;
+}
+
+bool Driver::try_rules(Node& node) {
+  if (!node.region || node.inputs.empty()) return false;
+  const std::vector<const Rule*>& rules = rules_for(node);
+  // A node of constants alone is for the folding pass.
+  const auto is_computed = [](const Value* input) { return input && !input->constant; };
+  if (rules.empty() || !is_used(node) || editor_.is_kept(node) ||
+      std::ranges::none_of(node.inputs, is_computed))
+    return false;
+  const size_t misses = misses_.size();
+  for (const Rule* rule : rules) {
+    const auto accept = [&](const Overlay& overlay) { return apply(*rule, overlay); };
+    if (!find_overlay(*rule->over_tensors, node, opset_, std::ref(accept))) continue;
+    misses_.resize(misses);
+    return true;
+  }
+  return false;
+}
+
+bool Driver::apply(const Rule& rule, const Overlay& overlay) {
+  if (!editor_.journal().allows(rule.name)) return false;
+  std::optional<Mismatch> why = why_not_here(*rule.over_tensors, overlay);
+  try {
+    if (!why) why = rewrite(rule, overlay);
+  } catch (const CannotRun& failure) {
+    why = {failure.reason};
+  } catch (const Undetermined& failure) {
+    why = {failure.reason};
+  } catch (const ExprOverflow&) {
+    why = {"its arithmetic leaves the range of int64"};
+  }
+  const bool is_noted =
+      !misses_.empty() && misses_.back().rule == &rule && misses_.back().node == overlay.nodes.back();
+  if (why && editor_.journal().is_recording() && !is_noted)
+    misses_.push_back({&rule, overlay.nodes.back(), *why});
+  return !why;
+}
+
+std::optional<Mismatch> Driver::why_not_here(const TensorRule& rule, const Overlay& overlay) {
+  const Node& root = *overlay.nodes.back();
+  if (const char* reason = editor_.why_match_is_protected(overlay.nodes)) return Mismatch{reason};
+  for (const Node* node : overlay.nodes) {
+    if (editor_.is_kept(*node)) return Mismatch{"a node in it is kept, as the check that it makes is"};
+    const auto is_quantized = [](const Value* input) { return input && is_dequantized(*input); };
+    if (rule.replacement.kind != Formula::name && std::ranges::any_of(node->inputs, is_quantized))
+      return Mismatch{"it reads a DequantizeLinear"};
+  }
+  if (!rule.is_rounding) return std::nullopt;
+  if (is_exact_) return Mismatch{"it rounds, and --exact rules that out"};
+  for (const Value* output : root.outputs) {
+    if (!output) continue;
+    if (std::ranges::count(rule.types(), output->type.element) == 0)
+      return Mismatch{"it rounds, and so is for float32 and float64 alone"};
+    if (!decisive_) decisive_.emplace(editor_.model());
+    if (decisive_->contains(*output))
+      return Mismatch{"it rounds, and a size or an index is computed from its result"};
+  }
+  return std::nullopt;
+}
+
+std::optional<Mismatch> Driver::rewrite(const Rule& rule, const Overlay& overlay) {
+  Node& root = *overlay.nodes.back();
+  Scope& scope = *editor_.analysis().scope(*root.region);
+  Instance instance(*rule.over_tensors, {.opset = opset_});
+  instance.make_pattern(root, overlay.picks);
+  if (const char* reason = why_types_are_unproved(instance)) return Mismatch{reason};
+  std::vector<std::pair<Expr, std::string>> claims;
+  const auto is_proved = [&](Expr claim, std::string about) {
+    if (claim != 1) claims.emplace_back(claim, std::move(about));
+    return claim == 1 || (claim != 0 && scope.proves_quickly(claim));
+  };
+  for (const Condition& condition : rule.over_tensors->conditions) {
+    const Expr claim = instance.condition(condition);
+    if (!is_proved(claim, "'" + condition.text + "'"))
+      return Mismatch{fmt::format("'{}' is {}", condition.text, claim == 0 ? "false" : "not proved"), claim};
+  }
+  for (const Expr limit : instance.of_pattern.limits) {
+    if (!is_proved(limit, "that the operands have the sizes of the pattern"))
+      return Mismatch{
+          limit == 0 ? "a number in it broadcasts the other operand" : "its sizes are not proved to fit",
+          limit};
+  }
+  instance.make_replacement([&](Expr claim) { return scope.proves_quickly(claim); });
+  if (const char* reason = why_it_does_not_pay(editor_, instance, overlay)) return Mismatch{reason};
+  Writer writer(editor_, root, rule.over_tensors->is_rounding);
+  if (!editor_.begin(rule, overlay.nodes)) return Mismatch{"it is held back"};
+  try {
+    writer.replace(*instance.pattern, instance.replacement);
+  } catch (...) {
+    editor_.finish();
+    throw;
+  }
+  for (auto& [claim, about] : claims) editor_.claim(*root.region, claim, std::move(about));
+  editor_.finish();
+  // What the runtime demands of an inner node, beyond its definition, it now demands of the root.
+  if (const Node* model = instance.replacement->value ? nullptr : instance.replacement->node;
+      model && model != &root && model->inputs[0] == root.inputs[0] &&
+      model->outputs[0]->type.shape == root.outputs[0]->type.shape)
+    editor_.analysis().note_twin(*model->outputs[0], *root.outputs[0]);
+  std::for_each(overlay.nodes.rbegin(), overlay.nodes.rend(),
+                [&](Node* node) { editor_.erase_if_unused(*node); });
+  pending_.insert(pending_.end(), writer.made.rbegin(), writer.made.rend());
+  return std::nullopt;
+}
+
+}  // namespace shapewright::terms

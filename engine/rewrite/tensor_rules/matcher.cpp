@@ -1,0 +1,126 @@
+#include "engine/rewrite/tensor_rules/matcher.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/ops/op.h"
+#include "engine/verify/tensor_rules/nodes.h"
+#include "engine/verify/terms/choices.h"
+
+namespace shapewright::terms {
+namespace {
+
+constexpr int kDeepestCopy = 8;
+/// A rule with many commutative ops has many ways to fail.
+constexpr int kMostWays = 4096;
+
+/// The tensor whose elements are the only ones that `value` can have. Null for zeros.
+std::optional<const Tensor*> elements_of(const Value& value, int depth = 0) {
+  if (value.constant) return value.constant.get();
+  const Node* node = value.producer;
+  if (!node || !node->input(0) || depth == kDeepestCopy) return std::nullopt;
+  if (node->is("ConstantOfShape")) {
+    const auto* fill = node->attribute<std::shared_ptr<const Tensor>>("value");
+    return fill || node->attributes.empty() ? std::optional(fill ? fill->get() : nullptr) : std::nullopt;
+  }
+  const bool copies = has_trait(*node, Trait::reshape | Trait::slice) || node->is("Expand") ||
+                      node->is("Tile") || node->is("Transpose") || node->is("Split");
+  return copies ? elements_of(*node->inputs[0], depth + 1) : std::nullopt;
+}
+
+bool holds_only(const Value& value, double number, bool is_over_reals) {
+  const auto elements = elements_of(value);
+  if (!elements) return false;
+  const Tensor* data = *elements;
+  if (data && (!is_readable(data->element) || data->size() == 0)) return false;
+  if (!are_same_number(data ? data->real(0) : 0, number, type_number(value.type.element), is_over_reals))
+    return false;
+  const size_t width = data ? data->bytes.size() / static_cast<size_t>(data->size()) : 0;
+  return !data ||
+         std::memcmp(data->bytes.data(), data->bytes.data() + width, data->bytes.size() - width) == 0;
+}
+
+class Matcher {
+ public:
+  Matcher(const TensorRule& rule, Node& root, int64_t opset) : rule_(rule), root_(root), opset_(opset) {}
+
+  bool run(const std::function<bool(const Overlay&)>& accept) {
+    int ways = 0;
+    do {
+      overlay_.nodes.clear();
+      overlay_.picks.clear();
+      is_bound_ = 0;
+      if (fits(rule_.pattern, first_output(root_)) && accept(overlay_)) return true;
+    } while (++ways < kMostWays && choices_.advance());
+    return false;
+  }
+
+ private:
+  size_t choose(size_t options) { return options == 1 ? 0 : choices_.choose(options); }
+
+  bool fits(const Formula& pattern, Value* value) {
+    switch (pattern.kind) {
+      case Formula::none: return !value;
+      case Formula::decimal: return value && holds_only(*value, pattern.number, rule_.is_rounding);
+      case Formula::op: return value && value->producer && fits_op(pattern, *value);
+      case Formula::either: {
+        const size_t side = choose(2);
+        overlay_.picks.push_back({&pattern, side, 0});
+        return fits(pattern.operands[side], value);
+      }
+      default: break;
+    }
+    const uint64_t bit = uint64_t{1} << pattern.slot;
+    if ((is_bound_ & bit) != 0) return bound_[pattern.slot] == value;
+    is_bound_ |= bit;
+    bound_[pattern.slot] = value;
+    const Name& name = rule_.names[pattern.slot];
+    return name.kind != Name::label || fits(name.formula, value);
+  }
+
+  bool has_right_outputs(const Node& node, const OpTerm& op) const {
+    if (node.outputs.size() == 1) return true;
+    if (op.form == OpTerm::all_outputs) return &node == &root_;
+    return op.form == OpTerm::spare_outputs && node.outputs[0] &&
+           std::all_of(node.outputs.begin() + 1, node.outputs.end(), [](const Value* output) {
+             return !output || (output->uses.empty() && !output->is_pinned);
+           });
+  }
+
+  bool fits_op(const Formula& pattern, Value& value) {
+    Node& node = *value.producer;
+    const auto found = std::ranges::find_if(pattern.ops, [&](const OpTerm* op) {
+      return node.is(op->name) || (op->name == kPointwise && pointwise_operands(node, opset_) > 0);
+    });
+    if (found == pattern.ops.end() || node.region != root_.region) return false;
+    const OpTerm& op = **found;
+    if (opset_ < op.since || !has_right_outputs(node, op)) return false;
+    const size_t count = count_operands(node, op, opset_);
+    const size_t arity = pattern.arity();
+    const size_t turn = op.form == OpTerm::commutative && count > 0 ? choose(count) : 0;
+    for (size_t index = 0; index < std::max(count, arity); ++index) {
+      Value* operand = index < count ? node.inputs[(index + turn) % count] : nullptr;
+      if (index < arity ? !fits(pattern.operands[index], operand) : operand != nullptr) return false;
+    }
+    overlay_.picks.push_back({&pattern, static_cast<size_t>(found - pattern.ops.begin()), turn});
+    if (std::ranges::count(overlay_.nodes, &node) == 0) overlay_.nodes.push_back(&node);
+    return true;
+  }
+
+  const TensorRule& rule_;
+  Node& root_;
+  int64_t opset_;
+  Choices choices_;
+  Overlay overlay_;
+  std::array<Value*, kMostNames> bound_{};
+  uint64_t is_bound_ = 0;  // a bit for each name
+};
+
+}  // namespace
+
+bool find_overlay(const TensorRule& rule, Node& root, int64_t opset,
+                  const std::function<bool(const Overlay&)>& accept) {
+  return Matcher(rule, root, opset).run(accept);
+}
+
+}  // namespace shapewright::terms
