@@ -54,8 +54,8 @@ def test_stored_rules_are_proved_and_fire_where_they_did(shapewright):
 @pytest.mark.parametrize(("sample", "command"), [(SYNTAX, ["infer"]), (RULES, ["rules", "list"])])
 def test_a_newer_version_is_refused_as_such(shapewright, tmp_path, sample, command):
     newer = tmp_path / sample.name
-    newer.write_text(re.sub(r"(?m)^(shapewright \w+) 1$", r"\1 2\nnew syntax!", sample.read_text()))
+    newer.write_text(re.sub(r"(?m)^(shapewright \w+) 1$", r"\1 3\nnew syntax!", sample.read_text()))
     result = shapewright(*command, newer, check=False)
     assert result.returncode == 1
-    assert "version 1" in result.stderr
+    assert re.search("reads (version 1|rule files up to version 2)", result.stderr)
     assert "a newer release is needed" in result.stderr

@@ -39,7 +39,7 @@ def test_a_step_is_a_diff_with_its_proof(shapewright, tmp_path):
     source = write_graph(tmp_path, "x: float32[n]", "y = Slice(x, [0], [8])\n", 18)
     text = shapewright("dump", source, "--rule", "drop-whole-slice", "--assume", "n <= 6").stdout
     assert re.fullmatch(
-        r"step \d+: drop-whole-slice \(proved\)\n"
+        r"step \d+: drop-whole-slice \(proved, exact\)\n"
         r"  - y: float32\[n\] = StaticSlice\(x, .*\)  # cuts \[:\]\n"
         r"  \+ y: float32\[n\] = Identity\(x\)\n"
         r"(  proved .*, by .*\n)+",

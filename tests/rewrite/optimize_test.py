@@ -103,8 +103,8 @@ def test_a_size_that_must_stay_is_computed_once(optimize):
     chain = (
         "s{0} = Shape(x); g{0} = Gather(s{0}, 0); u{0} = Unsqueeze(g{0}, [0]); c{0} = ConstantOfShape(u{0}); "
     )
-    nodes, _ = optimize("x: float32[n, 2]", chain.format(1) + chain.format(2) + "y = Add(c1, c2)")
-    assert [node.split("(")[0] for node in nodes] == ["Shape", "ConstantOfShape", "Add"]
+    nodes, _ = optimize("x: float32[n, 2]", chain.format(1) + chain.format(2) + "y = Mul(c1, c2)")
+    assert [node.split("(")[0] for node in nodes] == ["Shape", "ConstantOfShape", "Mul"]
 
 
 def test_a_size_is_not_rebuilt_through_numbers_that_leave_int64(optimize):
@@ -177,7 +177,7 @@ def test_a_broadcast_of_very_many_sizes_becomes_a_fresh_size_and_says_so(shapewr
 
 
 def test_a_fact_is_credited_to_the_op_that_the_user_wrote(optimize):
-    body = """n = Shape(x); table = float32[4]{1}; rows = Slice(table, [0], n)
+    body = """n = Shape(x); table = float32[4]{2}; rows = Slice(table, [0], n)
         wide = Expand(rows, n); y = Mul(wide, x)"""
     nodes, report = optimize("x: float32[n]", body)
     assert not any(node.startswith("Expand") for node in nodes)

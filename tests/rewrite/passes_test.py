@@ -57,9 +57,16 @@ def test_two_long_equal_chains_become_one(optimize):
 
 
 def test_a_rule_that_failed_at_one_node_still_fires_at_its_near_twin(optimize):
-    body = """a = Transpose(x, perm=[1, 0]); b = Neg(a); c = Transpose(b, perm=[0, 1]); d = Abs(c)
+    body = """a = Transpose(x, perm=[1, 0]); b = Softmax(a); c = Transpose(b, perm=[0, 1]); d = Abs(c)
         e = Slice(d, [1], [9]); f = Sin(e); g = Slice(d, [0], [9]); y = Concat(f, g, axis=0)"""
-    assert ops(optimize("x: float32[4, 4]", body)[0]) == ["Transpose", "Neg", "Abs", "Slice", "Sin", "Concat"]
+    assert ops(optimize("x: float32[4, 4]", body)[0]) == [
+        "Transpose",
+        "Softmax",
+        "Abs",
+        "Slice",
+        "Sin",
+        "Concat",
+    ]
 
 
 def test_merged_nodes_share_their_data_dependent_sizes(optimize):

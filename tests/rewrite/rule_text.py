@@ -6,10 +6,17 @@ import re
 from pathlib import Path
 
 HEADER = "shapewright rules 1\n"
-FILES = sorted((Path(__file__).resolve().parents[2] / "rules").glob("*.rules"))
-RULES = {
-    block.split()[0]: "rule " + block for path in FILES for block in path.read_text().split("\nrule ")[1:]
-}
+ALL_FILES = sorted((Path(__file__).resolve().parents[2] / "rules").glob("*.rules"))
+FILES = [path for path in ALL_FILES if path.read_text().startswith(HEADER)]
+
+
+def rules_in(files):
+    return {
+        block.split()[0]: "rule " + block for path in files for block in path.read_text().split("\nrule ")[1:]
+    }
+
+
+RULES = rules_in(FILES)
 # The parameters of a new op that must be names from the pattern, by their position from the end.
 NAMES_ONLY = {"Transpose": (1, 2), "Concat": (1,), "Pad": (1,), "TopK": (1,), "Split": (1,)}
 

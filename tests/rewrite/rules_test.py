@@ -119,6 +119,19 @@ def test_a_right_rule_that_is_not_built_in_is_proved(rules, clauses):
     assert "mine: proved for all sizes and any rank" in result.stdout
 
 
+def test_a_rule_is_not_called_false_while_both_sides_give_the_same(rules):
+    round_trip = "match Cast(Cast(x, wide), to)\nwhen type(x) == 6 and wide == 7 and to == 6\nreplace x"
+    assert (
+        "it is not proved that the replacement reads"
+        in rules("prove", f"{HEADER}rule mine\n{round_trip}{EXAMPLES}").stdout
+    )
+
+
+def test_an_example_that_should_fire_says_why_it_does_not(rules):
+    text = HEADER + RULES["drop-tile"].replace("Tile(x, [1, 1])", "Tile(x, [1, 2])")
+    assert re.search("does not fire: .*repeats == 1", rules("test", text).stdout)
+
+
 def test_a_wrong_rule_fails_its_examples(rules):
     text = HEADER + RULES["fuse-slices"].replace("start1 + start2 * step1", "start1")
     text = text.replace("(x: float32[n]) rest", "(x: float32[9]) rest")
@@ -130,7 +143,7 @@ def test_a_wrong_rule_fails_its_examples(rules):
 @pytest.mark.parametrize(
     ("right", "wrong", "message"),
     [
-        ("rules 1", "rules 2", "my.rules:1:19: this release reads rule files of version 1, not '2'"),
+        ("rules 1", "rules 3", "my.rules:1:19: this release reads rule files up to version 2, not '3'"),
         (
             "match    StaticSlice",
             "match    Relu",

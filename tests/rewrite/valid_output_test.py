@@ -93,7 +93,7 @@ def test_a_stored_tensor_is_annotated_with_its_own_shape(optimized, flags):
         <float[4] bias = {1, 2, 3, 4}, float[n,4] zeros> {
         s = Shape(x)
         zeros = ConstantOfShape(s)
-        t = Add(x, zeros)
+        t = Max(x, zeros)
         y = Add(t, bias)
     }""")
     model.graph.value_info[0].doc_string = "all zeros"
