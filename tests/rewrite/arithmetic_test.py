@@ -75,6 +75,12 @@ def test_transposes_cancel_across_ops_that_share_a_tensor(optimize):
     assert ops(optimize(IMAGE, f"{body}; y = Concat(p, t, axis=1)")[0])[:2] == ["Transpose", "Sub"]
 
 
+def test_with_exact_a_transpose_does_not_pass_an_op_that_rounds(optimize):
+    body = "t = Transpose(x); e = Elu(t); y = Transpose(e)"
+    assert ops(optimize(IMAGE, body)[0]) == ["Elu"]
+    assert ops(optimize(IMAGE, body, flags=["--exact"])[0]) == ["Transpose", "Elu", "Transpose"]
+
+
 def test_a_state_of_zeros_that_fixes_the_batch_stays(optimize):
     body = (
         "y = RNN(x, float32[1, 1, 1]{0.5}, float32[1, 1, 1]{0.5}, _, _, float32[1, 2, 1]{0}, hidden_size=1)"

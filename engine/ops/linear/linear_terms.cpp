@@ -51,7 +51,7 @@ void gemm(TermContext& op) {
 
 std::span<const OpTerm> linear_terms() {
   static constexpr OpTerm kTerms[] = {
-      {"MatMul", matmul, OpTerm::reals},
+      {"MatMul", matmul, OpTerm::reals, OpTerm::of_matrices},
       {"Gemm", gemm, OpTerm::reals, OpTerm::plain, 7},
   };
   return kTerms;

@@ -123,6 +123,7 @@ struct OpTerm {
     commutative,    // that too, and its operands may be read in turn from any of them
     spare_outputs,  // it may have further outputs, if nothing uses them
     all_outputs,    // the term stands for all its outputs
+    of_matrices,    // all its operands are of rank 2
     of_constants,   // only in a replacement, where it is computed at once
   };
   /// A parameter that is an operand from some opset on. Such operands come after all others.

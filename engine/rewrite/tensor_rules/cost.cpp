@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/ops/op.h"
 #include "engine/verify/tensor_rules/nodes.h"
 
 namespace shapewright::terms {
@@ -14,11 +15,15 @@ constexpr size_t kLargestPatch = 512;
 
 int64_t bytes_of(const Value& value) { return std::ssize(value.constant->bytes); }
 
+/// ONNX Runtime computes `Exp` and the like in one way for whole vectors, and in another for what is left
+/// over.
+bool ignores_places(const Node& node) { return has_trait(node, Trait::exact) || node.is("PRelu"); }
+
 /// The pointwise nodes across which Transposes of one order can all be moved, from the Transposes on.
 class Patch {
  public:
-  Patch(const Editor& editor, const Node& start, std::vector<int64_t> order)
-      : editor_(editor), region_(start.region), order_(std::move(order)) {
+  Patch(const Editor& editor, const Node& start, std::vector<int64_t> order, bool keeps_bits)
+      : editor_(editor), region_(start.region), order_(std::move(order)), keeps_bits_(keeps_bits) {
     if (takes(start)) grow(start);
   }
 
@@ -78,8 +83,8 @@ class Patch {
     const auto [entry, is_new] = known_.try_emplace(&node, false);
     if (!is_new || known_.size() > kLargestPatch) return entry->second;
     const auto all = operands(node);
-    if (all.empty() || all.size() > 2 || !is_free(node) || !is_used(node) ||
-        !editor_.can_write("Transpose", node.outputs[0]->type))
+    if (all.empty() || all.size() > 2 || (keeps_bits_ && !ignores_places(node)) || !is_free(node) ||
+        !is_used(node) || !editor_.can_write("Transpose", node.outputs[0]->type))
       return false;
     const auto is_turned = [&](const Value* operand) {
       return operand && (is_source(*operand) || (operand->producer && takes(*operand->producer)));
@@ -110,6 +115,7 @@ class Patch {
   const Editor& editor_;
   const Region* region_;
   std::vector<int64_t> order_;
+  bool keeps_bits_;
   std::unordered_map<const Node*, bool> known_;
   std::unordered_set<const Node*> inside_;
   std::unordered_set<const Value*> values_;  // that the nodes make, and the Transposes that they read
@@ -186,15 +192,19 @@ bool is_constant(const TermTensor& tensor) {
                              [](const TensorRef& operand) { return !operand || is_constant(*operand); });
 }
 
-const char* why_it_does_not_pay(const Editor& editor, const Instance& instance, const Overlay& overlay) {
+const char* why_it_does_not_pay(const Editor& editor, const Instance& instance, const Overlay& overlay,
+                                const std::function<bool()>& must_not_round) {
   const Balance balance(editor, instance, overlay);
   const TermTensor& last = *instance.replacement;
   if (balance.lacks_constant) return "a tensor in it would have to be a constant";
   if (balance.growth > std::max(kSmallGrowth, balance.own_bytes / kWeightsPerBias))
     return "the file would grow, as it does if other nodes read the same weights";
   if (const auto order = moved_order(instance)) {
+    const Node& root = *overlay.nodes.back();
+    const bool keeps_bits = must_not_round();
+    if (keeps_bits && !ignores_places(root)) return "its op may round an element by where that lies";
     const bool pays =
-        balance.new_nodes < balance.freed.size() || Patch(editor, *overlay.nodes.back(), *order).gain() > 0;
+        balance.new_nodes < balance.freed.size() || Patch(editor, root, *order, keeps_bits).gain() > 0;
     return pays ? nullptr : "moving the Transpose on would not make one go";
   }
   if (balance.new_nodes < balance.freed.size()) return nullptr;

@@ -13,6 +13,7 @@ bool is_constant(const TermTensor& tensor);
 bool is_dequantized(const Value& value);
 
 /// Null if it pays, and otherwise why not.
-const char* why_it_does_not_pay(const Editor& editor, const Instance& instance, const Overlay& overlay);
+const char* why_it_does_not_pay(const Editor& editor, const Instance& instance, const Overlay& overlay,
+                                const std::function<bool()>& must_not_round);
 
 }  // namespace shapewright::terms

@@ -148,6 +148,11 @@ const std::vector<const Rule*>& Driver::rules_for(const Node& node) {
   return entry->second;
 }
 
+bool Driver::is_decisive(const Value& value) {
+  if (!decisive_) decisive_.emplace(editor_.model());
+  return decisive_->contains(value);
+}
+
 bool Driver::try_rules(Node& node) {
   if (!node.region || node.inputs.empty()) return false;
   const std::vector<const Rule*>& rules = rules_for(node);
@@ -187,6 +192,8 @@ bool Driver::apply(const Rule& rule, const Overlay& overlay) {
 
 std::optional<Mismatch> Driver::why_not_here(const TensorRule& rule, const Overlay& overlay) {
   const Node& root = *overlay.nodes.back();
+  if (!rule.replacement.ops.empty() && opset_ < rule.replacement.ops[0]->since)
+    return Mismatch{kCannotBeWritten};
   if (const char* reason = editor_.why_match_is_protected(overlay.nodes)) return Mismatch{reason};
   for (const Node* node : overlay.nodes) {
     if (editor_.is_kept(*node)) return Mismatch{"a node in it is kept, as the check that it makes is"};
@@ -200,8 +207,7 @@ std::optional<Mismatch> Driver::why_not_here(const TensorRule& rule, const Overl
     if (!output) continue;
     if (std::ranges::count(rule.types(), output->type.element) == 0)
       return Mismatch{"it rounds, and so is for float32 and float64 alone"};
-    if (!decisive_) decisive_.emplace(editor_.model());
-    if (decisive_->contains(*output))
+    if (is_decisive(*output))
       return Mismatch{"it rounds, and a size or an index is computed from its result"};
   }
   return std::nullopt;
@@ -230,7 +236,9 @@ std::optional<Mismatch> Driver::rewrite(const Rule& rule, const Overlay& overlay
           limit};
   }
   instance.make_replacement([&](Expr claim) { return scope.proves_quickly(claim); });
-  if (const char* reason = why_it_does_not_pay(editor_, instance, overlay)) return Mismatch{reason};
+  const auto must_not_round = [&] { return is_exact_ || is_decisive(*first_output(root)); };
+  if (const char* reason = why_it_does_not_pay(editor_, instance, overlay, must_not_round))
+    return Mismatch{reason};
   Writer writer(editor_, root, rule.over_tensors->is_rounding);
   if (!editor_.begin(rule, overlay.nodes)) return Mismatch{"it is held back"};
   try {

@@ -25,6 +25,7 @@ class Driver {
   };
 
   const std::vector<const Rule*>& rules_for(const Node& node);
+  bool is_decisive(const Value& value);
   bool try_rules(Node& node);
   bool apply(const Rule& rule, const Overlay& overlay);
   std::optional<Mismatch> why_not_here(const TensorRule& rule, const Overlay& overlay);

@@ -40,6 +40,29 @@ bool holds_only(const Value& value, double number, bool is_over_reals) {
          std::memcmp(data->bytes.data(), data->bytes.data() + width, data->bytes.size() - width) == 0;
 }
 
+/// A test that costs next to nothing, and that most nodes fail: the ops and numbers are there in some order.
+bool may_fit(const TensorRule& rule, const Formula& pattern, const Value* value, int depth = 0) {
+  constexpr int kDeepest = 4;
+  const auto has = [&](const Formula& part) { return may_fit(rule, part, value, depth); };
+  if (pattern.kind == Formula::either) return std::ranges::any_of(pattern.operands, has);
+  if (pattern.kind == Formula::decimal) return value && holds_only(*value, pattern.number, rule.is_rounding);
+  if (pattern.kind == Formula::name) return has(rule.names[pattern.slot].formula);
+  if (pattern.kind != Formula::op || depth == kDeepest) return true;
+  const Node* node = value ? value->producer : nullptr;
+  const auto is_matrix = [](const Value* input) {
+    return input && input->type.shape && input->type.shape->size() == 2;
+  };
+  const auto is_it = [&](const OpTerm* op) {
+    return op->name == kPointwise || (node->op == op->name && (op->form != OpTerm::of_matrices ||
+                                                               std::ranges::all_of(node->inputs, is_matrix)));
+  };
+  if (!node || std::ranges::none_of(pattern.ops, is_it)) return false;
+  return std::ranges::all_of(pattern.operands, [&](const Formula& operand) {
+    return std::ranges::any_of(node->inputs,
+                               [&](const Value* input) { return may_fit(rule, operand, input, depth + 1); });
+  });
+}
+
 class Matcher {
  public:
   Matcher(const TensorRule& rule, Node& root, int64_t opset) : rule_(rule), root_(root), opset_(opset) {}
@@ -120,7 +143,7 @@ class Matcher {
 
 bool find_overlay(const TensorRule& rule, Node& root, int64_t opset,
                   const std::function<bool(const Overlay&)>& accept) {
-  return Matcher(rule, root, opset).run(accept);
+  return may_fit(rule, rule.pattern, first_output(root)) && Matcher(rule, root, opset).run(accept);
 }
 
 }  // namespace shapewright::terms

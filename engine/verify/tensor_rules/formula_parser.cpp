@@ -248,7 +248,7 @@ class Parser {
     }
     if (accept(".")) return make(Formula::attribute, start, word(), name(start, text));
     if (text == "opset") return make(Formula::function, start, text);
-    const auto type = text.size() > 3 ? parse_element_type(text) : std::nullopt;
+    const auto type = text == "bool" || is_digit(text.back()) ? parse_element_type(text) : std::nullopt;
     if (!type) return name(start, text);
     Formula result = make(Formula::integer, start, text);
     result.whole = static_cast<int64_t>(*type);

@@ -106,6 +106,8 @@ Tensor converted(const Tensor& tensor, ElementType type) {
 }
 
 bool are_same_number(double found, double wanted, Expr type, bool is_over_reals) {
+  // No float of 16 bits or more rounds a normal number by so much.
+  if (std::abs(found - wanted) > std::abs(wanted) / 64) return false;
   const ElementType element = Computer::element(type);
   if (!is_readable(element) || !can_hold(element, wanted)) return false;
   if (found != wanted && is_float(element))
