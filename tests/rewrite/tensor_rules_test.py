@@ -165,6 +165,8 @@ def test_a_right_rule_that_is_not_built_in_is_proved(rules, clauses):
         "match Tanh(Neg(x)); replace -Tanh(x); grade rounding",
         # It is wrong only at sizes that no small search reaches.
         "match Tile(x, repeats=r); when rank(x) == 1 and (r == 1 or r == 100000); replace x",
+        # Written out, it would have a million ops.
+        "match Neg(a0); " + "".join(f"let a{n + 1} = a{n} + a{n}; " for n in range(20)) + "replace a20",
         # A proof must not pass over a side that a graph's constant sizes would not need.
         "match Neg(x); when shape(x)[0] == 7 or shape(x)[9] == 1; replace x",
     ],

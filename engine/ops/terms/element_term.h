@@ -73,6 +73,7 @@ struct TermTensor {
   const OpTerm* op = nullptr;
   std::vector<TensorRef> operands = {};  // null for one that is left out
   std::vector<Parameter> parameters = {};
+  size_t weight = 1;                  // how many tensors it takes to write it out as a tree
   bool has_other_attributes = false;  // which the term does not read, and a copy keeps
 
   // Where it stands for something in a graph.

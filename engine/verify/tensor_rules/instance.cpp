@@ -11,6 +11,10 @@
 namespace shapewright::terms {
 namespace {
 
+/// Names that each use the last one twice would otherwise take for ever to prove.
+constexpr size_t kHeaviest = 200;
+constexpr size_t kLongestList = 64;
+
 bool broadcasts(const OpTerm& op) {
   return op.form == OpTerm::broadcasting || op.form == OpTerm::commutative;
 }
@@ -178,12 +182,18 @@ void Instance::match_keyword(const Formula& keyword, const TermTensor& made) {
 
 TensorRef Instance::define(TermTensor made) {
   TermContext(made, setting_, conditions()).define();
+  for (const TensorRef& operand : made.operands) made.weight += operand ? operand->weight : 0;
+  for (const Parameter& parameter : made.parameters) {
+    if (const auto* real = std::get_if<TensorRef>(&parameter.value)) made.weight += (*real)->weight;
+  }
+  if (made.weight > kHeaviest) throw Undetermined{"a formula is too large"};
   if (made.type != 0) return std::make_shared<TermTensor>(std::move(made));
   // An op of numbers alone is a number.
   const auto number = made.shape.empty() ? value_of(made.element({}), {}) : std::nullopt;
   if (!number) throw CannotRun{"the type of a number is not known"};
   TensorRef result = literal(*number);
   if (rule_.is_rounding) result->element = std::move(made.element);
+  result->weight = made.weight;
   return result;
 }
 
@@ -288,7 +298,7 @@ Item Instance::evaluate(const Formula& formula) {
         formula.operands[at].kind == Formula::spread ? as<Index>(items[at]) : Index{as<Expr>(items[at])};
     list.insert(list.end(), part.begin(), part.end());
   }
-  if (list.size() > 64) throw CannotRun{"a list is too long"};
+  if (list.size() > kLongestList) throw CannotRun{"a list is too long"};
   return list;
 }
 
