@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 from ..runtime import Array
 
 T = TypeVar("T")
-Dims = Sequence[int | str]
+Dims = Sequence[Any]  # numbers and names
 FLOATS = ("float32", "float32", "float32", "float64", "float16")
 TYPES = (*FLOATS, "int8", "uint8", "int16", "int32", "uint32", "int64", "uint64", "bool")
 
@@ -147,7 +147,7 @@ def matrices(source: random.Random) -> onnx.ModelProto:
     g = Graph(source, (9, 11, 13, 18), source.choice(FLOATS))
     is_gemm = g.maybe()
     turns = [int(is_gemm and g.maybe()) for _ in range(2)]
-    depth: int | str = g.mostly(3, "k")
+    depth: Any = g.mostly(3, "k")
     operands = []
     for dims, is_turned in zip((["n", depth], [depth, 4]), turns, strict=True):
         has_node = g.maybe(0.3)
