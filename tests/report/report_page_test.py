@@ -103,6 +103,10 @@ def test_a_corpus_model_is_searched_stepped_through_and_given_sizes(
     go(page, "Steps")
     steps = dumped(shapewright, source, "--rewrites")["steps"]
     rule = page.inner_text("h2")
+    while sum(step["rule"] == rule for step in steps) < 2:
+        page.keyboard.press("]")
+        expect(page.locator("h2")).not_to_have_text(rule)
+        rule = page.inner_text("h2")
     first, second = [step["step"] for step in steps if step["rule"] == rule][:2]
     for key, number in [("j", second), ("k", first), ("ArrowRight", second), ("ArrowLeft", first)]:
         page.keyboard.press(key)

@@ -157,7 +157,7 @@ def matrices(source: random.Random) -> onnx.ModelProto:
         operands.append(g.add("Transpose", tensor, perm=g.mostly([1, 0], None)) if has_node else tensor)
     if is_gemm:
         operands += [g.weight(source.choice([[], [4], [1, 4], [1]]))] if g.opset < 11 or g.maybe() else []
-        scales = {name: source.choice([None, 0.0, 2.0]) for name in ("alpha", "beta")}
+        scales: dict[str, Any] = {name: source.choice([None, 0.0, 2.0]) for name in ("alpha", "beta")}
         y = g.add("Gemm", *operands, transA=turns[0], transB=turns[1], **scales)
     else:
         y = g.add("MatMul", *operands)
