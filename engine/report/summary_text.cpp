@@ -131,7 +131,7 @@ std::string kept_checks(const Report& result) {
   std::vector<std::string> lines;
   std::set<std::string_view> listed;
   for (const auto& [node, fact, need] : result.kept_checks) {
-    if (listed.insert(node).second) lines.push_back(node + " " + need);
+    if (listed.insert(node).second) lines.push_back(fmt::format("{} {}", node, need));
   }
   return section("kept, so that the result refuses the same sizes", lines, {}, 6);
 }

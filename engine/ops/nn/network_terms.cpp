@@ -73,6 +73,7 @@ void recurrent(TermContext& op) {
   const std::string function = fmt::format("{} {} {}", op.own_function(), direction, is_batch_first);
   op.set_result(type, shape, [=](const Index& index) {
     std::vector<ElementTerm> all;
+    all.reserve(operands.size());
     for (const TensorRef& operand : operands)
       all.push_back(sum(
           operand->shape, [=](const Index& at) { return read(operand, at); }, "list"));

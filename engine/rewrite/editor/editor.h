@@ -139,6 +139,8 @@ class Editor {
   void rename_as_output(Node& identity);
   /// Replaces an `If` by the branch that always runs. `Analysis::restate` is due afterwards.
   void take_branch(Node& node, Region& branch);
+  /// Replaces a `Loop` that makes just so many trips by as many copies of its body.
+  void unroll(Node& loop, int64_t trips);
 
   // trials.cpp: plain changes, which check and infer nothing. Only these can be undone.
   void set_input(Node& node, size_t index, Value* value);

@@ -135,6 +135,7 @@ class Script {
       return smt_number(static_cast<double>(term.index[0].offset()), element(type));
     if (term.kind != ElementTerm::apply) return unknown({term, type, {}});
     std::vector<std::string> operands;
+    operands.reserve(term.operands.size());
     for (const ElementTerm& operand : term.operands) operands.push_back(text(operand, type));
     if (is_opaque) return unknown({term, type, operands});
     if (is_real() && term.function == "Div")

@@ -79,6 +79,7 @@ class Proof {
     const Shape& shape = instance.pattern->shape;
     const Shape& new_shape = instance.replacement->shape;
     std::vector<std::pair<Stage, Expr>> claims;
+    claims.reserve(instance.of_replacement.required.size());
     for (const Expr claim : instance.of_replacement.required) claims.emplace_back(is_defined, claim);
     for (const Expr claim : instance.of_replacement.limits) claims.emplace_back(is_defined, claim);
     claims.emplace_back(same_shape, eq(instance.pattern->type, instance.replacement->type));

@@ -192,6 +192,7 @@ std::unique_ptr<Model> Trial::model(std::vector<Tensor>& inputs) const {
     if (tensor->op) {
       WrittenNode written = computer.write(*tensor, kTermOpset);
       std::vector<Value*> operands;
+      operands.reserve(written.inputs.size());
       for (const TensorRef& input : written.inputs) operands.push_back(self(self, input));
       Node& node = model->new_node(graph, nullptr, written.op);
       node.attributes = std::move(written.attributes);
@@ -231,7 +232,8 @@ bool are_alike(const Tensor& a, const Tensor& b, bool may_round) {
     const bool is_same = first == second ? std::signbit(first) == std::signbit(second)
                                          : std::isnan(first) && std::isnan(second);
     // What is not finite is no real number, so a rule of that grade says nothing of it.
-    if (!is_same && !(may_round && (!std::isfinite(first) || is_near(first, second, scale)))) return false;
+    const bool is_excused = may_round && (!std::isfinite(first) || is_near(first, second, scale));
+    if (!is_same && !is_excused) return false;
   }
   return true;
 }

@@ -36,7 +36,7 @@ class Family {
  public:
   Family(Editor& editor, Node& root) : editor_(editor), root_(root) {}
 
-  bool dissolve() {
+  bool rewrite() {
     const Type& type = root_.outputs[0]->type;
     if (type.inner.empty()) return false;
     member_ = Type::tensor(type.inner[0].element);
@@ -202,7 +202,7 @@ bool dissolve_sequences(Editor& editor) {
   };
   bool has_changed = false;
   for (Node* node : editor.nodes()) {
-    if (is_root(node) && Family(editor, *node).dissolve()) has_changed = true;
+    if (is_root(node) && Family(editor, *node).rewrite()) has_changed = true;
   }
   return has_changed;
 }
