@@ -226,3 +226,17 @@ def test_statistics_that_are_updated_in_place_are_not_shared(shapewright, tmp_pa
         session = onnxruntime.InferenceSession(path, options)
         runs.append([session.run(None, feed)[0].tolist() for _ in range(2)])
     assert runs[0] == runs[1]
+
+
+@pytest.mark.parametrize("outputs", ["y", "n"], ids=["used", "unused"])
+def test_a_product_still_refuses_the_branch_that_it_rules_out(shapewright, tmp_path, outputs):
+    body = """n = Shape(z, end=1); long = Less([4], n)
+        chosen = If(long, then_branch=graph flat { a = Neg(z); return a },
+                    else_branch=graph deep { b = Neg(x); return b })
+        turned = Transpose(chosen); y = MatMul(chosen, turned)"""
+    source = write_graph(tmp_path, "x: float32[b, 2, 4], z: float32[m, 4]", body, outputs=outputs)
+    shapewright("optimize", source, "-o", tmp_path / "out.onnx", "--trust-names")
+    session = onnxruntime.InferenceSession(tmp_path / "out.onnx")
+    session.run(None, {"x": floats(3, 2, 4), "z": floats(5, 4)})
+    with pytest.raises(Exception, match=r"MatMul|Transpose"):
+        session.run(None, {"x": floats(0, 2, 4), "z": floats(3, 4)})

@@ -116,14 +116,18 @@ bool drops_computed_target(const Node& first, const Node& second) {
 }
 
 /// The `Transpose` is moved or dropped, though it is what refuses a branch of another rank.
-bool checks_rank_of_branch(const Node& first) {
+/// Where only a later node rules that branch out, we state the rank of the other.
+bool checks_rank_of_branch(const Analysis& analysis, const Node& first) {
   const Value* chosen = first.is("Transpose") ? first.input(0) : nullptr;
-  return made_by(chosen, "If") && !chosen->type.shape;
+  const Node* choice = made_by(chosen, "If");
+  const auto is_ruled_out = [&](const Region* branch) { return !analysis.scope(*branch); };
+  return choice && (!chosen->type.shape || std::ranges::any_of(choice->regions(), is_ruled_out));
 }
 
 /// The runtime fuses these only if it knows the shapes, so it may not have in the original.
-bool is_fused_by_our_annotations(const Node& first, const Node& second) {
-  return !may_be_separator(second) && (drops_computed_target(first, second) || checks_rank_of_branch(first));
+bool is_fused_by_our_annotations(const Analysis& analysis, const Node& first, const Node& second) {
+  return !may_be_separator(second) &&
+         (drops_computed_target(first, second) || checks_rank_of_branch(analysis, first));
 }
 
 bool is_cast(const Node& node) {
@@ -147,13 +151,14 @@ bool needs_skipped_cast(const Value& middle, ElementType to) {
 bool is_misfused(const Analysis& analysis, const Node& reader, size_t index, const Value& operand) {
   const Node* first = operand.producer;
   if (!first || first->region != reader.region) return false;
+  if ((reader.is("MatMul") || reader.is("Gemm")) && checks_rank_of_branch(analysis, *first)) return true;
   // The transposition of a matrix is lost beside a vector.
   if (reader.is("MatMul"))
     return first->is("Transpose") && index < 2 && has_rank(reader.input(1 - index), 1) &&
            !is_folded(&operand);
   if (is_cast(reader))
     return index == 0 && is_cast(*first) && needs_skipped_cast(operand, reader.outputs[0]->type.element);
-  if (index == 0 && is_fused_by_our_annotations(*first, reader)) return true;
+  if (index == 0 && is_fused_by_our_annotations(analysis, *first, reader)) return true;
   if (operand.uses.size() != 1) return false;
   bool is_pair = false;
   if (reader.is("Mul")) {
@@ -177,8 +182,8 @@ bool is_misfused(const Analysis& analysis, const Node& reader, size_t index, con
 
 /// Whether the pair is parted even if the original has it. These fusions lose a check that the result may
 /// rest on, or happen only once the runtime knows what our annotations and constants tell it.
-bool is_always_parted(const Node& first, const Node& second) {
-  return second.is("Gather") || second.is("Reshape") || is_fused_by_our_annotations(first, second);
+bool is_always_parted(const Analysis& analysis, const Node& first, const Node& second) {
+  return second.is("Gather") || second.is("Reshape") || is_fused_by_our_annotations(analysis, first, second);
 }
 
 /// Only the number of its outputs says how it cuts, and ONNX Runtime merges nodes without counting those.
@@ -220,7 +225,8 @@ void for_each_pair(const Editor& editor, const Visit& visit) {
 
 FaultyFusions::FaultyFusions(Editor& editor) : editor_(editor) {
   for_each_pair(editor, [&](const Node& node, size_t index) {
-    if (!is_always_parted(*node.inputs[index]->producer, node)) original_.emplace(&node, index);
+    if (!is_always_parted(editor.analysis(), *node.inputs[index]->producer, node))
+      original_.emplace(&node, index);
   });
   for (Node* node : editor.nodes()) {
     const auto is_parted = [&](Use use) {
