@@ -36,7 +36,7 @@ ifneq ($(shell command -v ccache),)
 endif
 
 .PHONY: command everything configure configure-python run test test-newest test-tensorflow test-install \
-  test-current test-threads test-z3 deb wheel fuzz lint format bench cuda gpu-bundle clean
+  test-current test-random test-threads test-z3 deb wheel fuzz lint format bench cuda gpu-bundle clean
 .NOTPARALLEL:
 
 command: configure
@@ -113,6 +113,12 @@ test-tensorflow: command
 	.venv-tensorflow/bin/python -m pip install --quiet --disable-pip-version-check -r requirements/tensorflow.txt
 	.venv-tensorflow/bin/python -m pytest --shapewright=$(SHAPEWRIGHT) tests/formats/tensorflow/against_tensorflow.py
 
+# In parts of 10,000 seeds.
+test-random: command .venv/test.installed
+	seq 200000 10000 290000 | xargs -P $(JOBS) -n 1 .venv/bin/python -m tools.fuzz --shapewright $(SHAPEWRIGHT) \
+	  --count 10000 --seed
+	.venv/bin/python -m tools.fuzz --shapewright $(SHAPEWRIGHT) --patterns --count 3000
+
 test-threads:
 	$(MAKE) configure PRESET=threads
 	cmake --build build-threads --parallel $(JOBS) --target api_test
@@ -154,6 +160,7 @@ bench: everything .venv/bench.installed $(FULL_SIZE)/GPT-2.onnx
 	.venv/bin/python tools/bench/prover.py --shapewright $(SHAPEWRIGHT) "$$MODELS" $(FULL_SIZE)
 	.venv/bin/python tools/bench/scale.py --shapewright $(SHAPEWRIGHT)
 	.venv/bin/python tools/bench/results.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
+	.venv/bin/python tools/bench/shipped.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
 
 # Fails without nvcc, where the other targets leave the module out.

@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LONGEST_RUN_SECONDS = 300
 SHARED_MODELS = {
     "shared_model": ("corpus/onnx", "cases"),
+    "reachable_model": ("rewrites",),
     "judged_model": ("faults", "corpus/loose_names", "corpus/onnx", "cases"),
 }
 

@@ -187,6 +187,54 @@ TEST_CASE("C: an optimized graph outlives its source, and a callback cancels") {
   CHECK(std::string(b.describe_last().name) == "y");
 }
 
+TEST_CASE("C: the type of an unknown op can be stated") {
+  Builder builder;
+  const std::array shape{"n", "2"};
+  const sw_stated_output stated{"pairs", SW_FLOAT32, shape.data(), 2};
+  auto node = sized<sw_node_info>();
+  node.op = "test.Pairs";
+  node.inputs = &builder.x;
+  node.input_count = 1;
+  node.stated = &stated;
+  ok(sw_graph_add(builder.graph, &node, &builder.last));
+  const sw_value_info info = builder.describe_last();
+  CHECK(std::string(info.name) == "pairs");
+  CHECK(info.element == SW_FLOAT32);
+  REQUIRE(info.rank == 2);
+  CHECK(info.shape[1].value == 2);
+}
+
+TEST_CASE("C: two graphs are checked on the caller's arrays, and a warning is handed on") {
+  Builder same;
+  Builder absolute;
+  ok(sw_graph_output(same.graph, same.x, "y"));
+  ok(absolute.add("Abs", {absolute.x}));
+  ok(sw_graph_output(absolute.graph, absolute.last, "y"));
+  size_t compared = 0;
+  ok(sw_check(same.graph, absolute.graph, nullptr, &compared));  // random integers are 0 or 1
+  CHECK(compared > 0);
+
+  std::vector<int64_t> values{3, -4};
+  int64_t length = 2;
+  const DLManagedTensor array = vector_of(values, length);
+  const std::array arrays{&array};
+  const std::array names{"x"};
+  auto options = sized<sw_check_options>();
+  options.names = names.data();
+  options.arrays = arrays.data();
+  options.array_count = 1;
+  CHECK_THAT(failure(sw_check(same.graph, absolute.graph, &options, nullptr)),
+             Contains("output 'y' changes"));
+
+  ok(same.add("test.Unknown", {same.x}));
+  ok(sw_graph_output(same.graph, same.last, "z"));
+  const char* const* warnings = nullptr;
+  size_t count = 0;
+  ok(sw_graph_warnings(same.graph, &warnings, &count));
+  REQUIRE(count == 1);
+  CHECK_THAT(warnings[0], Contains("'z' has no known type"));
+}
+
 TEST_CASE("C: a struct may be shorter or longer than this version's") {
   struct Later {
     sw_graph_options known;
