@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "engine/analysis/facts/checked_sizes.h"
 #include "engine/analysis/disputes/disputed_sizes.h"
-#include "engine/analysis/names/lookalikes.h"
 #include "engine/analysis/disputes/open_stacks.h"
+#include "engine/analysis/facts/checked_sizes.h"
 #include "engine/analysis/facts/requirements.h"
+#include "engine/analysis/names/lookalikes.h"
 #include "engine/analysis/names/spelling.h"
 
 namespace shapewright {
@@ -62,7 +62,7 @@ class Annotator {
       : analysis_(analysis),
         frozen_(find_open_stacks(analysis).sources),
         disputed_(find_disputed_sizes(analysis.model())) {
-    frozen_.merge(around_misread_slices(analysis.model()));
+    frozen_.merge(around_disputed_shapes(analysis.model()));
   }
 
   std::vector<StaleAnnotation> run() {

@@ -129,3 +129,33 @@ def test_the_questions_about_elements_are_written_for_another_solver(shapewright
     assert scripts
     for path in scripts:
         assert cvc5(path.read_text()) == "unsat"
+
+
+@pytest.mark.parametrize(
+    ("opset", "body"),
+    [
+        (17, "p = Pad(x, [0, 0, 1, 0, 0, 1]); y = AveragePool(p, kernel_shape=[4], strides=[2])"),
+        (10, "a = Clip(x, min=2.0, max=3.0); y = Clip(a, min=0.0, max=1.0)"),
+        (10, "a = Relu(x); y = Clip(a, min=-3.0, max=-1.0)"),
+        (18, "q = SplitToSequence(x, 1, keepdims=0); j = ConcatFromSequence(q, axis=0); y = Neg(j)"),
+        (18, "p = PRelu(x, [1.0, 2.0, 3.0]); y = Neg(p)"),
+    ],
+)
+def test_what_the_runtime_reads_in_its_own_way_stays_right_and_valid(shapewright, tmp_path, opset, body):
+    shapewright(
+        "infer", write_graph(tmp_path, "x: float32[n, 1, 1]", body, opset), "-o", tmp_path / "in.onnx"
+    )
+    original = onnx.load(tmp_path / "in.onnx")
+    del original.graph.value_info[:]
+    onnx.save(original, tmp_path / "in.onnx")
+    shapewright("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx")
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    results = []
+    for name in ("in.onnx", "out.onnx"):
+        model = onnx.load(tmp_path / name)
+        model.graph.output[0].type.tensor_type.ClearField("shape")  # the rest must not contradict onnx
+        onnx.shape_inference.infer_shapes(model, strict_mode=True)
+        session = onnxruntime.InferenceSession(tmp_path / name, options)
+        results.append(session.run(None, {"x": np.full((2, 1, 1), 12, "float32")})[0].tolist())
+    assert results[0] == results[1]

@@ -282,6 +282,19 @@ def test_a_loop_whose_body_can_never_run_still_refuses_to_make_a_trip(optimized)
     assert optimized("float[n, 2] x", body).refusals
 
 
+def test_a_loop_whose_second_trip_can_never_run_is_not_written_out(shapewright, tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 18]>
+      g (float[1] x) => (float[1] y) <int64 three = {3}, bool yes = {1}, int64[1] one = {1}> {
+        r, count = Loop(three, yes, x, one) <body = trip (int64 i, bool go, float[] h, int64[1] k)
+            => (bool on, float[] next, int64[1] more) {
+          on = Identity(go) tiled = Tile(h, one) next = Flatten<axis = -1>(tiled) more = Add(k, one) }>
+        real = Cast<to = 1>(count) root = Sqrt(real) y = Round(root) }""")
+    onnx.checker.check_model(model, full_check=True)
+    onnx.save(model, tmp_path / "in.onnx")
+    shapewright("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx")
+    onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
+
+
 def test_every_prefix_of_the_steps_that_unroll_a_loop_is_right(optimized):
     body = loop("two", work="row = Gather(x, i) next = Mul(h, row) ")
     total = sum(optimized("float[n, 2] x", body).report["steps"].values())

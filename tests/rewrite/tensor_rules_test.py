@@ -22,6 +22,8 @@ SURVIVORS = {
     "cancel-negations": {"Abs(Not": "no type has both ops", "Not(Abs": "likewise"},
     "drop-second-rounding": {"when 1": "it is right for bfloat16, but not proved"},
     "transpose-past-pointwise": {"when 1": NARROWER, "Reshape(c)": NARROWER, "rank(x) + rank(c)": NARROWER},
+    "fuse-clips": {"when 1": OLD_OPSET},
+    "relu-into-clip": {"when 1": OLD_OPSET},
     "transpose-left-of-matmul": {"when 1": OLD_OPSET},
     "transpose-right-of-matmul": {"when 1": OLD_OPSET},
     "transpose-left-of-gemm": {"1 + gemm": NARROWER},

@@ -70,6 +70,21 @@ bool has_disputed_size(const Node& node, int64_t opset) try {
   return false;  // the checker refuses such a node whatever its annotation
 }
 
+/// Whether ONNX Runtime gives the result a shape that onnx's inference contradicts, whatever is annotated.
+bool has_disputed_shape(const Node& node) {
+  if (node.is("SplitToSequence")) {
+    const int64_t* keeps_axis = node.attribute<int64_t>("keepdims");
+    return keeps_axis && *keeps_axis == 0 && node.input(1) && node.inputs[1]->type.shape == Shape{};
+  }
+  if (!node.is("PRelu")) return false;
+  // The spec does not let the slope widen the input.
+  const Value* input = node.input(0);
+  const Value* output = node.outputs.empty() ? nullptr : node.outputs[0];
+  if (!input || !output || !input->type.shape || !output->type.shape) return false;
+  return !std::ranges::equal(*input->type.shape, *output->type.shape,
+                             [](Expr given, Expr made) { return given == made || !given.is_constant(); });
+}
+
 std::unordered_set<const Value*> computed_from(const Model& model,
                                                const std::function<bool(const Node&)>& is_source) {
   std::unordered_set<const Value*> found;
@@ -102,8 +117,10 @@ std::unordered_set<const Value*> find_disputed_sizes(const Model& model) {
       model, [opset = model.opset("")](const Node& node) { return has_disputed_size(node, opset); });
 }
 
-std::unordered_set<const Value*> around_misread_slices(const Model& model) {
-  return with_sources(computed_from(model, is_misread_as_empty));
+std::unordered_set<const Value*> around_disputed_shapes(const Model& model) {
+  std::unordered_set<const Value*> values = with_sources(computed_from(model, is_misread_as_empty));
+  values.merge(computed_from(model, has_disputed_shape));
+  return values;
 }
 
 std::vector<Node*> nodes_with_disputed_sizes(const Model& model) {

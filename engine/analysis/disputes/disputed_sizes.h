@@ -14,8 +14,8 @@ std::unordered_set<const Value*> find_disputed_sizes(const Model& model);
 
 /// All that a `Slice` which the checker takes for empty leads to, and all that those are computed from. With
 /// a new annotation on any of them, ONNX Runtime could carry its mistake further. `optimize` mends such a
-/// node.
-std::unordered_set<const Value*> around_misread_slices(const Model& model);
+/// node. Also all that comes of a node to which the checker gives another shape than the runtime does.
+std::unordered_set<const Value*> around_disputed_shapes(const Model& model);
 /// The nodes that make those values.
 std::vector<Node*> nodes_with_disputed_sizes(const Model& model);
 

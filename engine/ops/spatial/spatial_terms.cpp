@@ -155,6 +155,8 @@ void average_pool(TermContext& op) {
   for (size_t axis = 0; axis < rank; ++axis) {
     op.limit(lt(windows.pads[axis], windows.kernel[axis]) &&
              lt(windows.pads[rank + axis], windows.kernel[axis]));
+    // What a window that is longer than the padded image divides by depends on the opset.
+    op.limit(ge(windows.padded(axis), windows.reach(axis)));
     op.require(eq(input->shape[0], 0) || gt(windows.image[axis], 0));
     shape.push_back(trunc_div(windows.padded(axis) - windows.reach(axis), windows.strides[axis]) + 1);
     op.require(ge(shape.back(), 0));

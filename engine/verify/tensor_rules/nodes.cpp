@@ -184,7 +184,9 @@ WrittenNode Computer::write(const TermTensor& tensor, int64_t opset) {
 }
 
 Tensor Computer::run(const TermTensor& tensor) {
-  if (number(product(tensor.shape)) > kMostElements) throw CannotRun{"a constant of it is too large"};
+  const std::vector<int64_t> dims = numbers(tensor.shape);
+  if (number(product(Shape(dims.begin(), dims.end()))) > kMostElements)
+    throw CannotRun{"a constant of it is too large"};
   if (tensor.op->form == OpTerm::of_constants) {
     Tensor result = unrounded(tensor.operands[0]);
     const int64_t count = result.size();

@@ -104,7 +104,10 @@ std::optional<Trial> Trial::draw(const Case& of, Expr also, std::mt19937& random
   for (int64_t limit = 2 + static_cast<int64_t>(random() % 2); limit <= 6; limit += 2) {
     auto sizes = small_solution(of.unknowns, conditions, limit, kSearchEffort, random);
     const auto is_small = [&](const TensorRef& tensor) {
-      return evaluate(product(tensor->shape), *sizes).value_or(kInt64Max) <= kMostElements;
+      double elements = 1;  // the product of the formulas could be too large to write out
+      for (const Expr extent : tensor->shape)
+        elements *= static_cast<double>(evaluate(extent, *sizes).value_or(kInt64Max));
+      return elements <= kMostElements;
     };
     if (!sizes || !std::ranges::all_of(tensors, is_small)) continue;
     // A variance must be positive.

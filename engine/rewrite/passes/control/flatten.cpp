@@ -78,14 +78,18 @@ class Flattener {
     return state;
   }
 
+  /// An unused node that can never run passes inside a Loop, but written out it is invalid ONNX.
+  size_t failing_nodes() const { return std::ranges::count(analysis_.stops(), true, &Stop::never_runs); }
+
   Outcome attempt(std::span<const Candidate> group, Journal& steps, const Rewritten& state) {
     const size_t nodes = take_census(analysis_.model()).nodes;
+    const size_t failing = failing_nodes();
     const auto restore = analysis_.checkpoint();
     const size_t taken = steps.size();
     const History history = steps.history();
     try {
       Rewritten next = flatten(group, steps, state);
-      if (take_census(analysis_.model()).nodes <= nodes) return next;
+      if (take_census(analysis_.model()).nodes <= nodes && failing_nodes() <= failing) return next;
     } catch (const Error&) {  // a later trip can never run, which the Loop goes on saying at run time
     }
     restore();
