@@ -37,6 +37,8 @@ enum class Trait : uint16_t {
   exact = 1 << 7,
   /// Its result lies between those for the bounds of each input.
   monotone = 1 << 8,
+  /// Input 1 holds the places of input 0 that it reads or writes: a gather or a scatter.
+  indexed = 1 << 9,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <unordered_set>
 
+#include "engine/analysis/facts/index_window.h"
 #include "engine/analysis/facts/unknown_demands.h"
 #include "engine/analysis/regions/loop_refusals.h"
 
@@ -227,7 +228,10 @@ Demands::Demands(const Analysis& analysis) {
     if (!told_of.empty() && demand.regions.size() > 1) demand.level = kDepths.size();
   }
   for_each_node(*model.graph, [&](Node& node) {
-    if (analysis.scope(*node.region) && (may_demand_more(node) || loop_may_refuse_more(analysis, node)))
+    Scope* scope = analysis.scope(*node.region);
+    const auto proves = [&](Expr claim) { return scope->proves_quickly(claim); };
+    if (scope &&
+        ((may_demand_more(node) && !index_window(node, proves)) || loop_may_refuse_more(analysis, node)))
       demands_.push_back({0, nest_of(*node.region), &node, UINT32_MAX, "", 0, false, 0,
                           node.outputs.empty() ? nullptr : node.outputs[0]});
   });

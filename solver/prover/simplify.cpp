@@ -63,6 +63,26 @@ Expr fold_into_cases(Expr e) {
   return best;
 }
 
+/// What a sum of several cases is at large sizes. The parts of an axis that was cut in two add up to that at
+/// every size: `min(n, 2) + max(n - 2, 0)` is `n`.
+std::optional<Expr> at_large_sizes(Expr e) {
+  constexpr int64_t kLarge = 1 << 20;
+  const auto is_extreme = [](const Atom& atom) {
+    return atom.kind == AtomKind::min || atom.kind == AtomKind::max;
+  };
+  if (std::ranges::count_if(e.terms(), [&](Term term) { return is_extreme(*term.atom); }) < 2)
+    return std::nullopt;
+  Assignment sizes;
+  for (const Atom* symbol : e.symbols()) sizes.set(*symbol, kLarge);
+  return substitute(e, [&](const Atom& atom) -> std::optional<Expr> {
+    if (!is_extreme(atom)) return Expr(atom);
+    const auto value = evaluate(Expr(atom), sizes);
+    const auto winner =
+        std::ranges::find(atom.operands, value, [&](Expr operand) { return evaluate(operand, sizes); });
+    return winner == atom.operands.end() ? Expr(atom) : *winner;
+  });
+}
+
 }  // namespace
 
 bool Scope::equal(Expr a, Expr b) {
@@ -133,6 +153,8 @@ Expr Scope::apply_equations(Expr e) const {
 
 /// A case may be needed by the atom that has it and yet make no difference to the whole.
 std::optional<Expr> Scope::drop_one_case(Expr e) {
+  if (const auto plain = at_large_sizes(e); plain && plain->size() < e.size() && equal(e, *plain))
+    return plain;
   std::vector<const Atom*> atoms;
   for_each_atom(e, [&](const Atom& atom) { atoms.push_back(&atom); });
   // Around such a division proofs are nonlinear and seldom found, so only the outermost case is tried.

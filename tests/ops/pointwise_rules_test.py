@@ -59,10 +59,10 @@ def test_what_holds_only_of_some_functions_is_refuted(rules, pattern, replacemen
 
 def test_a_function_is_not_applied_to_another_type_even_if_there_is_no_element(rules):
     clauses = "match Cast(Pointwise(x, f), to)\nwhen extent(x) == 0\nreplace Pointwise(Cast(x, to), f)"
-    assert (
-        "it is false that the replacement is defined"
-        in rules("prove", f"rule r\n{clauses}\n{EXAMPLES}").stdout
-    )
+    result = rules("prove", f"rule r\n{clauses}\n{EXAMPLES}")
+    assert result.returncode == 1
+    # The functions that a run can try take every type, so none shows the rule false.
+    assert "it is not proved that the replacement is defined" in result.stdout
 
 
 @pytest.mark.parametrize(

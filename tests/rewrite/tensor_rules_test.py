@@ -13,6 +13,14 @@ EXAMPLES = "\nfires (x: float32[n]) y = Relu(x)\nstays (x: float32[n]) y = Relu(
 OTHER_SIGN = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
 OTHER_OP = {"Max": "Min", "Min": "Max", "Not": "Abs", "Relu": "Neg", "Abs": "Neg", "Floor": "Sqrt"}
 
+# A Transpose or a Reshape that has nothing to meet stays where it is, and so does a scatter by stored indices.
+NEED_MORE_TO_PAY = {
+    "transpose-past-pointwise",
+    "transpose-past-pad",
+    "reshape-past-pointwise",
+    "scatter-to-two-concats",
+}
+
 # The mutants that are not refuted, by a piece of their changed clause, and why.
 NARROWER = "where it would be wrong a formula has no value, so it only fires less often"
 OLD_OPSET = "it is wrong only before opset 11, and the kernels run at a later one"
@@ -22,6 +30,11 @@ SURVIVORS = {
     "cancel-negations": {"Abs(Not": "no type has both ops", "Not(Abs": "likewise"},
     "drop-second-rounding": {"when 1": "it is right for bfloat16, but not proved"},
     "transpose-past-pointwise": {"when 1": NARROWER, "Reshape(c)": NARROWER, "rank(x) + rank(c)": NARROWER},
+    "transpose-past-pad": {"back - rank(x)": "a negative place counts from the end, and so is the same"},
+    "transpose-past-reduction": {"when 1 and": "it is right over the reals, but no proof reorders a sum"},
+    "scatter-to-concat": {"when 1": NARROWER},
+    "scatter-to-two-concats": {"when 1": NARROWER},
+    "gather-window-to-slice": {"Unsqueeze(window)": NARROWER},
     "fuse-clips": {"when 1": OLD_OPSET},
     "relu-into-clip": {"when 1": OLD_OPSET},
     "transpose-left-of-matmul": {"when 1": OLD_OPSET},
@@ -56,7 +69,7 @@ def wrong_versions(keyword, tree):
         return
     is_pattern = keyword in ("match", "with")
     for node in ast.walk(tree):
-        if is_pattern and isinstance(node, ast.Constant):
+        if is_pattern and isinstance(node, ast.Constant) and node.value is not None:
             yield changed(tree, node, ast.Constant(0 if node.value == 1 else node.value + 1))
         elif isinstance(node, ast.BinOp) and type(node.op) in OTHER_SIGN:
             yield changed(tree, node, ast.BinOp(node.left, OTHER_SIGN[type(node.op)](), node.right))
@@ -93,8 +106,7 @@ def test_a_built_in_rule_is_proved_and_tested(rules, name):
     assert f"{name}: proved for all sizes, up to rank 5; {grade}\n" in rules("prove", RULES[name]).stdout
     tested = rules("test", RULES[name]).stdout
     assert re.match(rf"{name}: \d examples pass, and 100 random instances, .* rewrote", tested)
-    # A Transpose that has nothing to meet stays where it is.
-    assert ("rewrote 0" in tested) == (name == "transpose-past-pointwise")
+    assert ("rewrote 0" in tested) == (name in NEED_MORE_TO_PAY)
 
 
 @pytest.mark.parametrize("name", RULES)

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
+#include "engine/api/verbs/lowering_proofs.h"
 #include "engine/api/verbs/pipeline.h"
 #include "engine/api/verbs/rule_tests.h"
 #include "engine/formats/files/mapped_file.h"
-#include "engine/formats/tosa/slice_rules.h"
 #include "engine/verify/rules/native_passes.h"
 #include "engine/verify/rules/rule_prover.h"
 

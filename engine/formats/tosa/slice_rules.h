@@ -53,11 +53,4 @@ struct SliceRule {
 };
 std::span<const SliceRule> slice_rules();
 
-struct SliceObligation {
-  std::string statement;
-  sw::Proof proof;  // a counterexample has the names extent, start, count, stride and index
-};
-/// For all extents, starts, counts and steps of either sign. The list ends at the first that is not proved.
-std::vector<SliceObligation> prove_slice_rule(SliceRuleFunction rule);
-
 }  // namespace shapewright::convert

@@ -240,10 +240,11 @@ Addressing by_tuple(Operands& operands) {
 }
 
 OpList gather_ops() {
+  constexpr Trait kTraits = Trait::moves_elements | Trait::indexed;
   static constexpr Op kOps[] = {
-      {"Gather", gather, gather_kernel, Trait::moves_elements, Accepts::fixed_width},
-      {"GatherElements", gather_elements, gather_by<by_element>, Trait::moves_elements, Accepts::fixed_width},
-      {"GatherND", gather_nd, gather_by<by_tuple>, Trait::moves_elements, Accepts::fixed_width},
+      {"Gather", gather, gather_kernel, kTraits, Accepts::fixed_width},
+      {"GatherElements", gather_elements, gather_by<by_element>, kTraits, Accepts::fixed_width},
+      {"GatherND", gather_nd, gather_by<by_tuple>, kTraits, Accepts::fixed_width},
   };
   return kOps;
 }

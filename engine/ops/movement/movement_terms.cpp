@@ -1,6 +1,7 @@
 // The terms of ops that move elements.
 #include <algorithm>
 
+#include "engine/ops/symbolic/integer_lists.h"
 #include "engine/ops/terms/op_term.h"
 
 namespace shapewright::terms {
@@ -49,21 +50,29 @@ std::vector<size_t> long_axes(const Shape& shape) {
   return axes;
 }
 
-/// Axes that both shapes end with keep their index, and only the others need division and remainder.
+/// Axes that both shapes start or end with keep their index, and only the others need division and remainder.
 void reshape(TermContext& op) {
   const TensorRef input = op.input(0);
   const Shape shape = target(op);
   std::vector<size_t> from = long_axes(input->shape);
   std::vector<size_t> to = long_axes(shape);
   std::vector<std::pair<size_t, size_t>> kept;
-  for (; !from.empty() && !to.empty() && op.proves(eq(input->shape[from.back()], shape[to.back()]));
-       from.pop_back(), to.pop_back())
+  const auto same = [&](size_t old_axis, size_t new_axis) {
+    return eq(input->shape[old_axis], shape[new_axis]);
+  };
+  for (; !from.empty() && !to.empty(); from.pop_back(), to.pop_back()) {
+    const Expr is_same = same(from.back(), to.back());
+    if (!(kept.empty() ? op.is_case(is_same) : op.proves(is_same))) break;
     kept.emplace_back(from.back(), to.back());
+  }
+  for (; !from.empty() && !to.empty() && same(from[0], to[0]) == 1;
+       from.erase(from.begin()), to.erase(to.begin()))
+    kept.emplace_back(from[0], to[0]);
   Expr given = 1;
   Expr wanted = 1;
   for (const size_t axis : from) given *= input->shape[axis];
   for (const size_t axis : to) wanted *= shape[axis];
-  op.limit(eq(given, wanted));
+  if (!op.proves(eq(given, wanted))) op.require(eq(product(input->shape), product(shape)));
   op.set_result(input->type, shape, [=](const Index& index) {
     Index source(input->shape.size(), 0);
     for (const auto& [old_axis, new_axis] : kept) source[old_axis] = index[new_axis];
@@ -124,16 +133,38 @@ void restate_for_all_axes(TermContext& op, size_t rank) {
   op.restate("pads", pads);
 }
 
-/// With a constant, and without cropping.
+/// In the modes that repeat elements of the input.
+void pad_with_own(TermContext& op, const TensorRef& input, const Index& pads, const Shape& shape,
+                  bool reflects) {
+  op.take("value");
+  const size_t rank = shape.size();
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const Expr extent = input->shape[axis];
+    op.require(gt(extent, 0) || eq(shape[axis], extent));
+    if (reflects)
+      op.require((lt(pads[axis], extent) && lt(pads[rank + axis], extent)) || is_empty(input->shape));
+  }
+  op.set_result(input->type, shape, [=](Index index) {
+    for (size_t axis = 0; axis < rank; ++axis) {
+      const Expr place = index[axis] - pads[axis];
+      const Expr last = input->shape[axis] - 1;
+      index[axis] = reflects ? min(max(place, -place), 2 * last - place) : min(max(place, 0), last);
+    }
+    return read(input, index);
+  });
+}
+
+/// Without cropping.
 void pad(TermContext& op) {
   const TensorRef input = op.input(0, 0, 1, kMostAxes);
   const size_t rank = input->shape.size();
-  op.word("mode", {"constant"});
+  const std::string mode = op.word("mode", {"constant", "reflect", "edge"});
   restate_for_all_axes(op, rank);
   const Index pads = op.integers("pads", 2 * rank, std::nullopt, 0);
-  const TensorRef fill = op.real("value", input->type, 0);
   Shape shape = input->shape;
   for (size_t axis = 0; axis < rank; ++axis) shape[axis] += pads[axis] + pads[rank + axis];
+  if (mode != "constant") return pad_with_own(op, input, pads, shape, mode == "reflect");
+  const TensorRef fill = op.real("value", input->type, 0);
   op.set_result(input->type, shape, [=](Index index) {
     Expr is_inside = 1;
     for (size_t axis = 0; axis < rank; ++axis) {
@@ -145,6 +176,45 @@ void pad(TermContext& op) {
   });
 }
 
+/// With steps of 1, and bounds that need no clamping.
+void slice(TermContext& op) {
+  const TensorRef input = op.input(0, 0, 1, kMostAxes);
+  const std::vector<size_t> axes =
+      op.some_axes("axes", op.length("axes", {1, 2, 3, 4, 5}), input->shape.size());
+  const Index starts = op.integers("starts", axes.size(), std::nullopt, 0);
+  const Index ends = op.integers("ends", axes.size(), std::nullopt, 0);
+  Shape shape = input->shape;
+  for (size_t at = 0; at < axes.size(); ++at) {
+    op.limit(le(starts[at], ends[at]) && le(ends[at], shape[axes[at]]));
+    shape[axes[at]] = ends[at] - starts[at];
+  }
+  op.set_result(input->type, shape, [=](Index index) {
+    for (size_t at = 0; at < axes.size(); ++at) index[axes[at]] += starts[at];
+    return read(input, index);
+  });
+}
+
+ElementTerm read_joined(std::span<const TensorRef> parts, size_t axis, Index index) {
+  ElementTerm first = read(parts[0], index);
+  if (parts.size() == 1) return first;
+  index[axis] -= parts[0]->shape[axis];
+  return either(lt(index[axis], 0), std::move(first), read_joined(parts.subspan(1), axis, index));
+}
+
+void concat(TermContext& op) {
+  std::vector<TensorRef> parts{op.input(0, 0, 1, kMostAxes)};
+  Shape shape = parts[0]->shape;
+  const size_t rank = shape.size();
+  const size_t axis = op.axis("axis", rank, 0);
+  while (op.has_input(parts.size())) {
+    const Shape& next = parts.emplace_back(op.input(parts.size(), parts[0]->type, rank, rank))->shape;
+    for (size_t other = 0; other < rank; ++other)
+      op.require(other == axis ? 1 : eq(next[other], shape[other]));
+    shape[axis] += next[axis];
+  }
+  op.set_result(parts[0]->type, shape, [=](const Index& index) { return read_joined(parts, axis, index); });
+}
+
 }  // namespace
 
 std::span<const OpTerm> movement_terms() {
@@ -154,7 +224,9 @@ std::span<const OpTerm> movement_terms() {
       {"Transpose", transpose, any_type},
       {"Expand", expand, any_type, plain, 8, {{{"shape", 1}}}},
       {"Tile", tile, any_type, plain, 6, {{{"repeats", 1}}}},
-      {"Reshape", reshape, any_type, of_constants},
+      {"Reshape", reshape, any_type, reshaping, 5, {{{"shape", 1}}}},
+      {"Slice", slice, any_type, only_written, 10, {{{"starts", 1}, {"ends", 2}, {"axes", 3}}}},
+      {"Concat", concat, any_type, plain, 4},
       {"Unsqueeze", unsqueeze, any_type, plain, 1, {{{"axes", 1, 13}}}},
       {"Squeeze", squeeze, any_type, plain, 1, {{{"axes", 1, 13}}}},
       {"Pad", pad, any_type, plain, 2, {{{"pads", 1, 11}, {"value", 2, 11}, {"axes", 3, 18}}}},

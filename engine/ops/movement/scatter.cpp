@@ -194,9 +194,9 @@ Body tensor_scatter(Operands& operands) {
 
 OpList scatter_ops() {
   static constexpr Op kOps[] = {
-      {"Scatter", scatter_elements, scatter_by<by_element>, Trait::none, Accepts::fixed_width},
-      {"ScatterElements", scatter_elements, scatter_by<by_element>, Trait::none, Accepts::fixed_width},
-      {"ScatterND", scatter_nd, scatter_by<by_tuple>, Trait::none, Accepts::fixed_width},
+      {"Scatter", scatter_elements, scatter_by<by_element>, Trait::indexed, Accepts::fixed_width},
+      {"ScatterElements", scatter_elements, scatter_by<by_element>, Trait::indexed, Accepts::fixed_width},
+      {"ScatterND", scatter_nd, scatter_by<by_tuple>, Trait::indexed, Accepts::fixed_width},
       {"TensorScatter", like_first_input, tensor_scatter, Trait::none, Accepts::fixed_width},
   };
   return kOps;

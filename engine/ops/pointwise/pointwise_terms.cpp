@@ -18,9 +18,18 @@ void map(TermContext& op, Expr type, const std::vector<TensorRef>& operands,
          const std::function<ElementTerm(Elements)>& function) {
   Shape shape;
   for (const TensorRef& operand : operands) shape = broadcast(op, shape, operand->shape);
+  // The result's shape in each operand's own terms, so that an axis of the same length is read plainly.
+  std::vector<Shape> wholes(operands.size(), shape);
+  for (size_t at = 0; at < operands.size(); ++at) {
+    for (size_t back = 1; back <= operands[at]->shape.size(); ++back) {
+      const Expr extent = operands[at]->shape.end()[-back];
+      if (op.proves(eq(extent, shape.end()[-back]))) wholes[at].end()[-back] = extent;
+    }
+  }
   op.set_result(type, shape, [=](const Index& index) {
     Elements elements;
-    for (const TensorRef& operand : operands) elements.push_back(read_broadcast(operand, shape, index));
+    for (size_t at = 0; at < operands.size(); ++at)
+      elements.push_back(read_broadcast(operands[at], wholes[at], index));
     return function(std::move(elements));
   });
 }

@@ -1,8 +1,12 @@
 #include "engine/ops/terms/element_term.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
+
+#include "engine/ops/context.h"
 
 namespace shapewright::terms {
 namespace {
@@ -50,6 +54,13 @@ std::optional<double> value_summed(const ElementTerm& term, Index& at, const Ass
 }
 
 }  // namespace
+
+const Item& TermTensor::parameter(std::string_view wanted) const {
+  const auto found = std::ranges::find(parameters, wanted, &Parameter::name);
+  if (found == parameters.end() || !found->is_read)
+    throw CannotRun{fmt::format("'{}' has no parameter '{}'", name, wanted)};
+  return found->value;
+}
 
 ElementTerm read(TensorRef tensor, Index index) {
   const Expr type = tensor->type;

@@ -81,6 +81,9 @@ struct TermTensor {
   const Node* node = nullptr;  // whose op and other attributes it has
   size_t turn = 0;             // operand `k` is the node's operand `k + turn`, counted round
   std::shared_ptr<const Tensor> data = {};
+
+  /// One that its op's term has read.
+  const Item& parameter(std::string_view wanted) const;
 };
 
 /// A number of rank 0 that has no type yet.

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/ops/op.h"
+
 namespace shapewright::terms {
 namespace {
 
@@ -61,6 +63,13 @@ std::string TermContext::op_name() const { return std::string(made_.op->name); }
 
 bool TermContext::proves(Expr condition) const {
   return condition == 1 || (condition != 0 && setting_.proves && setting_.proves(condition));
+}
+
+bool TermContext::is_case(Expr condition) {
+  if (!setting_.unknowns || condition.is_constant()) return proves(condition);
+  const bool holds = setting_.unknowns->choose(2) == 0;
+  limit(holds ? condition : !condition);
+  return holds;
 }
 
 void TermContext::require(Expr condition) {
@@ -251,6 +260,20 @@ std::vector<size_t> TermContext::axes(const char* name, size_t rank) {
   return axes;
 }
 
+std::vector<size_t> TermContext::some_axes(const char* name, size_t count, size_t rank) {
+  if (count > rank) throw CannotRun{fmt::format("'{}' has the wrong length", name)};
+  const Parameter& found = parameter(name, Index(), [&] {
+    std::vector<size_t> some;
+    for (size_t next = 0; some.size() < count; next = some.back() + 1)
+      some.push_back(next + setting_.unknowns->choose(rank - next - (count - some.size()) + 1));
+    return index_of(some);
+  });
+  std::vector<size_t> axes = axes_in(value_as<Index>(found), rank);
+  if (axes.size() != count || !std::ranges::is_sorted(axes) || index_of(axes) != value_as<Index>(found))
+    throw CannotRun{fmt::format("'{}' does not list axes in their order", name)};
+  return axes;
+}
+
 std::vector<size_t> TermContext::permutation(const char* name, size_t rank) {
   std::vector<size_t> order = all_axes(rank);
   std::ranges::reverse(order);
@@ -309,13 +332,22 @@ void TermContext::set_result(Expr type, Shape shape, std::function<ElementTerm(c
 
 std::vector<const OpTerm*> terms_named(std::string_view name) {
   std::vector<const OpTerm*> found;
-  for (const auto family :
-       {pointwise_terms, movement_terms, linear_terms, spatial_terms, network_terms, reduction_terms}) {
+  for (const auto family : {pointwise_terms, movement_terms, index_terms, linear_terms, spatial_terms,
+                            network_terms, reduction_terms}) {
     for (const OpTerm& term : family()) {
       if (term.name == name || (name == "Reduction" && family == reduction_terms)) found.push_back(&term);
     }
   }
   return found;
+}
+
+bool stands_for(const OpTerm& op, const Node& node) {
+  if (op.name == kPointwise) return has_trait(node, Trait::pointwise);
+  if (op.form == OpTerm::reshaping) return has_trait(node, Trait::reshape) && !node.is("Identity");
+  // Element by element, they pick a window as the ops for tuples do.
+  if (op.form == OpTerm::indexed && node.op.ends_with("Elements"))
+    return op.name.ends_with("ND") && op.name[0] == node.op[0] && has_trait(node, Trait::indexed);
+  return node.is(op.name);
 }
 
 Expr fits(const Shape& shape, const Shape& whole) {

@@ -57,6 +57,8 @@ class TermContext {
   Expr opset() const { return setting_.opset; }
   bool is_over_reals() const { return setting_.is_over_reals; }
   bool proves(Expr condition) const;
+  /// The same, but the proof of a pattern goes through both cases, each with its premise.
+  bool is_case(Expr condition);
   void require(Expr condition);
   void limit(Expr condition);
 
@@ -83,6 +85,8 @@ class TermContext {
   size_t axis(const char* name, size_t rank, int64_t fallback);
   /// Distinct and in order. A list that is left out, or empty, has them all.
   std::vector<size_t> axes(const char* name, size_t rank);
+  /// Just `count` axes, which must be listed in order.
+  std::vector<size_t> some_axes(const char* name, size_t count, size_t rank);
   /// The default is the reverse order.
   std::vector<size_t> permutation(const char* name, size_t rank);
   /// The term describes only nodes at which the parameter has its default.
@@ -124,7 +128,9 @@ struct OpTerm {
     spare_outputs,  // it may have further outputs, if nothing uses them
     all_outputs,    // the term stands for all its outputs
     of_matrices,    // all its operands are of rank 2
-    of_constants,   // only in a replacement, where it is computed at once
+    reshaping,      // it stands for each op with `Trait::reshape`, and `shape` is that of the result
+    indexed,        // parameters stand for its indices, which are not among its operands
+    only_written,   // only in a replacement
   };
   /// A parameter that is an operand from some opset on. Such operands come after all others.
   struct Place {
@@ -146,11 +152,14 @@ inline constexpr std::string_view kPointwise = "Pointwise";
 
 /// The terms that a name in a rule stands for: one, or with `Reduction` several.
 std::vector<const OpTerm*> terms_named(std::string_view name);
+/// Whether `op` is the term for nodes like this one.
+bool stands_for(const OpTerm& op, const Node& node);
 /// How many of a node's operands are those of `Pointwise`, or 0 if it is no such op. The others, such as the
 /// bounds of a `Clip`, count as attributes.
 size_t pointwise_operands(const Node& node, int64_t opset);
 
 // Each is in its family's folder.
+std::span<const OpTerm> index_terms();
 std::span<const OpTerm> linear_terms();
 std::span<const OpTerm> movement_terms();
 std::span<const OpTerm> network_terms();

@@ -6,6 +6,9 @@
 
 namespace shapewright::terms {
 
+/// By so many bytes a rule may grow the constants, which is about what the saved nodes took.
+inline constexpr int64_t kSmallGrowth = 256;
+
 /// Whether a tensor of a replacement is computed at once, or is stored already.
 bool is_constant(const TermTensor& tensor);
 

@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "engine/ops/op.h"
 #include "engine/rewrite/tensor_rules/cost.h"
+#include "engine/rewrite/tensor_rules/moves.h"
+#include "engine/rewrite/tensor_rules/writer.h"
 #include "engine/verify/tensor_rules/nodes.h"
 
 namespace shapewright::terms {
@@ -14,84 +15,6 @@ namespace {
 
 /// A user's rules may undo each other.
 constexpr size_t kStepsPerNode = 16;
-
-template <class Bits>
-bool is_finite(const Tensor& tensor, Bits exponent) {
-  size_t others = 0;
-  for (size_t at = 0; at < tensor.bytes.size(); at += sizeof(Bits)) {
-    Bits bits = 0;
-    std::memcpy(&bits, tensor.bytes.data() + at, sizeof(Bits));
-    others += (bits & exponent) == exponent ? 1 : 0;
-  }
-  return others == 0;
-}
-
-/// Makes the nodes and constants of a replacement. If it throws, it has changed nothing.
-class Writer {
- public:
-  Writer(Editor& editor, Node& root, bool is_rounding)
-      : editor_(editor), root_(root), is_rounding_(is_rounding), computer_(is_rounding) {}
-
-  void replace(const TermTensor& old, const TensorRef& replacement) try {
-    if (replacement->value || is_constant(*replacement)) {
-      Value& value = *value_of(replacement);
-      if (is_output(*root_.outputs[0]) && !editor_.can_write("Identity", value.type))
-        throw CannotRun{kCannotBeWritten};
-      editor_.drop_spare_outputs(root_);
-      editor_.bypass(root_, value);
-      return;
-    }
-    Operation operation = operation_of(*replacement);
-    if (old.op->form == OpTerm::all_outputs) return editor_.set_operation(root_, std::move(operation));
-    if (root_.outputs.size() > 1 || !editor_.can_write(operation, &root_)) throw CannotRun{kCannotBeWritten};
-    if (!editor_.replace(root_, std::move(operation)))
-      throw CannotRun{"its replacement is not proved to keep a static dimension"};
-  } catch (...) {
-    std::for_each(made.rbegin(), made.rend(), [&](Node* node) { editor_.discard(*node); });
-    throw;
-  }
-
-  std::vector<Node*> made;
-
- private:
-  Operation operation_of(const TermTensor& tensor) {
-    WrittenNode written = computer_.write(tensor, editor_.model().opset(""));
-    Operation operation{std::move(written.op), {}, std::move(written.attributes), std::move(written.domain)};
-    for (const TensorRef& input : written.inputs)
-      operation.inputs.push_back(input ? value_of(input) : nullptr);
-    // The graph had this op on this type, or the proof would not have let the type change.
-    operation.is_copy = tensor.node && (tensor.op->name == kPointwise ||
-                                        (!tensor.op->name.starts_with("Cast") &&
-                                         tensor.type == type_number(tensor.node->inputs[0]->type.element)));
-    return operation;
-  }
-
-  Value* value_of(const TensorRef& tensor) {
-    if (tensor->value) return tensor->value;
-    if (const auto found = values_.find(tensor); found != values_.end()) return found->second;
-    if (is_constant(*tensor)) return values_[tensor] = &store(computer_.compute(tensor));
-    Value* result = editor_.try_insert(root_, operation_of(*tensor), first_output(root_)->name + "_");
-    if (!result) throw CannotRun{kCannotBeWritten};
-    result->producer->unparsed = root_.unparsed;
-    made.push_back(result->producer);
-    return values_[tensor] = result;
-  }
-
-  Value& store(Tensor data) {
-    if (!is_float(data.element)) return editor_.constant(std::move(data));
-    if (is_rounding_ &&
-        !(data.element == ElementType::float32 ? is_finite<uint32_t>(data, 0xFFU << 23)
-                                               : is_finite<uint64_t>(data, uint64_t{0x7FF} << 52)))
-      throw CannotRun{"a constant of its replacement is not finite"};
-    return editor_.new_constant(std::move(data), first_output(root_)->name + "_constant");
-  }
-
-  Editor& editor_;
-  Node& root_;
-  bool is_rounding_;
-  Computer computer_;
-  std::unordered_map<TensorRef, Value*> values_;
-};
 
 /// Null if the proof covers the types of all tensors.
 const char* why_types_are_unproved(const Instance& instance) {
@@ -136,11 +59,8 @@ void Driver::note_misses() {
 }
 
 const std::vector<const Rule*>& Driver::rules_for(const Node& node) {
-  const auto [entry, is_new] = by_root_.try_emplace(node.op);
-  const Op* op = is_new ? find_op(node.domain, node.op) : nullptr;
-  const auto is_root = [&](const OpTerm* root) {
-    return root->name == node.op || (root->name == kPointwise && op && op->has(Trait::pointwise));
-  };
+  const auto [entry, is_new] = by_root_.try_emplace(op_of(node));
+  const auto is_root = [&](const OpTerm* root) { return stands_for(*root, node); };
   for (const Rule& rule : is_new ? rules_ : std::span<const Rule>()) {
     if (rule.over_tensors && std::ranges::any_of(rule.over_tensors->roots, is_root))
       entry->second.push_back(&rule);
@@ -154,7 +74,7 @@ bool Driver::is_decisive(const Value& value) {
 }
 
 bool Driver::try_rules(Node& node) {
-  if (!node.region || node.inputs.empty()) return false;
+  if (!node.region || node.inputs.empty() || node.is_opaque) return false;
   const std::vector<const Rule*>& rules = rules_for(node);
   // A node of constants alone is for the folding pass.
   const auto is_computed = [](const Value* input) { return input && !input->constant; };
@@ -201,6 +121,7 @@ std::optional<Mismatch> Driver::why_not_here(const TensorRule& rule, const Overl
     if (rule.replacement.kind != Formula::name && std::ranges::any_of(node->inputs, is_quantized))
       return Mismatch{"it reads a DequantizeLinear"};
   }
+  if (is_idle_move_of_reshape(editor_, rule, overlay)) return Mismatch{kReshapeWouldStay};
   if (!rule.is_rounding) return std::nullopt;
   if (is_exact_) return Mismatch{"it rounds, and --exact rules that out"};
   for (const Value* output : root.outputs) {
@@ -217,7 +138,8 @@ std::optional<Mismatch> Driver::rewrite(const Rule& rule, const Overlay& overlay
   Node& root = *overlay.nodes.back();
   Scope& scope = *editor_.analysis().scope(*root.region);
   Instance instance(*rule.over_tensors, {.opset = opset_});
-  instance.make_pattern(root, overlay.picks);
+  const auto proves = [&](Expr claim) { return scope.proves_quickly(claim); };
+  instance.make_pattern(root, overlay.picks, proves);
   if (const char* reason = why_types_are_unproved(instance)) return Mismatch{reason};
   std::vector<std::pair<Expr, std::string>> claims;
   const auto is_proved = [&](Expr claim, std::string about) {
@@ -235,14 +157,14 @@ std::optional<Mismatch> Driver::rewrite(const Rule& rule, const Overlay& overlay
           limit == 0 ? "a number in it broadcasts the other operand" : "its sizes are not proved to fit",
           limit};
   }
-  instance.make_replacement([&](Expr claim) { return scope.proves_quickly(claim); });
+  instance.make_replacement(proves);
   const auto must_not_round = [&] { return is_exact_ || is_decisive(*first_output(root)); };
   if (const char* reason = why_it_does_not_pay(editor_, instance, overlay, must_not_round))
     return Mismatch{reason};
-  Writer writer(editor_, root, rule.over_tensors->is_rounding);
   if (!editor_.begin(rule, overlay.nodes)) return Mismatch{"it is held back"};
+  std::vector<Node*> made;
   try {
-    writer.replace(*instance.pattern, instance.replacement);
+    made = write_replacement(editor_, root, instance);
   } catch (...) {
     editor_.finish();
     throw;
@@ -256,7 +178,7 @@ std::optional<Mismatch> Driver::rewrite(const Rule& rule, const Overlay& overlay
     editor_.analysis().note_twin(*model->outputs[0], *root.outputs[0]);
   std::for_each(overlay.nodes.rbegin(), overlay.nodes.rend(),
                 [&](Node* node) { editor_.erase_if_unused(*node); });
-  pending_.insert(pending_.end(), writer.made.rbegin(), writer.made.rend());
+  pending_.insert(pending_.end(), made.rbegin(), made.rend());
   return std::nullopt;
 }
 

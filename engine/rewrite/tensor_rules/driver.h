@@ -1,6 +1,7 @@
 // Applies the rules over tensors until none fires.
 #pragma once
 
+#include "engine/ops/op.h"
 #include "engine/rewrite/editor/editor.h"
 #include "engine/rewrite/tensor_rules/decisive_values.h"
 #include "engine/rewrite/tensor_rules/matcher.h"
@@ -35,7 +36,7 @@ class Driver {
   std::span<const Rule> rules_;
   bool is_exact_;
   int64_t opset_;
-  std::unordered_map<std::string, std::vector<const Rule*>> by_root_;
+  std::unordered_map<const Op*, std::vector<const Rule*>> by_root_;
   std::optional<DecisiveValues> decisive_;  // found when a rule first asks
   std::vector<Node*> pending_;              // the last is tried first
   std::vector<Miss> misses_;

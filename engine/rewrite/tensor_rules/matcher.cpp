@@ -40,6 +40,12 @@ bool holds_only(const Value& value, double number, bool is_over_reals) {
          std::memcmp(data->bytes.data(), data->bytes.data() + width, data->bytes.size() - width) == 0;
 }
 
+/// A `Gather` by a vector or a scalar is for the rules of version 1, and most pick from a shape.
+bool has_grid(const Node& node) {
+  const Value* indices = node.input(1);
+  return indices && indices->type.shape && (indices->type.shape->size() > 1 || !node.is("Gather"));
+}
+
 /// A test that costs next to nothing, and that most nodes fail: the ops and numbers are there in some order.
 bool may_fit(const TensorRule& rule, const Formula& pattern, const Value* value, int depth = 0) {
   constexpr int kDeepest = 4;
@@ -53,8 +59,10 @@ bool may_fit(const TensorRule& rule, const Formula& pattern, const Value* value,
     return input && input->type.shape && input->type.shape->size() == 2;
   };
   const auto is_it = [&](const OpTerm* op) {
-    return op->name == kPointwise || (node->op == op->name && (op->form != OpTerm::of_matrices ||
-                                                               std::ranges::all_of(node->inputs, is_matrix)));
+    if (op->name == kPointwise) return true;
+    return stands_for(*op, *node) &&
+           (op->form != OpTerm::of_matrices || std::ranges::all_of(node->inputs, is_matrix)) &&
+           (op->form != OpTerm::indexed || has_grid(*node));
   };
   if (!node || std::ranges::none_of(pattern.ops, is_it)) return false;
   return std::ranges::all_of(pattern.operands, [&](const Formula& operand) {
@@ -113,7 +121,7 @@ class Matcher {
   bool fits_op(const Formula& pattern, Value& value) {
     Node& node = *value.producer;
     const auto found = std::ranges::find_if(pattern.ops, [&](const OpTerm* op) {
-      return node.is(op->name) || (op->name == kPointwise && pointwise_operands(node, opset_) > 0);
+      return op->name == kPointwise ? pointwise_operands(node, opset_) > 0 : stands_for(*op, node);
     });
     if (found == pattern.ops.end() || node.region != root_.region) return false;
     const OpTerm& op = **found;
@@ -122,7 +130,7 @@ class Matcher {
     const size_t arity = pattern.arity();
     const size_t turn = op.form == OpTerm::commutative && count > 0 ? choose(count) : 0;
     for (size_t index = 0; index < std::max(count, arity); ++index) {
-      Value* operand = index < count ? node.inputs[(index + turn) % count] : nullptr;
+      Value* operand = operand_of(node, op, opset_, index, turn);
       if (index < arity ? !fits(pattern.operands[index], operand) : operand != nullptr) return false;
     }
     overlay_.picks.push_back({&pattern, static_cast<size_t>(found - pattern.ops.begin()), turn});

@@ -24,8 +24,14 @@ Tensor cast(const Tensor& tensor, int64_t type) {
 
 class GraphMaker {
  public:
-  GraphMaker(const RuleInstance& instance, const Assignment& values, InstanceGraph& graph)
-      : instance_(instance), rule_(instance.rule()), values_(values), graph_(graph), model_(graph.model) {
+  GraphMaker(const RuleInstance& instance, const Assignment& values, InstanceGraph& graph,
+             bool spells_functions)
+      : instance_(instance),
+        rule_(instance.rule()),
+        values_(values),
+        graph_(graph),
+        model_(graph.model),
+        spells_functions_(spells_functions) {
     model_.ir_version = 8;
     model_.opsets = {{"", kRuleOpset}, {std::string(kOwnDomain), 1}};
     tensors_.resize(rule_.tensors.size());
@@ -139,6 +145,17 @@ class GraphMaker {
     return std::move(draft.recipe);
   }
 
+  Value* scalar(int64_t value, const Draft& like) {
+    return constant(cast(make_integer_tensor(ElementType::int64, {}, {&value, 1}), number(like.layout.type)));
+  }
+
+  /// No two of these commute, and none undoes itself.
+  Value& function(const Draft& draft, Value& operand) {
+    auto& factors = graph_.factors;
+    const int64_t factor = factors.try_emplace(draft.term->fill, std::ssize(factors) + 2).first->second;
+    return add({"Add"}, {&add({"Mul"}, {&operand, scalar(factor, draft)}), scalar(7, draft)});
+  }
+
   Value& make(const Draft& draft) {
     const RuleTerm& term = *draft.term;
     if (!term.op) return *tensors_[term.tensor];
@@ -147,13 +164,12 @@ class GraphMaker {
     std::vector<Value*> operands;
     operands.reserve(draft.operands.size());
     for (const Draft& operand : draft.operands) operands.push_back(&make(operand));
+    if (term.is(RuleOp::pointwise) && spells_functions_) return function(draft, *operands[0]);
     Recipe recipe = concrete_recipe(draft);
     if (term.is(RuleOp::pad)) {
       Value*& fill = fills_[term.fill.empty() ? std::to_string(term.position) : term.fill];
       const int64_t value = -std::ssize(fills_);
-      if (!fill)
-        fill = constant(
-            cast(make_integer_tensor(ElementType::int64, {}, {&value, 1}), number(draft.layout.type)));
+      if (!fill) fill = scalar(value, draft);
       recipe.values = {fill};
     }
     return add(recipe, std::move(operands));
@@ -164,6 +180,7 @@ class GraphMaker {
   const Assignment& values_;
   InstanceGraph& graph_;
   Model& model_;
+  bool spells_functions_;
   std::vector<Value*> tensors_;
   std::unordered_map<std::string, Value*> fills_;
   int64_t last_element_ = 0;
@@ -188,8 +205,9 @@ Expr is_playable(const RuleInstance& instance) {
   return playable;
 }
 
-InstanceGraph::InstanceGraph(const RuleInstance& instance, const Assignment& values, Side side) {
-  GraphMaker maker(instance, values, *this);
+InstanceGraph::InstanceGraph(const RuleInstance& instance, const Assignment& values, Side side,
+                             bool spells_functions) {
+  GraphMaker maker(instance, values, *this, spells_functions);
   // The pattern is made first either way, so that each fill has the same value on both sides.
   Value* result = &maker.pattern();
   if (side == replacement) {
@@ -227,19 +245,19 @@ std::optional<std::vector<std::string>> replay(const RuleInstance& instance, con
   std::vector<std::string> lines;
   std::vector<Tensor> wanted;
   try {
-    const InstanceGraph before(instance, values, InstanceGraph::pattern);
+    const InstanceGraph before(instance, values, InstanceGraph::pattern, true);
     for (size_t index = 0; index < before.inputs.size(); ++index)
       lines.push_back(
           fmt::format("with {} = {}", before.model.graph->inputs[index]->name, show(before.inputs[index])));
-    if (instance.rule().pattern.count(RuleOp::pointwise) > 0)
-      lines.emplace_back("with Neg for each function");
+    for (const auto& [name, factor] : before.factors)
+      lines.push_back(fmt::format("with {}(t) = {} * t + 7", name, factor));
     wanted = run_graph(before.model, before.inputs);
     lines.push_back("the pattern gives " + show(wanted[0]));
   } catch (const CannotRun&) {
     return std::nullopt;
   }
   try {
-    const InstanceGraph after(instance, values, InstanceGraph::replacement);
+    const InstanceGraph after(instance, values, InstanceGraph::replacement, true);
     const std::vector<Tensor> got = run_graph(after.model, after.inputs);
     if (are_identical(wanted, got)) return std::nullopt;
     lines.push_back("the replacement gives " + show(got[0]));

@@ -31,6 +31,18 @@ void add_parts(Expr condition, std::vector<Expr>& parts) {
   for (const Expr part : atom->operands) add_parts(part, parts);
 }
 
+/// An older symbol that a premise sets equal to this one.
+std::optional<Expr> older_twin(const Atom& symbol, std::span<const Expr> premises) {
+  std::vector<Expr> parts;
+  for (const Expr premise : premises) add_parts(premise, parts);
+  for (const Expr part : parts) {
+    const auto symbols = part.symbols();
+    if (symbols.size() == 2 && symbols[1] == &symbol && part == eq(Expr(*symbols[0]), Expr(symbol)))
+      return Expr(*symbols[0]);
+  }
+  return std::nullopt;
+}
+
 /// The condition of the first `select` that is not inside a sum.
 std::optional<Expr> open_case(const ElementTerm& term) {
   if (term.kind == ElementTerm::select) return term.index[0];
@@ -221,7 +233,15 @@ Index ElementProver::position(const Index& extents) {
 }
 
 bool ElementProver::are_equal(const Index& a, const Index& b) {
-  return std::ranges::equal(a, b, [&](Expr left, Expr right) { return proves(eq(left, right)); });
+  // Z3 stalls at quotients that differ only in the names of equal sizes.
+  const auto renamed = [&](Expr index) {
+    return substitute(index, [&](const Atom& atom) {
+      return atom.kind == AtomKind::symbol ? older_twin(atom, premises) : std::nullopt;
+    });
+  };
+  return std::ranges::equal(a, b, [&](Expr left, Expr right) {
+    return left == right || renamed(left) == renamed(right) || proves(eq(left, right));
+  });
 }
 
 /// An equal index without what Z3 would stall at. Broadcasting reads 0 on an axis of length 1, which is

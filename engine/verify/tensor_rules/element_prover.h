@@ -21,6 +21,8 @@ class ElementProver {
   bool proves(Expr claim);
   /// Whether each element of `replacement` is that of `pattern`, wherever the premises hold.
   bool proves_same(const TensorRef& pattern, const TensorRef& replacement);
+  /// The same of two elements.
+  bool are_same(const ElementTerm& a, const ElementTerm& b, Expr type);
   /// The same symbol for the same name and bound.
   Expr symbol(const std::string& name, int64_t least);
 
@@ -38,7 +40,6 @@ class ElementProver {
   bool are_equal(const Index& a, const Index& b);
   Expr plainer(Expr index);
   ElementTerm unfolded(ElementTerm term);
-  bool are_same(const ElementTerm& a, const ElementTerm& b, Expr type);
   bool are_same_in_each_case(const ElementTerm& a, const ElementTerm& b, Expr type);
   bool are_same_sums(const ElementTerm& a, const ElementTerm& b, Expr type);
   std::optional<Index> linear_sum(const ElementTerm& term);

@@ -33,6 +33,21 @@ Item inverse(Arguments all) {
   return back;
 }
 
+Item ascends(Arguments all) {
+  const Index& list = as<Index>(all[0]);
+  Expr holds = 1;
+  for (size_t at = 1; at < list.size(); ++at) holds = holds && lt(list[at - 1], list[at]);
+  return holds;
+}
+
+Item without(Arguments all) {
+  Index rest;
+  for (int64_t at = 0; const Expr entry : as<Index>(all[0])) {
+    if (std::ranges::count(as<Index>(all[1]), at++, known) == 0) rest.push_back(entry);
+  }
+  return rest;
+}
+
 /// Whether the others broadcast to just the shape of the first.
 Item spans(Arguments all) {
   const Shape& whole = shape_of(all[0]);
@@ -86,7 +101,10 @@ constexpr Function kFunctions[] = {
     {"len", 1, 1, [](Arguments all) -> Item { return Expr(std::ssize(as<Index>(all[0]))); }},
     {"ones", 1, 1, [](Arguments all) -> Item { return Index(counted(0, as<Expr>(all[0])).size(), 1); }},
     {"range", 2, 2, [](Arguments all) -> Item { return counted(as<Expr>(all[0]), as<Expr>(all[1])); }},
+    {"product", 1, 1, [](Arguments all) -> Item { return product(as<Index>(all[0])); }},
     {"inverse", 1, 1, inverse},
+    {"ascends", 1, 1, ascends},
+    {"without", 2, 2, without},
     {"fits", 2, 2, [](Arguments all) -> Item { return fits(shape_of(all[0]), shape_of(all[1])); }},
     {"spans", 2, 8, spans},
     {"holds", 2, 2, holds},
@@ -143,6 +161,11 @@ Item combine(std::string_view sign, const Item& left, const Item& right) {
 }
 
 Item subscript(const Index& list, Arguments bounds) {
+  if (const Index* places = bounds.size() == 1 ? std::get_if<Index>(bounds.data()) : nullptr) {
+    Index picked;
+    for (const Item place : *places) picked.push_back(as<Expr>(subscript(list, {&place, 1})));
+    return picked;
+  }
   if (bounds.size() == 1) {
     const int64_t at = known(as<Expr>(bounds[0]));
     if (at < -std::ssize(list) || at >= std::ssize(list)) throw CannotRun{"a list has no such entry"};

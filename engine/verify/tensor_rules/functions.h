@@ -26,7 +26,7 @@ Item call(std::string_view function, std::span<const Item> arguments);
 
 /// Arithmetic goes entry by entry on lists, and a comparison of lists holds if it does for all entries.
 Item combine(std::string_view sign, const Item& left, const Item& right);
-/// An index, or two bounds that may be None.
+/// An index, a list of them, or two bounds that may be None.
 Item subscript(const Index& list, std::span<const Item> bounds);
 
 /// The value of a formula without names. Throws SyntaxError if that is no number.

@@ -33,13 +33,6 @@ void set_parameter(TermTensor& made, const std::string& name, Item value) {
   if (value != Item()) made.parameters.emplace_back(name, std::move(value));
 }
 
-const Item& parameter_of(const TermTensor& made, const std::string& name) {
-  const auto found = std::ranges::find(made.parameters, name, &Parameter::name);
-  if (found == made.parameters.end() || !found->is_read)
-    throw CannotRun{fmt::format("'{}' has no parameter '{}'", made.name, name)};
-  return found->value;
-}
-
 }  // namespace
 
 std::vector<TensorRef> tensors_of(const TensorRef& side) {
@@ -67,8 +60,9 @@ Instance::Instance(const TensorRule& rule, Setting setting)
   setting_.is_over_reals = rule.is_rounding;
 }
 
-void Instance::make_pattern(const Node& root, std::span<const Pick> picks) {
+void Instance::make_pattern(const Node& root, std::span<const Pick> picks, Proves proves) {
   picks_ = picks;
+  proves_ = std::move(proves);
   start_at(first_output(root));
 }
 
@@ -133,7 +127,7 @@ TensorRef Instance::match_op(const Formula& formula, Value* value, const std::st
   const Pick chosen = pick(formula, formula.ops.size());
   TermTensor made{.op = formula.ops[chosen.option], .value = value, .turn = chosen.turn};
   made.name = label.empty() ? fmt::format("{}#{}", made.op->name, ++unnamed_) : label;
-  if (value) read_node(made, known(setting_.opset));
+  if (value) read_node(made, known(setting_.opset), proves_);
   const auto operand = [&](size_t index) {
     return value ? operand_of(*made.node, *made.op, known(setting_.opset), index, made.turn) : nullptr;
   };
@@ -160,7 +154,7 @@ TensorRef Instance::match_op(const Formula& formula, Value* value, const std::st
 }
 
 void Instance::match_keyword(const Formula& keyword, const TermTensor& made) {
-  const Item& found = parameter_of(made, keyword.text);
+  const Item& found = made.parameter(keyword.text);
   const Formula& formula = keyword.operands[0];
   if (formula.kind == Formula::name && !slots_[formula.slot]) {
     slots_[formula.slot] = found;
@@ -276,7 +270,7 @@ Item Instance::evaluate(const Formula& formula) {
     case Formula::word: return formula.text;
     case Formula::op: return new_op(formula);
     case Formula::operation: return operation(formula);
-    case Formula::attribute: return parameter_of(*as<TensorRef>(evaluate(formula.operands[0])), formula.text);
+    case Formula::attribute: return as<TensorRef>(evaluate(formula.operands[0]))->parameter(formula.text);
     case Formula::spread: return as<Index>(evaluate(formula.operands[0]));
     case Formula::name: {
       const Name& name = rule_.names[formula.slot];

@@ -2,6 +2,7 @@
 // matcher makes one of nodes, and the prover one of symbols, with the same code.
 #pragma once
 
+#include "engine/analysis/facts/progressions.h"
 #include "engine/verify/tensor_rules/tensor_rule.h"
 
 namespace shapewright::terms {
@@ -22,8 +23,8 @@ class Instance {
 
   /// Makes the pattern of unknowns.
   void make_pattern() { start_at(nullptr); }
-  /// The same of `root` and the nodes before it, as `picks` say.
-  void make_pattern(const Node& root, std::span<const Pick> picks);
+  /// The same of `root` and the nodes before it, as `picks` say. `proves` knows the facts of their graph.
+  void make_pattern(const Node& root, std::span<const Pick> picks, Proves proves);
   Expr condition(const Condition& condition);
   /// `proves` knows the pattern's conditions and the rule's.
   void make_replacement(std::function<bool(Expr)> proves);
@@ -53,6 +54,7 @@ class Instance {
   const TensorRule& rule_;
   Setting setting_;
   std::span<const Pick> picks_;
+  Proves proves_;
   std::vector<std::optional<Item>> slots_;
   size_t unnamed_ = 0;
 };

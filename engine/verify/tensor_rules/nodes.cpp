@@ -8,6 +8,7 @@
 
 #include "engine/ops/concrete/evaluate_node.h"
 #include "engine/ops/numbers/convert.h"
+#include "engine/verify/tensor_rules/indices.h"
 
 namespace shapewright::terms {
 namespace {
@@ -72,17 +73,24 @@ TensorRef given_tensor(Value& value) {
 
 size_t count_operands(const Node& node, const OpTerm& op, int64_t opset) {
   if (op.name == kPointwise) return pointwise_operands(node, opset);
+  if (op.form == OpTerm::indexed) return std::max<size_t>(node.inputs.size(), 1) - 1;
   return op.places[0].name.empty() ? node.inputs.size() : std::min(node.inputs.size(), op.places[0].index);
 }
 
 Value* operand_of(const Node& node, const OpTerm& op, int64_t opset, size_t index, size_t turn) {
   const size_t count = count_operands(node, op, opset);
-  return index < count ? node.inputs[(index + turn) % count] : nullptr;
+  if (index >= count) return nullptr;
+  return node.inputs[op.form == OpTerm::indexed && index > 0 ? index + 1 : (index + turn) % count];
 }
 
-void read_node(TermTensor& made, int64_t opset) {
+void read_node(TermTensor& made, int64_t opset, const Proves& proves) {
   const Node& node = *(made.node = made.value->producer);
   made.type = type_number(made.value->type.element);
+  if (made.op->form == OpTerm::indexed) return read_indices(made, proves);
+  if (made.op->form == OpTerm::reshaping) {
+    made.parameters.emplace_back("shape", given_tensor(*made.value)->shape, true);
+    return;
+  }
   for (const Attribute& attribute : node.attributes)
     made.parameters.emplace_back(attribute.name, item_of(attribute), true);
   if (made.op->name == kPointwise) return;
@@ -173,7 +181,11 @@ WrittenNode Computer::write(const TermTensor& tensor, int64_t opset) {
       node.inputs.push_back(kept ? std::make_shared<TermTensor>(TermTensor{.value = kept}) : nullptr);
     }
   }
+  if (tensor.op->form == OpTerm::reshaping) node.attributes.push_back({"allowzero", int64_t{1}});
+  const bool is_indexed = tensor.op->form == OpTerm::indexed;
+  if (is_indexed) node.inputs.insert(node.inputs.begin() + 1, stored(written_indices(tensor, *this)));
   for (const Parameter& parameter : tensor.parameters) {
+    if (is_indexed && parameter.name != "axis") continue;
     if (!parameter.is_read) {
       node.attributes.push_back(*tensor.node->find_attribute(parameter.name));
     } else if (parameter.is_stated || !parameter.is_default) {
@@ -187,7 +199,7 @@ Tensor Computer::run(const TermTensor& tensor) {
   const std::vector<int64_t> dims = numbers(tensor.shape);
   if (number(product(Shape(dims.begin(), dims.end()))) > kMostElements)
     throw CannotRun{"a constant of it is too large"};
-  if (tensor.op->form == OpTerm::of_constants) {
+  if (tensor.op->form == OpTerm::reshaping) {
     Tensor result = unrounded(tensor.operands[0]);
     const int64_t count = result.size();
     result.dims = numbers(tensor.shape);

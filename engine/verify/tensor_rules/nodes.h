@@ -5,6 +5,7 @@
 
 #include <unordered_map>
 
+#include "engine/analysis/facts/progressions.h"
 #include "engine/ops/terms/op_term.h"
 
 namespace shapewright::terms {
@@ -19,7 +20,7 @@ TensorRef given_tensor(Value& value);
 size_t count_operands(const Node& node, const OpTerm& op, int64_t opset);
 Value* operand_of(const Node& node, const OpTerm& op, int64_t opset, size_t index, size_t turn);
 /// Fills in the node and the parameters of `made`, which has its op and its value.
-void read_node(TermTensor& made, int64_t opset);
+void read_node(TermTensor& made, int64_t opset, const Proves& proves);
 
 /// Whether a tensor of `type` that holds `found` has the number `wanted`, or the float that is nearest to it.
 bool are_same_number(double found, double wanted, Expr type, bool is_over_reals);

@@ -1,6 +1,6 @@
-#include "engine/formats/tosa/slice_rules.h"
-
 #include <catch2/catch.hpp>
+
+#include "engine/api/verbs/lowering_proofs.h"
 
 namespace shapewright::convert {
 namespace {
@@ -41,7 +41,7 @@ TEST_CASE("rows must fill the axis") {
         step.condition = gt(picking.step, picking.start);
         return step;
       },
-      "the extent that it states");
+      "is defined");
 }
 
 TEST_CASE("the column is the start, not 0") {
@@ -74,12 +74,22 @@ TEST_CASE("a mirror image needs the reversal") {
       "the same elements");
 }
 
-TEST_CASE("a rule that never applies is not proved") {
+TEST_CASE("a slice of another length than the rule states") {
   refutation(
-      [](const Picking& picking) -> SliceStep {
-        return {eq(picking.count, 0), {}, picking};
+      [](const Picking& picking) {
+        SliceStep step = cut_to_span(picking);
+        step.rest.extent = picking.extent;
+        return step;
       },
-      "can hold");
+      "the extent that it states");
+}
+
+TEST_CASE("a rule that never applies is not proved") {
+  const auto obligations = prove_slice_rule([](const Picking& picking) -> SliceStep {
+    return {eq(picking.count, 0), {}, picking};
+  });
+  CHECK(obligations.back().statement == "its condition can hold");
+  CHECK_FALSE(obligations.back().proof);
 }
 
 }  // namespace

@@ -81,6 +81,21 @@ std::optional<ReshapeForm> with_same_target(Scope& scope, const Shape& from, con
   return ReshapeForm{std::move(recipe), same};
 }
 
+/// `present` is an op that the graph has for this type already.
+std::optional<ReshapeForm> constant_form(Scope& scope, const Value& tensor, const Shape& to,
+                                         std::string_view present, int64_t opset) {
+  const Shape& from = *tensor.type.shape;
+  const auto has = [&](const char* op) {
+    return present == op || support_of(op, opset, tensor.type) == Support::runtime;
+  };
+  std::optional<ReshapeForm> form;
+  if (present == "Reshape") form = as_reshape(scope, from, to, opset);
+  if (!form && has("Unsqueeze")) form = with_unit_axes(scope, "Unsqueeze", from, to, opset);
+  if (!form && has("Squeeze")) form = with_unit_axes(scope, "Squeeze", to, from, opset);
+  if (!form && present != "Reshape" && has("Reshape")) form = as_reshape(scope, from, to, opset);
+  return !form && has("Flatten") ? as_flatten(scope, from, to) : form;
+}
+
 }  // namespace
 
 std::optional<std::pair<Shape, Expr>> constant_target(Scope& scope, const Shape& from, const Shape& to) {
@@ -103,18 +118,15 @@ std::optional<std::pair<Shape, Expr>> constant_target(Scope& scope, const Shape&
 
 std::optional<ReshapeForm> reshape_form(Scope& scope, const Value& tensor, const Node& last,
                                         int64_t opset) try {
-  const Shape& from = *tensor.type.shape;
-  const Shape& to = *last.outputs[0]->type.shape;
-  const auto has = [&](const char* op) {
-    return last.is(op) || support_of(op, opset, tensor.type) == Support::runtime;
-  };
-  std::optional<ReshapeForm> form;
-  if (last.is("Reshape")) form = as_reshape(scope, from, to, opset);
-  if (!form && has("Unsqueeze")) form = with_unit_axes(scope, "Unsqueeze", from, to, opset);
-  if (!form && has("Squeeze")) form = with_unit_axes(scope, "Squeeze", to, from, opset);
-  if (!form && !last.is("Reshape") && has("Reshape")) form = as_reshape(scope, from, to, opset);
-  if (!form && has("Flatten")) form = as_flatten(scope, from, to);
-  return form ? form : with_same_target(scope, from, last);
+  const auto form = constant_form(scope, tensor, *last.outputs[0]->type.shape, last.op, opset);
+  return form ? form : with_same_target(scope, *tensor.type.shape, last);
+} catch (const ExprOverflow&) {
+  return std::nullopt;
+}
+
+std::optional<ReshapeForm> reshape_form(Scope& scope, const Value& tensor, const Shape& to,
+                                        int64_t opset) try {
+  return constant_form(scope, tensor, to, "", opset);
 } catch (const ExprOverflow&) {
   return std::nullopt;
 }

@@ -17,6 +17,9 @@ struct ReshapeForm {
 /// are constant, or else it has the computed target of `last`. Nothing if there is no such node.
 std::optional<ReshapeForm> reshape_form(Scope& scope, const Value& tensor, const Node& last, int64_t opset);
 
+/// The same for a result of the shape `to`, and only with constant operands.
+std::optional<ReshapeForm> reshape_form(Scope& scope, const Value& tensor, const Shape& to, int64_t opset);
+
 /// A constant target for `to`, and the condition under which its -1 means what it should.
 std::optional<std::pair<Shape, Expr>> constant_target(Scope& scope, const Shape& from, const Shape& to);
 
