@@ -335,7 +335,9 @@ std::vector<const OpTerm*> terms_named(std::string_view name) {
   for (const auto family : {pointwise_terms, movement_terms, index_terms, linear_terms, spatial_terms,
                             network_terms, reduction_terms}) {
     for (const OpTerm& term : family()) {
-      if (term.name == name || (name == "Reduction" && family == reduction_terms)) found.push_back(&term);
+      if ((name.starts_with(term.name[0]) && term.name == name) ||
+          (family == reduction_terms && name == "Reduction"))
+        found.push_back(&term);
     }
   }
   return found;
@@ -347,7 +349,7 @@ bool stands_for(const OpTerm& op, const Node& node) {
   // Element by element, they pick a window as the ops for tuples do.
   if (op.form == OpTerm::indexed && node.op.ends_with("Elements"))
     return op.name.ends_with("ND") && op.name[0] == node.op[0] && has_trait(node, Trait::indexed);
-  return node.is(op.name);
+  return node.op.starts_with(op.name[0]) && node.is(op.name);
 }
 
 Expr fits(const Shape& shape, const Shape& whole) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/facts/index_window.h"
 #include "engine/ops/op.h"
 #include "engine/rewrite/tensor_rules/cost.h"
 #include "engine/rewrite/tensor_rules/moves.h"
@@ -58,12 +59,12 @@ void Driver::note_misses() {
   }
 }
 
-const std::vector<const Rule*>& Driver::rules_for(const Node& node) {
+const std::vector<Driver::Candidate>& Driver::rules_for(const Node& node) {
   const auto [entry, is_new] = by_root_.try_emplace(op_of(node));
   const auto is_root = [&](const OpTerm* root) { return stands_for(*root, node); };
   for (const Rule& rule : is_new ? rules_ : std::span<const Rule>()) {
     if (rule.over_tensors && std::ranges::any_of(rule.over_tensors->roots, is_root))
-      entry->second.push_back(&rule);
+      entry->second.push_back({&rule, needed_makers(*rule.over_tensors)});
   }
   return entry->second;
 }
@@ -75,14 +76,25 @@ bool Driver::is_decisive(const Value& value) {
 
 bool Driver::try_rules(Node& node) {
   if (!node.region || node.inputs.empty() || node.is_opaque) return false;
-  const std::vector<const Rule*>& rules = rules_for(node);
+  const std::vector<Candidate>& rules = rules_for(node);
   // A node of constants alone is for the folding pass.
   const auto is_computed = [](const Value* input) { return input && !input->constant; };
   if (rules.empty() || !is_used(node) || editor_.is_kept(node) ||
       std::ranges::none_of(node.inputs, is_computed))
     return false;
+  // Most gathers pick by data, and only a record has use for hearing that from each rule.
+  const auto proves = [&](Expr claim) {
+    return editor_.analysis().scope(*node.region)->proves_quickly(claim);
+  };
+  if (op_of(node)->has(Trait::indexed) && !editor_.journal().is_recording() &&
+      !(has_grid(node) && index_window(node, proves)))
+    return false;
   const size_t misses = misses_.size();
-  for (const Rule* rule : rules) {
+  const Makers makers = makers_of_operands(node);
+  for (const Candidate& candidate : rules) {
+    if (std::ranges::any_of(candidate.needed, [&](Makers needed) { return (needed & makers) == 0; }))
+      continue;
+    const Rule* rule = candidate.rule;
     const auto accept = [&](const Overlay& overlay) { return apply(*rule, overlay); };
     if (!find_overlay(*rule->over_tensors, node, opset_, std::ref(accept))) continue;
     misses_.resize(misses);

@@ -25,7 +25,12 @@ class Driver {
     Mismatch why;
   };
 
-  const std::vector<const Rule*>& rules_for(const Node& node);
+  struct Candidate {
+    const Rule* rule;
+    std::vector<Makers> needed;
+  };
+
+  const std::vector<Candidate>& rules_for(const Node& node);
   bool is_decisive(const Value& value);
   bool try_rules(Node& node);
   bool apply(const Rule& rule, const Overlay& overlay);
@@ -36,7 +41,7 @@ class Driver {
   std::span<const Rule> rules_;
   bool is_exact_;
   int64_t opset_;
-  std::unordered_map<const Op*, std::vector<const Rule*>> by_root_;
+  std::unordered_map<const Op*, std::vector<Candidate>> by_root_;
   std::optional<DecisiveValues> decisive_;  // found when a rule first asks
   std::vector<Node*> pending_;              // the last is tried first
   std::vector<Miss> misses_;

@@ -40,35 +40,58 @@ bool holds_only(const Value& value, double number, bool is_over_reals) {
          std::memcmp(data->bytes.data(), data->bytes.data() + width, data->bytes.size() - width) == 0;
 }
 
-/// A `Gather` by a vector or a scalar is for the rules of version 1, and most pick from a shape.
-bool has_grid(const Node& node) {
-  const Value* indices = node.input(1);
-  return indices && indices->type.shape && (indices->type.shape->size() > 1 || !node.is("Gather"));
+constexpr Makers kAnyMaker = ~Makers{0};
+constexpr Makers kNumber = 1;
+constexpr Makers kReshape = 2;
+
+Makers bit_of(std::string_view op) {
+  return Makers{4} << (op.empty() ? 0 : (static_cast<size_t>(op.front() * 7 + op.back()) + op.size()) % 62);
 }
 
-/// A test that costs next to nothing, and that most nodes fail: the ops and numbers are there in some order.
+Makers possible_makers(const TensorRule& rule, const Formula& pattern) {
+  if (pattern.kind == Formula::decimal) return kNumber;
+  if (pattern.kind == Formula::either)
+    return possible_makers(rule, pattern.operands[0]) | possible_makers(rule, pattern.operands[1]);
+  if (pattern.kind == Formula::name && rule.names[pattern.slot].kind == Name::label)
+    return possible_makers(rule, rule.names[pattern.slot].formula);
+  Makers makers = pattern.kind == Formula::op ? 0 : kAnyMaker;
+  for (const OpTerm* op : pattern.ops) {
+    makers |= op->name == kPointwise || op->form == OpTerm::indexed ? kAnyMaker
+              : op->form == OpTerm::reshaping                       ? kReshape
+                                                                    : bit_of(op->name);
+  }
+  return makers;
+}
+
+/// A cheap test that most nodes fail: the ops and numbers are there in some order.
 bool may_fit(const TensorRule& rule, const Formula& pattern, const Value* value, int depth = 0) {
   constexpr int kDeepest = 4;
-  const auto has = [&](const Formula& part) { return may_fit(rule, part, value, depth); };
-  if (pattern.kind == Formula::either) return std::ranges::any_of(pattern.operands, has);
+  if (pattern.kind == Formula::either)
+    return may_fit(rule, pattern.operands[0], value, depth) ||
+           may_fit(rule, pattern.operands[1], value, depth);
   if (pattern.kind == Formula::decimal) return value && holds_only(*value, pattern.number, rule.is_rounding);
-  if (pattern.kind == Formula::name) return has(rule.names[pattern.slot].formula);
+  if (pattern.kind == Formula::name) return may_fit(rule, rule.names[pattern.slot].formula, value, depth);
   if (pattern.kind != Formula::op || depth == kDeepest) return true;
   const Node* node = value ? value->producer : nullptr;
   const auto is_matrix = [](const Value* input) {
     return input && input->type.shape && input->type.shape->size() == 2;
   };
   const auto is_it = [&](const OpTerm* op) {
-    if (op->name == kPointwise) return true;
     return stands_for(*op, *node) &&
            (op->form != OpTerm::of_matrices || std::ranges::all_of(node->inputs, is_matrix)) &&
            (op->form != OpTerm::indexed || has_grid(*node));
   };
-  if (!node || std::ranges::none_of(pattern.ops, is_it)) return false;
-  return std::ranges::all_of(pattern.operands, [&](const Formula& operand) {
-    return std::ranges::any_of(node->inputs,
-                               [&](const Value* input) { return may_fit(rule, operand, input, depth + 1); });
-  });
+  const auto is_there = [&](const Formula& operand) {
+    const bool is_any = operand.kind == Formula::keyword ||
+                        (operand.kind == Formula::name && rule.names[operand.slot].kind != Name::label);
+    return is_any || std::ranges::any_of(node->inputs, [&](const Value* input) {
+             return may_fit(rule, operand, input, depth + 1);
+           });
+  };
+  // The last node was picked by its op, so there the operands are likelier to fail.
+  if (!node || (depth > 0 && std::ranges::none_of(pattern.ops, is_it))) return false;
+  return std::ranges::all_of(pattern.operands, is_there) &&
+         (depth > 0 || std::ranges::any_of(pattern.ops, is_it));
 }
 
 class Matcher {
@@ -148,6 +171,31 @@ class Matcher {
 };
 
 }  // namespace
+
+Makers makers_of_operands(const Node& node) {
+  Makers makers = 0;
+  for (const Value* input : node.inputs) {
+    if (input && elements_of(*input)) makers |= kNumber;
+    if (input && input->producer)
+      makers |= bit_of(input->producer->op) | (has_trait(*input->producer, Trait::reshape) ? kReshape : 0);
+  }
+  return makers;
+}
+
+std::vector<Makers> needed_makers(const TensorRule& rule) {
+  const Formula* root = &rule.pattern;
+  if (root->kind == Formula::name) root = &rule.names[root->slot].formula;
+  std::vector<Makers> needed;
+  for (size_t index = 0; root->kind == Formula::op && index < root->arity(); ++index)
+    needed.push_back(possible_makers(rule, root->operands[index]));
+  std::erase(needed, kAnyMaker);
+  return needed;
+}
+
+bool has_grid(const Node& node) {
+  const Value* indices = node.input(1);
+  return indices && indices->type.shape && (indices->type.shape->size() > 1 || !node.is("Gather"));
+}
 
 bool find_overlay(const TensorRule& rule, Node& root, int64_t opset,
                   const std::function<bool(const Overlay&)>& accept) {

@@ -14,4 +14,14 @@ struct Overlay {
 bool find_overlay(const TensorRule& rule, Node& root, int64_t opset,
                   const std::function<bool(const Overlay&)>& accept);
 
+/// A set of ops, in which several share a bit. A rule can match only at a node whose operands have a maker in
+/// each of the sets that the rule needs, and that spares most nodes the search.
+using Makers = uint64_t;
+Makers makers_of_operands(const Node& node);
+std::vector<Makers> needed_makers(const TensorRule& rule);
+
+/// False for a `Gather` by a vector or a scalar. That is for the rules of version 1, and most pick from a
+/// shape.
+bool has_grid(const Node& node);
+
 }  // namespace shapewright::terms

@@ -141,8 +141,7 @@ class Patch {
     const auto [entry, is_new] = known_.try_emplace(&node, stops);
     if (!is_new || known_.size() > kLargestPatch) return entry->second;
     const auto all = operands(node);
-    if (all.empty() || (keeps_bits_ && !ignores_places(node)) || !is_free(node) || !is_used(node) ||
-        !editor_.can_write(moved_.op, node.outputs[0]->type))
+    if (all.empty() || (keeps_bits_ && !ignores_places(node)) || !is_free(node) || !is_used(node))
       return stops;
     const auto is_reached = [&](const Value* operand) {
       return operand &&
@@ -153,6 +152,9 @@ class Patch {
     };
     const bool has_reached = node.is("PRelu") ? is_reached(all[0]) : std::ranges::any_of(all, is_reached);
     if (!has_reached || !std::ranges::all_of(all, is_fit) || (node.is("Pad") && !as_term(node, opset())))
+      return stops;
+    const Type& result = node.outputs[0]->type;
+    if (result.element != moved_.outputs[0]->type.element && !editor_.can_write(moved_.op, result))
       return stops;
     return known_[&node] = has_trait(node, Trait::reduction) ? effect_of_reduction(node) : passes;
   }

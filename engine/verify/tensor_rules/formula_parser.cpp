@@ -65,6 +65,7 @@ class Parser {
   Formula make(Formula::Kind kind, size_t position, std::string_view text, Operands... operands) {
     if (++parts_ > kMostParts) fail("the formula is too large");
     Formula result{kind, position, std::string(text)};
+    result.operands.reserve(sizeof...(operands));
     (result.operands.push_back(std::move(operands)), ...);
     return result;
   }
@@ -88,12 +89,14 @@ class Parser {
 
   Formula conditional() {
     Formula value = binary(0);
-    if (!accept("if")) return value;
-    const size_t start = value.position;
-    Formula condition = binary(0);
-    expect("else");
-    return make(Formula::operation, start, "if", std::move(value), std::move(condition),
-                nested(&Parser::conditional));
+    if (accept("if")) {
+      const size_t start = value.position;
+      Formula condition = binary(0);
+      expect("else");
+      value = make(Formula::operation, start, "if", std::move(value), std::move(condition),
+                   nested(&Parser::conditional));
+    }
+    return value;
   }
 
   /// Takes the operators that bind at least as tightly as `level`.
@@ -115,8 +118,9 @@ class Parser {
                                                                                   {"%", 6}}};
     Formula left = unary();
     for (bool has_compared = false; peek() != ',' && peek() != ')';) {
-      const auto* found = std::ranges::find_if(
-          kOperators, [&](const auto& entry) { return entry.second >= level && accept(entry.first); });
+      const auto* found = std::ranges::find_if(kOperators, [&, next = peek()](const auto& entry) {
+        return entry.first[0] == next && entry.second >= level && accept(entry.first);
+      });
       if (found == kOperators.end()) break;
       if (found->second == 3 && std::exchange(has_compared, true)) fail("join two comparisons with 'and'");
       const size_t start = left.position;
@@ -170,6 +174,7 @@ class Parser {
   }
 
   Formula items(Formula result, char end) {
+    result.operands.reserve(4);
     while (peek() != end) {
       const size_t start = at_;
       const std::string_view key = result.kind == Formula::op ? word_before("=") : "";
