@@ -7,8 +7,8 @@ from tests.rewrite.arithmetic_test import ops
 ROWS = "s = Shape(x); count = Gather(s, 0); all = Range(0, count, 1)"
 MASK = (
     "s = Shape({sized}); b = Gather(s, 0); k = Gather(s, 1); rows = Range(0, b, 1); columns = Range(0, k, 1)"
-    "; whole = Shape(mask); width = Gather(whole, 1); tall = Unsqueeze(rows, [1, 2]); firsts = Mul(tall, width)"
-    "; places = Add(firsts, columns); flat = Reshape(mask, [-1]); y = Gather(flat, places)"
+    "; whole = Shape(mask); width = Gather(whole, 1); tall = Unsqueeze(rows, [1, 2])"
+    "; firsts = Mul(tall, width); places = Add(firsts, columns); flat = Reshape(mask, [-1]); y = Gather(flat, places)"
 )
 
 
@@ -49,5 +49,6 @@ def test_a_mask_read_by_the_sizes_of_another_input_is_gathered(optimize):
 
 
 def test_indices_that_wrap_in_a_narrow_type_are_not_followed(optimize):
-    body = f"{ROWS}; small = Cast(all, to=3); wide = Cast(small, to=7); places = Unsqueeze(wide, [1]); y = GatherND(x, places)"
+    body = f"{ROWS}; small = Cast(all, to=3); wide = Cast(small, to=7)"
+    body += "; places = Unsqueeze(wide, [1]); y = GatherND(x, places)"
     assert "GatherND" in ops(optimize("x: float32[n, 3]", body)[0])

@@ -6,7 +6,8 @@ from tests.rewrite.arithmetic_test import ops
 def layer(source, result):
     """A channels-last convolution, as importers write it."""
     return (
-        f"{result}_in = Transpose({source}, perm=[0, 2, 1]); {result}_out = MaxPool({result}_in, kernel_shape=[1])"
+        f"{result}_in = Transpose({source}, perm=[0, 2, 1])"
+        f"; {result}_out = MaxPool({result}_in, kernel_shape=[1])"
         f"; {result} = Transpose({result}_out, perm=[0, 2, 1])"
     )
 
@@ -35,7 +36,8 @@ def test_with_exact_a_transpose_stays_before_a_sum(optimize):
 
 
 def test_reshapes_cancel_across_a_bias_and_a_skip(optimize):
-    body = "r = Reshape(x, [0, 2, 3, 2]); a = Add(r, [1.0, 2.0]); b = Relu(a); c = Mul(b, r); y = Reshape(c, [0, 6, 2])"
+    body = "r = Reshape(x, [0, 2, 3, 2]); a = Add(r, [1.0, 2.0]); b = Relu(a); c = Mul(b, r)"
+    body += "; y = Reshape(c, [0, 6, 2])"
     assert ops(optimize("x: float32[n, 6, 2]", body)[0]) == ["Add", "Relu", "Mul"]
 
 

@@ -13,7 +13,7 @@ EXAMPLES = "\nfires (x: float32[n]) y = Relu(x)\nstays (x: float32[n]) y = Relu(
 OTHER_SIGN = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
 OTHER_OP = {"Max": "Min", "Min": "Max", "Not": "Abs", "Relu": "Neg", "Abs": "Neg", "Floor": "Sqrt"}
 
-# A Transpose or a Reshape that has nothing to meet stays where it is, and so does a scatter by stored indices.
+# A Transpose or a Reshape that has nothing to meet stays, and so does a scatter by stored indices.
 NEED_MORE_TO_PAY = {
     "transpose-past-pointwise",
     "transpose-past-pad",

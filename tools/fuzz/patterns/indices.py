@@ -1,10 +1,9 @@
-"""Gathers and scatters whose indices are computed from `Range`, as exporters write slice assignment and masks."""
+"""Gathers and scatters by indices computed from `Range`, as exporters write slice assignment and masks."""
 
 import random
 
 import numpy as np
 import onnx
-from onnx import helper
 
 from .arithmetic import Dims, Graph
 
@@ -113,7 +112,7 @@ def mask_by_flat_index(source: random.Random) -> onnx.ModelProto:
     indices = g.add("Add", on_axis(g, columns, second, rank), starts)
     flat = g.add("Flatten", mask, axis=2) if g.maybe() else g.add("Reshape", mask, integers(g, [-1]))
     if g.maybe(0.1):
-        indices = g.add("Cast", indices, to=helper.TensorProto.INT32)
+        indices = g.add("Cast", indices, to=onnx.TensorProto.INT32)
     return g.model(g.add("Gather", flat, indices))
 
 
