@@ -8,7 +8,8 @@ ROWS = "s = Shape(x); count = Gather(s, 0); all = Range(0, count, 1)"
 MASK = (
     "s = Shape({sized}); b = Gather(s, 0); k = Gather(s, 1); rows = Range(0, b, 1); columns = Range(0, k, 1)"
     "; whole = Shape(mask); width = Gather(whole, 1); tall = Unsqueeze(rows, [1, 2])"
-    "; firsts = Mul(tall, width); places = Add(firsts, columns); flat = Reshape(mask, [-1]); y = Gather(flat, places)"
+    "; firsts = Mul(tall, width); places = Add(firsts, columns)"
+    "; flat = Reshape(mask, [-1]); y = Gather(flat, places)"
 )
 
 
