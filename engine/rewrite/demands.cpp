@@ -249,8 +249,8 @@ void Demands::collect(const Analysis& analysis, const Region& region, std::vecto
   for (const Fact& fact : is_own ? scope->own_facts() : std::vector<Fact>{}) {
     const FactOwner& owner = analysis.owner(fact);
     if (Node* node = owner.kind == FactOwner::success ? given_node(owner.node) : nullptr)
-      found.push_back(
-          {fact.condition, nest_of(region), node, fact.owner, owner.text, 0, false, owner.stated});
+      found.push_back({fact.condition, nest_of(region), node, fact.owner, owner.text, 0, false, owner.stated,
+                       node->outputs.empty() ? nullptr : node->outputs[0]});
   }
   if (analysis.model().region_ids() == 1) return;
   for (const Node* node : region.nodes) {
@@ -377,8 +377,8 @@ bool Demands::are_met_by(Analysis& result) {
   for (Demand& demand : demands_) {
     const Scope* scope = result.scope(surviving(demand.regions));
     if (!scope) continue;  // it fails whenever it is reached
+    const bool was_folded = demand.result && demand.result->initializer;
     if (demand.condition == 0) {
-      const bool was_folded = demand.result && demand.result->initializer;
       if (!was_folded && !stands(*demand.node, result) && demand.level == 0)
         is_met = !keep_more(demand) && is_met;
       continue;
@@ -396,9 +396,11 @@ bool Demands::are_met_by(Analysis& result) {
       is_met = !keep_more(demand) && is_met;
       continue;
     }
-    // What is demanded of the numbers that were folded is among the later demands.
-    if (condition ? !is_among(*scope, *condition) : !is_of_folded_data(demand.condition, result))
-      open.push_back(&demand);
+    // What is demanded of the numbers that were folded is among the later demands, if the node was still
+    // there.
+    const bool is_superseded = !condition && is_of_folded_data(demand.condition, result) &&
+                               (stands(*demand.node, result) || was_folded);
+    if (condition ? !is_among(*scope, *condition) : !is_superseded) open.push_back(&demand);
   }
   for (Demand* demand : unproved_outright(result, open)) is_met = !keep_more(*demand) && is_met;
   if (is_met || attempts_ < kMostAttempts) return is_met;

@@ -109,6 +109,11 @@ def test_an_if_is_open_where_onnx_runtime_takes_both_ranks(optimized, reader):
     assert result.dims is None
 
 
+def test_an_if_stays_where_a_concat_passes_over_an_empty_operand_of_the_other_rank(optimized):
+    result = optimized("float[b, 2, n] x", f"{SQUEEZED} y = Concat<axis = 0>(square, f)", sizes=[1, 2])
+    assert result.ops["If"] == 1
+
+
 @pytest.mark.parametrize("body", [f"{SQUEEZED} y = Neg(f)", "c = ReduceSum(x, first) y = Squeeze(c)"])
 def test_a_condition_that_leaves_a_rank_open_is_offered(optimized, shapewright, body):
     result = optimized("float[b, 2, n] x", body)

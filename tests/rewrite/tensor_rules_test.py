@@ -32,6 +32,7 @@ SURVIVORS = {
     "transpose-past-pointwise": {"when 1": NARROWER, "Reshape(c)": NARROWER, "rank(x) + rank(c)": NARROWER},
     "transpose-past-pad": {"back - rank(x)": "a negative place counts from the end, and so is the same"},
     "transpose-past-reduction": {"when 1 and": "it is right over the reals, but no proof reorders a sum"},
+    "transpose-past-slice": {"when 1": "it is right for more axes, where it seldom pays"},
     "scatter-to-concat": {"when 1": NARROWER},
     "scatter-to-two-concats": {"when 1": NARROWER},
     "gather-window-to-slice": {"Unsqueeze(window)": NARROWER},

@@ -1,10 +1,12 @@
 // Follows one branch of an If through the nodes after it, to see whether one of them refuses what it gives.
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "engine/analysis/regions/control_flow.h"
 #include "engine/analysis/scalar.h"
 #include "engine/ops/custom_op.h"
+#include "engine/ops/symbolic/integer_lists.h"
 
 namespace shapewright {
 namespace {
@@ -126,8 +128,22 @@ class ControlFlow::Lookahead {
     return found;
   }
 
+  /// ONNX Runtime's `Concat` passes over an empty operand, whatever its rank.
+  bool may_skip_other_rank(const Node& concat) const {
+    std::set<size_t> ranks;
+    std::set<size_t> ranks_with_elements;
+    for (const Value* input : concat.inputs) {
+      if (!input || !input->type.shape) continue;
+      ranks.insert(input->type.shape->size());
+      if (frame_.scope->proves(!is_empty(*input->type.shape)))
+        ranks_with_elements.insert(input->type.shape->size());
+    }
+    return ranks.size() > 1 && ranks_with_elements.size() <= 1;
+  }
+
   bool is_refused_by_both(Node& node) {
     if (!node.domain.empty()) return false;
+    if (node.is("Concat") && may_skip_other_rank(node)) return false;
     if (std::ranges::count(kShareAllRefusals, node.op) > 0) return true;
     if (std::ranges::count(kShareRefusalsOfRank, node.op) == 0) return false;
     for (size_t index = 0; index < node.inputs.size(); ++index) {

@@ -60,17 +60,19 @@ class StepProof {
     TermTensor made{.op = terms::terms_named(op)[0],
                     .operands = {std::move(operand)},
                     .parameters = std::move(parameters)};
-    const terms::Setting setting{.opset = terms::kTermOpset, .is_pattern = false};
+    const auto proves = [&](Expr claim) { return prover_.proves(claim); };
+    const terms::Setting setting{.opset = terms::kTermOpset, .is_pattern = false, .proves = proves};
     terms::TermContext(made, setting, conditions_).define();
     return std::make_shared<TermTensor>(std::move(made));
   }
 
-  /// TOSA's slice, pad and reshape mean what ONNX's do, but that it has no empty tensors.
+  /// TOSA's slice, pad and reshape mean what ONNX's do, but that it neither clamps nor has empty tensors.
   TensorRef moved(const TensorRef& source, const SliceStep& step) {
     const Expr offset = expr(step.move.offset);
     const Expr size = expr(step.move.size);
     const auto slice = [&](TensorRef operand, int64_t axis, Expr count) {
-      conditions_.required.push_back(ge(count, 1));
+      conditions_.required.push_back(ge(count, 1) && ge(offset, 0) &&
+                                     le(offset + count, operand->shape[axis]));
       return apply("Slice", std::move(operand),
                    {{"axes", Index{axis}}, {"starts", Index{offset}}, {"ends", Index{offset + count}}});
     };

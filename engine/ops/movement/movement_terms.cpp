@@ -1,6 +1,7 @@
 // The terms of ops that move elements.
 #include <algorithm>
 
+#include "engine/ops/movement/slice.h"
 #include "engine/ops/symbolic/integer_lists.h"
 #include "engine/ops/terms/op_term.h"
 
@@ -176,17 +177,22 @@ void pad(TermContext& op) {
   });
 }
 
-/// With steps of 1, and bounds that need no clamping.
+/// With steps of 1.
 void slice(TermContext& op) {
   const TensorRef input = op.input(0, 0, 1, kMostAxes);
   const std::vector<size_t> axes =
       op.some_axes("axes", op.length("axes", {1, 2, 3, 4, 5}), input->shape.size());
-  const Index starts = op.integers("starts", axes.size(), std::nullopt, 0);
-  const Index ends = op.integers("ends", axes.size(), std::nullopt, 0);
+  Index starts = op.integers("starts", axes.size(), std::nullopt, kInt64Min);
+  const Index ends = op.integers("ends", axes.size(), std::nullopt, kInt64Min);
+  op.only_default("steps", Index(axes.size(), 1));
   Shape shape = input->shape;
   for (size_t at = 0; at < axes.size(); ++at) {
-    op.limit(le(starts[at], ends[at]) && le(ends[at], shape[axes[at]]));
-    shape[axes[at]] = ends[at] - starts[at];
+    Expr& extent = shape[axes[at]];
+    const bool is_within = op.proves(le(0, starts[at]) && le(starts[at], ends[at]) && le(ends[at], extent));
+    const Window window = is_within ? Window{starts[at], ends[at] - starts[at], 1}
+                                    : clamp_bounds(extent, {starts[at], ends[at], 1});
+    starts[at] = window.start;
+    extent = window.count;
   }
   op.set_result(input->type, shape, [=](Index index) {
     for (size_t at = 0; at < axes.size(); ++at) index[axes[at]] += starts[at];
@@ -225,7 +231,7 @@ std::span<const OpTerm> movement_terms() {
       {"Expand", expand, any_type, plain, 8, {{{"shape", 1}}}},
       {"Tile", tile, any_type, plain, 6, {{{"repeats", 1}}}},
       {"Reshape", reshape, any_type, reshaping, 5, {{{"shape", 1}}}},
-      {"Slice", slice, any_type, only_written, 10, {{{"starts", 1}, {"ends", 2}, {"axes", 3}}}},
+      {"Slice", slice, any_type, plain, 10, {{{"starts", 1}, {"ends", 2}, {"axes", 3}, {"steps", 4}}}},
       {"Concat", concat, any_type, plain, 4},
       {"Unsqueeze", unsqueeze, any_type, plain, 1, {{{"axes", 1, 13}}}},
       {"Squeeze", squeeze, any_type, plain, 1, {{{"axes", 1, 13}}}},

@@ -262,15 +262,16 @@ std::vector<size_t> TermContext::axes(const char* name, size_t rank) {
 
 std::vector<size_t> TermContext::some_axes(const char* name, size_t count, size_t rank) {
   if (count > rank) throw CannotRun{fmt::format("'{}' has the wrong length", name)};
-  const Parameter& found = parameter(name, Index(), [&] {
+  Parameter& found = parameter(name, Index(), [&] {
     std::vector<size_t> some;
     for (size_t next = 0; some.size() < count; next = some.back() + 1)
       some.push_back(next + setting_.unknowns->choose(rank - next - (count - some.size()) + 1));
     return index_of(some);
   });
   std::vector<size_t> axes = axes_in(value_as<Index>(found), rank);
-  if (axes.size() != count || !std::ranges::is_sorted(axes) || index_of(axes) != value_as<Index>(found))
+  if (axes.size() != count || !std::ranges::is_sorted(axes))
     throw CannotRun{fmt::format("'{}' does not list axes in their order", name)};
+  found.value = index_of(axes);
   return axes;
 }
 

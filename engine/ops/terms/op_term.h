@@ -130,7 +130,6 @@ struct OpTerm {
     of_matrices,    // all its operands are of rank 2
     reshaping,      // it stands for each op with `Trait::reshape`, and `shape` is that of the result
     indexed,        // parameters stand for its indices, which are not among its operands
-    only_written,   // only in a replacement
   };
   /// A parameter that is an operand from some opset on. Such operands come after all others.
   struct Place {
@@ -144,7 +143,7 @@ struct OpTerm {
   Meaning meaning;
   Form form = plain;
   int64_t since = 1;  // the first opset at which the term holds
-  std::array<Place, 3> places = {};
+  std::array<Place, 4> places = {};
 };
 
 /// The name that stands for any op with `Trait::pointwise`.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/rewrite/passes/sizes/slice_forms.h"
 #include "engine/rewrite/tensor_rules/moves.h"
+#include "engine/rewrite/tensor_rules/writer.h"
 #include "engine/verify/tensor_rules/nodes.h"
 
 namespace shapewright::terms {
@@ -11,6 +13,9 @@ namespace {
 /// New constants may outweigh the old by `kSmallGrowth`, or by a bias for their weights.
 constexpr int64_t kWeightsPerBias = 8;
 constexpr size_t kMostBehindIndices = 64;
+constexpr int64_t kMostFoldedIndices = 4096;
+/// It takes about so many nodes to compute a bound of a slice.
+constexpr size_t kNodesOfBound = 3;
 /// A scatter is slow, and many back ends lack it, so it is worth a `Concat` and two slices.
 constexpr size_t kWorthOfScatter = 3;
 
@@ -26,7 +31,8 @@ size_t nodes_behind_indices(const Editor& editor, const Node& reader) {
         std::ranges::count(found, node) == 0 && std::ranges::all_of(value->uses, is_found))
       found.push_back(node);
   };
-  if (!constants_of(*reader.inputs[1]->type.shape)) consider(reader.inputs[1]);
+  const auto count = product(*reader.inputs[1]->type.shape).constant();
+  if (!count || *count > kMostFoldedIndices) consider(reader.inputs[1]);
   for (size_t next = 1; next < std::min(found.size(), kMostBehindIndices); ++next)
     std::ranges::for_each(found[next]->inputs, consider);
   return found.size() - 1;
@@ -38,9 +44,25 @@ bool is_idle_slice(const TermTensor& tensor) {
          (tensor.shape == tensor.operands[0]->shape || std::ranges::count(tensor.shape, Expr(0)) > 0);
 }
 
+/// How many bounds of a new slice have to be computed at run time.
+size_t computed_bounds(Scope& scope, const TermTensor& slice) {
+  const Index starts = written_bounds(scope, slice, "starts");
+  const Index ends = written_bounds(scope, slice, "ends");
+  size_t count = 0;
+  for (size_t at = 0; at < starts.size(); ++at) {
+    const auto axis = static_cast<size_t>(known(std::get<Index>(slice.parameter("axes"))[at]));
+    const Bounds bounds{starts[at], ends[at], 1};
+    if (!shapewright::is_constant(bounds) &&
+        !has_constant_form(scope, slice.operands[0]->shape[axis], bounds))
+      count += (starts[at].is_constant() ? 0 : 1) + (ends[at].is_constant() ? 0 : 1);
+  }
+  return count;
+}
+
 class Balance {
  public:
-  Balance(const Editor& editor, const Instance& instance, const Overlay& overlay) : editor_(editor) {
+  Balance(const Editor& editor, const Instance& instance, const Overlay& overlay)
+      : editor_(editor), scope_(*editor.analysis().scope(*overlay.nodes.back()->region)) {
     add(instance.replacement);
     std::for_each(overlay.nodes.rbegin(), overlay.nodes.rend(), [&](const Node* node) {
       if (freed.empty() || is_freed(*node->outputs[0])) freed.push_back(node);
@@ -78,13 +100,17 @@ class Balance {
           Computer(false).number(product(tensor->shape) * bit_width(Computer::element(tensor->type))) / 8;
       return;
     }
-    new_nodes += is_idle_slice(*tensor) ? 0 : 1;
+    if (!is_idle_slice(*tensor)) {
+      const bool is_new_slice = tensor->op && tensor->op->name == "Slice" && !tensor->node;
+      new_nodes += 1 + (is_new_slice ? kNodesOfBound * computed_bounds(scope_, *tensor) : 0);
+    }
     lacks_constant =
         lacks_constant || !tensor->op || (tensor->op->form == OpTerm::reshaping && tensor != seen_[0]);
     for (const TensorRef& operand : tensor->operands) add(operand);
   }
 
   const Editor& editor_;
+  Scope& scope_;
   std::vector<TensorRef> seen_;
   std::vector<const Value*> reused_;
 };

@@ -32,7 +32,7 @@ bool is_reshape(const Node& node) {
 /// A node of one operand with its parameters, if its op's term covers it.
 std::optional<TermTensor> as_term(const Node& node, int64_t opset) try {
   const std::vector<const OpTerm*> ops = terms_named(node.op);
-  if (ops.empty()) return std::nullopt;
+  if (ops.empty() || opset < ops[0]->since) return std::nullopt;
   TermTensor made{.op = ops[0], .operands = {given_tensor(*node.inputs[0])}, .value = node.outputs[0]};
   read_node(made, opset, {});
   const Setting setting{.opset = opset};
@@ -99,6 +99,20 @@ class Patch {
     return is_alike && !is_dequantized(*node->inputs[0]);
   }
 
+  /// Whether a new Transpose of it would merge with one that it has, or with the reshape that makes it.
+  bool turns_for_free(const Value& value) const {
+    if (std::ranges::any_of(value.uses, [&](Use use) { return undoes(*use.node); }))
+      return !value.producer ||
+             !has_trait(*value.producer, Trait::pointwise | Trait::moves_elements | Trait::reduction);
+    const Shape& shape = *value.type.shape;
+    Order long_axes;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] != 1) long_axes.push_back(order_[axis]);
+    }
+    return value.producer && is_reshape(*value.producer) && is_free(*value.producer) &&
+           value.uses.size() == 1 && std::ranges::is_sorted(long_axes);
+  }
+
   bool is_bystander(const Value& value) const {
     const auto& shape = value.type.shape;
     if (!shape || is_dequantized(value)) return false;
@@ -109,19 +123,27 @@ class Patch {
       };
       return shape->size() == 1 && ends_so(before()) && ends_so(after()) && !is_source(value);
     }
-    return shape->size() <= order_.size() && value.constant &&
+    if (!value.constant) return shape->size() == order_.size() && !is_source(value) && turns_for_free(value);
+    return shape->size() <= order_.size() &&
            (value.uses.size() == 1 || std::ssize(value.constant->bytes) <= kSmallGrowth);
   }
 
   std::span<Value* const> operands(const Node& node) const {
     const std::span all(node.inputs);
     if (turns_ && node.is("Concat")) return all.first(all.size() > kMostJoined ? 0 : all.size());
-    if (turns_ && (node.is("Pad") || has_trait(node, Trait::reduction))) return all.first(1);
+    if (turns_ && (node.is("Pad") || node.is("Slice") || has_trait(node, Trait::reduction)))
+      return all.first(1);
     const size_t count = turns_ && node.is("PRelu") ? all.size() : pointwise_operands(node, opset());
-    return all.first(count > 2 ? 0 : count);
+    return all.first(count > (turns_ ? 3 : 2) ? 0 : count);
   }
 
   int64_t opset() const { return editor_.model().opset(""); }
+
+  bool is_covered(const Node& node) const {
+    if (!node.is("Pad") && !node.is("Slice")) return true;
+    const auto term = node.outputs[0]->contents ? std::nullopt : as_term(node, opset());
+    return term && (node.is("Pad") || std::get<Index>(term->parameter("axes")).size() == 1);
+  }
 
   Effect effect_of_reduction(const Node& node) const {
     const ElementType type = node.inputs[0]->type.element;
@@ -148,11 +170,11 @@ class Patch {
              (is_source(*operand) || (operand->producer && effect_of(*operand->producer) == passes));
     };
     const auto is_fit = [&](const Value* operand) {
-      return operand && ((is_bystander(*operand) && !node.is("Concat")) || is_reached(operand));
+      return operand &&
+             ((all.size() == 2 && !node.is("Concat") && is_bystander(*operand)) || is_reached(operand));
     };
     const bool has_reached = node.is("PRelu") ? is_reached(all[0]) : std::ranges::any_of(all, is_reached);
-    if (!has_reached || !std::ranges::all_of(all, is_fit) || (node.is("Pad") && !as_term(node, opset())))
-      return stops;
+    if (!has_reached || !std::ranges::all_of(all, is_fit) || !is_covered(node)) return stops;
     const Type& result = node.outputs[0]->type;
     if (result.element != moved_.outputs[0]->type.element && !editor_.can_write(moved_.op, result))
       return stops;

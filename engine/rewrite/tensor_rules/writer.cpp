@@ -106,17 +106,17 @@ class Writer {
   Operation slice_of(const TermTensor& tensor) {
     if (editor_.model().opset("") < tensor.op->since) throw CannotRun{kCannotBeWritten};
     const std::vector<int64_t> axes = computer_.numbers(std::get<Index>(tensor.parameter("axes")));
-    Index starts = std::get<Index>(tensor.parameter("starts"));
-    Index ends = std::get<Index>(tensor.parameter("ends"));
-    for (size_t at = 0; at < axes.size(); ++at) {
-      const Expr extent = tensor.operands[0]->shape[static_cast<size_t>(axes[at])];
-      for (Expr* bound : {&starts[at], &ends[at]}) {
-        if (bound->is_constant()) continue;
-        const Expr from_end = scope_.simplify(*bound - extent);
-        *bound = from_end == 0 ? kInt64Max : from_end.is_constant() ? from_end : scope_.simplify(*bound);
-      }
-    }
-    return {"Slice", {value_of(tensor.operands[0]), list_of(starts), list_of(ends), &editor_.integers(axes)}};
+    const auto operand = [&](const char* name, size_t place) {
+      const Index& bounds = std::get<Index>(tensor.parameter(name));
+      Value* old = tensor.node ? tensor.node->inputs[place] : nullptr;
+      if (old && old->type.element == ElementType::int64 && old->contents &&
+          integers_of(*old->contents) == bounds)
+        return old;
+      return list_of(written_bounds(scope_, tensor, name));
+    };
+    return {
+        "Slice",
+        {value_of(tensor.operands[0]), operand("starts", 1), operand("ends", 2), &editor_.integers(axes)}};
   }
 
   Value* list_of(const Index& list) {
@@ -163,6 +163,18 @@ class Writer {
 };
 
 }  // namespace
+
+Index written_bounds(Scope& scope, const TermTensor& slice, const char* name) {
+  Index bounds = std::get<Index>(slice.parameter(name));
+  for (size_t at = 0; at < bounds.size(); ++at) {
+    Expr& bound = bounds[at] = scope.simplify(bounds[at]);
+    if (bound.is_constant() || !scope.proves_quickly(ge(bound, 0))) continue;
+    const auto axis = static_cast<size_t>(known(std::get<Index>(slice.parameter("axes"))[at]));
+    const Expr from_end = scope.simplify(bound - slice.operands[0]->shape[axis]);
+    if (from_end.is_constant()) bound = from_end.offset() < 0 ? from_end : kInt64Max;
+  }
+  return bounds;
+}
 
 std::vector<Node*> write_replacement(Editor& editor, Node& root, const Instance& instance) {
   return Writer(editor, root, instance).run();

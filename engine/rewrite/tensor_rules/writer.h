@@ -10,4 +10,8 @@ namespace shapewright::terms {
 /// that. If it throws, as CannotRun or Undetermined, it has changed nothing.
 std::vector<Node*> write_replacement(Editor& editor, Node& root, const Instance& instance);
 
+/// The `starts` or the `ends` of a new `Slice`, counted from the end of the axis where that makes them
+/// constant.
+Index written_bounds(Scope& scope, const TermTensor& slice, const char* name);
+
 }  // namespace shapewright::terms

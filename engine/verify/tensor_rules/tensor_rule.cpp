@@ -79,7 +79,6 @@ void read_pattern(TensorRule& rule, Formula& pattern) {
   } else if (pattern.kind != Formula::op || pattern.ops.empty()) {
     fail(pattern, "a pattern is made of ops, names and numbers");
   } else {
-    if (pattern.ops[0]->form == OpTerm::only_written) fail(pattern, "a pattern cannot hold this op");
     for (Formula& operand : pattern.operands) read_pattern(rule, operand);
   }
 }

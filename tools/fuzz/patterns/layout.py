@@ -23,13 +23,20 @@ def transposes_around_movement(source: random.Random) -> onnx.ModelProto:
     tensors = [g.add("Transpose", g.input(dims), perm=order) for _ in range(source.randint(1, 3))]
     for _ in range(source.randint(1, 3)):
         x = tensors[-1]
-        op = source.choice(["Concat", "Pad", "Relu", "ReduceMean", "ReduceMax", "ReduceSum"])
+        op = source.choice(["Concat", "Pad", "Relu", "Slice", "Sum", "ReduceMean", "ReduceMax", "ReduceSum"])
         axes = sorted(source.sample(range(rank), source.randint(1, rank - 1)))
         if op == "Concat":
             others = [source.choice([x, *tensors]) for _ in range(source.choice([1, 1, 2, 3, 6]))]
             tensors = [g.add(op, x, *others, axis=source.randint(-rank, rank - 1))]
         elif op == "Pad":
             tensors = [padded(g, x, rank)]
+        elif op == "Slice":
+            axis = source.randint(-rank, rank - 1)
+            bounds = [(source.randint(-3, 2), source.randint(-2, 4), axis) for _ in range(2)]
+            parts = [g.add(op, x, *(g.constant([bound], "int64") for bound in one)) for one in bounds]
+            tensors = [g.add("Concat", *parts, axis=axis)]
+        elif op == "Sum":
+            tensors.append(g.add(op, x, source.choice(tensors), source.choice(tensors)))
         elif op == "Relu":
             tensors.append(g.add(op, x))
         elif g.maybe(0.3):
@@ -64,4 +71,17 @@ def reshapes_around_pointwise(source: random.Random) -> onnx.ModelProto:
     return g.model(g.add("Reshape", tensors[-1], back))
 
 
-PATTERNS = [transposes_around_movement, reshapes_around_pointwise]
+def transposes_beside_other_tensors(source: random.Random) -> onnx.ModelProto:
+    """A skip connection from the input, and a scale for each channel."""
+    g = Graph(source, (11, 13, 18))
+    x = g.input(["n", "h", 3])
+    inner = g.add("Softmax", g.add("Transpose", x, perm=[0, 2, 1]), axis=2)
+    y = g.add("Transpose", inner, perm=[0, 2, 1])
+    scale = g.listed("Unsqueeze", g.input(["n", 3]), [g.mostly(1, 0)])
+    y = g.either_way(source.choice(["Add", "Sub", "Mul"]), y, source.choice([x, scale]))
+    for _ in range(source.randint(0, 3)):
+        y = g.either_way("Mul", y, g.weight(g.mostly([], [3])))
+    return g.model(g.add("Transpose", y, perm=[0, 2, 1]))
+
+
+PATTERNS = [transposes_around_movement, transposes_beside_other_tensors, reshapes_around_pointwise]

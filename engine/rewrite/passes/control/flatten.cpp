@@ -73,6 +73,7 @@ class Flattener {
     analysis_.infer_demands();
     analysis_.recall_stored_facts();
     editor.infer_again();
+    editor.keep(editor.dead_code());  // whether an unused node is a check is for the rewrite to say
     fusions.part_new_pairs();
     rewrite_(steps, state);
     return state;
