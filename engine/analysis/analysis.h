@@ -126,6 +126,9 @@ class Analysis {
   /// Whether `e` has a symbol that a node made, which another inference would make anew.
   bool has_fresh_symbol(Expr e) const { return symbols_.mentions_since(e, after_inputs_); }
 
+  /// For each unwieldy size, the symbol that stands for it.
+  const std::unordered_map<Expr, Expr, ExprHash>& abbreviations() const { return abbreviations_; }
+
   /// Records that `twin`, which a like node computes from the same inputs, takes the place of `value`.
   void note_twin(const Value& value, const Value& twin) { twins_[&value] = &twin; }
   const Value& twin_of(const Value& value) const {

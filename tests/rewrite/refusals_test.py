@@ -34,7 +34,7 @@ GRAPHS = {
         u = Concat(n, [-1], axis=0); rows = Reshape(z, u)
         return y, rows""",
     "an unused check beside a loop that is unrolled": """r = Reshape(x, [0, 1, -1]); t = Transpose(r)
-        wide = Pad(t, [0, 0], _, [-2], mode="wrap"); none = float32[0, 0]{}
+        p = Concat([0], [0], axis=0); wide = Pad(t, p, _, [-2], mode="wrap"); none = float32[0, 0]{}
         last, y = Loop(3, true, none, [5],
           body=graph (i: int64[], go: bool[], old: float32[?, 0], was: int64[1]) {
           big = Greater(none, 2.0); at = NonZero(big); new = Cast(at, to=1); less = Sub(was, [1])
@@ -42,6 +42,7 @@ GRAPHS = {
     "a check on a slice whose step is folded late": """wide = Cast([9223372036854775807], to=6)
         part = Slice(x, int32[1]{-1}, int32[1]{0}, int32[1]{0}, wide); best, places = TopK(part, [2])
         y = Shape(best)""",
+    "an axis that is a size": "n = Shape(z); wide = Unsqueeze([0], n); y = Cast(wide, to=1)",
     "a size that a loop computes": """k = Loop(3, true, [5],
         body=graph (i: int64[], go: bool[], was: int64[1]) {
           less = Sub(was, [1]); again = Identity(go); return again, less })

@@ -61,6 +61,20 @@ void optimize_command(const Input& input, OptimizeOptions options, bool json) {
   exit_without_cleanup();
 }
 
+bool verify_command(const Input& first, const std::string& second, VerifyOptions options, bool json) {
+  prepare_for_blas();
+  const Verification found = with_model(first, [&](const Graph& graph, const Progress& progress) {
+    options.progress = progress;
+    const LoadOptions loading{.freeze_initializers = first.options.freeze_initializers,
+                              .signature = first.options.signature,
+                              .lazy = true,
+                              .map_weights = true};
+    return verify(graph, Graph::load(second, loading), options);
+  });
+  print(report_stream(options.output), found, json);
+  return static_cast<bool>(found);
+}
+
 void infer_command(const Input& input, const std::string& output, bool json) {
   const Optimized result = with_model(input, [](const Graph& graph, const Progress&) {
     return Optimized{graph, describe(graph)};

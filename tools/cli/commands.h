@@ -4,6 +4,7 @@
 #include "shapewright/dump.h"
 #include "shapewright/lower.h"
 #include "shapewright/run.h"
+#include "shapewright/verify.h"
 
 namespace sw::cli {
 
@@ -14,6 +15,8 @@ struct Input {
 };
 
 void optimize_command(const Input& input, OptimizeOptions options, bool json);
+/// The options of `first` are the user's word on the inputs of both. Returns whether they are proved equal.
+bool verify_command(const Input& first, const std::string& second, VerifyOptions options, bool json);
 void infer_command(const Input& input, const std::string& output, bool json);
 void explain_command(const Input& input, const std::string& tensor, bool json);
 void dump_command(const Input& input, DumpOptions options);

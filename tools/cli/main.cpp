@@ -23,6 +23,9 @@ struct Flags {
   DumpOptions dump;
   LowerOptions lower;
   RunFilesOptions run;
+  std::string second;
+  VerifyOptions verify;
+  int status = 0;
 };
 
 CLI::App* add_graph_command(CLI::App& app, const char* name, const char* summary, const char* example,
@@ -104,6 +107,23 @@ void add_optimize(CLI::App& app, Flags& flags) {
   command->callback([&flags, rtol, atol] {
     flags.optimize.check = flags.optimize.check || !rtol->empty() || !atol->empty();
     optimize_command(flags.input, flags.optimize, flags.json);
+  });
+}
+
+void add_verify(CLI::App& app, Flags& flags) {
+  CLI::App* command = add_graph_command(
+      app, "verify", "Prove that a second model gives what the first does, or show where it does not",
+      "model.onnx simplified.onnx -o counterexample.npz", flags.input);
+  command->add_option("second", flags.second, "The model to hold against it")->required()->type_name("FILE");
+  command->add_option("-o,--output", flags.verify.output, "The .npz file for inputs on which they differ")
+      ->type_name("FILE");
+  command->add_flag("--by-position", flags.verify.by_position,
+                    "Pair inputs and outputs in order, and not by name");
+  command->add_option("--rtol", flags.verify.rtol, "The relative tolerance of a run; 1e-4 by default");
+  command->add_option("--atol", flags.verify.atol, "The absolute tolerance of a run; 1e-4 by default");
+  command->add_flag("--json", flags.json, "Report as JSON");
+  command->callback([&flags] {
+    flags.status = verify_command(flags.input, flags.second, flags.verify, flags.json) ? 0 : 1;
   });
 }
 
@@ -219,7 +239,8 @@ int run_command_line(int argc, char** argv) {
   app.set_version_flag("--version", std::string("shapewright ") + version());
   app.require_subcommand(1);
   Flags flags;
-  for (const auto add : {add_optimize, add_infer, add_explain, add_dump, add_rules, add_run, add_lower})
+  for (const auto add :
+       {add_optimize, add_verify, add_infer, add_explain, add_dump, add_rules, add_run, add_lower})
     add(app, flags);
   // The library takes an empty path for none, but here it is a variable that the shell did not know.
   const auto is_path = [](const CLI::Option* option) {
@@ -235,7 +256,7 @@ int run_command_line(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
   print_to(stdout, "");  // flushes
-  return 0;
+  return flags.status;
 }
 
 }  // namespace

@@ -48,7 +48,18 @@ Expr copies_into_empty(const Node& reshape) {
 
 }  // namespace
 
+bool has_computed_axes(const Node& node) {
+  const bool has_axes_second =
+      node.is("Squeeze") || node.is("Unsqueeze") || has_trait(node, Trait::reduction);
+  const Value* axes = has_axes_second                      ? node.input(1)
+                      : node.is("Slice") || node.is("Pad") ? node.input(3)
+                                                           : nullptr;
+  const auto listed = axes && axes->contents ? integers_of(*axes->contents) : std::nullopt;
+  return listed && !constants_of(*listed);
+}
+
 bool may_demand_more(const Node& node) {
+  if (has_computed_axes(node)) return true;
   if (node.domain == kOwnDomain || !definition_of(node) || std::ranges::all_of(node.inputs, has_fixed_shape))
     return false;
   if (node.inputs.size() == 1 && has_trait(node, Trait::pointwise)) return false;

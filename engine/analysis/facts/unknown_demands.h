@@ -6,7 +6,11 @@
 
 namespace shapewright {
 
-/// For an inferred node of a known op. False where all sizes are fixed, since it then fails always or never.
+/// Whether its list of axes changes from run to run. No definition states when those are in range.
+bool has_computed_axes(const Node& node);
+
+/// For an inferred node of a known op. Otherwise false where all sizes are fixed, since it then fails always
+/// or never.
 bool may_demand_more(const Node& node);
 
 /// Whether it is one of the two nodes that the contract takes on trust where an operand is empty: a Concat,

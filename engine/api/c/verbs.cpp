@@ -4,6 +4,7 @@
 #include "shapewright/explain.h"
 #include "shapewright/lower.h"
 #include "shapewright/rules.h"
+#include "shapewright/verify.h"
 
 using namespace sw;
 using namespace sw::c;
@@ -135,6 +136,23 @@ sw_status* sw_explain(const sw_graph* graph, const char* tensor, int json, char*
   return give_text(text, [&] {
     const auto explanations = explain(required(graph, "graph").graph, c::text(tensor, "tensor"));
     return json != 0 ? to_json(explanations) : to_text(explanations);
+  });
+}
+
+sw_status* sw_verify(const sw_graph* first, const sw_graph* second, const sw_verify_options* options,
+                     int* verdict, int json, char** text) {
+  return give_text(text, [&] {
+    const sw_verify_options given = read_sized(options, "options");
+    int& result = required(verdict, "verdict") = SW_VERDICT_UNKNOWN;
+    VerifyOptions chosen{.by_position = given.by_position != 0,
+                         .output = text_or_empty(given.output),
+                         .progress = progress_of(given.progress, given.user)};
+    if (given.rtol) chosen.rtol = *given.rtol;
+    if (given.atol) chosen.atol = *given.atol;
+    const Verification found =
+        verify(required(first, "first").graph, required(second, "second").graph, chosen);
+    result = found.verdict;
+    return json != 0 ? to_json(found) : to_text(found);
   });
 }
 

@@ -1,12 +1,11 @@
 // Runs a graph and what was made of it, and compares the results and the refusals.
 #include <fmt/core.h>
 
-#include <cmath>
 #include <set>
 
-#include "engine/api/runtime.h"
 #include "engine/api/verbs/array_files.h"
 #include "engine/api/verbs/pipeline.h"
+#include "engine/api/verbs/runs.h"
 #include "engine/verify/models/random_inputs.h"
 #include "engine/verify/models/trial_sizes.h"
 
@@ -14,74 +13,16 @@ namespace shapewright {
 namespace {
 
 using sw::CheckOptions;
-using sw::detail::Runner;
-
-/// How `b` differs from `a`, if it does. Floats have a tolerance, since a view and a copy of the same values
-/// may be summed in different orders.
-std::optional<std::string> difference(const Tensor& a, const Tensor& b, const CheckOptions& options) {
-  if (a.element != b.element || a.dims != b.dims)
-    return fmt::format("{} became {}", to_string(type_of(a)), to_string(type_of(b)));
-  if (!is_float(a.element) || !is_readable(a.element))
-    return a.strings == b.strings && std::ranges::equal(a.bytes, b.bytes)
-               ? std::nullopt
-               : std::optional("its elements differ");
-  for (int64_t index = 0, count = a.size(); index < count; ++index) {
-    const double x = a.real(index);
-    const double y = b.real(index);
-    const bool near = std::isfinite(x) && std::abs(x - y) <= options.atol + options.rtol * std::abs(x);
-    if (x != y && !near && !(std::isnan(x) && std::isnan(y)))
-      return fmt::format("element {} was {:.9g} and is {:.9g}", index, x, y);
-  }
-  return std::nullopt;
-}
-
-std::optional<std::string> difference(const Datum& a, const Datum& b, const CheckOptions& options) {
-  if (a.kind != b.kind || a.inner.size() != b.inner.size()) return "it holds other members";
-  if (a.kind == TypeKind::tensor) return difference(a.tensor, b.tensor, options);
-  for (size_t index = 0; index < a.inner.size(); ++index) {
-    if (auto found = difference(a.inner[index], b.inner[index], options)) return found;
-  }
-  return std::nullopt;
-}
 
 bool has_values(const Datum& datum) {
   return datum.kind == TypeKind::tensor ? datum.tensor.size() > 0
                                         : std::ranges::any_of(datum.inner, has_values);
 }
 
-/// Runs a model as another runtime would: every node of it, and no check but the nodes' own.
-class PlainRunner {
- public:
-  PlainRunner(Model& model, const sw::Progress& progress) {
-    model.requirements.clear();
-    runner_ = sw::detail::runtime().compile(model, {.progress = progress}, Runner::Mode::every_node);
-  }
-
-  struct Outcome {
-    std::span<const NamedDatum> outputs;  // until the next run
-    std::optional<std::string> failure;
-  };
-  Outcome run(std::span<const NamedDatum> inputs) try {
-    return {runner_->run(inputs), std::nullopt};
-  } catch (const Error& error) {
-    return {{}, error.what()};
-  }
-
- private:
-  std::unique_ptr<Runner> runner_;
-};
-
-std::string describe_inputs(std::span<const NamedDatum> inputs) {
-  std::string text;
-  for (const auto& [name, datum] : inputs)
-    text += fmt::format("{}{}: {}", text.empty() ? "" : ", ", printable(name), to_string(type_of(datum)));
-  return text;
-}
-
 class Comparison {
  public:
-  Comparison(Model& before, Model& after, const CheckOptions& options, const sw::Progress& progress)
-      : original_(before), options_(options), before_(before, progress), after_(after, progress) {}
+  Comparison(Model& before, Model& after, const Tolerance& tolerance, const sw::Progress& progress)
+      : original_(before), tolerance_(tolerance), before_(before, progress), after_(after, progress) {}
 
   // Both throw Error where the two graphs differ.
   void add_own(std::span<const NamedDatum> inputs) {
@@ -120,7 +61,7 @@ class Comparison {
       const auto same = std::ranges::find(got.outputs, name, &NamedDatum::name);
       if (same == got.outputs.end())
         throw Error(fmt::format("the result has no output '{}'", printable(name)));
-      if (const auto found = difference(datum, same->datum, options_))
+      if (const auto found = difference(datum, same->datum, tolerance_))
         throw Error(fmt::format("output '{}' changes with {}\n  {}", printable(name), where, *found));
     }
   }
@@ -134,7 +75,7 @@ class Comparison {
   }
 
   const Model& original_;
-  const CheckOptions& options_;
+  Tolerance tolerance_;
   PlainRunner before_;
   PlainRunner after_;
   std::set<std::string> tried_;
@@ -169,8 +110,7 @@ using namespace detail;
 
 Report::Checked detail::compare(State& original, State& result, const CheckOptions& options,
                                 const Progress& progress) try {
-  const bool are_valid = options.rtol >= 0 && options.atol >= 0;  // and so neither is NaN
-  if (!are_valid) throw BadOptions("a tolerance must be 0 or more");
+  const ir::Tolerance tolerance(options.rtol, options.atol);
   original.infer(progress);
   // Nothing that the rewrite believed is taken over.
   std::erase_if(result.model->metadata, [](const auto& entry) { return entry.first == ir::kRequiresKey; });
@@ -178,7 +118,7 @@ Report::Checked detail::compare(State& original, State& result, const CheckOptio
   const auto own = ir::own_inputs(options, *original.model->graph);
   const std::vector<ir::TrialSizes> trials = ir::possible_trials(*original.analysis, !own.empty());
 
-  ir::Comparison comparison(*original.model, *result.model, options, progress);
+  ir::Comparison comparison(*original.model, *result.model, tolerance, progress);
   for (const auto& inputs : own) comparison.add_own(inputs);
   for (const ir::TrialSizes& trial : trials) comparison.add(trial);
   if (comparison.checked().same.empty())

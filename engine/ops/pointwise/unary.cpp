@@ -85,6 +85,10 @@ std::optional<Element> clip_bound(const OpContext& op, size_t index, std::string
 }
 
 void clip(OpContext& op) {
+  for (size_t index = 1; index < op.input_count(); ++index) {
+    if (op.has_input(index) && op.has_shape(index))
+      op.require(eq(product(op.shape(index)), 1), "a bound is no scalar");
+  }
   unary(op, shared_element(op), [&](Math, Elements x) {
     const auto low = clip_bound(op, 1, "min", -1);
     const auto high = clip_bound(op, 2, "max", 1);

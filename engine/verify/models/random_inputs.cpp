@@ -23,9 +23,10 @@ Tensor random_tensor(const Value& input, const Assignment& sizes, Fill fill, std
   auto* values = reinterpret_cast<double*>(allocate_bytes(drawn));
   for (int64_t index = 0, count = drawn.size(); index < count; ++index) {
     const uint64_t bits = random() >> 11;
-    values[index] = fill != Fill::random ? static_cast<double>(fill == Fill::ones)
-                    : is_float(element)  ? static_cast<double>(bits) * 0x1p-52 - 1
-                                         : static_cast<double>(bits & 1);
+    const bool is_wide = fill == Fill::wide && element != ElementType::boolean;
+    values[index] = fill >= Fill::zeros ? static_cast<double>(fill == Fill::ones)
+                    : is_float(element) ? (static_cast<double>(bits) * 0x1p-52 - 1) * (is_wide ? 8 : 1)
+                                        : static_cast<double>(bits & (is_wide ? 7 : 1));
   }
   for (size_t index = 0; input.contents && index < input.contents->size(); ++index) {
     const Element& named = (*input.contents)[index];
@@ -40,8 +41,8 @@ Tensor random_tensor(const Value& input, const Assignment& sizes, Fill fill, std
 
 }  // namespace
 
-std::vector<NamedDatum> inputs_at(const Model& model, const Assignment& sizes, Fill fill) {
-  std::mt19937_64 random;
+std::vector<NamedDatum> inputs_at(const Model& model, const Assignment& sizes, Fill fill, uint64_t draw) {
+  std::mt19937_64 random(std::mt19937_64::default_seed + draw);
   std::vector<NamedDatum> inputs;
   for (const Value* input : model.graph->inputs) {
     if (input->initializer) continue;

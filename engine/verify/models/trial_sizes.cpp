@@ -1,6 +1,7 @@
 #include "engine/verify/models/trial_sizes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "engine/analysis/facts/edge_cases.h"
@@ -14,6 +15,8 @@ constexpr size_t kMostAttempts = 512;
 constexpr size_t kMostMissesOfAFact = 2;
 /// An edge farther out than this is left out: the run could take minutes.
 constexpr int64_t kLargestSize = 2048;
+constexpr std::array<int64_t, 6> kGrowingSizes{3, 4, 5, 8, 17, 40};
+constexpr double kMostPositions = 70'000;
 
 class SizeFinder {
  public:
@@ -36,7 +39,59 @@ class SizeFinder {
     return std::move(trials_);
   }
 
+  std::vector<Assignment> run_for_difference(std::span<const Expr> suspects, size_t most) {
+    Scope& facts = *analysis_.scope(*model_.graph);
+    std::vector<Expr> axes;
+    for (const SymbolOrigin& origin : analysis_.symbols().all()) {
+      if (origin.kind == SymbolKind::input) axes.push_back(origin.symbol);
+    }
+    for (const Expr suspect : suspects) {
+      Expr is_small = 1;
+      for (const Atom* symbol : suspect.symbols()) is_small = is_small && le(Expr(*symbol), kLargestSize);
+      const auto values = facts.example(suspect && is_small);
+      Expr same = 1;
+      for (const Expr axis : values ? axes : std::vector<Expr>()) {
+        if (std::ranges::count(suspect.symbols(), axis.atom()) > 0)
+          same = same && eq(axis, evaluate(axis, *values).value_or(0));
+      }
+      if (values) add_example(facts, same);
+    }
+    add_example(facts, 1);
+    for (const int64_t least : kGrowingSizes) {
+      Expr are_large = 1;
+      for (const Expr axis : axes) are_large = are_large && ge(axis, std::min(least, facts.range(axis).high));
+      if (std::pow(static_cast<double>(least), static_cast<double>(most_free_axes())) <= kMostPositions)
+        add_example(facts, are_large);
+    }
+    if (trials_.empty()) throw Error("found no sizes that meet the requirements; give --shape");
+    add_edges();
+    add_single_moves(Assignment(trials_[0].sizes));
+    std::vector<Assignment> found;
+    for (const TrialSizes& trial : trials_) {
+      const auto is_broken = [&](const Fact& fact) { return evaluate(fact.condition, trial.sizes) == 0; };
+      if (found.size() < most && std::ranges::none_of(facts_, is_broken)) found.push_back(trial.sizes);
+    }
+    std::ranges::stable_sort(found, {}, [&](const Assignment& sizes) {
+      std::pair<bool, int64_t> is_empty_and_total;
+      for (const Expr axis : axes) {
+        is_empty_and_total.first = is_empty_and_total.first || evaluate(axis, sizes) == 0;
+        is_empty_and_total.second += evaluate(axis, sizes).value_or(0);
+      }
+      return is_empty_and_total;
+    });
+    return found;
+  }
+
  private:
+  size_t most_free_axes() const {
+    size_t most = 0;
+    for (const Value* input : model_.graph->inputs) {
+      if (input->type.shape)
+        most = std::max<size_t>(most, std::ranges::count_if(*input->type.shape, &Expr::sum));
+    }
+    return most;
+  }
+
   /// The input types, the flags and the limit on floats: no node has to enforce these.
   bool is_given(const Fact& fact) const {
     const FactOwner::Kind kind = analysis_.owner(fact).kind;
@@ -114,5 +169,9 @@ class SizeFinder {
 }  // namespace
 
 std::vector<TrialSizes> trial_sizes(const Analysis& analysis) { return SizeFinder(analysis).run(); }
+
+std::vector<Assignment> telling_sizes(const Analysis& analysis, std::span<const Expr> suspects, size_t most) {
+  return SizeFinder(analysis).run_for_difference(suspects, most);
+}
 
 }  // namespace shapewright

@@ -1,4 +1,4 @@
-// The sizes at which `optimize --check` runs both graphs.
+// The sizes at which `optimize --check` and `verify` run both graphs.
 #pragma once
 
 #include "engine/analysis/analysis.h"
@@ -16,5 +16,9 @@ struct TrialSizes {
 /// Sizes at the edges inside the facts, just outside each fact, and with each axis moved alone. None of them
 /// goes against the user's word.
 std::vector<TrialSizes> trial_sizes(const Analysis& analysis);
+
+/// At most so many sizes at which the model may run, the smallest first, but those with a 0 last. Those that
+/// meet one of `suspects`, which may have other symbols too, are the last to be left out.
+std::vector<Assignment> telling_sizes(const Analysis& analysis, std::span<const Expr> suspects, size_t most);
 
 }  // namespace shapewright

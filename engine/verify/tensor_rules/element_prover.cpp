@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "engine/verify/tensor_rules/smt_numbers.h"
+#include "engine/verify/terms/plain_index.h"
 #include "solver/prover/z3_script.h"
 
 namespace shapewright::terms {
@@ -244,29 +245,10 @@ bool ElementProver::are_equal(const Index& a, const Index& b) {
   });
 }
 
-/// An equal index without what Z3 would stall at. Broadcasting reads 0 on an axis of length 1, which is
-/// mostly where the index is anyway; and a reshape takes `q * d + r` apart again.
-Expr ElementProver::plainer(Expr index) {
-  return substitute(index, [&](const Atom& atom) -> std::optional<Expr> {
-    if (atom.kind == AtomKind::select) {
-      for (const Expr branch : std::span(atom.operands).subspan(1)) {
-        if (proves(eq(Expr(atom), branch))) return plainer(branch);
-      }
-    }
-    if (atom.kind != AtomKind::floor_div) return std::nullopt;
-    const Expr divisor = atom.operands[1];
-    Expr quotient = 0;
-    for (const Term& term : atom.operands[0].terms())
-      quotient += exact_div(term.coefficient * Expr(*term.atom), divisor).value_or(0);
-    const Expr rest = atom.operands[0] - quotient * divisor;
-    return quotient != 0 && proves(ge(rest, 0) && lt(rest, divisor)) ? std::optional(quotient) : std::nullopt;
-  });
-}
-
 /// Reads through the results of ops, and takes the branches that the premises decide.
 ElementTerm ElementProver::unfolded(ElementTerm term) {
   if (term.kind == ElementTerm::read) {
-    for (Expr& entry : term.index) entry = plainer(entry);
+    for (Expr& entry : term.index) entry = plain_index(entry, [&](Expr claim) { return proves(claim); });
     if (!term.tensor->element) return term;
     ElementTerm inner = unfolded(term.tensor->element(term.index));
     if (inner.type == 0) inner.type = term.type;

@@ -38,7 +38,6 @@ class ElementProver {
   /// Symbols for a position within `extents`, whose bounds are added to the premises.
   Index position(const Index& extents);
   bool are_equal(const Index& a, const Index& b);
-  Expr plainer(Expr index);
   ElementTerm unfolded(ElementTerm term);
   bool are_same_in_each_case(const ElementTerm& a, const ElementTerm& b, Expr type);
   bool are_same_sums(const ElementTerm& a, const ElementTerm& b, Expr type);

@@ -6,6 +6,7 @@
 #include "shapewright/lower.h"
 #include "shapewright/rules.h"
 #include "shapewright/run.h"
+#include "shapewright/verify.h"
 #include "tools/python/binding/keywords.h"
 
 namespace sw::python {
@@ -98,6 +99,20 @@ std::pair<std::vector<std::string>, std::vector<std::string>> check_graphs(const
   return {std::move(checked.same), std::move(checked.refused)};
 }
 
+/// As JSON and as text.
+std::pair<std::string, std::string> verify_graphs(const Graph& first, const Graph& second,
+                                                  const nb::kwargs& given) {
+  Keywords keywords(given);
+  VerifyOptions options;
+  keywords.read("by_position", options.by_position);
+  keywords.read("rtol", options.rtol);
+  keywords.read("atol", options.atol);
+  keywords.read("output", options.output);
+  options.progress = progress_of(keywords.take("progress"));
+  const Verification found = call(keywords, [&] { return verify(first, second, options); });
+  return {to_json(found), to_text(found)};
+}
+
 std::string dump_graph(const Graph& graph, const nb::kwargs& given) {
   Keywords keywords(given);
   DumpOptions options{.optimize = read_rewriting(keywords)};
@@ -168,6 +183,7 @@ void bind_verbs(nb::module_& module) {
       .def("_optimize", optimize_graph)
       .def("_describe", describe, Unlocked())
       .def("_check", check_graphs)
+      .def("_verify", verify_graphs)
       .def("_dump", dump_graph)
       .def("_lower", lower_graph)
       .def("_run_files", run_graph)

@@ -28,9 +28,9 @@ from shapewright._core import (
 )
 from shapewright._executor import Executor
 from shapewright._models import infer, load, optimize
-from shapewright._reports import ModelWarning, Report
+from shapewright._reports import ModelWarning, Report, Verification
 from shapewright._slices import numpy_slice, onnx_slice, sized_slice, strided_slice
-from shapewright._verbs import check, dump, explain, lower, run_files
+from shapewright._verbs import assert_equal, check, dump, explain, lower, run_files, verify
 
 __all__ = [
     "Cancelled",
@@ -48,7 +48,9 @@ __all__ = [
     "ShapeCall",
     "StaticSlice",
     "Value",
+    "Verification",
     "__version__",
+    "assert_equal",
     "check",
     "dump",
     "eq",
@@ -69,4 +71,5 @@ __all__ = [
     "sized_slice",
     "strided_slice",
     "test_rules",
+    "verify",
 ]

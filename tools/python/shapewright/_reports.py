@@ -59,6 +59,22 @@ class Explanations(Printed, list[dict[str, "Any"]]):
         return preformatted(self._text)
 
 
+class Verification(Printed, dict[str, "Any"]):
+    """What `verify --json` prints, as a dict. It is true only if the models are proved equal."""
+
+    def __init__(self, as_json: str, text: str) -> None:
+        import json
+
+        super().__init__(json.loads(as_json))
+        self._json, self._text = as_json, text
+
+    def __bool__(self) -> bool:
+        return bool(self["verdict"] == "equal")
+
+    def _repr_html_(self) -> str:
+        return preformatted(self._text)
+
+
 def report_of(made: _Report) -> Report:
     import json
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapewright._core import Graph, _check, _dump, _explain, _lower, _run_files
+from shapewright._core import Graph, _check, _dump, _explain, _lower, _run_files, _verify
 from shapewright._models import graph_of
-from shapewright._reports import Explanations, explanations_of
+from shapewright._reports import Explanations, Verification, explanations_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from typing import Any, Literal, Unpack
 
     from shapewright._models import Loading, Model, Path
+
+READ_BOTH_MODELS = ("context", "freeze_initializers", "signature")
 
 
 def explain(model: Graph | Model, tensor: str, **loading: Unpack[Loading]) -> Explanations:
@@ -43,6 +45,40 @@ def check(
         progress=loading.get("progress"),
     )
     return {"checked": same, "checked_refusals": refused}
+
+
+def verify(
+    first: Graph | Model,
+    second: Graph | Model,
+    *,
+    by_position: bool = False,
+    rtol: float | None = None,
+    atol: float | None = None,
+    output: Path | None = None,
+    **loading: Unpack[Loading],
+) -> Verification:
+    """Proves that `second` gives what `first` does wherever that runs, or looks for inputs where it does not.
+
+    What the keywords of `load` say of sizes is said of `first`.
+    """
+    shared: Any = {name: value for name, value in loading.items() if name in READ_BOTH_MODELS}
+    found = _verify(
+        graph_of(first, loading),
+        graph_of(second, {} if isinstance(second, Graph) else shared),
+        by_position=by_position,
+        rtol=rtol,
+        atol=atol,
+        output=output,
+        progress=loading.get("progress"),
+    )
+    return Verification(*found)
+
+
+def assert_equal(first: Graph | Model, second: Graph | Model, **keywords: Any) -> None:
+    """For a test: raises AssertionError, with the verdict, unless `verify` proves the two equal."""
+    __tracebackhide__ = True
+    if not (found := verify(first, second, **keywords)):
+        raise AssertionError(str(found))
 
 
 def dump(

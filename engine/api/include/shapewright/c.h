@@ -338,13 +338,29 @@ SW_API sw_status* sw_optimize_consuming(sw_graph* graph, const sw_optimize_optio
 SW_API sw_status* sw_check(const sw_graph* original, const sw_graph* result, const sw_check_options* options,
                            size_t* compared);
 
-/* Reports and views, as in report.h, explain.h, dump.h, lower.h and rules.h. Each gives what the command
- * prints. */
+/* Reports and views, as in report.h, explain.h, verify.h, dump.h, lower.h and rules.h. Each gives what the
+ * command prints. */
 
 /* The whole report of the call that made `graph` if that was an `sw_optimize`, and otherwise that of
  * inference. */
 SW_API sw_status* sw_graph_report(const sw_graph* graph, int json, char** text);
 SW_API sw_status* sw_explain(const sw_graph* graph, const char* tensor, int json, char** text);
+
+typedef struct sw_verify_options {
+  size_t size;
+  int by_position;
+  const double* rtol;
+  const double* atol;
+  const char* output;
+  sw_progress progress;
+  void* user;
+} sw_verify_options;
+
+enum { SW_VERDICT_EQUAL, SW_VERDICT_DIFFERENT, SW_VERDICT_UNKNOWN };
+
+/* It succeeds whatever the verdict is. */
+SW_API sw_status* sw_verify(const sw_graph* first, const sw_graph* second, const sw_verify_options* options,
+                            int* verdict, int json, char** text);
 
 typedef struct sw_dump_options {
   size_t size;

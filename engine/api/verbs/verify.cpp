@@ -1,0 +1,247 @@
+// Proves two graphs equal, or else looks for inputs on which they differ.
+#include "shapewright/verify.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/api/state.h"
+#include "engine/api/verbs/array_files.h"
+#include "engine/api/verbs/runs.h"
+#include "engine/formats/file_uses.h"
+#include "engine/ir/inline.h"
+#include "engine/ir/values.h"
+#include "engine/ops/op.h"
+#include "engine/verify/models/equivalence.h"
+#include "engine/verify/models/random_inputs.h"
+#include "engine/verify/models/trial_sizes.h"
+
+namespace shapewright {
+namespace {
+
+using sw::Verification;
+using sw::detail::State;
+
+/// Large models are run at fewer sizes, so that the weights are read about so many bytes in all.
+constexpr size_t kBytesOfAllRuns = size_t{16} << 30;
+constexpr size_t kFewestRuns = 8;
+
+/// A copy, not yet inferred, that has neither calls nor the facts that an earlier run stored.
+std::shared_ptr<State> bare_copy(const sw::Graph& graph) {
+  const auto state = sw::detail::copy_to_run(graph);
+  std::erase_if(state->model->metadata, [](const auto& entry) { return entry.first == kRequiresKey; });
+  state->declared_metadata = state->model->metadata;
+  in_file(*state, [&] { inline_calls(*state->model, [](const Function&) { return true; }); });
+  return state;
+}
+
+std::shared_ptr<State> with_demands(State& bare, const sw::Progress& progress) {
+  auto state = bare.copy();
+  state->infer(progress);
+  state->analysis->infer_demands();
+  return state;
+}
+
+using Names = std::vector<std::pair<std::string, std::string>>;
+
+Names names_of(std::span<const proof::Pair> pairs) {
+  Names names;
+  for (const auto& [first, second] : pairs) {
+    if (first && second) names.emplace_back(first->name, second->name);
+  }
+  return names;
+}
+
+/// Both graphs, ready to run, with `watched` tensors as their outputs.
+class Runners {
+ public:
+  Runners(State& first, State* second, const Names& inputs, Names watched, const sw::Progress& progress)
+      : inputs_(inputs), watched_(std::move(watched)) {
+    for (State* bare : {&first, second}) {
+      if (!bare) break;
+      const auto& state = states_.emplace_back(bare->copy());
+      Region& graph = *state->model->graph;
+      std::unordered_map<std::string_view, Value*> values;
+      for (const Node* node : graph.nodes) {
+        for (Value* output : node->outputs) {
+          if (output && !is_output(*output)) values.emplace(output->name, output);
+        }
+      }
+      for (const auto& [a, b] : watched_) {
+        if (auto entry = values.extract(bare == &first ? a : b)) add_input(*graph.exit, entry.mapped());
+      }
+      state->infer(progress);
+      runners_.emplace_back(*state->model, progress);
+    }
+  }
+
+  struct Outcome {
+    bool first_runs = false;
+    std::optional<std::string> failure = {};
+    const std::pair<std::string, std::string>* parted = nullptr;
+    std::string how = {};
+  };
+
+  Outcome run(std::vector<NamedDatum> inputs, const Tolerance& tolerance) {
+    const auto wanted = runners_[0].run(inputs);
+    if (wanted.failure || runners_.size() == 1) return {!wanted.failure};
+    for (NamedDatum& input : inputs)
+      input.name = std::ranges::find(inputs_, input.name, &Names::value_type::first)->second;
+    const auto got = runners_[1].run(inputs);
+    if (got.failure) return {true, got.failure};
+    for (const auto& names : watched_) {
+      const auto a = std::ranges::find(wanted.outputs, names.first, &NamedDatum::name);
+      const auto b = std::ranges::find(got.outputs, names.second, &NamedDatum::name);
+      if (a == wanted.outputs.end() || b == got.outputs.end()) continue;
+      if (auto how = difference(a->datum, b->datum, tolerance)) return {true, {}, &names, std::move(*how)};
+    }
+    return {true};
+  }
+
+ private:
+  const Names& inputs_;
+  Names watched_;
+  std::vector<std::shared_ptr<State>> states_;
+  std::vector<PlainRunner> runners_;
+};
+
+class Verifier {
+ public:
+  Verifier(const sw::Graph& first, const sw::Graph& second, const sw::VerifyOptions& options)
+      : options_(options),
+        tolerance_(options.rtol, options.atol),
+        first_(bare_copy(first)),
+        second_(bare_copy(second)) {}
+
+  Verification run() {
+    for (const auto& state : {first_, second_})
+      FileUses(*state->model).writes(options_.output, "--output", FileFormat::npz);
+    const auto first = in_file(*first_, [&] { return with_demands(*first_, options_.progress); });
+    const Interface bare = pair_interfaces(*first_->model, *second_->model, options_.by_position);
+    inputs_ = names_of(bare.inputs);
+    outputs_ = names_of(bare.outputs);
+    Equivalence proof;
+    std::shared_ptr<State> second;
+    try {
+      second = with_demands(*second_, options_.progress);
+    } catch (const Error& error) {
+      if (!second_->options.assumptions.empty() || !second_->options.shapes.empty()) throw;
+      result_.stopped = never_runs_ = error.what();
+    }
+    if (second) {
+      proof = prove_equivalent(*first->analysis, *second->analysis,
+                               pair_interfaces(*first->model, *second->model, options_.by_position));
+      report(proof);
+    }
+    if (result_.verdict == Verification::equal) return result_;
+    try {
+      search(*first->analysis, proof);
+    } catch (const Error& error) {
+      result_.not_sampled = error.what();
+    }
+    if (result_.difference && !options_.output.empty()) write_outputs(options_.output, witness_);
+    return result_;
+  }
+
+ private:
+  void report(const Equivalence& proof) {
+    if (proof.stuck) {
+      result_.stopped = proof.stuck->reason;
+      return;
+    }
+    result_.grade = proof.rounds ? "rounding" : "exact";
+    for (const Expr condition : proof.conditions) result_.equal_if.push_back(to_string(condition));
+    for (const Expr condition : proof.only_second) result_.only_second_runs.push_back(to_string(condition));
+    if (proof.conditions.empty()) result_.verdict = Verification::equal;
+  }
+
+  void search(const Analysis& first, const Equivalence& proof) {
+    size_t bytes = 1;
+    for (const auto& state : {first_, second_}) {
+      for_each_node(*state->model->graph, [](const Node& node) {
+        if (is_random(node)) throw Error(describe(node) + " is random");
+      });
+      for_each_value(*state->model->graph, [&](const Value& value) {
+        bytes += value.initializer ? value.initializer->bytes.size() : 0;
+      });
+    }
+    Runners runners(*first_, never_runs_.empty() ? second_.get() : nullptr, inputs_, outputs_,
+                    options_.progress);
+    const size_t most = std::max(kBytesOfAllRuns / bytes, kFewestRuns);
+    const std::vector<Assignment> all = telling_sizes(first, proof.suspects, most);
+    // Each size gets usual data first, and then wider, until there have been enough runs.
+    for (size_t draw = 0; draw < std::min(std::max(2 * all.size(), kFewestRuns), most) && !all.empty();
+         ++draw) {
+      witness_ = inputs_at(first.model(), all[draw % all.size()],
+                           draw / all.size() % 2 == 0 ? Fill::random : Fill::wide, draw);
+      const Runners::Outcome outcome = runners.run(witness_, tolerance_);
+      if (!outcome.first_runs) continue;
+      const auto failure = never_runs_.empty() ? outcome.failure : never_runs_;
+      if (!failure && !outcome.parted) {
+        ++result_.samples;
+        continue;
+      }
+      result_.verdict = Verification::different;
+      result_.difference = {
+          describe_inputs(witness_),
+          failure ? "the second model fails: " + *failure
+                  : fmt::format("output '{}': {}", printable(outcome.parted->first), outcome.how)};
+      if (outcome.parted) find_parting(proof);
+      return;
+    }
+    if (result_.samples == 0) throw Error("the first model runs on none of the random inputs");
+  }
+
+  /// Among the tensors that the proof stopped at, and those that have one name in both graphs.
+  void find_parting(const Equivalence& proof) {
+    std::unordered_map<std::string_view, std::string_view> partners;
+    for (const Node* node : first_->model->graph->nodes) {
+      for (const Value* output : node->outputs) {
+        if (output) partners.emplace(output->name, output->name);
+      }
+    }
+    const Names stops =
+        names_of(proof.stuck ? std::span(proof.stuck->pairs) : std::span<const proof::Pair>());
+    for (const auto& [a, b] : stops) partners.emplace(b, a);
+    Names watched;
+    for (const Node* node : second_->model->graph->nodes) {
+      for (const Value* output : node->outputs) {
+        if (output && partners.contains(output->name))
+          watched.emplace_back(partners.at(output->name), output->name);
+      }
+    }
+    watched.insert(watched.end(), outputs_.begin(), outputs_.end());
+    Runners runners(*first_, second_.get(), inputs_, std::move(watched), options_.progress);
+    const Runners::Outcome outcome = runners.run(witness_, tolerance_);
+    if (!outcome.parted) return;
+    std::tie(result_.difference->first_tensor, result_.difference->second_tensor) = *outcome.parted;
+    result_.difference->how = outcome.how;
+  }
+
+  const sw::VerifyOptions& options_;
+  Tolerance tolerance_;
+  std::shared_ptr<State> first_;
+  std::shared_ptr<State> second_;
+  Names inputs_;
+  Names outputs_;
+  std::string never_runs_;  // why the second does not, if so
+  std::vector<NamedDatum> witness_;
+  Verification result_;
+};
+
+}  // namespace
+}  // namespace shapewright
+
+namespace sw {
+
+Verification verify(const Graph& first, const Graph& second, const VerifyOptions& options) try {
+  return detail::ir::Verifier(first, second, options).run();
+} catch (...) {
+  detail::rethrow_as_public();
+}
+
+void assert_equal(const Graph& first, const Graph& second, const VerifyOptions& options) {
+  if (const Verification found = verify(first, second, options); !found) throw Error(to_text(found));
+}
+
+}  // namespace sw

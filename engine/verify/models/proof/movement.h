@@ -1,0 +1,23 @@
+// The forms of ops that only move elements, at any rank. One that moves nothing is its operand.
+#pragma once
+
+#include "engine/ops/movement/pad.h"
+#include "engine/verify/models/proof/forms.h"
+
+namespace shapewright::proof {
+
+Form& reshaped(Forms& forms, Form& source, const Shape& shape);
+Form& viewed(Forms& forms, Form& source, const Shape& shape, const std::vector<AxisMap>& axes);
+Form& tiled(Forms& forms, Form& source, const Shape& shape);
+Form& joined(Forms& forms, std::vector<Form*> parts, const Shape& shape, size_t axis);
+/// The same, with `has_new_axis` each part being one place on `axis`. Null unless all have a fitting rank.
+Form* stacked(Forms& forms, std::vector<Form*> parts, const Shape& shape, size_t axis, bool has_new_axis);
+/// In any mode but `wrap`. Only a constant `fill`, of one element, may go with amounts that crop.
+Form& padded(Forms& forms, Form& source, const Shape& shape, const std::vector<PadAmounts>& amounts,
+             PadMode mode, Form* fill);
+/// On `axis`, by indices of the rank of `steps`: `first` plus the steps, counted from the end if negative.
+Form& gathered(Forms& forms, Form& source, const Shape& shape, size_t axis, Expr first, const Index& steps);
+/// `target` with `updates` in the window from `starts`, on its first axes.
+Form& overwritten(Forms& forms, Form& target, Form& updates, const Index& starts);
+
+}  // namespace shapewright::proof

@@ -1,0 +1,85 @@
+// Proves two forms equal, element by element. It writes out whichever tensor is the later, until both sides
+// read the same ones, so the work stays between two places where the models are known to agree.
+#pragma once
+
+#include "engine/verify/models/proof/forms.h"
+#include "solver/expr/pool.h"
+#include "solver/prover/scope.h"
+
+namespace shapewright::proof {
+
+/// Over the reals, two constants count as equal if they differ by at most this part of their size.
+inline constexpr double kConstantTolerance = 1e-5;
+
+/// A claim about sizes that was not proved, under its premises about the position of an element.
+struct Doubt {
+  Expr premises;
+  Expr claim;
+};
+
+class Sameness {
+ public:
+  Sameness(Forms& forms, ExprPool& pool, Scope& facts, bool is_over_reals)
+      : scope(&facts), forms_(forms), pool_(pool), is_over_reals_(is_over_reals) {}
+
+  /// Joins them if so. A `guess` gets less effort, and leaves no doubts.
+  bool are_equal(Form& a, Form& b, bool is_guess = false);
+  /// Whether elements of this type are compared over the reals.
+  bool may_round(Expr type) const;
+
+  Scope* scope;  // the facts of the first model, in the region at hand
+  std::vector<Doubt> doubts;
+
+ private:
+  friend class Difference;
+
+  bool proves(Expr claim);
+  bool proves_or_doubts(Expr claim);
+  bool are_equal(const Index& a, const Index& b);
+  bool are_same(ElementTerm a, ElementTerm b);
+  bool are_same_alike(const ElementTerm& a, const ElementTerm& b);
+  bool are_same_in_each_case(const ElementTerm& choice, const ElementTerm& other);
+  bool are_same_constants(const ElementTerm& a, const ElementTerm& b);
+  bool are_close(const Form& first, const Form& second) const;
+  /// Takes decided branches, drops idle ops, and makes indices plain.
+  ElementTerm resolved(ElementTerm term);
+  ElementTerm written_out(const ElementTerm& read);
+  /// Symbols for a position within `extents`, whose bounds become premises.
+  Index position(const Index& extents);
+  /// Calls `check` with each value of the positions in `indices` that the premises may allow, until it fails.
+  bool for_each_position(const Index& indices, const std::function<bool(const Assignment&)>& check);
+
+  /// Puts the premises and the positions back when it goes.
+  class Within {
+   public:
+    explicit Within(Sameness& owner)
+        : owner_(owner), premises_(owner.premises_.size()), positions_(owner.extents_.size()) {}
+    Within(const Within&) = delete;
+    Within& operator=(const Within&) = delete;
+    ~Within() {
+      owner_.premises_.resize(premises_);
+      owner_.extents_.resize(positions_);
+    }
+
+   private:
+    Sameness& owner_;
+    size_t premises_;
+    size_t positions_;
+  };
+
+  Forms& forms_;
+  ExprPool& pool_;
+  bool is_over_reals_;
+  bool is_guess_ = false;
+  int fuel_ = 0;
+  int depth_ = 0;
+  Index premises_;
+  Index positions_;  // symbols, of which the first are in use
+  Index extents_;    // of those
+};
+
+/// Where an index lies in the data of a tensor. Nothing if that is outside it.
+std::optional<int64_t> offset_in(const Tensor& data, const Index& index, const Assignment& positions);
+bool are_close(double a, double b);
+
+}  // namespace shapewright::proof

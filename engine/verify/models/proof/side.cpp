@@ -1,0 +1,109 @@
+#include "engine/verify/models/proof/side.h"
+
+#include <algorithm>
+
+namespace shapewright::proof {
+namespace {
+
+std::optional<Index> own_integers(const Value& value) {
+  if (value.type.length) return Index{*value.type.length};
+  return value.contents && !is_float(value.type.element) ? integers_of(*value.contents) : std::nullopt;
+}
+
+}  // namespace
+
+Side::Side(Analysis& own, Analysis* first) : analysis(own), first_(first), forms_(own.model().value_ids()) {
+  for (const auto& [size, symbol] : own.abbreviations()) {
+    if (own.symbols().origin(*symbol.atom()).kind == SymbolKind::data)
+      abbreviations_.emplace(symbol.atom(), size);
+  }
+}
+
+Form* Side::form(const Value* value) const { return value ? &current(*forms_.at(value->id)) : nullptr; }
+
+bool Side::is_own(const Atom& symbol, const Value& value) const {
+  const SymbolOrigin& origin = analysis.symbols().origin(symbol);
+  return (origin.value == &value || (origin.node && origin.node == value.producer)) &&
+         !abbreviations_.contains(&symbol);
+}
+
+bool Side::has_own(Expr size, const Value& value) const {
+  return std::ranges::any_of(size.symbols(), [&](const Atom* symbol) { return is_own(*symbol, value); });
+}
+
+bool Side::has_own_sizes(const Value& value) const {
+  return value.type.shape &&
+         std::ranges::any_of(*value.type.shape, [&](Expr size) { return has_own(size, value); });
+}
+
+bool Side::has_own_symbols(const Value& value) const {
+  const auto is_new = [&](const Element& element) { return has_own(element.numerator, value); };
+  return has_own_sizes(value) || has_own(value.type.length.value_or(0), value) ||
+         (value.contents && std::ranges::any_of(*value.contents, is_new));
+}
+
+void Side::identify(const Value& value, Form& form) {
+  set(value, form);
+  const auto bind = [&](std::span<const Expr> own, std::span<const Expr> theirs) {
+    for (size_t at = 0; at < own.size() && own.size() == theirs.size(); ++at) {
+      if (!own[at].is_symbol() || !is_own(*own[at].atom(), value)) continue;
+      // The facts speak of the symbol as it was.
+      if (!is_second() && value.producer) scope->assume(eq(renamed(own[at]), theirs[at]));
+      if (is_second() || own[at] != theirs[at]) symbols_.insert_or_assign(own[at].atom(), theirs[at]);
+    }
+  };
+  if (value.type.shape && form.has_shape) bind(*value.type.shape, form.shape);
+  if (const auto integers = form.integers ? own_integers(value) : std::nullopt)
+    bind(*integers, *form.integers);
+}
+
+std::vector<const Atom*> Side::symbols_in(const Region& region) const {
+  std::vector<const Atom*> found;
+  for (const SymbolOrigin& origin : analysis.symbols().all()) {
+    const Region* home = origin.value ? origin.value->region : nullptr;
+    while (home && home != &region) home = home->parent ? home->parent->region : nullptr;
+    if (home) found.push_back(origin.symbol.atom());
+  }
+  return found;
+}
+
+void Side::renew_symbols(const Region& region) {
+  ExprPool& pool = (first_ ? *first_ : analysis).model().pool;
+  for (const Atom* symbol : symbols_in(region))
+    symbols_.insert_or_assign(symbol, pool.new_symbol(symbol->name, symbol->range));
+}
+
+void Side::forget_symbols(const Region& region) {
+  for (const Atom* symbol : symbols_in(region)) symbols_.erase(symbol);
+}
+
+Expr Side::renamed(Expr size) {
+  if (!is_second() && symbols_.empty() && abbreviations_.empty()) return size;
+  return substitute(size, [&](const Atom& atom) -> std::optional<Expr> {
+    if (atom.kind != AtomKind::symbol) return std::nullopt;
+    if (const auto found = abbreviations_.find(&atom); found != abbreviations_.end())
+      return renamed(found->second);
+    if (const auto found = symbols_.find(&atom); found != symbols_.end()) return found->second;
+    if (!is_second()) return Expr(atom);
+    return symbols_[&atom] = first_->model().pool.new_symbol(atom.name, atom.range);
+  });
+}
+
+Index Side::translated(std::span<const Expr> sizes) {
+  Index all;
+  all.reserve(sizes.size());
+  for (const Expr size : sizes) all.push_back(translated(size));
+  return all;
+}
+
+std::optional<Shape> Side::shape_of(const Value& value) {
+  if (value.type.kind != TypeKind::tensor || !value.type.shape) return std::nullopt;
+  return translated(*value.type.shape);
+}
+
+std::optional<Index> Side::integers_in(const Value& value) {
+  const auto own = own_integers(value);
+  return own ? std::optional(translated(*own)) : std::nullopt;
+}
+
+}  // namespace shapewright::proof

@@ -1,0 +1,52 @@
+// One of the two models: the form of each of its values, and its sizes in the symbols of the first.
+#pragma once
+
+#include "engine/analysis/analysis.h"
+#include "engine/verify/models/proof/forms.h"
+
+namespace shapewright::proof {
+
+class Side {
+ public:
+  /// `first` is null for the first model.
+  Side(Analysis& own, Analysis* first);
+
+  bool is_second() const { return first_ != nullptr; }
+  /// Null for an operand that is left out.
+  Form* form(const Value* value) const;
+  void set(const Value& value, Form& form) { forms_[value.id] = &form; }
+  /// The same where `value` may be the first to have some symbols. They become what `form` has in their
+  /// places.
+  void identify(const Value& value, Form& form);
+  /// Whether the value is the first to have a symbol, in its type or its contents.
+  bool has_own_symbols(const Value& value) const;
+  /// The same of its shape alone.
+  bool has_own_sizes(const Value& value) const;
+
+  /// The symbols that arise in a region get new meanings each time that it runs.
+  void renew_symbols(const Region& region);
+  void forget_symbols(const Region& region);
+
+  /// Each throws ExprOverflow. A symbol of the second model that was never identified becomes a new one.
+  Expr translated(Expr size) { return size.is_constant() ? size : scope->simplify(renamed(size)); }
+  Expr renamed(Expr size);
+  Index translated(std::span<const Expr> sizes);
+  std::optional<Shape> shape_of(const Value& value);
+  /// The contents of a tensor, or the length of a sequence.
+  std::optional<Index> integers_in(const Value& value);
+
+  Analysis& analysis;
+  Scope* scope = nullptr;  // under which sizes are simplified
+
+ private:
+  std::vector<const Atom*> symbols_in(const Region& region) const;
+  bool has_own(Expr size, const Value& value) const;
+  bool is_own(const Atom& symbol, const Value& value) const;
+
+  Analysis* first_;
+  std::vector<Form*> forms_;  // by value id
+  std::unordered_map<const Atom*, Expr> symbols_;
+  std::unordered_map<const Atom*, Expr> abbreviations_;  // which are written out, in the model's own symbols
+};
+
+}  // namespace shapewright::proof

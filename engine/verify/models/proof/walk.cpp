@@ -1,0 +1,445 @@
+#include "engine/verify/models/proof/walk.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "engine/analysis/facts/unknown_demands.h"
+#include "engine/analysis/inference_context.h"
+#include "engine/ops/op.h"
+#include "engine/ops/symbolic/contents.h"
+#include "engine/verify/models/proof/channel_scales.h"
+#include "engine/verify/models/proof/node_terms.h"
+#include "engine/verify/models/proof/sequences.h"
+#include "engine/verify/models/proof/signature.h"
+#include "engine/verify/tensor_rules/nodes.h"
+
+namespace shapewright::proof {
+namespace {
+
+constexpr size_t kMostGuesses = 6;
+constexpr size_t kFarthestGuess = 200;
+constexpr size_t kMostCandidates = 16;
+constexpr size_t kMostOtherCandidates = 3;
+constexpr double kLargestComputed = 1 << 28;
+/// The operands of a recurrent layer that are zeros if they are left out.
+constexpr std::array<size_t, 3> kZerosByDefault{3, 5, 6};
+
+uint32_t anchor_of(std::span<Form* const> operands) {
+  uint32_t anchor = 0;
+  for (Form* operand : operands) anchor = std::max(anchor, operand ? current(*operand).anchor : 0);
+  return anchor;
+}
+
+size_t count_loops(const Model& model) {
+  size_t count = 0;
+  for_each_node(*model.graph, [&](const Node& node) { count += node.is("Loop") ? 1 : 0; });
+  return count;
+}
+
+bool can_compute(const Node& node) { return op_of(node) && op_of(node)->kernel && !is_random(node); }
+
+std::optional<Tensor> exact_floats(const Value& value) {
+  if (!value.contents ||
+      (value.type.element != ElementType::float32 && value.type.element != ElementType::float64))
+    return std::nullopt;
+  std::vector<double> reals;
+  for (const Element& element : *value.contents) {
+    const auto real = real_of(element);
+    if (!real || *real == 0) return std::nullopt;  // a fraction has no sign of zero
+    reals.push_back(*real);
+  }
+  return terms::converted(make_tensor(ElementType::float64, constants_of(*value.type.shape).value(),
+                                      std::as_bytes(std::span(reals))),
+                          value.type.element);
+}
+
+std::vector<Form*> operands_of(const Node& node, const Side& side) {
+  std::vector<Form*> operands;
+  for (const Value* input : node.inputs) operands.push_back(side.form(input));
+  for (const size_t at : kZerosByDefault) {
+    const bool is_recurrent = node.is("LSTM") || node.is("GRU") || node.is("RNN");
+    if (is_recurrent && node.input(at) && operands[at]->number == 0 && !std::signbit(*operands[at]->number))
+      operands[at] = nullptr;
+  }
+  while (!operands.empty() && !operands.back()) operands.pop_back();
+  return operands;
+}
+
+}  // namespace
+
+Walk::Walk(Analysis& first, Analysis& second, Scope& facts, bool is_over_reals)
+    : sameness_(forms_, first.model().pool, facts, is_over_reals),
+      first_(first, nullptr),
+      second_(second, &first),
+      may_unroll_(count_loops(first.model()) != count_loops(second.model())) {
+  use_scope(facts);
+}
+
+void Walk::use_scope(Scope& scope) { sameness_.scope = first_.scope = second_.scope = &scope; }
+
+Form& Walk::new_form(const Value& value, Side& side) {
+  Form& form = forms_.add(value.type.element, side.shape_of(value));
+  form.integers = side.integers_in(value);
+  form.value = const_cast<Value*>(&value);  // NOLINT(cppcoreguidelines-pro-type-const-cast)
+  return form;
+}
+
+void Walk::pair_inputs(const Value& first, const Value& second) {
+  // Of an input that is no longer one, as a loop's condition may be, the contents say all.
+  Form* known = first_.has_own_symbols(first) ? nullptr : known_form(first, first_);
+  Form& form = known ? *known : new_form(first, first_);
+  first_.set(first, form);
+  second_.identify(second, form);
+}
+
+void Walk::fix_input(const Value& input, bool is_of_second) {
+  Side& side = is_of_second ? second_ : first_;
+  side.identify(input, forms_.constant(input.initializer));
+}
+
+Form* Walk::known_form(const Value& value, Side& side) {
+  if (value.constant) {
+    Form& form = forms_.constant(value.constant);
+    if (!form.integers) form.integers = side.integers_in(value);
+    return &form;
+  }
+  if (!value.contents || side.has_own_symbols(value)) return nullptr;
+  if (auto floats = exact_floats(value))
+    return &forms_.constant(std::make_shared<const Tensor>(std::move(*floats)));
+  const auto integers = side.integers_in(value);
+  if (!integers) return nullptr;
+  const size_t old_forms = forms_.mark().forms;
+  Form& form = listed(forms_, value.type.element, *value.type.shape, *integers);
+  for (const Expr entry : side.is_second() && form.id > old_forms ? *integers : Index()) {
+    if (!entry.is_constant() && entry.is_condition() && std::ranges::count(new_conditions_, entry) == 0)
+      new_conditions_.push_back(entry);
+  }
+  return &form;
+}
+
+void Walk::read_region(const Region& region, Side& side) {
+  for (const Value* value : region.initializers) {
+    if (std::ranges::count(region.inputs, value) > 0) continue;
+    side.set(*value, value->constant ? *known_form(*value, side) : new_form(*value, side));
+  }
+  for (const Node* node : region.nodes) read_node(*node, side);
+}
+
+void Walk::read_node(const Node& node, Side& side) {
+  if (has_computed_axes(node)) return read_call(node, side);
+  std::vector<Form*> results;
+  for (const Value* output : node.outputs) results.push_back(output ? known_form(*output, side) : nullptr);
+  const bool is_known =
+      op_of(node) && std::ranges::equal(results, node.outputs, [](const Form* form, const Value* output) {
+        return form || !output;
+      });
+  if (is_known && !side.is_second() && has_trait(node, Trait::pointwise) && results[0] &&
+      results[0]->integers) {
+    // The second model's inference may know less of the same node.
+    const auto is_float_operand = [](const Value* input) { return input && is_float(input->type.element); };
+    if (std::ranges::any_of(node.inputs, is_float_operand)) {
+      for (Form* form : forms_by_term(node, side, forms_, sameness_, nullptr)) {
+        if (form && form->id > results[0]->id) forms_.join(*form, *results[0]);
+      }
+    }
+  } else if (!is_known) {
+    if (fold(node, side)) return;
+    if ((node.is("If") && take_branch(node, side)) || (node.is("Loop") && unroll(node, side))) return;
+    if (node.is("Identity") && node.input(0) && node.outputs[0])
+      return side.identify(*node.outputs[0], *side.form(node.inputs[0]));
+    if (Form* form =
+            node.op.find("Sequence") != std::string::npos ? form_by_members(node, side, forms_) : nullptr)
+      return side.identify(*node.outputs[0], *form);
+    const auto linear = [&](const std::string& signature, std::vector<Form*> operands,
+                            const Shape& shape) -> Form& {
+      return linear_part(node, side, signature, std::move(operands), shape);
+    };
+    const auto is_constant = [&](const Value* input) { return !input || side.form(input)->is_constant(); };
+    const bool is_of_constants = std::ranges::all_of(node.inputs, is_constant);
+    const bool is_product = node.is("MatMul") || node.is("Gemm") || node.op.starts_with("Conv");
+    const size_t old_forms = forms_.mark().forms;
+    results = is_of_constants && is_product ? std::vector<Form*>()
+                                            : forms_by_term(node, side, forms_, sameness_, linear);
+    if (results.empty()) return read_call(node, side);
+    for (size_t at = 0; at < results.size(); ++at) {
+      Form* form = results[at];
+      if (!form || form->id <= old_forms || form->value) continue;
+      form->value = node.outputs[at];
+      note_constants(node, side, results);
+      if (!form->element || form->is_constant()) continue;
+      if (side.is_second()) {
+        guess_twin(*form);
+      } else {
+        terms_[form->anchor].first.push_back(form);
+      }
+    }
+  }
+  for (size_t at = 0; at < results.size(); ++at) {
+    if (!results[at]) continue;
+    Form& form = current(*results[at]);
+    // Its elements may have got symbols. Those of the first model name them from now on.
+    if (!is_known && !form.integers && !side.is_second()) form.integers = side.integers_in(*node.outputs[at]);
+    side.identify(*node.outputs[at], form);
+  }
+}
+
+/// Inference gives symbols to what it does not compute, though all of it be constant.
+bool Walk::fold(const Node& node, Side& side) {
+  const auto has_symbols = [&](const Value* output) { return output && side.has_own_symbols(*output); };
+  const auto is_constant = [&](const Value* input) { return !input || side.form(input)->is_constant(); };
+  if (!std::ranges::all_of(node.inputs, is_constant) || std::ranges::none_of(node.outputs, has_symbols) ||
+      !can_compute(node))
+    return false;
+  std::vector<Form*> operands;
+  for (const Value* input : node.inputs) operands.push_back(side.form(input));
+  for (size_t at = 0; at < node.outputs.size(); ++at) {
+    if (!node.outputs[at]) continue;
+    Form result;
+    compute_by(result, node, at, side.analysis.model().opset(node.domain), operands);
+    if (!data_of(result)) return false;
+    Form& form = forms_.constant(result.data);
+    if (const auto contents =
+            is_small(form.shape) && !is_float(form.element_type()) ? contents_of(*form.data) : std::nullopt)
+      form.integers = integers_of(*contents);
+    side.identify(*node.outputs[at], form);
+  }
+  return true;
+}
+
+void Walk::note_constants(const Node& node, Side& side, std::span<Form* const> results) {
+  std::vector<Form*> operands;
+  for (const Value* input : node.inputs) {
+    if (operands.emplace_back(side.form(input)) && !operands.back()->is_constant()) return;
+  }
+  if (!can_compute(node)) return;
+  for (size_t at = 0; at < results.size(); ++at) {
+    Form* form = results[at];
+    const auto dims =
+        form && form->has_shape && !form->is_constant() ? constants_of(form->shape) : std::nullopt;
+    double count = 1;
+    for (const int64_t dim : dims.value_or(std::vector<int64_t>())) count *= static_cast<double>(dim);
+    if (!dims || count > kLargestComputed) continue;
+    form->is_inexact =
+        !has_trait(node, Trait::moves_elements | Trait::exact) ||
+        std::ranges::any_of(operands, [](const Form* operand) { return operand && operand->is_inexact; });
+    compute_by(*form, node, at, side.analysis.model().opset(node.domain), operands);
+    // Left for later, a long chain would be computed by as deep a recursion.
+    const bool is_third =
+        std::ranges::any_of(operands, [](const Form* operand) { return operand && operand->compute; });
+    if (count <= kLargestContents || is_third) data_of(*form);
+  }
+}
+
+/// Each tensor that is found equal spares all later comparisons the way back past it.
+void Walk::guess_twin(Form& form) {
+  const auto found = terms_.find(form.anchor);
+  if (found == terms_.end()) return;
+  auto& [all, last] = found->second;
+  size_t guesses = 0;
+  for (size_t step = 0; step < std::min(all.size(), kFarthestGuess) && guesses < kMostGuesses; ++step) {
+    const size_t at = (last + step) % all.size();
+    Form& other = *all[at];
+    if (!other.is_in_reach || other.type != form.type || other.shape != form.shape) continue;
+    ++guesses;
+    if (!sameness_.are_equal(other, form, true)) continue;
+    last = at + 1;
+    return;
+  }
+}
+
+std::vector<Walk::Call*> Walk::candidates(const std::string& signature, std::span<Form* const> operands,
+                                          bool is_second) {
+  std::vector<Call*> found;
+  const auto is_open = [](const Call* call) {
+    return std::ranges::all_of(call->results, [](const Form* form) { return !form || form->is_in_reach; });
+  };
+  if (const auto near = by_anchor_.find({signature, anchor_of(operands)}); near != by_anchor_.end()) {
+    const std::span all(near->second);
+    std::ranges::copy_if(is_second ? all : all.last(std::min(all.size(), kMostCandidates)),
+                         std::back_inserter(found), is_open);
+    std::ranges::stable_partition(found, [](const Call* call) { return !call->is_matched; });
+    found.resize(std::min(found.size(), kMostCandidates));
+  }
+  if (!is_second) return found;
+  auto& [all, next] = by_signature_[signature];
+  while (next < all.size() && (all[next]->is_matched || !is_open(all[next]))) ++next;
+  for (size_t at = next, added = 0;
+       at < std::min(all.size(), next + kFarthestGuess) && added < kMostOtherCandidates; ++at) {
+    if (all[at]->is_matched || !is_open(all[at]) || std::ranges::count(found, all[at]) > 0) continue;
+    found.push_back(all[at]);
+    ++added;
+  }
+  return found;
+}
+
+void Walk::add_call(const std::string& signature, Call call) {
+  Call& added = calls_.emplace_back(std::move(call));
+  by_anchor_[{signature, anchor_of(added.operands)}].push_back(&added);
+  by_signature_[signature].all.push_back(&added);
+}
+
+bool Walk::have_equal_operands(const Call& call, std::span<Form* const> operands, bool is_guess) {
+  if (call.operands.size() != operands.size()) return false;
+  // Weights come last, and tell most candidates apart at once.
+  for (size_t at = operands.size(); at-- > 0;) {
+    Form* theirs = call.operands[at];
+    if (!theirs || !operands[at] ? theirs != operands[at]
+                                 : !sameness_.are_equal(*theirs, *operands[at], is_guess))
+      return false;
+  }
+  return true;
+}
+
+Stuck Walk::no_partner(const Node& node, std::span<Call* const> tried) const {
+  Stuck stuck{fmt::format("{} of the second model is not proved to compute what a node of the first does",
+                          describe(node))};
+  if (tried.empty()) return {stuck.reason + ": none that is left has its op and attributes"};
+  const Node& nearest = *tried[0]->node;
+  stuck.reason += fmt::format("; the nearest is {}", describe(nearest));
+  for (size_t at = 0; at < std::min(nearest.inputs.size(), node.inputs.size()); ++at) {
+    if (nearest.inputs[at] && node.inputs[at] &&
+        first_.form(nearest.inputs[at]) != second_.form(node.inputs[at]))
+      stuck.pairs.push_back({nearest.inputs[at], node.inputs[at]});
+  }
+  if (nearest.outputs[0] && node.outputs[0]) stuck.pairs.push_back({nearest.outputs[0], node.outputs[0]});
+  return stuck;
+}
+
+void Walk::read_call(const Node& node, Side& side) {
+  const std::vector<Form*> operands = operands_of(node, side);
+  std::string signature;
+  try {
+    signature = signature_of(InferenceContext(side.analysis, node));
+  } catch (const CannotRun& failure) {
+    throw Stuck{fmt::format("{}: {}", describe(node), failure.reason)};
+  }
+  // The number of outputs may change what an op does.
+  if (node.is("Split") || node.is("BatchNormalization") || !node.regions().empty() || !op_of(node))
+    signature += fmt::format(" with {}", node.outputs.size());
+  const bool is_pure = !is_random(node) && !side.analysis.model().callee(node);
+  const bool has_regions = !node.regions().empty();
+  const std::vector<Call*> others = is_pure && (side.is_second() || !has_regions)
+                                        ? candidates(signature, operands, side.is_second())
+                                        : std::vector<Call*>();
+  std::optional<Stuck> within;
+  for (Call* other : others) {
+    const auto lacks = [&](size_t at) {
+      return node.outputs[at] && (at >= other->results.size() || !other->results[at]);
+    };
+    if (std::ranges::any_of(std::views::iota(size_t{0}, node.outputs.size()), lacks) ||
+        !have_equal_operands(*other, operands, !side.is_second()))
+      continue;
+    try {
+      if (has_regions) compare_regions(*other->node, node);
+    } catch (const Stuck& stuck) {
+      if (!within) within = Stuck{stuck.reason};
+      continue;
+    }
+    other->is_matched = other->is_matched || side.is_second();
+    for (size_t at = 0; at < node.outputs.size(); ++at) {
+      if (node.outputs[at]) side.identify(*node.outputs[at], *other->results[at]);
+    }
+    return;
+  }
+  Call call{&node, operands, {}};
+  for (const Value* output : node.outputs)
+    call.results.push_back(output ? &new_form(*output, side) : nullptr);
+  note_constants(node, side, call.results);
+  const auto is_computed = [](Form* form) { return !form || data_of(*form); };
+  if (side.is_second() && !std::ranges::all_of(call.results, is_computed)) {
+    if (!is_pure) throw Stuck{describe(node) + " may give another result in each run"};
+    throw within.value_or(no_partner(node, others));
+  }
+  for (size_t at = 0; at < node.outputs.size(); ++at) {
+    if (node.outputs[at]) side.set(*node.outputs[at], *call.results[at]);
+  }
+  if (!side.is_second()) add_call(signature, std::move(call));
+}
+
+Form& Walk::linear_part(const Node& node, Side& side, const std::string& signature,
+                        std::vector<Form*> operands, const Shape& shape) {
+  const std::string name = "linear " + signature;
+  const std::vector<Call*> others = candidates(name, operands, side.is_second());
+  for (Call* other : others) {
+    if (!have_equal_operands(*other, operands, !side.is_second())) continue;
+    other->is_matched = other->is_matched || side.is_second();
+    return *other->results[0];
+  }
+  const ElementType type = operands[0]->element_type();
+  if (!side.is_second()) {
+    Form& form = forms_.add(type, shape);
+    add_call(name, {&node, std::move(operands), {&form}});
+    return form;
+  }
+  for (Call* other : others) {
+    const Tensor* weights = data_of(*operands[1]);
+    const Tensor* old_weights = weights ? data_of(*other->operands[1]) : nullptr;
+    auto scales = old_weights && old_weights->element == type ? channel_scales(node, *old_weights, *weights)
+                                                              : std::nullopt;
+    if (!scales || !sameness_.are_equal(*other->operands[0], *operands[0])) continue;
+    other->is_matched = true;
+    Form& product = *other->results[0];
+    Form& factors = forms_.constant(std::make_shared<const Tensor>(std::move(*scales)));
+    Form& form = forms_.add(type, product.shape, std::array{&product});
+    form.element = [&product, &factors](const Index& index) {
+      return read(product, index) * read(factors, {index[1]});
+    };
+    return form;
+  }
+  throw no_partner(node, others);
+}
+
+std::vector<Expr> Walk::demands_of_second(const Region& region) {
+  std::vector<Expr> demands;
+  for (const Fact& fact : own_facts(region, second_)) {
+    const FactOwner& owner = second_.analysis.owner(fact);
+    const bool is_given =
+        owner.kind == FactOwner::limit || (owner.kind == FactOwner::definition && owner.node);
+    if (!is_given) demands.push_back(second_.renamed(fact.condition));
+  }
+  return demands;
+}
+
+std::vector<Expr> Walk::compare(const Region& first, const Region& second, std::span<const Pair> outputs) {
+  std::vector<Expr> outer = std::exchange(demands_, {});
+  try {
+    if (first.parent) {
+      read_entered(first, first_);
+    } else {
+      read_region(first, first_);
+    }
+    read_entered(second, second_);
+  } catch (const Stuck&) {
+    demands_ = std::move(outer);
+    throw;
+  }
+  std::vector<Expr> demands = std::exchange(demands_, std::move(outer));
+  for (const auto& [theirs, own] : outputs) {
+    if (!sameness_.are_equal(*first_.form(theirs), *second_.form(own)))
+      throw Stuck{fmt::format("output '{}' is not proved to be the same", printable(own->name)),
+                  {{theirs, own}}};
+  }
+  // What the inputs' types say is a demand too.
+  for (size_t at = 0; !second.parent && at < second.inputs.size(); ++at) {
+    const Value& input = *second.inputs[at];
+    const Form& form = *second_.form(&input);
+    const auto shape = second_.shape_of(input);
+    if (shape && (!form.has_shape || shape->size() != form.shape.size()))
+      throw Stuck{fmt::format("input '{}' may have another rank in the first model", printable(input.name))};
+    for (size_t axis = 0; shape && axis < shape->size(); ++axis)
+      demands.push_back(eq((*shape)[axis], form.shape[axis]));
+  }
+  // Facts are mostly known word for word, and simplifying one may hide that.
+  Scope& facts = *sameness_.scope;
+  std::erase_if(demands, [&](Expr demand) {
+    return std::ranges::count(facts.facts(), demand, &Fact::condition) > 0 || facts.proves_quickly(demand) ||
+           facts.proves(facts.simplify(demand));
+  });
+  for (Expr& demand : demands) demand = facts.simplify(demand);
+  return demands;
+}
+
+}  // namespace shapewright::proof

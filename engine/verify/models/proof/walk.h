@@ -1,0 +1,95 @@
+// Gives each value of both models a form. An op that is not looked into is a function of its operands, so a
+// node of the second model must find one in the first that has its signature and equal operands.
+#pragma once
+
+#include <map>
+
+#include "engine/verify/models/proof/sameness.h"
+#include "engine/verify/models/proof/side.h"
+
+namespace shapewright::proof {
+
+/// Two tensors that should be equal, and are not proved to be.
+struct Pair {
+  const Value* first;
+  const Value* second;
+};
+
+/// Thrown where the proof cannot go on.
+struct Stuck {
+  std::string reason;
+  std::vector<Pair> pairs = {};  // the earliest first
+};
+
+class Walk {
+ public:
+  Walk(Analysis& first, Analysis& second, Scope& facts, bool is_over_reals);
+
+  /// Gives the input of the second model the form of that of the first, which gets a new one.
+  void pair_inputs(const Value& first, const Value& second);
+  /// An input that only one model has stands for its default.
+  void fix_input(const Value& input, bool is_of_second);
+  /// After the inputs. Throws Stuck unless the regions have equal `outputs`. Returns what the second demands
+  /// of sizes and the first is not proved to.
+  std::vector<Expr> compare(const Region& first, const Region& second, std::span<const Pair> outputs);
+  /// After that: all that the nodes of the second model's region demand.
+  std::vector<Expr> demands_of_second(const Region& region);
+
+  /// Those that only the second model computes.
+  const std::vector<Expr>& new_conditions() const { return new_conditions_; }
+  const std::vector<Doubt>& doubts() const { return sameness_.doubts; }
+
+ private:
+  struct Call {
+    const Node* node;
+    std::vector<Form*> operands;
+    std::vector<Form*> results;
+    bool is_matched = false;
+  };
+  /// The first model's, with a cursor before which all are matched.
+  struct Calls {
+    std::vector<Call*> all;
+    size_t next = 0;
+  };
+
+  void use_scope(Scope& scope);
+  void read_region(const Region& region, Side& side);
+  void read_node(const Node& node, Side& side);
+  Form* known_form(const Value& value, Side& side);
+  bool fold(const Node& node, Side& side);
+  void note_constants(const Node& node, Side& side, std::span<Form* const> results);
+  void guess_twin(Form& form);
+  Form& new_form(const Value& value, Side& side);
+  void read_call(const Node& node, Side& side);
+  Form& linear_part(const Node& node, Side& side, const std::string& signature, std::vector<Form*> operands,
+                    const Shape& shape);
+  std::vector<Call*> candidates(const std::string& signature, std::span<Form* const> operands,
+                                bool is_second);
+  void add_call(const std::string& signature, Call call);
+  bool have_equal_operands(const Call& call, std::span<Form* const> operands, bool is_guess);
+  Stuck no_partner(const Node& node, std::span<Call* const> tried) const;
+
+  // control.cpp
+  static std::vector<Fact> own_facts(const Region& region, const Side& side);
+  void read_entered(const Region& region, Side& side);
+  bool take_branch(const Node& node, Side& side);
+  std::vector<Form*> trips_of(const Node& loop, const Region& body, Side& side);
+  bool unroll(const Node& loop, Side& side);
+  void compare_regions(const Node& first, const Node& second);
+
+  Forms forms_;
+  Sameness sameness_;
+  Side first_;
+  Side second_;
+  bool may_unroll_;  // if one model has lost a loop
+  size_t unrolled_ = 0;
+  std::deque<Call> calls_;
+  std::map<std::pair<std::string, uint32_t>, std::vector<Call*>> by_anchor_;
+  std::unordered_map<std::string, Calls> by_signature_;
+  /// The first model's forms that have a term, by anchor, and where the last twin was found among them.
+  std::unordered_map<uint32_t, std::pair<std::vector<Form*>, size_t>> terms_;
+  std::vector<Expr> new_conditions_;
+  std::vector<Expr> demands_;  // of the second model, in the regions that are being compared
+};
+
+}  // namespace shapewright::proof
