@@ -36,7 +36,7 @@ ifneq ($(shell command -v ccache),)
 endif
 
 .PHONY: command everything configure configure-python run test test-newest test-tensorflow test-install \
-  test-current test-random test-threads test-z3 deb wheel fuzz lint format bench cuda gpu-bundle clean
+  test-current test-random test-mutants test-threads test-z3 deb wheel fuzz lint format bench cuda gpu-bundle clean
 .NOTPARALLEL:
 
 command: configure
@@ -118,6 +118,9 @@ test-random: command .venv/test.installed
 	seq 200000 10000 290000 | xargs -P $(JOBS) -n 1 .venv/bin/python -m tools.fuzz --shapewright $(SHAPEWRIGHT) \
 	  --count 10000 --seed
 	.venv/bin/python -m tools.fuzz --shapewright $(SHAPEWRIGHT) --patterns --count 3000
+
+test-mutants: command .venv/test.installed
+	.venv/bin/python -m tools.fuzz.mutants --shapewright $(SHAPEWRIGHT) --count 10000
 
 test-threads:
 	$(MAKE) configure PRESET=threads

@@ -42,6 +42,7 @@ void add_changes(const Report& report, Json& json) {
   const auto bytes = [](std::optional<uint64_t> size) { return size ? Json(*size) : Json(); };
   json["bytes"] = {{"before", bytes(report.bytes_before)}, {"after", bytes(report.bytes_after)}};
   json["steps"] = report.steps;
+  json["proved"] = report.checked.proved.empty() ? Json() : Json(report.checked.proved);
   json["checked"] = report.checked.same;
   json["checked_refusals"] = report.checked.refused;
   json["dynamic_slices"] = list_of(report.still_dynamic, [](const Report::StillDynamic& slice) {

@@ -25,4 +25,8 @@ sw::ShownSize shown(Expr size);
 /// Throws Error, with all that is left, if a size or a slice bound of the result is still computed.
 void require_static(const sw::Report& report, const Analysis& result);
 
+inline const char* meaning_of_grade(const std::string& grade) {
+  return grade == "exact" ? "bit for bit" : "over the reals, with constants within a relative 1e-5";
+}
+
 }  // namespace shapewright

@@ -137,11 +137,15 @@ std::string kept_checks(const Report& result) {
 }
 
 std::string checked(const Report::Checked& inputs) {
-  if (inputs.same.empty()) return "";
-  return fmt::format(
-      "checked         the outputs are the same at {} set{} of sizes{}\n", inputs.same.size(),
-      inputs.same.size() == 1 ? "" : "s",
-      inputs.refused.empty() ? "" : fmt::format(", and neither gives any at {}", inputs.refused.size()));
+  const std::string proved = inputs.proved.empty() ? ""
+                                                   : fmt::format("proved          equal at all sizes, {}\n",
+                                                                 meaning_of_grade(inputs.proved));
+  if (inputs.same.empty()) return proved;
+  return proved + fmt::format("checked         the outputs are the same at {} set{} of sizes{}\n",
+                              inputs.same.size(), inputs.same.size() == 1 ? "" : "s",
+                              inputs.refused.empty()
+                                  ? ""
+                                  : fmt::format(", and neither gives any at {}", inputs.refused.size()));
 }
 
 /// A line for each node that reads a size at run time, and for each at which a size starts to depend on data

@@ -4,6 +4,7 @@
 
 #include "engine/ir/error.h"
 #include "engine/report/json_list.h"
+#include "engine/report/summary.h"
 #include "engine/report/visible.h"
 #include "shapewright/verify.h"
 
@@ -15,16 +16,12 @@ using shapewright::dump::Json;
 
 constexpr std::array kVerdicts{"equal", "different", "unknown"};
 
-const char* meaning_of(const std::string& grade) {
-  return grade == "exact" ? "bit for bit" : "over the reals, with constants within a relative 1e-5";
-}
-
 }  // namespace
 
 std::string to_text(const Verification& found) {
   std::string text = kVerdicts.at(found.verdict);
   if (found.verdict == Verification::equal) {
-    text += fmt::format(" at all sizes, {}\n", meaning_of(found.grade));
+    text += fmt::format(" at all sizes, {}\n", shapewright::meaning_of_grade(found.grade));
     for (const std::string& condition : found.only_second_runs)
       text += fmt::format("  only the first model refuses {}\n", condition);
     return shapewright::visible(text);
@@ -32,7 +29,7 @@ std::string to_text(const Verification& found) {
   if (const auto& difference = found.difference) {
     text += fmt::format(" with {}\n  {}\n", difference->inputs.empty() ? "no inputs" : difference->inputs,
                         difference->what);
-    if (!difference->how.empty()) {
+    if (!difference->how.empty() && !difference->what.starts_with("output '" + printable(difference->first_tensor) + "':")) {
       text += fmt::format("  they part at '{}' of the first model and '{}' of the second: {}\n",
                           printable(difference->first_tensor), printable(difference->second_tensor),
                           difference->how);
@@ -48,7 +45,7 @@ std::string to_text(const Verification& found) {
   if (!found.equal_if.empty()) {
     const bool are_several = found.equal_if.size() > 1;
     text += fmt::format(fmt::runtime(are_several ? "equal if ({}), {}\n" : "equal if {}, {}\n"),
-                        fmt::join(found.equal_if, ") and ("), meaning_of(found.grade));
+                        fmt::join(found.equal_if, ") and ("), shapewright::meaning_of_grade(found.grade));
   }
   return shapewright::visible(text);
 }

@@ -96,8 +96,14 @@ def test_a_failure_for_the_data_is_no_difference(shapewright, tmp_path):
     assert result.returncode == 0, result.stderr
 
 
-def test_a_model_that_cannot_be_run_is_not_called_checked(shapewright, tmp_path):
-    result = check(shapewright, tmp_path, "x: float32[n]", "y: float32[n] = Mystery(x)")
+def test_a_model_that_cannot_be_run_is_checked_by_proof(shapewright, tmp_path):
+    result = check(shapewright, tmp_path, "x: float32[n]", "same = Mul(x, 1.0); y: float32[n] = Mystery(same)")
+    report = json.loads(result.stdout)
+    assert (report["proved"], report["checked"], report["after"]["nodes"]) == ("exact", [], 1)
+
+
+def test_a_model_that_can_be_neither_run_nor_proved_is_not_called_checked(shapewright, tmp_path):
+    result = check(shapewright, tmp_path, "x: float32[n]", "r = RandomUniformLike(x); y: float32[n] = Mystery(r)")
     assert result.returncode == 1
     assert "Mystery" in result.stderr
 

@@ -29,7 +29,9 @@ def assert_keys_are_listed(found, heading):
         assert not inner or set(found[key][0] if isinstance(found[key], list) else found[key]) == inner
 
 
-@pytest.mark.parametrize("command", ["optimize", "infer", "explain", "dump", "run", "lower", "rules"])
+@pytest.mark.parametrize(
+    "command", ["optimize", "verify", "infer", "explain", "dump", "run", "lower", "rules"]
+)
 def test_a_command_has_the_listed_flags(shapewright, command):
     options = re.findall(r"^ +(-\w)?,? *(--[\w-]+)", shapewright(command, "--help").stdout, re.MULTILINE)
     listed = {flag for commands, flags in rows("Flags") if command in commands for flag in flags}

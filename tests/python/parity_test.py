@@ -60,6 +60,12 @@ CASES = [
     ("dump norm.onnx rewrites", ["exact", "max-growth=0"]),
     ("optimize m.tflite output=out.onnx", ["signature=square"]),
     ("optimize m.pb output=out.onnx", ["shape=x=5"]),
+    ("verify m.onnx second=other.onnx", ["json", "output=out.npz", "rtol=9", "atol=9", "shape=x=3,9"]),
+    ("verify m.onnx second=other.onnx", ["assume=seq >= 4"]),
+    ("verify flat.onnx second=fixed.onnx", ["by-position"]),
+    ("verify flat.onnx second=fixed.onnx by-position trust-names", ["freeze-initializers"]),
+    ("verify flat.onnx second=fixed.onnx by-position freeze-initializers", ["trust-names"]),
+    ("verify m.tflite second=m.tflite", ["signature=square"]),
     ("infer m.onnx json", [*LOADING, "output=out.onnx"]),
     ("infer m.tflite", ["signature=square"]),
     ("infer m.pb", ["json", "output=out.swg"]),
@@ -83,7 +89,7 @@ CASES = [
     ("rules prove file=my.rules", ["file=my.rules"]),
     ("rules test file=my.rules", ["file=my.rules"]),
 ]
-POSITIONAL = ("tensor", "file")
+POSITIONAL = ("tensor", "file", "second")
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +98,17 @@ def given(tmp_path_factory):
     onnx.save(onnx.parser.parse_model(MODEL), folder / "m.onnx")
     onnx.save(onnx.parser.parse_model(FLAT), folder / "flat.onnx")
     onnx.save(onnx.parser.parse_model(NORMALISED), folder / "norm.onnx")
+    other = MODEL.replace("Gather<axis = 1>(x, index)", "Gather<axis = 1>(x, front)").replace(
+        "<int64[1] zero", "<int64 front = {0}, int64[1] zero"
+    )
+    onnx.save(onnx.parser.parse_model(other), folder / "other.onnx")
+    fixed = (
+        FLAT.replace("Sub(a, b)", "Sub(a, a)")
+        .replace("gap", "none")
+        .replace("x, start, end", "x, first, end")
+        .replace("<int64[1] end", "<int64[1] first = {1}, int64[1] end")
+    )
+    onnx.save(onnx.parser.parse_model(fixed), folder / "fixed.onnx")
     (folder / "my.rules").write_text(RULES)
     np.savez(folder / "in.npz", x=np.ones((5, 11), "f"), mask=np.ones((5, 13), "f"), step=np.int64([3]))
     lite = Tflite()
@@ -174,7 +191,8 @@ class Interfaces:
             [self.programs / interface, command, argument, *words], capture_output=True, text=True
         )
         assert ended.returncode in (0, 1, 2), ended
-        return ended.stdout, ended.stderr if ended.returncode else None
+        is_verdict = command == "verify" and ended.stdout
+        return ended.stdout, ended.stderr if ended.returncode and not is_verdict else None
 
 
 @pytest.mark.parametrize(("line", "flags"), CASES, ids=[f"{line} {flags[0]}" for line, flags in CASES])

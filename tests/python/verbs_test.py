@@ -272,3 +272,15 @@ def test_an_unknown_op_needs_its_type_stated(output):
     else:
         assert report["warnings"] == []
         onnx.checker.check_model(result.to_onnx())
+
+
+def test_an_assertion_passes_only_for_models_that_are_proved_equal():
+    def graph_of(op):
+        graph = sw.Graph()
+        graph.output(graph.op(op, graph.input("x", "float32", ["n"])), "y")
+        return graph
+
+    sw.assert_equal(graph_of("Relu"), graph_of("Relu").to_onnx())
+    assert not sw.verify(graph_of("Relu"), graph_of("Abs"))
+    with pytest.raises(AssertionError, match="different with x"):
+        sw.assert_equal(graph_of("Relu"), graph_of("Abs"))

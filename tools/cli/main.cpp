@@ -92,8 +92,9 @@ void add_optimize(CLI::App& app, Flags& flags) {
       ->add_option("--report", flags.optimize.report, "Write an HTML page that shows each step and its proof")
       ->type_name("FILE");
   command->add_flag("--json", flags.json, "Report as JSON");
-  command->add_flag("--check", flags.optimize.check,
-                    "Run both graphs at sizes on the edges, and write nothing if they differ");
+  command->add_flag(
+      "--check", flags.optimize.check,
+      "Prove the result equal, run both graphs at sizes on the edges, and write nothing if they differ");
   CheckOptions& check = flags.optimize.check_with;
   command
       ->add_option("--check-inputs", check.files,

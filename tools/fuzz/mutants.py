@@ -6,7 +6,9 @@ inputs of each refutation are run there too.
 
 import argparse
 import collections
+import functools
 import json
+import multiprocessing
 import random
 import subprocess
 import sys
@@ -157,10 +159,9 @@ class Runtime:
 
     def differs(self, other: "Runtime", feed: Arrays, tolerance: float) -> bool:
         wanted = self.run(feed)
-        if (
-            wanted is None
-            or (tolerance > CONFIRMING
-            and any(array.dtype.kind == "f" and not np.isfinite(array).all() for array in wanted))
+        if wanted is None or (
+            tolerance > CONFIRMING
+            and any(array.dtype.kind == "f" and not np.isfinite(array).all() for array in wanted)
         ):
             return False
         got = other.run(feed)
@@ -208,6 +209,20 @@ def judge(program: Path, seed: int, folder: Path) -> str:
     return "unknown, and differs" if shows else "unknown"
 
 
+def outcomes(program: Path, seeds: range, folder: Path) -> dict[str, list[int]]:
+    found = collections.defaultdict(list)
+    start = functools.partial(ProcessPoolExecutor, 1, multiprocessing.get_context("spawn"))
+    worker = start()
+    for seed in seeds:
+        try:
+            outcome = worker.submit(judge, program, seed, folder).result()
+        except BrokenProcessPool:  # a mutant may crash the runtime
+            outcome, worker = "skipped", start()
+        found[outcome].append(seed)
+    worker.shutdown()
+    return found
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapewright", type=Path, default=ROOT / "build/bin/shapewright")
@@ -215,18 +230,12 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--keep", type=Path, help="a folder for the files of the last seed")
     arguments = parser.parse_args()
-    seeds = collections.defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        worker = ProcessPoolExecutor(1)
-        for seed in range(arguments.seed, arguments.seed + arguments.count):
-            try:
-                outcome = worker.submit(
-                    judge, arguments.shapewright, seed, arguments.keep or Path(folder)
-                ).result()
-            except BrokenProcessPool:  # a mutant may crash the runtime
-                outcome, worker = "skipped", ProcessPoolExecutor(1)
-            seeds[outcome].append(seed)
-        worker.shutdown()
+        seeds = outcomes(
+            arguments.shapewright,
+            range(arguments.seed, arguments.seed + arguments.count),
+            arguments.keep or Path(folder),
+        )
     for outcome, found in sorted(seeds.items()):
         print(f"{len(found):6} {outcome}: seeds", *found[:12], "..." * (len(found) > 12))
     return int(any(outcome.startswith("FAILED") for outcome in seeds))

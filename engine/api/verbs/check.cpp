@@ -94,7 +94,7 @@ std::vector<std::vector<NamedDatum>> own_inputs(const CheckOptions& options, con
 /// With inputs of the user's own, it does not matter if none can be made up.
 std::vector<TrialSizes> possible_trials(const Analysis& original, bool has_own) try {
   std::vector<TrialSizes> trials = trial_sizes(original);
-  if (has_own && !trials.empty()) inputs_at(original.model(), trials[0].sizes);
+  if (!trials.empty()) inputs_at(original.model(), trials[0].sizes);
   return trials;
 } catch (const Error&) {
   if (!has_own) throw;
@@ -111,20 +111,29 @@ using namespace detail;
 Report::Checked detail::compare(State& original, State& result, const CheckOptions& options,
                                 const Progress& progress) try {
   const ir::Tolerance tolerance(options.rtol, options.atol);
+  const std::string grade = proved_grade(original, result, progress);
   original.infer(progress);
   // Nothing that the rewrite believed is taken over.
   std::erase_if(result.model->metadata, [](const auto& entry) { return entry.first == ir::kRequiresKey; });
   result.infer(progress);
   const auto own = ir::own_inputs(options, *original.model->graph);
-  const std::vector<ir::TrialSizes> trials = ir::possible_trials(*original.analysis, !own.empty());
-
-  ir::Comparison comparison(*original.model, *result.model, tolerance, progress);
-  for (const auto& inputs : own) comparison.add_own(inputs);
-  for (const ir::TrialSizes& trial : trials) comparison.add(trial);
-  if (comparison.checked().same.empty())
+  std::vector<ir::TrialSizes> trials;
+  std::optional<ir::Comparison> comparison;
+  try {
+    trials = ir::possible_trials(*original.analysis, !own.empty());
+    comparison.emplace(*original.model, *result.model, tolerance, progress);
+  } catch (const ir::Error&) {
+    if (grade.empty() || !own.empty()) throw;
+    return {.proved = grade};
+  }
+  for (const auto& inputs : own) comparison->add_own(inputs);
+  for (const ir::TrialSizes& trial : trials) comparison->add(trial);
+  Report::Checked checked = comparison->checked();
+  if (checked.same.empty() && grade.empty())
     throw ir::Error(
         "the original runs on none of the random inputs, so nothing was compared; give --check-inputs");
-  return comparison.checked();
+  checked.proved = grade;
+  return checked;
 } catch (const ir::Error& error) {
   throw ir::Error(std::string("--check: ") + error.what());
 }

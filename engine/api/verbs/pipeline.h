@@ -19,6 +19,10 @@ ir::FileUses file_uses(const ir::Model& model, const OptimizeOptions& options);
 Report::Checked compare(State& original, State& result, const CheckOptions& options,
                         const Progress& progress);
 
+/// The grade at which `second` is proved to give what `first` does, or nothing. Neither is inferred or
+/// changed.
+std::string proved_grade(State& first, State& second, const Progress& progress);
+
 /// Gives the bytes that it wrote.
 uint64_t save(const Graph& graph, const std::filesystem::path& path);
 

@@ -7,6 +7,7 @@
 
 #include "engine/api/state.h"
 #include "engine/api/verbs/array_files.h"
+#include "engine/api/verbs/pipeline.h"
 #include "engine/api/verbs/runs.h"
 #include "engine/formats/file_uses.h"
 #include "engine/ir/inline.h"
@@ -26,21 +27,22 @@ using sw::detail::State;
 constexpr size_t kBytesOfAllRuns = size_t{16} << 30;
 constexpr size_t kFewestRuns = 8;
 
-/// A copy, not yet inferred, that has neither calls nor the facts that an earlier run stored.
-std::shared_ptr<State> bare_copy(const sw::Graph& graph) {
-  const auto state = sw::detail::copy_to_run(graph);
+/// Takes the calls, and the facts that an earlier run stored, out of a copy that is not yet inferred.
+std::shared_ptr<State> bare(const std::shared_ptr<State>& state) {
   std::erase_if(state->model->metadata, [](const auto& entry) { return entry.first == kRequiresKey; });
   state->declared_metadata = state->model->metadata;
   in_file(*state, [&] { inline_calls(*state->model, [](const Function&) { return true; }); });
   return state;
 }
 
-std::shared_ptr<State> with_demands(State& bare, const sw::Progress& progress) {
-  auto state = bare.copy();
+std::shared_ptr<State> with_demands(State& source, const sw::Progress& progress) {
+  auto state = source.copy();
   state->infer(progress);
   state->analysis->infer_demands();
   return state;
 }
+
+const char* grade_of(const Equivalence& proof) { return proof.rounds ? "rounding" : "exact"; }
 
 using Names = std::vector<std::pair<std::string, std::string>>;
 
@@ -57,9 +59,9 @@ class Runners {
  public:
   Runners(State& first, State* second, const Names& inputs, Names watched, const sw::Progress& progress)
       : inputs_(inputs), watched_(std::move(watched)) {
-    for (State* bare : {&first, second}) {
-      if (!bare) break;
-      const auto& state = states_.emplace_back(bare->copy());
+    for (State* source : {&first, second}) {
+      if (!source) break;
+      const auto& state = states_.emplace_back(source->copy());
       Region& graph = *state->model->graph;
       std::unordered_map<std::string_view, Value*> values;
       for (const Node* node : graph.nodes) {
@@ -68,7 +70,7 @@ class Runners {
         }
       }
       for (const auto& [a, b] : watched_) {
-        if (auto entry = values.extract(bare == &first ? a : b)) add_input(*graph.exit, entry.mapped());
+        if (auto entry = values.extract(source == &first ? a : b)) add_input(*graph.exit, entry.mapped());
       }
       state->infer(progress);
       runners_.emplace_back(*state->model, progress);
@@ -110,16 +112,16 @@ class Verifier {
   Verifier(const sw::Graph& first, const sw::Graph& second, const sw::VerifyOptions& options)
       : options_(options),
         tolerance_(options.rtol, options.atol),
-        first_(bare_copy(first)),
-        second_(bare_copy(second)) {}
+        first_(bare(sw::detail::copy_to_run(first))),
+        second_(bare(sw::detail::copy_to_run(second))) {}
 
   Verification run() {
     for (const auto& state : {first_, second_})
       FileUses(*state->model).writes(options_.output, "--output", FileFormat::npz);
     const auto first = in_file(*first_, [&] { return with_demands(*first_, options_.progress); });
-    const Interface bare = pair_interfaces(*first_->model, *second_->model, options_.by_position);
-    inputs_ = names_of(bare.inputs);
-    outputs_ = names_of(bare.outputs);
+    const Interface pairs = pair_interfaces(*first_->model, *second_->model, options_.by_position);
+    inputs_ = names_of(pairs.inputs);
+    outputs_ = names_of(pairs.outputs);
     Equivalence proof;
     std::shared_ptr<State> second;
     try {
@@ -149,7 +151,7 @@ class Verifier {
       result_.stopped = proof.stuck->reason;
       return;
     }
-    result_.grade = proof.rounds ? "rounding" : "exact";
+    result_.grade = grade_of(proof);
     for (const Expr condition : proof.conditions) result_.equal_if.push_back(to_string(condition));
     for (const Expr condition : proof.only_second) result_.only_second_runs.push_back(to_string(condition));
     if (proof.conditions.empty()) result_.verdict = Verification::equal;
@@ -233,6 +235,16 @@ class Verifier {
 }  // namespace shapewright
 
 namespace sw {
+
+std::string detail::proved_grade(State& first, State& second, const Progress& progress) try {
+  const auto a = ir::with_demands(*ir::bare(first.copy()), progress);
+  const auto b = ir::with_demands(*ir::bare(second.copy()), progress);
+  const ir::Equivalence proof =
+      prove_equivalent(*a->analysis, *b->analysis, pair_interfaces(*a->model, *b->model, false));
+  return proof.stuck || !proof.conditions.empty() ? "" : ir::grade_of(proof);
+} catch (const ir::Error&) {  // the runs say what is wrong
+  return "";
+}
 
 Verification verify(const Graph& first, const Graph& second, const VerifyOptions& options) try {
   return detail::ir::Verifier(first, second, options).run();

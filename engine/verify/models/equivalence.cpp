@@ -11,6 +11,7 @@ using proof::Pair;
 
 constexpr size_t kMostConditions = 3;
 constexpr size_t kMostSuspects = 32;
+constexpr int64_t kLargestBound = 4096;
 constexpr size_t kMostAttempts = 6;
 
 std::vector<Pair> paired(std::vector<Value*> first, std::vector<Value*> second, bool by_position,
@@ -38,6 +39,24 @@ std::vector<Pair> paired(std::vector<Value*> first, std::vector<Value*> second, 
   return pairs;
 }
 
+/// A bound on its one symbol that is proved to imply `condition`, or else the condition itself.
+Expr as_bound(Scope& facts, Expr condition) {
+  if (condition.symbols().size() != 1) return condition;
+  const Atom& symbol = *condition.symbols()[0];
+  std::vector<int64_t> failing;
+  Assignment sizes;
+  for (int64_t size = 0; size <= kLargestBound; ++size) {
+    sizes.set(symbol, size);
+    if (facts.range(Expr(symbol)).contains(size) && evaluate(condition, sizes) == 0) failing.push_back(size);
+  }
+  if (failing.empty()) return condition;
+  for (const Expr bound : {gt(Expr(symbol), failing.back()), lt(Expr(symbol), failing.front())}) {
+    const bool is_true_of_some = facts.example(bound && ge(Expr(symbol), 2)).has_value();
+    if (is_true_of_some && bound.size() < condition.size() && facts.proves(implies(bound, condition))) return bound;
+  }
+  return condition;
+}
+
 class Attempts {
  public:
   Attempts(Analysis& first, Analysis& second, const Interface& interface)
@@ -45,7 +64,6 @@ class Attempts {
 
   Equivalence run() {
     Equivalence result = attempt(false, {});
-    if (!result.stuck && result.conditions.empty()) return result;
     if (result.stuck) result = attempt(true, {});
     if (!result.stuck) return result;
     // The claims that were not proved may be just the sizes at which the two agree.
@@ -175,7 +193,9 @@ Interface pair_interfaces(const Model& first, const Model& second, bool by_posit
 }
 
 Equivalence prove_equivalent(Analysis& first, Analysis& second, const Interface& interface) {
-  return Attempts(first, second, interface).run();
+  Equivalence result = Attempts(first, second, interface).run();
+  for (Expr& condition : result.conditions) condition = as_bound(*first.scope(*first.model().graph), condition);
+  return result;
 }
 
 }  // namespace shapewright

@@ -112,6 +112,23 @@ static void run(const sw_graph* graph, char** flags, char** text) {
   must(sw_run_files(graph, &options, text));
 }
 
+static void verify(const sw_graph* first, char** flags, char** text) {
+  const sw_load_options loading = {.size = sizeof loading,
+                                   .freeze_initializers = has(flags, "freeze-initializers"),
+                                   .signature = one(flags, "signature")};
+  const double rtol = number(flags, "rtol"), atol = number(flags, "atol");
+  const sw_verify_options options = {.size = sizeof options,
+                                     .by_position = has(flags, "by-position"),
+                                     .rtol = has(flags, "rtol") ? &rtol : NULL,
+                                     .atol = has(flags, "atol") ? &atol : NULL,
+                                     .output = one(flags, "output")};
+  sw_graph* second = NULL;
+  int verdict = 0;
+  must(sw_graph_load(one(flags, "second"), &loading, &second));
+  must(sw_verify(first, second, &options, &verdict, has(flags, "json"), text));
+  sw_graph_free(second);
+}
+
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
   const char* command = argv[1];
@@ -130,6 +147,8 @@ int main(int argc, char** argv) {
   } else if (strcmp(command, "lower") == 0) {
     const sw_lower_options options = {sizeof options, one(flags, "to"), one(flags, "output")};
     must(sw_lower(graph, &options, &text));
+  } else if (strcmp(command, "verify") == 0) {
+    verify(graph, flags, &text);
   } else if (strcmp(command, "run") == 0) {
     run(graph, flags, &text);
   } else {

@@ -7,6 +7,7 @@
 #include "shapewright/lower.h"
 #include "shapewright/rules.h"
 #include "shapewright/run.h"
+#include "shapewright/verify.h"
 
 namespace {
 
@@ -89,6 +90,16 @@ std::string answer(const std::string& command, const std::string& argument, cons
   };
   if (command == "optimize") return shown(optimize(graph, flags));
   if (command == "explain") return shown(sw::explain(graph, flags.text("tensor")));
+  if (command == "verify") {
+    const sw::Graph second = sw::Graph::load(
+        flags.text("second"),
+        {.freeze_initializers = flags.has("freeze-initializers"), .signature = flags.maybe("signature")});
+    return shown(sw::verify(graph, second,
+                            {.by_position = flags.has("by-position"),
+                             .rtol = std::stod(flags.maybe("rtol").value_or("1e-4")),
+                             .atol = std::stod(flags.maybe("atol").value_or("1e-4")),
+                             .output = flags.text("output")}));
+  }
   if (command == "dump") return dump(graph, flags);
   if (command == "lower") return sw::lower(graph, {flags.text("to"), flags.text("output")}).text;
   if (command == "run") {

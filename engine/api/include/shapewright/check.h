@@ -17,8 +17,9 @@ struct CheckOptions {
   Progress progress = {};
 };
 
-/// Runs both on your inputs, and on random ones at the sizes where a rewrite is likeliest to be wrong. Throws
-/// Error, with the inputs' types, where an output differs or only one of the two gives values.
+/// Tries to prove them equal, which is enough if they cannot be run. Runs both on your inputs, and on random
+/// ones at the sizes where a rewrite is likeliest to be wrong. Throws Error, with the inputs' types, where an
+/// output differs or only one of the two gives values.
 SW_API Report::Checked check(const Graph& original, const Graph& result, const CheckOptions& options = {});
 
 }  // namespace sw

@@ -46,6 +46,8 @@ struct Report {
     std::vector<std::string> same = {};
     /// The original fails, and the result gives no values.
     std::vector<std::string> refused = {};
+    /// The grade, as in verify.h, if the result is proved to give what the original does.
+    std::string proved = {};
   };
   /// Over the outputs of all nodes but `Constant`, in subgraphs too.
   struct Dimensions {

@@ -1,0 +1,208 @@
+"""`verify` proves equal models equal, and its counterexamples show ONNX Runtime a difference."""
+
+import json
+
+import numpy as np
+import pytest
+
+from tests.ops.text_graph import write_graph
+from tools.fuzz import mutants
+
+X = "x: float32[n, 4]"
+IMAGE = "x: float32[n, 2, m]"
+CONV = "c = Conv(x, float32[2, 1, 2]{1, 2, 3, 4}, group=2)"
+NORM = f"{CONV}; y = BatchNormalization(c, [2.0, 4.0], [1.0, 3.0], [5.0, 6.0], [3.75, 15.75], epsilon=0.25)"
+LOOP = """y = Loop({trips}, true, x, body=graph (i: int64[], go: bool[], was: float32[?, 4]) {{
+    again = Identity(go); {body}; return again, next }})"""
+BRANCH = """size = Size(x); long = Greater(size, 8)
+    y = If(long, then_branch=graph {{ a = Neg(x); return a }}, else_branch=graph {{ {body}; return b }})"""
+
+EXACT = {
+    "slices in a row": (X, "a = Slice(x, [1], [9]); y = Slice(a, [2], [4])", "y = Slice(x, [3], [5])"),
+    "a moved transpose": (X, "t = Transpose(x); e = Exp(t); y = Transpose(e)", "y = Exp(x)"),
+    "reshapes": (X, "a = Reshape(x, [0, 2, 2]); b = Relu(a); y = Reshape(b, [0, 4])", "y = Relu(x)"),
+    "halves joined": (X, "a, b = Split(x, [1, 3], axis=1); y = Concat(a, b, axis=1)", "y = Mul(x, 1.0)"),
+    "a folded constant": (X, "c = Add(1.0, 2.0); y = Sub(x, c)", "y = Sub(x, 3.0)"),
+    "a duplicate": (
+        X,
+        "a = Softmax(x); b = Softmax(x); y = Add(a, b)",
+        "a = Softmax(x, axis=1); y = Add(a, a)",
+    ),
+    "branches": (
+        X,
+        BRANCH.format(body="t = Transpose(x); b = Transpose(t)"),
+        BRANCH.format(body="b = Identity(x)"),
+    ),
+    "loop bodies": (
+        X,
+        "k = Size(x); " + LOOP.format(trips="k", body="same = Mul(was, 1.0); next = Tanh(same)"),
+        "k = Size(x); " + LOOP.format(trips="k", body="next = Tanh(was)"),
+    ),
+    "an unrolled loop": (X, LOOP.format(trips=2, body="next = Tanh(was)"), "a = Tanh(x); y = Tanh(a)"),
+    "a sequence": (X, "s = SplitToSequence(x, axis=1); y = SequenceAt(s, -1)", "y = Slice(x, [3], [4], [1])"),
+    "a size from data": (
+        X,
+        "p = NonZero(x); y = Transpose(p)",
+        "a = Neg(x); b = Neg(a); p = NonZero(b); y = Transpose(p)",
+    ),
+}
+ROUNDING = {
+    "a folded norm": (IMAGE, NORM, "y = Conv(x, float32[2, 1, 2]{1, 2, 3, 4}, [-4.0, -3.0], group=2)"),
+    "a scale in the weights": (
+        X,
+        "p = MatMul(x, float32[4, 1]{1, 2, 3, 4}); y = Div(p, 2.0)",
+        "y = Gemm(x, float32[1, 4]{0.5, 1, 1.5, 2}, transB=1)",
+    ),
+    "a pad in a conv": (
+        IMAGE,
+        "p = Pad(x, [0, 0, 1, 0, 0, 0]); y = Conv(p, float32[1, 2, 1]{1, 2})",
+        "y = Conv(x, float32[1, 2, 1]{1, 2}, pads=[1, 0])",
+    ),
+    "gelu": (
+        X,
+        "d = Div(x, 1.4142135); e = Erf(d); s = Add(e, 1.0); p = Mul(x, s); y = Mul(p, 0.5)",
+        "y = Gelu(x)",
+    ),
+    "clamps": (X, "a = Relu(x); y = Clip(a, -1.0, 6.0)", "y = Clip(x, 0.0, 6.0)"),
+    "plus zero": (X, "y = Add(x, 0.0)", "y = Identity(x)"),
+}
+DIFFERENT = {
+    "a bound off by one": (X, "y = Slice(x, [0], [7])", "y = Slice(x, [0], [8])"),
+    "swapped operands": (X, "e = Exp(x); y = Sub(x, e)", "e = Exp(x); y = Sub(e, x)"),
+    "another order": (
+        "x: float32[n, n, n]",
+        "y = Transpose(x, perm=[1, 2, 0])",
+        "y = Transpose(x, perm=[2, 0, 1])",
+    ),
+    "one weight": (IMAGE, NORM, "y = Conv(x, float32[2, 1, 2]{1, 2, 3, 4.01}, [-4.0, -3.0], group=2)"),
+    "one bias": (IMAGE, NORM, "y = Conv(x, float32[2, 1, 2]{1, 2, 3, 4}, [-4.0, -3.01], group=2)"),
+    "an attribute": (X, "y = LeakyRelu(x, alpha=0.1)", "y = LeakyRelu(x, alpha=0.2)"),
+    "a dropped clamp": (X, "y = Clip(x, -6.0, 6.0)", "y = Identity(x)"),
+    "one size only": (
+        X,
+        "y = Neg(x)",
+        "k = Shape(x, end=1); bad = Equal(k, 113); f = Cast(bad, to=1); a = Neg(x); y = Add(a, f)",
+    ),
+    "a new demand": (X, "y = Neg(x)", "a = Reshape(x, [-1, 8]); b = Neg(a); y = Reshape(b, [-1, 4])"),
+    "an unused node that may fail": (X, "y = Neg(x)", "a = Gather(x, 2); y = Neg(x)"),
+    "one branch": (X, BRANCH.format(body="b = Abs(x)"), BRANCH.format(body="b = Relu(x)")),
+    "one trip more": (X, LOOP.format(trips=3, body="next = Tanh(was)"), "a = Tanh(x); y = Tanh(a)"),
+}
+
+
+@pytest.fixture
+def verify(shapewright, tmp_path):
+    def run(inputs, first, second, *flags, opsets=(21, 21)):
+        for name, body, opset in zip("ab", (first, second), opsets, strict=True):
+            shapewright("infer", write_graph(tmp_path, inputs, body, opset), "-o", tmp_path / f"{name}.onnx")
+        words = ["a.onnx", "b.onnx", "--json", "-o", "inputs.npz", *flags]
+        ended = shapewright("verify", *words, cwd=tmp_path, check=False)
+        found = json.loads(ended.stdout)
+        assert ended.returncode == (found["verdict"] != "equal")
+        assert (tmp_path / "inputs.npz").exists() == (found["verdict"] == "different")
+        return found
+
+    return run
+
+
+def runtime_shows_difference(folder, feed):
+    return mutants.Runtime(folder / "a.onnx").differs(mutants.Runtime(folder / "b.onnx"), feed, 1e-5)
+
+
+@pytest.mark.parametrize("name", EXACT | ROUNDING)
+def test_equal_models_are_proved_so_either_way(verify, tmp_path, name):
+    inputs, first, second = (EXACT | ROUNDING)[name]
+    for pair in ((first, second), (second, first)):
+        found = verify(inputs, *pair)
+        assert (found["verdict"], found["grade"]) == ("equal", "exact" if name in EXACT else "rounding"), (
+            found
+        )
+    shape = (5, 4) if inputs == X else (3, 2, 5)
+    assert not runtime_shows_difference(
+        tmp_path, {"x": np.random.default_rng(0).normal(size=shape).astype("f")}
+    )
+
+
+@pytest.mark.parametrize("name", DIFFERENT)
+def test_a_difference_comes_with_inputs_that_show_it(verify, tmp_path, name):
+    assert verify(*DIFFERENT[name])["verdict"] == "different"
+    assert runtime_shows_difference(tmp_path, dict(np.load(tmp_path / "inputs.npz")))
+
+
+def test_it_names_the_first_tensors_that_part(verify):
+    tail = "; s = Softmax(a); y = Neg(s)"
+    found = verify(X, "e = Exp(x); a = Mul(e, 2.0)" + tail, "e = Exp(x); a = Mul(e, 3.0)" + tail)
+    assert found["difference"]["parting"]["first"] == "a"
+
+
+def test_it_says_where_they_are_equal_and_an_assumption_proves_them(verify, tmp_path):
+    models = (X, "k = Shape(x, end=1); end = Sub(k, [3]); y = Slice(x, [0], end)", "y = Slice(x, [0], [-3])")
+    assert verify(*models, "--assume", "n >= 3")["verdict"] == "equal"
+    assert verify(*models)["equal_if"] == ["n >= 3"]
+    differing = [n for n in range(7) if runtime_shows_difference(tmp_path, {"x": np.ones((n, 4), "f")})]
+    assert differing == [2]
+
+
+def test_sizes_at_which_only_the_second_runs_are_named(verify):
+    found = verify(X, "y = Gather(x, [1, 2])", "y = Slice(x, [1], [3])")
+    assert (found["verdict"], found["only_second_runs"]) == ("equal", ["n <= 2"])
+
+
+def test_an_op_means_what_its_opset_says(verify):
+    cube = "x: float32[n, 2, 3]"
+    assert (
+        verify(cube, "y = ReduceMax(x, axes=[1])", "y = ReduceMax(x, [-2])", opsets=(13, 18))["verdict"]
+        == "equal"
+    )
+    assert (
+        verify(cube, "y = Softmax(x, axis=1)", "y = Softmax(x, axis=1)", opsets=(12, 13))["verdict"]
+        == "different"
+    )
+
+
+def test_samples_never_make_models_equal(verify):
+    found = verify(X, "a = Neg(x); y = Tanh(a)", "a = Tanh(x); y = Neg(a)")
+    assert found["verdict"] == "unknown" and found["samples"] > 0 and "'y'" in found["stopped"]
+
+
+def test_random_ops_are_neither_proved_nor_run(verify):
+    found = verify(X, "y = RandomUniformLike(x)", "y = RandomUniformLike(x)")
+    assert found["verdict"] == "unknown" and "random" in found["not_sampled"]
+
+
+def test_outputs_that_do_not_correspond_are_an_error(shapewright, tmp_path):
+    first = write_graph(tmp_path, X, "z = Neg(x)", outputs="z").rename(tmp_path / "a.swg")
+    second = write_graph(tmp_path, X, "y = Neg(x)")
+    assert (
+        "only the first model has the output 'z'" in shapewright("verify", first, second, check=False).stderr
+    )
+    assert shapewright("verify", first, second, "--by-position").stdout.startswith("equal")
+
+
+def test_the_counterexample_does_not_overwrite_a_model(shapewright, tmp_path):
+    first = write_graph(tmp_path, X, "y = Abs(x)").rename(tmp_path / "a.npz")
+    text = first.read_text()
+    assert (
+        shapewright(
+            "verify", write_graph(tmp_path, X, "y = Neg(x)"), first, "-o", first, check=False
+        ).returncode
+        == 1
+    )
+    assert first.read_text() == text
+
+
+@pytest.mark.parametrize("batch", range(2))
+def test_no_mutant_that_differs_is_called_equal(pytestconfig, tmp_path, batch):
+    program = pytestconfig.getoption("--shapewright").resolve()
+    outcomes = mutants.outcomes(program, range(batch * 100, batch * 100 + 100), tmp_path)
+    assert not [outcome for outcome in outcomes if outcome.startswith("FAILED")], outcomes
+    assert len(outcomes["refuted"]) > 30
+
+
+def test_our_result_on_a_shared_model_is_proved_equal(shapewright, shared_model, tmp_path):
+    spec = json.loads(shared_model.with_suffix(".json").read_text())
+    flags = [f"--assume={fact}" for fact in spec.get("assume", [])] + ["--trust-names"] * spec.get(
+        "trust_names", False
+    )
+    shapewright("optimize", shared_model, "-o", tmp_path / "out.onnx", *flags)
+    assert shapewright("verify", shared_model, tmp_path / "out.onnx", *flags).stdout.startswith("equal")
