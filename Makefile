@@ -164,6 +164,7 @@ bench: everything .venv/bench.installed $(FULL_SIZE)/GPT-2.onnx
 	.venv/bin/python tools/bench/scale.py --shapewright $(SHAPEWRIGHT)
 	.venv/bin/python tools/bench/results.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/shipped.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
+	.venv/bin/python tools/bench/verify.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
 
 # Fails without nvcc, where the other targets leave the module out.

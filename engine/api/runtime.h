@@ -21,6 +21,7 @@ class Runner {
     plain,
     profiled,
     every_node,  // as another runtime would, also those whose results are known
+    trial,  // the same for inputs that were made up, which may ask for any amount of memory and get little
   };
 
   virtual ~Runner() = default;

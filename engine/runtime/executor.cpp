@@ -39,6 +39,7 @@ void run_plainly(const Task& task, Frame& frame) {
 Executor::Executor(const Plan& plan, ExecutorOptions options)
     : plan_(plan),
       poll_(std::move(options.poll)),
+      most_bytes_(options.most_bytes),
       threads_(options.threads),
       queue_(options.device ? std::make_unique<Queue>(std::move(options.device), profile_.device) : nullptr),
       frame_(plan, queue_.get()),
@@ -109,6 +110,7 @@ Segment* Executor::segment_for(std::span<const Task> tasks) {
   }
   Segment segment = prepare_segment(tasks, frame_, threads_);
   if (segment.task_count == 0) return nullptr;
+  if (std::cmp_greater(segment.arena_bytes, most_bytes_)) throw std::bad_alloc();
   ++profile_.prepared_segments;
   make_room(segments, segment.weight());
   last = segments.size();

@@ -17,6 +17,8 @@ struct ExecutorOptions {
   std::function<void()> poll = {};
   /// Runs what it has kernels for. No other executor may use it.
   std::shared_ptr<Device> device = {};
+  /// A run whose tensors would take more at once throws std::bad_alloc.
+  size_t most_bytes = SIZE_MAX;
 };
 
 /// For an executor with a device.
@@ -75,6 +77,7 @@ class Executor {
 
   const Plan& plan_;
   std::function<void()> poll_;
+  size_t most_bytes_;
   Threads threads_;
   Profile profile_;
   std::unique_ptr<Queue> queue_;

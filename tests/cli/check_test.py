@@ -97,13 +97,16 @@ def test_a_failure_for_the_data_is_no_difference(shapewright, tmp_path):
 
 
 def test_a_model_that_cannot_be_run_is_checked_by_proof(shapewright, tmp_path):
-    result = check(shapewright, tmp_path, "x: float32[n]", "same = Mul(x, 1.0); y: float32[n] = Mystery(same)")
+    result = check(
+        shapewright, tmp_path, "x: float32[n]", "same = Mul(x, 1.0); y: float32[n] = Mystery(same)"
+    )
     report = json.loads(result.stdout)
     assert (report["proved"], report["checked"], report["after"]["nodes"]) == ("exact", [], 1)
 
 
 def test_a_model_that_can_be_neither_run_nor_proved_is_not_called_checked(shapewright, tmp_path):
-    result = check(shapewright, tmp_path, "x: float32[n]", "r = RandomUniformLike(x); y: float32[n] = Mystery(r)")
+    body = "best, places = TopK(x, [5]); few = Slice(best, [0], [2]); y: float32[2] = Mystery(few)"
+    result = check(shapewright, tmp_path, "x: float32[9]", body)
     assert result.returncode == 1
     assert "Mystery" in result.stderr
 

@@ -85,8 +85,7 @@ def test_own_arrays_find_what_random_ones_miss():
 
 def test_own_arrays_are_enough_where_none_can_be_made_up():
     model = parsed("g (float[] x) => (float[] y) { y = Neg(x) }")
-    with pytest.raises(sw.Error, match="cannot make up input 'x'"):
-        sw.optimize(model, check=True)
+    assert sw.optimize(model, check=True, return_report=True)[1]["checked"] == []
     _, report = sw.optimize(model, check_inputs={"x": [1.0, 2.0]}, return_report=True)
     assert report["checked"] == ["x: float32[2]"]
 

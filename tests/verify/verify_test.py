@@ -165,9 +165,22 @@ def test_samples_never_make_models_equal(verify):
     assert found["verdict"] == "unknown" and found["samples"] > 0 and "'y'" in found["stopped"]
 
 
-def test_random_ops_are_neither_proved_nor_run(verify):
-    found = verify(X, "y = RandomUniformLike(x)", "y = RandomUniformLike(x)")
-    assert found["verdict"] == "unknown" and "random" in found["not_sampled"]
+def test_inputs_that_would_fill_the_memory_are_passed_over(verify):
+    wide = (
+        "k = Mul(x, 0.0); m = Add(k, 1e10); f = ReduceMax(m); size = Cast(f, to=7); ones = Expand(1.0, size)"
+    )
+    ending = "; a = ReduceMax(ones); y = "
+    found = verify("x: float32[1]", wide + ending + "Neg(a)", wide + ending + "Abs(a)")
+    assert (found["verdict"], found["samples"]) == ("unknown", 0)
+
+
+def test_a_random_op_stands_for_just_one_draw(verify):
+    twice = "a = RandomUniformLike(x); b = RandomUniformLike(x); y = Sub(a, b)"
+    once = "a = RandomUniformLike(x); y = Sub(a, a)"
+    assert verify(X, twice, twice)["verdict"] == "equal"
+    for pair in ((once, twice), (twice, once)):
+        found = verify(X, *pair)
+        assert found["verdict"] == "unknown" and "random" in found["not_sampled"]
 
 
 def test_outputs_that_do_not_correspond_are_an_error(shapewright, tmp_path):

@@ -35,8 +35,10 @@ std::string device_profile(const exec::Device& device, const exec::Profile& prof
   return text;
 }
 
-exec::ExecutorOptions with_profile(exec::ExecutorOptions options, bool profile) {
-  options.profile = profile;
+exec::ExecutorOptions in_mode(exec::ExecutorOptions options, Runner::Mode mode) {
+  constexpr size_t kBytesOfTrial = size_t{1} << 29;
+  options.profile = mode == Runner::Mode::profiled;
+  if (mode == Runner::Mode::trial) options.most_bytes = kBytesOfTrial;
   return options;
 }
 
@@ -44,8 +46,8 @@ class TimedRunner final : public Runner {
  public:
   TimedRunner(ir::Model& model, RunOptions options, Mode mode)
       : given_(std::move(options)),
-        options_(with_profile(engine_options(given_), mode == Mode::profiled)),
-        plan_(model, mode == Mode::every_node ? exec::Plan::Nodes::all : exec::Plan::Nodes::needed) {}
+        options_(in_mode(engine_options(given_), mode)),
+        plan_(model, mode >= Mode::every_node ? exec::Plan::Nodes::all : exec::Plan::Nodes::needed) {}
 
   std::span<const ir::NamedDatum> run(std::span<const ir::NamedDatum> inputs) override {
     const auto start = std::chrono::steady_clock::now();

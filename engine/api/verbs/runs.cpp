@@ -50,10 +50,9 @@ std::string describe_inputs(std::span<const NamedDatum> inputs) {
   return text;
 }
 
-PlainRunner::PlainRunner(Model& model, const sw::Progress& progress) {
+PlainRunner::PlainRunner(Model& model, const sw::Progress& progress, sw::detail::Runner::Mode mode) {
   model.requirements.clear();
-  runner_ =
-      sw::detail::runtime().compile(model, {.progress = progress}, sw::detail::Runner::Mode::every_node);
+  runner_ = sw::detail::runtime().compile(model, {.progress = progress}, mode);
 }
 
 PlainRunner::Outcome PlainRunner::run(std::span<const NamedDatum> inputs) try {

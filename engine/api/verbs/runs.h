@@ -22,7 +22,8 @@ std::string describe_inputs(std::span<const NamedDatum> inputs);
 /// It runs every node, and makes no check but the nodes' own.
 class PlainRunner {
  public:
-  PlainRunner(Model& model, const sw::Progress& progress);
+  PlainRunner(Model& model, const sw::Progress& progress,
+              sw::detail::Runner::Mode mode = sw::detail::Runner::Mode::every_node);
 
   struct Outcome {
     std::span<const NamedDatum> outputs;  // until the next run

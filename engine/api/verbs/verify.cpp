@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 
 #include "engine/api/state.h"
 #include "engine/api/verbs/array_files.h"
@@ -26,6 +27,11 @@ using sw::detail::State;
 /// Large models are run at fewer sizes, so that the weights are read about so many bytes in all.
 constexpr size_t kBytesOfAllRuns = size_t{16} << 30;
 constexpr size_t kFewestRuns = 8;
+/// A loop need not end on inputs that were made up.
+constexpr std::chrono::seconds kLongestSearch{20};
+
+using Clock = std::chrono::steady_clock;
+struct OutOfTime {};
 
 /// Takes the calls, and the facts that an earlier run stored, out of a copy that is not yet inferred.
 std::shared_ptr<State> bare(const std::shared_ptr<State>& state) {
@@ -73,7 +79,11 @@ class Runners {
         if (auto entry = values.extract(source == &first ? a : b)) add_input(*graph.exit, entry.mapped());
       }
       state->infer(progress);
-      runners_.emplace_back(*state->model, progress);
+      const auto goes_on = [progress, end = Clock::now() + kLongestSearch](const auto&... report) {
+        if (Clock::now() > end) throw OutOfTime();
+        return !progress || progress(report...);
+      };
+      runners_.emplace_back(*state->model, goes_on, sw::detail::Runner::Mode::trial);
     }
   }
 
@@ -84,7 +94,8 @@ class Runners {
     std::string how = {};
   };
 
-  Outcome run(std::vector<NamedDatum> inputs, const Tolerance& tolerance) {
+  /// Inputs that need too much memory count as ones on which the first does not run.
+  Outcome run(std::vector<NamedDatum> inputs, const Tolerance& tolerance) try {
     const auto wanted = runners_[0].run(inputs);
     if (wanted.failure || runners_.size() == 1) return {!wanted.failure};
     for (NamedDatum& input : inputs)
@@ -98,6 +109,8 @@ class Runners {
       if (auto how = difference(a->datum, b->datum, tolerance)) return {true, {}, &names, std::move(*how)};
     }
     return {true};
+  } catch (const std::bad_alloc&) {
+    return {};
   }
 
  private:
@@ -140,6 +153,8 @@ class Verifier {
       search(*first->analysis, proof);
     } catch (const Error& error) {
       result_.not_sampled = error.what();
+    } catch (const OutOfTime&) {
+      if (result_.samples == 0 && !result_.difference) result_.not_sampled = "a run takes too long";
     }
     if (result_.difference && !options_.output.empty()) write_outputs(options_.output, witness_);
     return result_;

@@ -52,7 +52,8 @@ Expr as_bound(Scope& facts, Expr condition) {
   if (failing.empty()) return condition;
   for (const Expr bound : {gt(Expr(symbol), failing.back()), lt(Expr(symbol), failing.front())}) {
     const bool is_true_of_some = facts.example(bound && ge(Expr(symbol), 2)).has_value();
-    if (is_true_of_some && bound.size() < condition.size() && facts.proves(implies(bound, condition))) return bound;
+    if (is_true_of_some && bound.size() < condition.size() && facts.proves(implies(bound, condition)))
+      return bound;
   }
   return condition;
 }
@@ -93,7 +94,7 @@ class Attempts {
     return std::ranges::all_of(condition.symbols(), [&](const Atom* symbol) {
       const auto all = first_.symbols().all();
       const auto found = std::ranges::find(all, Expr(*symbol), &SymbolOrigin::symbol);
-      return found != all.end() && !found->node && !found->value->region->parent;
+      return found != all.end() && !found->node && found->value && !found->value->region->parent;
     });
   }
 
@@ -171,9 +172,10 @@ class Attempts {
     }
     for (const Expr demand : walk.demands_of_second(*second_.model().graph)) unbound.assume(demand);
     for (const Fact& fact : facts_.facts()) {
-      if (first_.owner(fact).kind == FactOwner::success && is_of_inputs(fact.condition) &&
-          !unbound.proves_quickly(fact.condition) && unbound.example(!fact.condition))
+      if (first_.owner(fact).kind != FactOwner::success || !is_of_inputs(fact.condition)) continue;
+      if (!unbound.proves_quickly(fact.condition) && unbound.example(!fact.condition))
         found.push_back(!fact.condition);
+      unbound.assume(fact.condition);  // later facts are stated under it
     }
     return found;
   }
@@ -194,7 +196,8 @@ Interface pair_interfaces(const Model& first, const Model& second, bool by_posit
 
 Equivalence prove_equivalent(Analysis& first, Analysis& second, const Interface& interface) {
   Equivalence result = Attempts(first, second, interface).run();
-  for (Expr& condition : result.conditions) condition = as_bound(*first.scope(*first.model().graph), condition);
+  for (Expr& condition : result.conditions)
+    condition = as_bound(*first.scope(*first.model().graph), condition);
   return result;
 }
 

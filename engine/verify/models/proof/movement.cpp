@@ -76,11 +76,12 @@ Form& reshaped(Forms& forms, Form& source, const Shape& shape) {
   Form& root = current(source).reshaped ? current(*current(source).reshaped) : current(source);
   if (root.shape == shape) return root;
   if (source.shape == shape) return source;
+  const size_t old_forms = forms.mark().forms;
   Form& form = make(forms, Key("reshape") << &root << shape, std::array{&root}, shape,
                     [&root, shape](const Index& index) {
                       return read(root, index_before_reshape(root.shape, shape, index));
                     });
-  if (form.id > root.id && !form.reshaped) form.reshaped = &root;
+  if (form.id > old_forms) form.reshaped = &root;
   return form;
 }
 

@@ -123,6 +123,22 @@ class NodeReader {
     return &padded(forms_, source(), shape_, amounts, mode, fill);
   }
 
+  /// Of a `Gather` whose indices turn out constant, though inference has not computed them.
+  std::optional<Progression> computed_places() {
+    const Tensor* data = data_of(*operands_[1]);
+    if (!data || data->size() == 0) return std::nullopt;
+    Value stored;
+    stored.type = type_of(*data);
+    stored.constant = operands_[1]->data;
+    const Expr extent = source().shape[gather_axis(op_)];
+    auto places = progression_of(stored, [](Expr claim) { return claim == 1; });
+    Expr is_inside = 1;
+    for (int64_t at = 0; places && at < data->size(); ++at)
+      is_inside = is_inside && lt(data->integer(at), extent) && ge(data->integer(at), -extent);
+    const bool holds = side_.is_second() ? side_.scope->proves(is_inside) : side_.scope->assume(is_inside);
+    return holds ? places : std::nullopt;
+  }
+
   /// Only where the indices are known to be in range, or the facts say when they are.
   Form* by_indices() {
     const auto proves = [&](Expr claim) { return proves_own(claim); };
@@ -134,7 +150,7 @@ class NodeReader {
     if (node_.is("Gather")) {
       const bool is_checked = window || indices.contents ||
                               (indices.constant && !indices.constant->external) || has_known_ends(&indices);
-      const auto places = is_checked ? progression_of(indices, proves) : std::nullopt;
+      const auto places = is_checked ? progression_of(indices, proves) : computed_places();
       if (!places) return nullptr;
       return &gathered(forms_, source(), shape_, gather_axis(op_), side_.translated(places->first),
                        side_.translated(places->steps));
@@ -185,7 +201,7 @@ class NodeReader {
       return terms::apply(function, std::move(elements), type);
     };
     Form& form = with_term(key, operands, element);
-    if (operands.size() == 1 && !form.argument && form.id > operands[0]->id) {
+    if (operands.size() == 1 && form.id > old_forms_) {
       form.argument = operands[0];
       form.function = function;
     }
@@ -204,6 +220,10 @@ class NodeReader {
 
   Form* pointwise() {
     if (operands_.size() > 1 && op_.opset() < kSinceBroadcasting && node_.domain.empty()) return nullptr;
+    // It may fail, and so needs a partner even if nothing reads it.
+    if ((node_.is("Div") || node_.is("Mod")) && !is_float(type_) &&
+        operands_.at(1)->number.value_or(0) == 0 && !operands_[1]->data)
+      return nullptr;
     while (!operands_.back()) operands_.pop_back();
     const std::string function = signature_of(op_);
     const auto makes_whole = [](const std::string& op) {
@@ -241,8 +261,7 @@ class NodeReader {
     Form& form = with_term(key, operands_, [element = made.element](const Index& index) {
       return with_forms_only(element(index));
     });
-    if (tensors.size() == 1 && has_trait(node_, Trait::pointwise) && !form.argument &&
-        form.id > tensors[0]->id)
+    if (tensors.size() == 1 && has_trait(node_, Trait::pointwise) && form.id > old_forms_)
       form.argument = tensors[0];
     return &form;
   } catch (const CannotRun&) {
@@ -335,6 +354,7 @@ class NodeReader {
   ElementType type_;
   Shape shape_;
   std::vector<Form*> operands_;
+  size_t old_forms_ = forms_.mark().forms;  // what is noted of an older one might hold only in this region
 };
 
 }  // namespace

@@ -129,7 +129,7 @@ void Walk::read_region(const Region& region, Side& side) {
 }
 
 void Walk::read_node(const Node& node, Side& side) {
-  if (has_computed_axes(node)) return read_call(node, side);
+  if (has_computed_axes(node) || node.outputs.empty()) return read_call(node, side);
   std::vector<Form*> results;
   for (const Value* output : node.outputs) results.push_back(output ? known_form(*output, side) : nullptr);
   const bool is_known =
@@ -304,7 +304,8 @@ Stuck Walk::no_partner(const Node& node, std::span<Call* const> tried) const {
         first_.form(nearest.inputs[at]) != second_.form(node.inputs[at]))
       stuck.pairs.push_back({nearest.inputs[at], node.inputs[at]});
   }
-  if (nearest.outputs[0] && node.outputs[0]) stuck.pairs.push_back({nearest.outputs[0], node.outputs[0]});
+  if (!nearest.outputs.empty() && !node.outputs.empty() && nearest.outputs[0] && node.outputs[0])
+    stuck.pairs.push_back({nearest.outputs[0], node.outputs[0]});
   return stuck;
 }
 
@@ -319,11 +320,15 @@ void Walk::read_call(const Node& node, Side& side) {
   // The number of outputs may change what an op does.
   if (node.is("Split") || node.is("BatchNormalization") || !node.regions().empty() || !op_of(node))
     signature += fmt::format(" with {}", node.outputs.size());
-  const bool is_pure = !is_random(node) && !side.analysis.model().callee(node);
   const bool has_regions = !node.regions().empty();
-  const std::vector<Call*> others = is_pure && (side.is_second() || !has_regions)
-                                        ? candidates(signature, operands, side.is_second())
-                                        : std::vector<Call*>();
+  // Each draw of the second model stands for one of the first, and no two of the first are the same.
+  bool draws = is_random(node);
+  for (const Region* inner : node.regions())
+    for_each_node(*inner, [&](const Node& held) { draws = draws || is_random(held); });
+  std::vector<Call*> others;
+  if (!side.analysis.model().callee(node) && (side.is_second() || !(has_regions || draws)))
+    others = candidates(signature, operands, side.is_second());
+  std::erase_if(others, [&](const Call* call) { return draws && call->is_matched; });
   std::optional<Stuck> within;
   for (Call* other : others) {
     const auto lacks = [&](size_t at) {
@@ -349,10 +354,8 @@ void Walk::read_call(const Node& node, Side& side) {
     call.results.push_back(output ? &new_form(*output, side) : nullptr);
   note_constants(node, side, call.results);
   const auto is_computed = [](Form* form) { return !form || data_of(*form); };
-  if (side.is_second() && !std::ranges::all_of(call.results, is_computed)) {
-    if (!is_pure) throw Stuck{describe(node) + " may give another result in each run"};
+  if (side.is_second() && (node.outputs.empty() || !std::ranges::all_of(call.results, is_computed)))
     throw within.value_or(no_partner(node, others));
-  }
   for (size_t at = 0; at < node.outputs.size(); ++at) {
     if (node.outputs[at]) side.set(*node.outputs[at], *call.results[at]);
   }

@@ -1,0 +1,53 @@
+"""Count the verdicts of `verify` on each optimizer's results, and time it.
+
+The peers' results are kept in the folder of shipped.py. An "invalid" one cannot be read.
+"""
+
+import collections
+import json
+import subprocess
+import time
+from pathlib import Path
+
+from optimize import OPTIMIZERS, OURS, print_row
+from scoring import ROOT, parser_with_paths
+from shipped import peers_result
+
+VERDICTS = ("equal", "different", "unknown", "invalid")
+
+
+def verdict_and_seconds(shapewright: Path, source: Path, result: Path) -> tuple[str, float]:
+    start = time.perf_counter()
+    ended = subprocess.run([shapewright, "verify", source, result, "--json"], capture_output=True)
+    return json.loads(ended.stdout)["verdict"] if ended.stdout else "invalid", time.perf_counter() - start
+
+
+def main() -> None:
+    parser = parser_with_paths(__doc__)
+    parser.add_argument("--folder", type=Path, default=ROOT / "build/shipped")
+    parser.add_argument("--full-size", type=Path, default=ROOT / "build/models")
+    arguments = parser.parse_args()
+    (arguments.folder / OURS).mkdir(parents=True, exist_ok=True)
+    corpus = sorted(arguments.shared.glob("corpus/onnx/*.onnx"))
+    rows = [(tool, "the corpus", corpus) for tool in (OURS, *OPTIMIZERS)]
+    rows.append((OURS, "full-size models", sorted(arguments.full_size.glob("*.onnx"))))
+    print_row("results of", "on", *VERDICTS, "slowest")
+    print_row("---", "---", *["---:"] * (len(VERDICTS) + 1))
+    for tool, title, sources in rows:
+        found = []
+        for source in sources:
+            result = arguments.folder / OURS / source.name
+            if tool == OURS:
+                subprocess.run(
+                    [arguments.shapewright, "optimize", source, "-o", result], check=True, capture_output=True
+                )
+            else:
+                result = peers_result(tool, source, arguments.folder)
+            found.append(verdict_and_seconds(arguments.shapewright, source, result))
+        counts = collections.Counter(verdict for verdict, _ in found)
+        slowest = max((seconds for _, seconds in found), default=0)
+        print_row(tool, title, *(counts[verdict] for verdict in VERDICTS), f"{slowest:.2f} s")
+
+
+if __name__ == "__main__":
+    main()
