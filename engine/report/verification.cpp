@@ -29,7 +29,8 @@ std::string to_text(const Verification& found) {
   if (const auto& difference = found.difference) {
     text += fmt::format(" with {}\n  {}\n", difference->inputs.empty() ? "no inputs" : difference->inputs,
                         difference->what);
-    if (!difference->how.empty() && !difference->what.starts_with("output '" + printable(difference->first_tensor) + "':")) {
+    if (!difference->how.empty() &&
+        !difference->what.starts_with("output '" + printable(difference->first_tensor) + "':")) {
       text += fmt::format("  they part at '{}' of the first model and '{}' of the second: {}\n",
                           printable(difference->first_tensor), printable(difference->second_tensor),
                           difference->how);

@@ -1,8 +1,8 @@
 // TFLite's builtin ops and types, as TensorFlow's.
 #pragma once
 
-#include "engine/formats/tflite/flat_table.h"
 #include "engine/formats/tensorflow/source_graph.h"
+#include "engine/formats/tflite/flat_table.h"
 
 namespace shapewright::convert {
 

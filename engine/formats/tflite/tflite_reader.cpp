@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/formats/tflite/tflite_ops.h"
 #include "engine/formats/tensorflow/weights.h"
+#include "engine/formats/tflite/tflite_ops.h"
 
 namespace shapewright::convert {
 namespace {
