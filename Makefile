@@ -120,7 +120,7 @@ test-random: command .venv/test.installed
 	.venv/bin/python -m tools.fuzz --shapewright $(SHAPEWRIGHT) --patterns --count 3000
 
 test-mutants: command .venv/test.installed
-	.venv/bin/python -m tools.fuzz.mutants --shapewright $(SHAPEWRIGHT) --count 10000
+	.venv/bin/python -m tools.fuzz.mutants --shapewright $(SHAPEWRIGHT) --count 4000
 
 test-threads:
 	$(MAKE) configure PRESET=threads

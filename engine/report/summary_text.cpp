@@ -137,9 +137,9 @@ std::string kept_checks(const Report& result) {
 }
 
 std::string checked(const Report::Checked& inputs) {
-  const std::string proved = inputs.proved.empty() ? ""
-                                                   : fmt::format("proved          equal at all sizes, {}\n",
-                                                                 meaning_of_grade(inputs.proved));
+  std::string proved = inputs.proved.empty() ? ""
+                                             : fmt::format("proved          equal at all sizes, {}\n",
+                                                           meaning_of_grade(inputs.proved));
   if (inputs.same.empty()) return proved;
   return proved + fmt::format("checked         the outputs are the same at {} set{} of sizes{}\n",
                               inputs.same.size(), inputs.same.size() == 1 ? "" : "s",

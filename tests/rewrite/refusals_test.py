@@ -33,7 +33,7 @@ GRAPHS = {
     "a later check that is weaker on its own": """n = Shape(x); t = Concat([1], n, axis=0); y = Reshape(x, t)
         u = Concat(n, [-1], axis=0); rows = Reshape(z, u)
         return y, rows""",
-    "an unused check beside a loop that is unrolled": """r = Reshape(x, [0, 1, -1]); t = Transpose(r)
+    "an unused check beside a loop that is unrolled": """r = Unsqueeze(x, [0, 1]); t = Transpose(r)
         p = Concat([0], [0], axis=0); wide = Pad(t, p, _, [-2], mode="wrap"); none = float32[0, 0]{}
         last, y = Loop(3, true, none, [5],
           body=graph (i: int64[], go: bool[], old: float32[?, 0], was: int64[1]) {

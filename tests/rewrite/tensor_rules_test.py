@@ -28,6 +28,7 @@ EMPTY_AXIS = "the terms do not cover an empty axis, on which the kernels agree"
 SURVIVORS = {
     "pad-into-conv": {"when 1": "only ONNX Runtime refuses an empty image"},
     "cancel-negations": {"Abs(Not": "no type has both ops", "Not(Abs": "likewise"},
+    "drop-second-relu": {"when 1": "it is right for float16, but not in ONNX Runtime"},
     "drop-second-rounding": {"when 1": "it is right for bfloat16, but not proved"},
     "transpose-past-pointwise": {"when 1": NARROWER, "Reshape(c)": NARROWER, "rank(x) + rank(c)": NARROWER},
     "transpose-past-pad": {"back - rank(x)": "a negative place counts from the end, and so is the same"},

@@ -160,6 +160,11 @@ def test_an_op_means_what_its_opset_says(verify):
     )
 
 
+def test_a_dropout_whose_ratio_the_runtime_refuses_is_not_idle(verify, tmp_path):
+    assert verify(X, "y = Dropout(x, 0.5)", "y = Dropout(x, -0.5)")["verdict"] != "equal"
+    assert runtime_shows_difference(tmp_path, {"x": np.ones((1, 4), "f")})
+
+
 def test_samples_never_make_models_equal(verify):
     found = verify(X, "a = Neg(x); y = Tanh(a)", "a = Tanh(x); y = Neg(a)")
     assert found["verdict"] == "unknown" and found["samples"] > 0 and "'y'" in found["stopped"]

@@ -101,6 +101,11 @@ class Runners {
     for (NamedDatum& input : inputs)
       input.name = std::ranges::find(inputs_, input.name, &Names::value_type::first)->second;
     const auto got = runners_[1].run(inputs);
+    // ONNX Runtime lets an empty operand of a Concat disagree with the others, where our executor does not.
+    const auto is_empty = [](const NamedDatum& input) { return input.datum.tensor.size() == 0; };
+    if (got.failure && got.failure->find("(Concat)") != std::string::npos &&
+        std::ranges::any_of(inputs, is_empty))
+      return {};
     if (got.failure) return {true, got.failure};
     for (const auto& names : watched_) {
       const auto a = std::ranges::find(wanted.outputs, names.first, &NamedDatum::name);

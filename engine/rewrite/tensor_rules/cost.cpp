@@ -143,7 +143,7 @@ const char* why_it_does_not_pay(const Editor& editor, const Instance& instance, 
     return moved->is("Transpose") ? "moving the Transpose on would not make one go" : kReshapeWouldStay;
   }
   if (balance.new_nodes < balance.freed.size()) return nullptr;
-  if (instance.pattern->op->form == OpTerm::indexed && !(last.op && last.op->form == OpTerm::indexed)) {
+  if (instance.pattern->op->form == OpTerm::indexed && (!last.op || last.op->form != OpTerm::indexed)) {
     const size_t worth = instance.pattern->op->name == "ScatterND" ? kWorthOfScatter : 1;
     if (balance.new_nodes <= worth + nodes_behind_indices(editor, root)) return nullptr;
   }

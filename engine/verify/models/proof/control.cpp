@@ -135,6 +135,7 @@ void Walk::compare_regions(const Node& first, const Node& second) {
     };
     use_scope(inner);
     std::vector<Pair> outputs;
+    outputs.reserve(theirs.outputs().size());
     for (size_t at = 0; at < theirs.outputs().size(); ++at)
       outputs.push_back({theirs.outputs()[at], (*own)->outputs()[at]});
     try {

@@ -68,7 +68,7 @@ void add_indices(const Formula& formula, Index& indices) {
 /// By the sorted numbers of the unknowns that are multiplied.
 using Polynomial = std::map<std::vector<size_t>, Coefficient>;
 
-Polynomial constant(Coefficient coefficient) { return {{{}, std::move(coefficient)}}; }
+Polynomial constant(const Coefficient& coefficient) { return {{{}, coefficient}}; }
 
 Coefficient as_constant(const Polynomial& polynomial) {
   return polynomial.size() == 1 && polynomial.begin()->first.empty() ? polynomial.begin()->second : nullptr;

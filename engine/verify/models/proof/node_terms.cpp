@@ -49,9 +49,8 @@ class NodeReader {
         linear_part_(linear_part),
         op_(side.analysis, node),
         type_(node.outputs[0]->type.element),
-        shape_(side.shape_of(*node.outputs[0]).value()) {
-    for (const Value* input : node.inputs) operands_.push_back(side.form(input));
-  }
+        shape_(side.shape_of(*node.outputs[0]).value()),
+        operands_(side.operands(node)) {}
 
   std::vector<Form*> run() {
     if (has_trait(node_, Trait::slice) || node_.is("Split") || node_.is("Transpose") || node_.is("Expand"))
@@ -81,7 +80,8 @@ class NodeReader {
     if (node_.is("Dropout")) {
       const bool is_idle =
           op_.opset() >= kSinceBroadcasting && (!node_.input(2) || operands_[2]->number == 0);
-      return is_idle ? &source() : nullptr;
+      const double ratio = node_.input(1) ? operands_[1]->number.value_or(-1) : 0;  // it is checked even so
+      return is_idle && ratio >= 0 && ratio < 1 ? &source() : nullptr;
     }
     if (node_.is("Cast") || node_.is("CastLike")) return cast();
     if (rounds() && (node_.is("MatMul") || node_.is("Gemm"))) return matrix_product();
@@ -195,6 +195,7 @@ class NodeReader {
     for (Form* operand : operands) key << operand;
     const auto element = [=, shape = shape_, type = terms::type_number(type_)](const Index& index) {
       std::vector<ElementTerm> elements;
+      elements.reserve(operands.size());
       for (Form* operand : operands)
         elements.push_back(operand ? terms::read_broadcast(reference_to(*operand), shape, index)
                                    : terms::apply("absent", {}));
@@ -406,7 +407,8 @@ Form& listed(Forms& forms, ElementType type, const Shape& shape, const Index& in
   return *form;
 }
 
-void compute_by(Form& form, const Node& node, size_t output, int64_t opset, std::vector<Form*> operands) {
+void compute_by(Form& form, const Node& node, size_t output, int64_t opset,
+                const std::vector<Form*>& operands) {
   form.anchor = 0;
   form.compute = [=, &node]() -> std::shared_ptr<const Tensor> {
     std::vector<const Tensor*> inputs;

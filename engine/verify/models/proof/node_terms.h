@@ -17,6 +17,7 @@ std::vector<Form*> forms_by_term(const Node& node, Side& side, Forms& forms, Sam
 /// A small tensor whose elements are known from sizes.
 Form& listed(Forms& forms, ElementType type, const Shape& shape, const Index& integers);
 /// Lets `form` be computed by the node's kernel when its data is asked for.
-void compute_by(Form& form, const Node& node, size_t output, int64_t opset, std::vector<Form*> operands);
+void compute_by(Form& form, const Node& node, size_t output, int64_t opset,
+                const std::vector<Form*>& operands);
 
 }  // namespace shapewright::proof

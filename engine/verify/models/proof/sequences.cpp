@@ -42,15 +42,11 @@ std::optional<Members> parts_of(const Node& node, Side& side, Forms& forms) {
 }
 
 std::optional<Members> members_made_by(const Node& node, Side& side, Forms& forms) {
-  Members members;
   if (node.is("SplitToSequence")) return parts_of(node, side, forms);
-  if (node.is("SequenceConstruct") || node.is("SequenceEmpty")) {
-    for (const Value* input : node.inputs) members.push_back(side.form(input));
-    return members;
-  }
+  if (node.is("SequenceConstruct") || node.is("SequenceEmpty")) return side.operands(node);
   const bool inserts = node.is("SequenceInsert");
   if ((!inserts && !node.is("SequenceErase")) || !side.form(node.inputs[0])->members) return std::nullopt;
-  members = *side.form(node.inputs[0])->members;
+  Members members = *side.form(node.inputs[0])->members;
   const int64_t last = std::ssize(members) - (inserts ? 0 : 1);
   const Form* operand = side.form(node.input(inserts ? 2 : 1));
   const auto place = operand ? position_in(*operand, std::ssize(members), last) : last;

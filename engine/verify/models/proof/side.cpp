@@ -21,6 +21,13 @@ Side::Side(Analysis& own, Analysis* first) : analysis(own), first_(first), forms
 
 Form* Side::form(const Value* value) const { return value ? &current(*forms_.at(value->id)) : nullptr; }
 
+std::vector<Form*> Side::operands(const Node& node) const {
+  std::vector<Form*> all;
+  all.reserve(node.inputs.size());
+  for (const Value* input : node.inputs) all.push_back(form(input));
+  return all;
+}
+
 bool Side::is_own(const Atom& symbol, const Value& value) const {
   const SymbolOrigin& origin = analysis.symbols().origin(symbol);
   return (origin.value == &value || (origin.node && origin.node == value.producer)) &&

@@ -14,6 +14,7 @@ class Side {
   bool is_second() const { return first_ != nullptr; }
   /// Null for an operand that is left out.
   Form* form(const Value* value) const;
+  std::vector<Form*> operands(const Node& node) const;
   void set(const Value& value, Form& form) { forms_[value.id] = &form; }
   /// The same where `value` may be the first to have some symbols. They become what `form` has in their
   /// places.

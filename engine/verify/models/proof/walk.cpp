@@ -57,8 +57,7 @@ std::optional<Tensor> exact_floats(const Value& value) {
 }
 
 std::vector<Form*> operands_of(const Node& node, const Side& side) {
-  std::vector<Form*> operands;
-  for (const Value* input : node.inputs) operands.push_back(side.form(input));
+  std::vector<Form*> operands = side.operands(node);
   for (const size_t at : kZerosByDefault) {
     const bool is_recurrent = node.is("LSTM") || node.is("GRU") || node.is("RNN");
     if (is_recurrent && node.input(at) && operands[at]->number == 0 && !std::signbit(*operands[at]->number))
@@ -131,6 +130,7 @@ void Walk::read_region(const Region& region, Side& side) {
 void Walk::read_node(const Node& node, Side& side) {
   if (has_computed_axes(node) || node.outputs.empty()) return read_call(node, side);
   std::vector<Form*> results;
+  results.reserve(node.outputs.size());
   for (const Value* output : node.outputs) results.push_back(output ? known_form(*output, side) : nullptr);
   const bool is_known =
       op_of(node) && std::ranges::equal(results, node.outputs, [](const Form* form, const Value* output) {
@@ -193,8 +193,7 @@ bool Walk::fold(const Node& node, Side& side) {
   if (!std::ranges::all_of(node.inputs, is_constant) || std::ranges::none_of(node.outputs, has_symbols) ||
       !can_compute(node))
     return false;
-  std::vector<Form*> operands;
-  for (const Value* input : node.inputs) operands.push_back(side.form(input));
+  const std::vector<Form*> operands = side.operands(node);
   for (size_t at = 0; at < node.outputs.size(); ++at) {
     if (!node.outputs[at]) continue;
     Form result;
