@@ -159,16 +159,17 @@ class Patch {
     return term->shape.size() == order_.size() ? passes : std::ranges::is_sorted(rest) ? absorbs : stops;
   }
 
+  bool reaches(const Value& value) {
+    return is_source(value) || (value.producer && effect_of(*value.producer) == passes);
+  }
+
   Effect effect_of(const Node& node) {
     const auto [entry, is_new] = known_.try_emplace(&node, stops);
     if (!is_new || known_.size() > kLargestPatch) return entry->second;
     const auto all = operands(node);
     if (all.empty() || (keeps_bits_ && !ignores_places(node)) || !is_free(node) || !is_used(node))
       return stops;
-    const auto is_reached = [&](const Value* operand) {
-      return operand &&
-             (is_source(*operand) || (operand->producer && effect_of(*operand->producer) == passes));
-    };
+    const auto is_reached = [&](const Value* operand) { return operand && reaches(*operand); };
     const auto is_fit = [&](const Value* operand) {
       return operand &&
              ((all.size() == 2 && !node.is("Concat") && is_bystander(*operand)) || is_reached(operand));
@@ -185,8 +186,7 @@ class Patch {
     if (!inside_.insert(&node).second) return;
     if (effect_of(node) == passes) add(*node.outputs[0]);
     for (const Value* operand : operands(node)) {
-      if (is_source(*operand) || (operand->producer && effect_of(*operand->producer) == passes))
-        add(*operand);
+      if (reaches(*operand)) add(*operand);
     }
   }
 

@@ -56,10 +56,15 @@ std::optional<Tensor> exact_floats(const Value& value) {
                           value.type.element);
 }
 
+bool reads_only_constants(const Node& node, const Side& side) {
+  return std::ranges::all_of(node.inputs,
+                             [&](const Value* input) { return !input || side.form(input)->is_constant(); });
+}
+
 std::vector<Form*> operands_of(const Node& node, const Side& side) {
   std::vector<Form*> operands = side.operands(node);
+  const bool is_recurrent = node.is("LSTM") || node.is("GRU") || node.is("RNN");
   for (const size_t at : kZerosByDefault) {
-    const bool is_recurrent = node.is("LSTM") || node.is("GRU") || node.is("RNN");
     if (is_recurrent && node.input(at) && operands[at]->number == 0 && !std::signbit(*operands[at]->number))
       operands[at] = nullptr;
   }
@@ -157,8 +162,7 @@ void Walk::read_node(const Node& node, Side& side) {
                             const Shape& shape) -> Form& {
       return linear_part(node, side, signature, std::move(operands), shape);
     };
-    const auto is_constant = [&](const Value* input) { return !input || side.form(input)->is_constant(); };
-    const bool is_of_constants = std::ranges::all_of(node.inputs, is_constant);
+    const bool is_of_constants = reads_only_constants(node, side);
     const bool is_product = node.is("MatMul") || node.is("Gemm") || node.op.starts_with("Conv");
     const size_t old_forms = forms_.mark().forms;
     results = is_of_constants && is_product ? std::vector<Form*>()
@@ -189,8 +193,7 @@ void Walk::read_node(const Node& node, Side& side) {
 /// Inference gives symbols to what it does not compute, though all of it be constant.
 bool Walk::fold(const Node& node, Side& side) {
   const auto has_symbols = [&](const Value* output) { return output && side.has_own_symbols(*output); };
-  const auto is_constant = [&](const Value* input) { return !input || side.form(input)->is_constant(); };
-  if (!std::ranges::all_of(node.inputs, is_constant) || std::ranges::none_of(node.outputs, has_symbols) ||
+  if (!reads_only_constants(node, side) || std::ranges::none_of(node.outputs, has_symbols) ||
       !can_compute(node))
     return false;
   const std::vector<Form*> operands = side.operands(node);
@@ -209,11 +212,8 @@ bool Walk::fold(const Node& node, Side& side) {
 }
 
 void Walk::note_constants(const Node& node, Side& side, std::span<Form* const> results) {
-  std::vector<Form*> operands;
-  for (const Value* input : node.inputs) {
-    if (operands.emplace_back(side.form(input)) && !operands.back()->is_constant()) return;
-  }
-  if (!can_compute(node)) return;
+  if (!reads_only_constants(node, side) || !can_compute(node)) return;
+  const std::vector<Form*> operands = side.operands(node);
   for (size_t at = 0; at < results.size(); ++at) {
     Form* form = results[at];
     const auto dims =
@@ -316,10 +316,10 @@ void Walk::read_call(const Node& node, Side& side) {
   } catch (const CannotRun& failure) {
     throw Stuck{fmt::format("{}: {}", describe(node), failure.reason)};
   }
-  // The number of outputs may change what an op does.
-  if (node.is("Split") || node.is("BatchNormalization") || !node.regions().empty() || !op_of(node))
-    signature += fmt::format(" with {}", node.outputs.size());
   const bool has_regions = !node.regions().empty();
+  // The number of outputs may change what an op does.
+  if (node.is("Split") || node.is("BatchNormalization") || has_regions || !op_of(node))
+    signature += fmt::format(" with {}", node.outputs.size());
   // Each draw of the second model stands for one of the first, and no two of the first are the same.
   bool draws = is_random(node);
   for (const Region* inner : node.regions())
