@@ -7,45 +7,13 @@
 
 #include "shapewright/explain.h"
 #include "shapewright/rules.h"
-#include "tools/cli/progress_bar.h"
-#include "tools/cli/terminal.h"
+#include "tools/cli/models.h"
 
 namespace sw::cli {
 namespace {
 
-/// Calls `work(graph, progress)` under a progress bar, which is gone before anything is printed. The command
-/// is over before anyone writes to its input, so that is mapped.
-template <class Work>
-auto with_model(const Input& input, const Work& work) {
-  const ProgressBar bar;
-  LoadOptions options = input.options;
-  options.lazy = options.map_weights = true;
-  options.progress = bar.hook();
-  return work(Graph::load(input.path, options), options.progress);
-}
-
-void warn(const Input& input, const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings)
-    print_to(stderr, fmt::format("{}: warning: {}\n", input.path, warning));
-}
-
-template <class Result>
-void print(std::FILE* stream, const Result& result, bool json) {
-  print_to(stream, json ? to_json(result) : to_text(result), json ? Highlight::none : Highlight::report);
-}
-
 /// Taking a large graph apart first would take a tenth of the whole time.
 [[noreturn]] void exit_without_cleanup() { std::exit(0); }
-
-/// OpenBLAS reads these as it loads. The executor uses none of its threads, and a release that is older than
-/// the CPU would fall back on kernels from 2004.
-void prepare_for_blas() {
-  setenv("OPENBLAS_NUM_THREADS", "1", 1);
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    setenv("OPENBLAS_CORETYPE", __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell", 0);
-#endif
-}
 
 }  // namespace
 

@@ -1,10 +1,9 @@
 // The command line: flags in, exit status out. 0 is done, 1 wrong input or a failed check, 2 a wrong command
 // line.
-#include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
 
-#include "tools/cli/commands.h"
+#include "tools/cli/flags.h"
 #include "tools/cli/terminal.h"
 
 namespace sw::cli {
@@ -28,30 +27,6 @@ struct Flags {
   int status = 0;
 };
 
-CLI::App* add_graph_command(CLI::App& app, const char* name, const char* summary, const char* example,
-                            Input& input) {
-  CLI::App* command = app.add_subcommand(name, summary);
-  command->footer(std::string("Example:\n  shapewright ") + name + " " + example);
-  command->add_option("model", input.path, "ONNX, TFLite, a GraphDef or text")->required()->type_name("FILE");
-  command
-      ->add_option("--assume", input.options.assume,
-                   "A fact about the inputs' sizes, such as 'seq >= 4'; repeatable")
-      ->type_name("FACT")
-      ->allow_extra_args(false);
-  command->add_option("--shape", input.options.shapes, "An input's shape, such as ids=1,seq; repeatable")
-      ->type_name("INPUT=DIMS")
-      ->allow_extra_args(false);
-  command->add_flag("--freeze-initializers", input.options.freeze_initializers,
-                    "Make constants of the inputs that have a default");
-  command
-      ->add_option("--signature", input.options.signature,
-                   "Which signature of a TFLite model, if it has several")
-      ->type_name("NAME");
-  command->add_flag("--trust-names", input.options.trust_names,
-                    "Take input axes that an ONNX file names alike for one size");
-  return command;
-}
-
 void add_rewrite_flags(CLI::App& command, OptimizeOptions& flags) {
   const auto add_list = [&](const char* name, auto& values, const char* kind, const char* help) {
     command.add_option(name, values, help)->type_name(kind)->allow_extra_args(false);
@@ -62,6 +37,9 @@ void add_rewrite_flags(CLI::App& command, OptimizeOptions& flags) {
   command.add_option("--stop-after", flags.stop_after, "Take at most this many steps")
       ->type_name("N")
       ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
+  command
+      .add_option("--target", flags.target, "The back end to write for: one of `targets list`, or a profile")
+      ->type_name("NAME|FILE");
   command.add_flag("--keep-checks", flags.keep_checks, "Keep every node whose success taught a fact");
   command.add_flag("--exact", flags.exact,
                    "Keep each bit of the results: take no step that rounds in another way");
@@ -77,11 +55,13 @@ void add_optimize(CLI::App& app, Flags& flags) {
       add_graph_command(app, "optimize", "Infer shapes, make slices static, and write the result",
                         "model.onnx -o out.onnx --shape ids=1,seq", flags.input);
   command
-      ->add_option("-o,--output", flags.optimize.output,
+      ->add_option("-o,--output,output", flags.optimize.output,
                    "Where to write it: ONNX, or the text form if it ends in .swg")
       ->required()
       ->type_name("FILE");
   add_rewrite_flags(*command, flags.optimize);
+  command->add_option("--opset", flags.optimize.opset, "Write the result in this version of ONNX's ops")
+      ->type_name("N");
   command->add_flag("--require-static", flags.optimize.require_static,
                     "Write nothing, and name what is left, if a size or a slice bound is still computed");
   command
@@ -243,6 +223,8 @@ int run_command_line(int argc, char** argv) {
   for (const auto add :
        {add_optimize, add_verify, add_infer, add_explain, add_dump, add_rules, add_run, add_lower})
     add(app, flags);
+  add_resize_and_extract(app);
+  add_targets(app, flags.status);
   // The library takes an empty path for none, but here it is a variable that the shell did not know.
   const auto is_path = [](const CLI::Option* option) {
     return option->get_type_name() == "FILE" || option->get_type_name() == "DIR";

@@ -70,6 +70,16 @@ std::vector<String> texts(const char* const* first, size_t count, const char* na
   return list;
 }
 
+/// Hands the caller the text that `make` gives, for `sw_text_free`.
+template <class Make>
+sw_status* give_text(char** text, const Make& make) {
+  return guarded([&] {
+    char*& result = required(text, "text");
+    result = strdup(make().c_str());
+    if (!result) throw std::bad_alloc();
+  });
+}
+
 /// How much of a struct that carries its size both sides know.
 template <class T>
 size_t known_size(const T* given, const char* name) {

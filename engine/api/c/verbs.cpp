@@ -37,7 +37,9 @@ OptimizeOptions optimize_options(const sw_optimize_options* options) {
           .max_growth = given.max_growth ? std::optional(*given.max_growth) : std::nullopt,
           .output = text_or_empty(given.output),
           .report = text_or_empty(given.report),
-          .emit_proofs = text_or_empty(given.emit_proofs)};
+          .emit_proofs = text_or_empty(given.emit_proofs),
+          .target = text_or_empty(given.target),
+          .opset = given.opset ? std::optional(*given.opset) : std::nullopt};
 }
 
 sw_report report_of(const Report& report, Arena& arena) {
@@ -82,15 +84,6 @@ void give_optimized(sw_report* report, sw_graph** result, std::shared_ptr<Arena>
   if (report) write_sized(report, report_of(better.report, *arena), "report");
   arena->report = std::move(better.report);
   target = new_graph(better.graph, arena);
-}
-
-template <class Make>
-sw_status* give_text(char** text, const Make& make) {
-  return guarded([&] {
-    char*& result = required(text, "text");
-    result = strdup(make().c_str());
-    if (!result) throw std::bad_alloc();
-  });
 }
 
 }  // namespace

@@ -37,6 +37,7 @@ ir::OptimizeOptions engine_options(const State& state, const OptimizeOptions& op
                              .max_growth = options.max_growth,
                              .record = !options.emit_proofs.empty()};
   chosen.analysis.progress = hook_of(options.progress);
+  if (!options.target.empty()) aim_at_target(chosen, options.target);
   return chosen;
 }
 
@@ -61,6 +62,7 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
   ir::Optimization result;
   Report report;
   in_file(state, [&] {
+    if (options.opset) move_to_opset(state, *options.opset, engine_options(state, options, rules));
     result = ir::optimize(*state.model, chosen);
     result.analysis->drop_progress_hook();
     state.warnings = ir::annotate_and_warn(*result.analysis);

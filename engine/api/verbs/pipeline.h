@@ -23,6 +23,12 @@ Report::Checked compare(State& original, State& result, const CheckOptions& opti
 /// changed.
 std::string proved_grade(State& first, State& second, const Progress& progress);
 
+/// Turns `options` toward the profile `target`, which is a name or a path. Throws the engine's Error.
+void aim_at_target(ir::OptimizeOptions& options, const std::string& target);
+
+/// Brings the model of `state`, which is not yet inferred, to `opset`. Throws the engine's Error.
+void move_to_opset(State& state, int64_t opset, const ir::OptimizeOptions& options);
+
 /// Gives the bytes that it wrote.
 uint64_t save(const Graph& graph, const std::filesystem::path& path);
 

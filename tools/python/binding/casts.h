@@ -42,6 +42,8 @@ nb::dict dict_of(const std::vector<Attribute>& attributes);
 void bind_tensors(nb::module_& module);
 void bind_context(nb::module_& module);
 void bind_editor(nb::module_& module);
+void bind_resize(nb::module_& module);
+void bind_targets(nb::module_& module);
 void bind_sizes(nb::module_& module);
 void bind_verbs(nb::module_& module);
 

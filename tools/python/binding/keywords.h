@@ -59,4 +59,12 @@ class Keywords {
   nb::dict left_;
 };
 
+/// Calls `verb` without the interpreter's lock, once all keywords are read.
+template <class Verb>
+auto call(const Keywords& keywords, const Verb& verb) {
+  keywords.finish();
+  const nb::gil_scoped_release unlock;
+  return verb();
+}
+
 }  // namespace sw::python

@@ -14,14 +14,6 @@ namespace {
 
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
-/// Calls `verb` without the interpreter's lock, once all keywords are read.
-template <class Verb>
-auto call(const Keywords& keywords, const Verb& verb) {
-  keywords.finish();
-  const nb::gil_scoped_release unlock;
-  return verb();
-}
-
 Graph load(nb::handle source, const nb::kwargs& given) {
   Keywords keywords(given);
   LoadOptions options;
@@ -69,6 +61,7 @@ OptimizeOptions read_rewriting(Keywords& keywords) {
   keywords.read("exact", options.exact);
   keywords.read("max_growth", options.max_growth);
   keywords.read("rules", options.rules);
+  if (std::filesystem::path target; keywords.read("target", target)) options.target = target;
   options.progress = progress_of(keywords.take("progress"));
   return options;
 }
@@ -77,6 +70,7 @@ OptimizeOptions read_rewriting(Keywords& keywords) {
 std::pair<Graph, Report> optimize_graph(Graph& graph, bool consume, const nb::kwargs& given) {
   Keywords keywords(given);
   OptimizeOptions options = read_rewriting(keywords);
+  keywords.read("opset", options.opset);
   keywords.read("require_static", options.require_static);
   keywords.read("check", options.check);
   if (read_check(keywords, "check_inputs", options.check_with)) options.check = true;
@@ -195,6 +189,8 @@ void bind_verbs(nb::module_& module) {
           },
           Unlocked());
   bind_rules(module);
+  bind_resize(module);
+  bind_targets(module);
 }
 
 }  // namespace sw::python

@@ -183,6 +183,8 @@ class Graph:
         exact: bool = False,
         max_growth: int | None = None,
         rules: Path | Iterable[Path] = (),
+        target: Path | None = None,
+        opset: int | None = None,
         require_static: bool = False,
         check: bool = False,
         check_inputs: Mapping[str, Any] | Path | Iterable[Path] | None = None,

@@ -100,6 +100,7 @@ def dump(
     exact: bool = False,
     max_growth: int | None = None,
     rules: Path | Iterable[Path] = (),
+    target: Path | None = None,
     **loading: Unpack[Loading],
 ) -> str:
     """The graph with its shapes, or what `optimize` does to it. Each keyword is the command's flag."""
@@ -121,6 +122,7 @@ def dump(
         exact=exact,
         max_growth=max_growth,
         rules=rules,
+        target=target,
         progress=loading.get("progress"),
     )
 

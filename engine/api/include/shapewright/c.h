@@ -306,6 +306,8 @@ typedef struct sw_optimize_options {
   const char* output;
   const char* report;
   const char* emit_proofs;
+  const char* target;
+  const int64_t* opset;
 } sw_optimize_options;
 
 typedef struct sw_census {

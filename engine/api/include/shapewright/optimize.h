@@ -39,6 +39,11 @@ struct OptimizeOptions {
   std::filesystem::path report = {};
   /// A folder for what the rewrites rest on, as SMT-LIB 2.
   std::filesystem::path emit_proofs = {};
+
+  /// The back end to write for: the name of a built-in profile, or the path of one.
+  std::string target = {};
+  /// The version of ONNX's own ops that the result is to have.
+  std::optional<int64_t> opset = {};
 };
 
 struct Optimized {
