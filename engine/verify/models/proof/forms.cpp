@@ -48,6 +48,12 @@ Form& current(Form& form) {
   return *found;
 }
 
+uint32_t anchor_of(std::span<Form* const> operands) {
+  uint32_t anchor = 0;
+  for (Form* operand : operands) anchor = std::max(anchor, operand ? current(*operand).anchor : 0);
+  return anchor;
+}
+
 Form& form_of(const ElementTerm& read) { return current(static_cast<Form&>(*read.tensor)); }
 terms::TensorRef reference_to(Form& form) { return {terms::TensorRef(), &form}; }
 ElementTerm read(Form& form, Index index) { return terms::read(reference_to(form), std::move(index)); }
@@ -83,8 +89,7 @@ Form& Forms::add(ElementType type, std::optional<Shape> shape, std::span<Form* c
   form.type = terms::type_number(type);
   form.has_shape = shape.has_value();
   if (shape) form.shape = std::move(*shape);
-  form.anchor = operands.empty() ? form.id : 0;
-  for (Form* operand : operands) form.anchor = std::max(form.anchor, operand ? current(*operand).anchor : 0);
+  form.anchor = operands.empty() ? form.id : anchor_of(operands);
   return form;
 }
 

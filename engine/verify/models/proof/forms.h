@@ -40,6 +40,7 @@ struct Form : terms::TermTensor {
 
 /// The earliest form that is known to equal it.
 Form& current(Form& form);
+uint32_t anchor_of(std::span<Form* const> operands);
 /// The form that a term reads.
 Form& form_of(const ElementTerm& read);
 /// For terms. The table owns the form.

@@ -9,6 +9,7 @@
 #include "engine/ops/attributes.h"
 #include "engine/ops/concrete/evaluate_node.h"
 #include "engine/ops/op.h"
+#include "engine/ops/symbolic/contents.h"
 #include "engine/ops/symbolic/integer_lists.h"
 #include "engine/verify/models/proof/movement.h"
 #include "engine/verify/models/proof/signature.h"
@@ -216,7 +217,13 @@ class NodeReader {
       const std::array<terms::Item, 2> types{source().type, terms::type_number(type_)};
       if (terms::call("holds", types) == terms::Item(Expr(1))) return source().argument;
     }
-    return &applied(is_readable(type_) ? "Cast" : signature_of(op_), {&source()});
+    Form& form = applied(is_readable(type_) ? "Cast" : signature_of(op_), {&source()});
+    if (node_.is("CastLike") && source().is_constant() && form.id > old_forms_ && is_readable(type_)) {
+      form.is_inexact = source().is_inexact;
+      compute_by(form, node_, 0, op_.opset(), {&source(), &scalar(0)});
+      if (is_small(shape_)) data_of(form);
+    }
+    return &form;
   }
 
   Form* pointwise() {
@@ -227,6 +234,8 @@ class NodeReader {
       return nullptr;
     while (!operands_.back()) operands_.pop_back();
     const std::string function = signature_of(op_);
+    if (function == "Where" && operands_.size() == 3 && source().function == "Not")
+      return &applied(function, {source().argument, operands_[2], operands_[1]});
     const auto makes_whole = [](const std::string& op) {
       return op == "Floor" || op == "Ceil" || op == "Round";
     };

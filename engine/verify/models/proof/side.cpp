@@ -17,9 +17,24 @@ Side::Side(Analysis& own, Analysis* first) : analysis(own), first_(first), forms
     if (own.symbols().origin(*symbol.atom()).kind == SymbolKind::data)
       abbreviations_.emplace(symbol.atom(), size);
   }
+  for (const SymbolOrigin& origin : own.symbols().all()) {
+    const bool is_size = origin.kind == SymbolKind::rounding || origin.kind == SymbolKind::data;
+    if (origin.node && is_size && !abbreviations_.contains(origin.symbol.atom()))
+      sizes_by_node_.emplace(origin.node, origin.symbol.atom());
+  }
 }
 
 Form* Side::form(const Value* value) const { return value ? &current(*forms_.at(value->id)) : nullptr; }
+
+const Value* Side::named(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() && form(found->second)->is_in_reach ? found->second : nullptr;
+}
+
+void Side::set(const Value& value, Form& form) {
+  forms_[value.id] = &form;
+  if (!is_second() && value.producer) by_name_[value.name] = &value;
+}
 
 std::vector<Form*> Side::operands(const Node& node) const {
   std::vector<Form*> all;
@@ -62,6 +77,29 @@ void Side::identify(const Value& value, Form& form) {
   if (value.type.shape && form.has_shape) bind(*value.type.shape, form.shape);
   if (const auto integers = form.integers ? own_integers(value) : std::nullopt)
     bind(*integers, *form.integers);
+}
+
+const Atom* Side::own_size(const Node& node, size_t axis) const {
+  const Shape& shape = *node.outputs[0]->type.shape;
+  const Atom* found = nullptr;
+  for (auto [entry, end] = sizes_by_node_.equal_range(&node); entry != end; ++entry) {
+    if (analysis.scope(*node.region)->simplify(Expr(*entry->second)) != shape[axis]) continue;
+    if (found || std::ranges::count(shape, shape[axis]) > 1) return nullptr;
+    found = entry->second;
+  }
+  return found;
+}
+
+void Side::identify_sizes(const Node& node, Side& first, const Node& partner) {
+  const auto rank_of = [](const Node& one) {
+    const bool is_ranked = one.outputs.size() == 1 && one.outputs[0] && one.outputs[0]->type.shape;
+    return is_ranked ? one.outputs[0]->type.shape->size() : 0;
+  };
+  for (size_t axis = 0; is_second() && axis < std::min(rank_of(node), rank_of(partner)); ++axis) {
+    const Atom* own = own_size(node, axis);
+    if (const Atom* theirs = own ? first.own_size(partner, axis) : nullptr)
+      symbols_.try_emplace(own, first.renamed(Expr(*theirs)));
+  }
 }
 
 std::vector<const Atom*> Side::symbols_in(const Region& region) const {

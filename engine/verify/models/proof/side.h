@@ -14,11 +14,17 @@ class Side {
   bool is_second() const { return first_ != nullptr; }
   /// Null for an operand that is left out.
   Form* form(const Value* value) const;
+  bool has_form(const Value& value) const { return forms_.at(value.id) != nullptr; }
   std::vector<Form*> operands(const Node& node) const;
-  void set(const Value& value, Form& form) { forms_[value.id] = &form; }
+  /// The value of the first model that has this name and a form in reach, or null.
+  const Value* named(std::string_view name) const;
+  void set(const Value& value, Form& form);
   /// The same where `value` may be the first to have some symbols. They become what `form` has in their
   /// places.
   void identify(const Value& value, Form& form);
+  /// The same for the sizes that `node` brings about, if later facts have replaced them in its output's shape.
+  /// `partner`, of the side `first`, computes the same.
+  void identify_sizes(const Node& node, Side& first, const Node& partner);
   /// Whether the value is the first to have a symbol, in its type or its contents.
   bool has_own_symbols(const Value& value) const;
   /// The same of its shape alone.
@@ -41,11 +47,15 @@ class Side {
 
  private:
   std::vector<const Atom*> symbols_in(const Region& region) const;
+  /// The size that the node brings about on an axis of its output, if that is plain.
+  const Atom* own_size(const Node& node, size_t axis) const;
   bool has_own(Expr size, const Value& value) const;
   bool is_own(const Atom& symbol, const Value& value) const;
 
   Analysis* first_;
   std::vector<Form*> forms_;  // by value id
+  std::unordered_map<std::string_view, const Value*> by_name_;
+  std::unordered_multimap<const Node*, const Atom*> sizes_by_node_;
   std::unordered_map<const Atom*, Expr> symbols_;
   std::unordered_map<const Atom*, Expr> abbreviations_;  // which are written out, in the model's own symbols
 };

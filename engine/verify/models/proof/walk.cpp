@@ -10,7 +10,6 @@
 #include "engine/analysis/inference_context.h"
 #include "engine/ops/op.h"
 #include "engine/ops/symbolic/contents.h"
-#include "engine/verify/models/proof/channel_scales.h"
 #include "engine/verify/models/proof/node_terms.h"
 #include "engine/verify/models/proof/sequences.h"
 #include "engine/verify/models/proof/signature.h"
@@ -26,12 +25,6 @@ constexpr size_t kMostOtherCandidates = 3;
 constexpr double kLargestComputed = 1 << 28;
 /// The operands of a recurrent layer that are zeros if they are left out.
 constexpr std::array<size_t, 3> kZerosByDefault{3, 5, 6};
-
-uint32_t anchor_of(std::span<Form* const> operands) {
-  uint32_t anchor = 0;
-  for (Form* operand : operands) anchor = std::max(anchor, operand ? current(*operand).anchor : 0);
-  return anchor;
-}
 
 size_t count_loops(const Model& model) {
   size_t count = 0;
@@ -130,6 +123,7 @@ void Walk::read_region(const Region& region, Side& side) {
     side.set(*value, value->constant ? *known_form(*value, side) : new_form(*value, side));
   }
   for (const Node* node : region.nodes) read_node(*node, side);
+  if (!side.is_second() && !region.parent) forms_of_first_ = forms_.mark().forms;
 }
 
 void Walk::read_node(const Node& node, Side& side) {
@@ -234,6 +228,10 @@ void Walk::note_constants(const Node& node, Side& side, std::span<Form* const> r
 
 /// Each tensor that is found equal spares all later comparisons the way back past it.
 void Walk::guess_twin(Form& form) {
+  const Value* namesake = first_.named(form.value->name);
+  if (namesake && first_.form(namesake)->shape == form.shape &&
+      sameness_.are_equal(*first_.form(namesake), form, true))
+    return;
   const auto found = terms_.find(form.anchor);
   if (found == terms_.end()) return;
   auto& [all, last] = found->second;
@@ -292,22 +290,6 @@ bool Walk::have_equal_operands(const Call& call, std::span<Form* const> operands
   return true;
 }
 
-Stuck Walk::no_partner(const Node& node, std::span<Call* const> tried) const {
-  Stuck stuck{fmt::format("{} of the second model is not proved to compute what a node of the first does",
-                          describe(node))};
-  if (tried.empty()) return {stuck.reason + ": none that is left has its op and attributes"};
-  const Node& nearest = *tried[0]->node;
-  stuck.reason += fmt::format("; the nearest is {}", describe(nearest));
-  for (size_t at = 0; at < std::min(nearest.inputs.size(), node.inputs.size()); ++at) {
-    if (nearest.inputs[at] && node.inputs[at] &&
-        first_.form(nearest.inputs[at]) != second_.form(node.inputs[at]))
-      stuck.pairs.push_back({nearest.inputs[at], node.inputs[at]});
-  }
-  if (!nearest.outputs.empty() && !node.outputs.empty() && nearest.outputs[0] && node.outputs[0])
-    stuck.pairs.push_back({nearest.outputs[0], node.outputs[0]});
-  return stuck;
-}
-
 void Walk::read_call(const Node& node, Side& side) {
   const std::vector<Form*> operands = operands_of(node, side);
   std::string signature;
@@ -346,6 +328,7 @@ void Walk::read_call(const Node& node, Side& side) {
     for (size_t at = 0; at < node.outputs.size(); ++at) {
       if (node.outputs[at]) side.identify(*node.outputs[at], *other->results[at]);
     }
+    side.identify_sizes(node, first_, *other->node);
     return;
   }
   Call call{&node, operands, {}};
@@ -353,45 +336,14 @@ void Walk::read_call(const Node& node, Side& side) {
     call.results.push_back(output ? &new_form(*output, side) : nullptr);
   note_constants(node, side, call.results);
   const auto is_computed = [](Form* form) { return !form || data_of(*form); };
-  if (side.is_second() && (node.outputs.empty() || !std::ranges::all_of(call.results, is_computed)))
+  if (side.is_second() && (node.outputs.empty() || !std::ranges::all_of(call.results, is_computed))) {
+    if (join_namesakes(node.inputs)) return read_call(node, side);
     throw within.value_or(no_partner(node, others));
+  }
   for (size_t at = 0; at < node.outputs.size(); ++at) {
     if (node.outputs[at]) side.set(*node.outputs[at], *call.results[at]);
   }
   if (!side.is_second()) add_call(signature, std::move(call));
-}
-
-Form& Walk::linear_part(const Node& node, Side& side, const std::string& signature,
-                        std::vector<Form*> operands, const Shape& shape) {
-  const std::string name = "linear " + signature;
-  const std::vector<Call*> others = candidates(name, operands, side.is_second());
-  for (Call* other : others) {
-    if (!have_equal_operands(*other, operands, !side.is_second())) continue;
-    other->is_matched = other->is_matched || side.is_second();
-    return *other->results[0];
-  }
-  const ElementType type = operands[0]->element_type();
-  if (!side.is_second()) {
-    Form& form = forms_.add(type, shape);
-    add_call(name, {&node, std::move(operands), {&form}});
-    return form;
-  }
-  for (Call* other : others) {
-    const Tensor* weights = data_of(*operands[1]);
-    const Tensor* old_weights = weights ? data_of(*other->operands[1]) : nullptr;
-    auto scales = old_weights && old_weights->element == type ? channel_scales(node, *old_weights, *weights)
-                                                              : std::nullopt;
-    if (!scales || !sameness_.are_equal(*other->operands[0], *operands[0])) continue;
-    other->is_matched = true;
-    Form& product = *other->results[0];
-    Form& factors = forms_.constant(std::make_shared<const Tensor>(std::move(*scales)));
-    Form& form = forms_.add(type, product.shape, std::array{&product});
-    form.element = [&product, &factors](const Index& index) {
-      return read(product, index) * read(factors, {index[1]});
-    };
-    return form;
-  }
-  throw no_partner(node, others);
 }
 
 std::vector<Expr> Walk::demands_of_second(const Region& region) {
@@ -420,9 +372,12 @@ std::vector<Expr> Walk::compare(const Region& first, const Region& second, std::
   }
   std::vector<Expr> demands = std::exchange(demands_, std::move(outer));
   for (const auto& [theirs, own] : outputs) {
-    if (!sameness_.are_equal(*first_.form(theirs), *second_.form(own)))
-      throw Stuck{fmt::format("output '{}' is not proved to be the same", printable(own->name)),
-                  {{theirs, own}}};
+    const auto is_equal = [&, theirs = theirs, own = own] {
+      return sameness_.are_equal(*first_.form(theirs), *second_.form(own));
+    };
+    if (!is_equal() && !(join_namesakes(std::array{own}) && is_equal()))
+      throw stuck_at(fmt::format("output '{}' is not proved to be the same", printable(own->name)),
+                     {{theirs, own}});
   }
   // What the inputs' types say is a demand too.
   for (size_t at = 0; !second.parent && at < second.inputs.size(); ++at) {

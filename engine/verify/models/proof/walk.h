@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_set>
 
 #include "engine/verify/models/proof/sameness.h"
 #include "engine/verify/models/proof/side.h"
@@ -61,12 +62,21 @@ class Walk {
   void guess_twin(Form& form);
   Form& new_form(const Value& value, Side& side);
   void read_call(const Node& node, Side& side);
-  Form& linear_part(const Node& node, Side& side, const std::string& signature, std::vector<Form*> operands,
-                    const Shape& shape);
   std::vector<Call*> candidates(const std::string& signature, std::span<Form* const> operands,
                                 bool is_second);
   void add_call(const std::string& signature, Call call);
   bool have_equal_operands(const Call& call, std::span<Form* const> operands, bool is_guess);
+
+  // linear_parts.cpp
+  Form& linear_part(const Node& node, Side& side, const std::string& signature, std::vector<Form*> operands,
+                    const Shape& shape);
+  Form* scaled_product(const Node& node, std::span<Call* const> others, std::span<Form* const> operands);
+  Form* joined_products(const Node& node, std::span<Call* const> others, std::span<Form* const> operands,
+                        const Shape& shape);
+
+  // dead_ends.cpp
+  bool join_namesakes(std::span<const Value* const> values);
+  Stuck stuck_at(std::string reason, std::vector<Pair> pairs) const;
   Stuck no_partner(const Node& node, std::span<Call* const> tried) const;
 
   // control.cpp
@@ -88,6 +98,9 @@ class Walk {
   std::unordered_map<std::string, Calls> by_signature_;
   /// The first model's forms that have a term, by anchor, and where the last twin was found among them.
   std::unordered_map<uint32_t, std::pair<std::vector<Form*>, size_t>> terms_;
+  size_t forms_of_first_ = 0;                                        // in its main graph
+  std::unordered_set<const Value*> tried_by_name_;
+  std::optional<Pair> first_apart_;  // the earliest namesakes before the last dead end that were not joined
   std::vector<Expr> new_conditions_;
   std::vector<Expr> demands_;  // of the second model, in the regions that are being compared
 };

@@ -1,5 +1,6 @@
-#include "engine/verify/models/proof/channel_scales.h"
+#include "engine/verify/models/proof/weights.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -10,7 +11,7 @@ namespace shapewright::proof {
 std::optional<Tensor> channel_scales(const Node& node, const Tensor& old_weights, const Tensor& weights) {
   const std::vector<int64_t>& dims = weights.dims;
   const bool is_convolution = node.op.starts_with("Conv");
-  if (dims != old_weights.dims || weights.size() == 0 || (!is_convolution && dims.size() != 2))
+  if (dims != old_weights.dims || weights.element != old_weights.element || weights.size() == 0 || (!is_convolution && dims.size() != 2))
     return std::nullopt;
   const int64_t* stated = node.attribute<int64_t>("group");
   const int64_t groups = node.is("ConvTranspose") && stated ? *stated : 1;
@@ -45,6 +46,34 @@ std::optional<Tensor> channel_scales(const Node& node, const Tensor& old_weights
   // Those that came before their channel's scale was known.
   if (!for_each_weight(fits)) return std::nullopt;
   return make_tensor(ElementType::float64, {channels}, std::as_bytes(std::span(scales)));
+}
+
+ChannelRun same_channels(const Node& node, const Tensor& old_weights, const Tensor& weights, int64_t channel) {
+  const int64_t* groups = node.attribute<int64_t>("group");
+  const size_t axis = node.is("Conv") ? 0 : 1;
+  std::vector<int64_t> dims = old_weights.dims;
+  if (dims.size() != weights.dims.size() || (node.op.starts_with("Conv") ? dims.size() < 2 : dims.size() != 2))
+    return {};
+  const int64_t old_channels = std::exchange(dims[axis], weights.dims[axis]);
+  if (dims != weights.dims || weights.element != old_weights.element || weights.size() == 0 ||
+      (groups && *groups != 1))
+    return {};
+  const int64_t rows = axis == 0 ? 1 : dims[0];
+  const size_t width = weights.bytes.size() / static_cast<size_t>(rows * dims[axis]);
+  const auto part = [&](const Tensor& data, int64_t row, int64_t at) {
+    return data.bytes.subspan(static_cast<size_t>(row * data.dims[axis] + at) * width, width);
+  };
+  const auto are_same = [&](int64_t old_at, int64_t at) {
+    int64_t row = 0;
+    while (row < rows && std::ranges::equal(part(old_weights, row, old_at), part(weights, row, at))) ++row;
+    return row == rows;
+  };
+  ChannelRun run;
+  while (run.start < old_channels && !are_same(run.start, channel)) ++run.start;
+  while (run.start + run.count < old_channels && channel + run.count < dims[axis] &&
+         are_same(run.start + run.count, channel + run.count))
+    ++run.count;
+  return run;
 }
 
 }  // namespace shapewright::proof
