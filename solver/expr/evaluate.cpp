@@ -67,7 +67,9 @@ Expr rebuild(AtomKind kind, std::span<const Expr> operands) {
 }
 
 Expr substitute(Expr e, const std::function<std::optional<Expr>(const Atom&)>& replacement) {
-  Expr result = e;
+  // Kept apart, since the replacements may be of another pool, whose atoms have the same ids.
+  Expr kept = e;
+  Expr added = 0;
   for (const Term& term : e.terms()) {
     std::optional<Expr> replaced = replacement(*term.atom);
     if (!replaced) {
@@ -76,9 +78,11 @@ Expr substitute(Expr e, const std::function<std::optional<Expr>(const Atom&)>& r
       if (operands == term.atom->operands) continue;
       replaced = rebuild(term.atom->kind, operands);
     }
-    if (*replaced != Expr(*term.atom)) result += term.coefficient * (*replaced - Expr(*term.atom));
+    if (*replaced == Expr(*term.atom)) continue;
+    kept = kept - term.coefficient * Expr(*term.atom);
+    added += term.coefficient * *replaced;
   }
-  return result;
+  return kept + added;
 }
 
 Expr substitute(Expr e, const Atom& atom, Expr replacement) {

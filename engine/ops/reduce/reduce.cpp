@@ -314,7 +314,8 @@ std::vector<bool> reduced_axes(const OpContext& op) {
   return axes.empty() ? std::vector<bool>(rank, !is_noop(op, axes)) : listed_axes(*fixed, rank);
 }
 
-bool keeps_axes(const OpContext& op) { return op.int_attribute("keepdims", 1) != 0; }
+// Both onnx and ONNX Runtime take any other number for 0.
+bool keeps_axes(const OpContext& op) { return op.int_attribute("keepdims", 1) == 1; }
 
 ArgReduction arg_reduction(const OpContext& op) {
   const size_t rank = op.shape(0).size();

@@ -60,8 +60,8 @@ Expr as_bound(Scope& facts, Expr condition) {
 
 class Attempts {
  public:
-  Attempts(Analysis& first, Analysis& second, const Interface& interface)
-      : first_(first), second_(second), interface_(interface), facts_(*first.scope(*first.model().graph)) {}
+  Attempts(Analysis& first, Analysis& second, const Interface& interface, bool records)
+      : first_(first), second_(second), interface_(interface), records_(records), facts_(*first.scope(*first.model().graph)) {}
 
   Equivalence run() {
     Equivalence result = attempt(false, {});
@@ -124,7 +124,8 @@ class Attempts {
     first_.prover().search_credit = Prover{}.search_credit;
     Scope scope = facts_.nested();
     for (const Expr condition : supposed) scope.assume(condition);
-    proof::Walk walk(first_, second_, scope, is_over_reals);
+    proof::Ledger ledger(scope, records_);
+    proof::Walk walk(first_, second_, ledger, is_over_reals);
     Equivalence result{.stuck = {}, .rounds = is_over_reals, .conditions = supposed};
     try {
       pair_inputs(walk);
@@ -142,6 +143,7 @@ class Attempts {
     } catch (const ExprOverflow&) {
       result.stuck = {"a size leaves the range of int64"};
     }
+    result.obligations = std::move(ledger.obligations);
     for (const Expr condition : result.conditions) result.suspects.push_back(!condition);
     for (const Expr condition : walk.new_conditions()) {
       if (result.suspects.size() < kMostSuspects)
@@ -183,6 +185,7 @@ class Attempts {
   Analysis& first_;
   Analysis& second_;
   const Interface& interface_;
+  bool records_;
   Scope& facts_;
   std::vector<Expr> open_;  // the claims about the inputs' sizes that the last attempt lacked
 };
@@ -194,8 +197,8 @@ Interface pair_interfaces(const Model& first, const Model& second, bool by_posit
           paired(first.graph->outputs(), second.graph->outputs(), by_position, "output")};
 }
 
-Equivalence prove_equivalent(Analysis& first, Analysis& second, const Interface& interface) {
-  Equivalence result = Attempts(first, second, interface).run();
+Equivalence prove_equivalent(Analysis& first, Analysis& second, const Interface& interface, bool records) {
+  Equivalence result = Attempts(first, second, interface, records).run();
   for (Expr& condition : result.conditions)
     condition = as_bound(*first.scope(*first.model().graph), condition);
   return result;

@@ -25,9 +25,12 @@ struct Equivalence {
   std::vector<Expr> only_second = {};
   /// Conditions under which the two may well differ.
   std::vector<Expr> suspects = {};
+  /// What was proved of sizes and positions on the way, if that was asked for.
+  std::vector<proof::Obligation> obligations = {};
 };
 
 /// Both have been through `infer_demands`, and have no calls of functions.
-Equivalence prove_equivalent(Analysis& first, Analysis& second, const Interface& interface);
+Equivalence prove_equivalent(Analysis& first, Analysis& second, const Interface& interface,
+ bool records = false);
 
 }  // namespace shapewright

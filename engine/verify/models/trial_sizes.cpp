@@ -47,14 +47,14 @@ class SizeFinder {
     }
     for (const Expr suspect : suspects) {
       Expr is_small = 1;
-      for (const Atom* symbol : suspect.symbols()) is_small = is_small && le(Expr(*symbol), kLargestSize);
+      for (const Atom* symbol : suspect.symbols()) is_small = is_small && le(Expr(*symbol), kLargestSize) && ge(Expr(*symbol), -kLargestSize);
       const auto values = facts.example(suspect && is_small);
       Expr same = 1;
       for (const Expr axis : values ? axes : std::vector<Expr>()) {
         if (std::ranges::count(suspect.symbols(), axis.atom()) > 0)
           same = same && eq(axis, evaluate(axis, *values).value_or(0));
       }
-      if (values) add_example(facts, same);
+      if (values) add_example(facts, same, elements_in(suspect, *values));
     }
     add_example(facts, 1);
     for (const int64_t least : kGrowingSizes) {
@@ -114,9 +114,24 @@ class SizeFinder {
     return true;
   }
 
-  bool add_example(Scope& scope, Expr condition) {
-    const auto sizes = choose_sizes(model_, scope, condition, kLargestSize);
-    return sizes && add(*sizes);
+  bool add_example(Scope& scope, Expr condition, const Assignment& elements = {}) {
+    auto sizes = choose_sizes(model_, scope, condition, kLargestSize);
+    if (!sizes) return false;
+    for (const auto& [symbol, value] : elements.entries()) sizes->set(*symbol, value);
+    return add(*sizes);
+  }
+
+  /// Those of `values` that are the elements of small inputs.
+  Assignment elements_in(Expr condition, const Assignment& values) const {
+    Assignment elements;
+    for (const Atom* symbol : condition.symbols()) {
+      const auto all = analysis_.symbols().all();
+      const auto origin = std::ranges::find(all, Expr(*symbol), &SymbolOrigin::symbol);
+      const auto value = values.get(*symbol);
+      if (value && origin != all.end() && origin->kind == SymbolKind::element && !origin->value->producer)
+        elements.set(*symbol, *value);
+    }
+    return elements;
   }
 
   void add_edges() {

@@ -29,7 +29,7 @@ std::vector<Fact> Walk::own_facts(const Region& region, const Side& side) {
 /// The first model is taken to run, so its facts hold. Those of the second have to be proved.
 void Walk::read_entered(const Region& region, Side& side) {
   for (const Fact& fact : side.is_second() ? std::vector<Fact>() : own_facts(region, side))
-    side.scope->assume(side.renamed(fact.condition));
+    side.facts.scope->assume(side.renamed(fact.condition));
   read_region(region, side);
   if (side.is_second()) std::ranges::copy(demands_of_second(region), std::back_inserter(demands_));
 }
@@ -41,7 +41,7 @@ bool Walk::take_branch(const Node& node, Side& side) {
     Region* const* other = node.attribute<Region*>(is_true ? "else_branch" : "then_branch");
     if (!branch || !other || !side.analysis.scope(**branch)) continue;
     const bool is_taken = (!side.is_second() && !side.analysis.scope(**other)) ||
-                          (condition && side.scope->proves(is_true ? ne(*condition, 0) : eq(*condition, 0)));
+                          (condition && side.facts.proves(is_true ? ne(*condition, 0) : eq(*condition, 0)));
     if (!is_taken) continue;
     read_entered(**branch, side);
     for (size_t at = 0; at < node.outputs.size(); ++at) {
@@ -65,9 +65,9 @@ std::vector<Form*> Walk::trips_of(const Node& loop, const Region& body, Side& si
   for (int64_t trip = 0;; ++trip) {
     if (!goes_on || (loop.input(0) && !most)) return {};
     const Expr is_made = ne(*goes_on, 0) && (most ? lt(trip, *most) : 1);
-    if (side.scope->proves_quickly(!is_made)) break;
+    if (side.facts.proves_quickly(!is_made)) break;
     unrolled_ += body.nodes.size() + 1;
-    if (!side.scope->proves_quickly(is_made) || !side.analysis.scope(body) || unrolled_ > kMostUnrolledNodes)
+    if (!side.facts.proves_quickly(is_made) || !side.analysis.scope(body) || unrolled_ > kMostUnrolledNodes)
       return {};
     side.renew_symbols(body);
     for (size_t at = 0; at < body.inputs.size(); ++at) {
@@ -122,18 +122,18 @@ void Walk::compare_regions(const Node& first, const Node& second) {
     if (!first_.analysis.scope(theirs) || !second_.analysis.scope(**own) ||
         theirs.inputs.size() != (*own)->inputs.size() || theirs.outputs().size() != (*own)->outputs().size())
       throw Stuck{fmt::format("the graphs of {} cannot be compared", describe(second))};
-    Scope& outer = *sameness_.scope;
+    Scope& outer = *facts_.scope;
     Scope inner = outer.nested();
     const Forms::Mark mark = forms_.mark();
     // The shape of an If's output may have the symbols of a branch.
     const auto leave = [&](bool keeps_symbols) {
       forms_.forget_since(mark);
-      use_scope(outer);
+      facts_.scope = &outer;
       if (keeps_symbols) return;
       first_.forget_symbols(theirs);
       second_.forget_symbols(**own);
     };
-    use_scope(inner);
+    facts_.scope = &inner;
     std::vector<Pair> outputs;
     outputs.reserve(theirs.outputs().size());
     for (size_t at = 0; at < theirs.outputs().size(); ++at)

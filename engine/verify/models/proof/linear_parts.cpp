@@ -21,6 +21,14 @@ Form& channels_of(Forms& forms, Form& source, const ChannelRun& run) {
   return viewed(forms, source, shape, axes);
 }
 
+Form& by_channel(Forms& forms, Form& source, Form& factors) {
+  Form& form = forms.add(source.element_type(), source.shape, std::array{&source});
+  form.element = [&source, &factors](const Index& index) {
+    return read(source, index) * read(factors, {index[kChannelAxis]});
+  };
+  return form;
+}
+
 Form& times(Forms& forms, Form& source, double factor) {
   Form& form = forms.add(source.element_type(), source.shape, std::array{&source});
   form.element = [&source, factor](const Index& index) { return read(source, index) * terms::constant(factor); };
@@ -48,11 +56,7 @@ Form* Walk::scaled_product(const Node& node, std::span<Call* const> others, std:
       return &product;
     }
     other->is_matched = true;
-    Form& form = forms_.add(weights.element, product.shape, std::array{&product});
-    form.element = [&product, &factors](const Index& index) {
-      return read(product, index) * read(factors, {index[kChannelAxis]});
-    };
-    return &form;
+    return &by_channel(forms_, product, factors);
   }
   return nullptr;
 }
@@ -90,9 +94,13 @@ Form& Walk::linear_part(const Node& node, Side& side, const std::string& signatu
     return *other->results[0];
   }
   if (!side.is_second()) {
-    Form& form = forms_.add(operands[0]->element_type(), shape);
-    add_call(name, {&node, std::move(operands), {&form}});
-    return form;
+    Form* form = &forms_.add(operands[0]->element_type(), shape);
+    // No factor can be read off the weights of a channel that has none, so it must not matter there.
+    const Tensor* weights = shape.size() > kChannelAxis ? data_of(*operands[1]) : nullptr;
+    if (auto live = weights ? live_channels(node, *weights) : std::nullopt)
+      form = &by_channel(forms_, *form, forms_.constant(std::make_shared<const Tensor>(std::move(*live))));
+    add_call(name, {&node, std::move(operands), {form}});
+    return *form;
   }
   if (data_of(*operands[1])) {
     if (Form* form = scaled_product(node, others, operands)) return *form;

@@ -136,7 +136,7 @@ class NodeReader {
     Expr is_inside = 1;
     for (int64_t at = 0; places && at < data->size(); ++at)
       is_inside = is_inside && lt(data->integer(at), extent) && ge(data->integer(at), -extent);
-    const bool holds = side_.is_second() ? side_.scope->proves(is_inside) : side_.scope->assume(is_inside);
+    const bool holds = side_.is_second() ? side_.facts.proves(is_inside) : side_.facts.scope->assume(is_inside);
     return holds ? places : std::nullopt;
   }
 
@@ -265,7 +265,7 @@ class NodeReader {
     const terms::Setting setting{.opset = op_.opset(), .is_over_reals = rounds()};
     terms::Conditions conditions;
     terms::TermContext(made, setting, conditions).define();
-    if (!sameness_.scope->proves_quickly(all_of(conditions.limits))) return nullptr;
+    if (!side_.facts.proves_quickly(all_of(conditions.limits))) return nullptr;
     Key key(signature_of(op_));
     for (Form* operand : operands_) key << operand;
     Form& form = with_term(key, operands_, [element = made.element](const Index& index) {

@@ -50,6 +50,13 @@ bool can_write_out(const ElementTerm& term) {
   return term.kind == ElementTerm::read && form_of(term).element && !data_of(form_of(term));
 }
 
+/// The read of a tensor whose one element is known from sizes, as that size.
+ElementTerm as_size(ElementTerm term) {
+  if (term.kind != ElementTerm::read) return term;
+  const auto& integers = form_of(term).integers;
+  return integers && integers->size() == 1 ? terms::size(integers->front()) : term;
+}
+
 bool reads_constant(const ElementTerm& term) {
   return term.kind == ElementTerm::read && data_of(form_of(term));
 }
@@ -79,7 +86,7 @@ bool Sameness::may_round(Expr type) const {
 bool Sameness::proves(Expr claim) {
   if (claim == 1) return true;
   const Expr whole = implies(all_of(premises_), claim);
-  return is_guess_ ? scope->proves_quickly(whole) : scope->proves(whole);
+  return is_guess_ ? facts_.proves_quickly(whole) : facts_.proves(whole);
 }
 
 bool Sameness::proves_or_doubts(Expr claim) {
@@ -116,7 +123,7 @@ bool Sameness::for_each_position(const Index& indices, const std::function<bool(
       if (std::ranges::count(ranges, symbol, &std::pair<const Atom*, int64_t>::first) > 0) continue;
       const auto place =
           static_cast<size_t>(std::ranges::find(positions_, Expr(*symbol)) - positions_.begin());
-      const Interval range = scope->range(place < extents_.size() ? extents_[place] - 1 : Expr(*symbol));
+      const Interval range = facts_.scope->range(place < extents_.size() ? extents_[place] - 1 : Expr(*symbol));
       if ((place >= extents_.size() && range.low < 0) || range.high >= kMostPositions) return false;
       if (range.high < 0) return true;
       if ((count *= range.high + 1) > kMostPositions) return false;
@@ -240,6 +247,8 @@ bool Sameness::are_same(ElementTerm a, ElementTerm b) {
   while (--fuel_ > 0) {
     const bool are_reads = a.kind == ElementTerm::read && b.kind == ElementTerm::read;
     if (are_reads && &form_of(a) == &form_of(b) && are_equal(a.index, b.index)) return true;
+    if (a.kind == ElementTerm::size) b = as_size(std::move(b));
+    if (b.kind == ElementTerm::size) a = as_size(std::move(a));
     if (can_write_out(b) && (!can_write_out(a) || form_of(b).id > form_of(a).id)) std::swap(a, b);
     // Arithmetic may cancel down to the other side as it stands.
     if (!can_write_out(a) || (may_round(a.type) && is_arithmetic(b))) break;

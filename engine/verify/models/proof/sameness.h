@@ -3,8 +3,8 @@
 #pragma once
 
 #include "engine/verify/models/proof/forms.h"
+#include "engine/verify/models/proof/ledger.h"
 #include "solver/expr/pool.h"
-#include "solver/prover/scope.h"
 
 namespace shapewright::proof {
 
@@ -19,15 +19,14 @@ struct Doubt {
 
 class Sameness {
  public:
-  Sameness(Forms& forms, ExprPool& pool, Scope& facts, bool is_over_reals)
-      : scope(&facts), forms_(forms), pool_(pool), is_over_reals_(is_over_reals) {}
+  Sameness(Forms& forms, ExprPool& pool, Ledger& facts, bool is_over_reals)
+      : facts_(facts), forms_(forms), pool_(pool), is_over_reals_(is_over_reals) {}
 
   /// Joins them if so. A `guess` gets less effort, and leaves no doubts.
   bool are_equal(Form& a, Form& b, bool is_guess = false);
   /// Whether elements of this type are compared over the reals.
   bool may_round(Expr type) const;
 
-  Scope* scope;  // the facts of the first model, in the region at hand
   std::vector<Doubt> doubts;
 
  private:
@@ -67,6 +66,7 @@ class Sameness {
     size_t positions_;
   };
 
+  Ledger& facts_;
   Forms& forms_;
   ExprPool& pool_;
   bool is_over_reals_;

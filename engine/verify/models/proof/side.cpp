@@ -12,7 +12,7 @@ std::optional<Index> own_integers(const Value& value) {
 
 }  // namespace
 
-Side::Side(Analysis& own, Analysis* first) : analysis(own), first_(first), forms_(own.model().value_ids()) {
+Side::Side(Analysis& own, Analysis* first, Ledger& ledger) : analysis(own), facts(ledger), first_(first), forms_(own.model().value_ids()) {
   for (const auto& [size, symbol] : own.abbreviations()) {
     if (own.symbols().origin(*symbol.atom()).kind == SymbolKind::data)
       abbreviations_.emplace(symbol.atom(), size);
@@ -70,7 +70,7 @@ void Side::identify(const Value& value, Form& form) {
     for (size_t at = 0; at < own.size() && own.size() == theirs.size(); ++at) {
       if (!own[at].is_symbol() || !is_own(*own[at].atom(), value)) continue;
       // The facts speak of the symbol as it was.
-      if (!is_second() && value.producer) scope->assume(eq(renamed(own[at]), theirs[at]));
+      if (!is_second() && value.producer) facts.scope->assume(eq(renamed(own[at]), theirs[at]));
       if (is_second() || own[at] != theirs[at]) symbols_.insert_or_assign(own[at].atom(), theirs[at]);
     }
   };

@@ -3,13 +3,14 @@
 
 #include "engine/analysis/analysis.h"
 #include "engine/verify/models/proof/forms.h"
+#include "engine/verify/models/proof/ledger.h"
 
 namespace shapewright::proof {
 
 class Side {
  public:
   /// `first` is null for the first model.
-  Side(Analysis& own, Analysis* first);
+  Side(Analysis& own, Analysis* first, Ledger& ledger);
 
   bool is_second() const { return first_ != nullptr; }
   /// Null for an operand that is left out.
@@ -35,7 +36,7 @@ class Side {
   void forget_symbols(const Region& region);
 
   /// Each throws ExprOverflow. A symbol of the second model that was never identified becomes a new one.
-  Expr translated(Expr size) { return size.is_constant() ? size : scope->simplify(renamed(size)); }
+  Expr translated(Expr size) { return size.is_constant() ? size : facts.simplify(renamed(size)); }
   Expr renamed(Expr size);
   Index translated(std::span<const Expr> sizes);
   std::optional<Shape> shape_of(const Value& value);
@@ -43,7 +44,7 @@ class Side {
   std::optional<Index> integers_in(const Value& value);
 
   Analysis& analysis;
-  Scope* scope = nullptr;  // under which sizes are simplified
+  Ledger& facts;
 
  private:
   std::vector<const Atom*> symbols_in(const Region& region) const;

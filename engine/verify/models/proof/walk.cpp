@@ -67,15 +67,12 @@ std::vector<Form*> operands_of(const Node& node, const Side& side) {
 
 }  // namespace
 
-Walk::Walk(Analysis& first, Analysis& second, Scope& facts, bool is_over_reals)
-    : sameness_(forms_, first.model().pool, facts, is_over_reals),
-      first_(first, nullptr),
-      second_(second, &first),
-      may_unroll_(count_loops(first.model()) != count_loops(second.model())) {
-  use_scope(facts);
-}
-
-void Walk::use_scope(Scope& scope) { sameness_.scope = first_.scope = second_.scope = &scope; }
+Walk::Walk(Analysis& first, Analysis& second, Ledger& facts, bool is_over_reals)
+    : facts_(facts),
+      sameness_(forms_, first.model().pool, facts, is_over_reals),
+      first_(first, nullptr, facts),
+      second_(second, &first, facts),
+      may_unroll_(count_loops(first.model()) != count_loops(second.model())) {}
 
 Form& Walk::new_form(const Value& value, Side& side) {
   Form& form = forms_.add(value.type.element, side.shape_of(value));
@@ -122,7 +119,12 @@ void Walk::read_region(const Region& region, Side& side) {
     if (std::ranges::count(region.inputs, value) > 0) continue;
     side.set(*value, value->constant ? *known_form(*value, side) : new_form(*value, side));
   }
-  for (const Node* node : region.nodes) read_node(*node, side);
+  for (const Node* node : region.nodes) {
+    facts_.node = node;
+    facts_.is_of_second = side.is_second();
+    read_node(*node, side);
+  }
+  facts_.node = region.parent;
   if (!side.is_second() && !region.parent) forms_of_first_ = forms_.mark().forms;
 }
 
@@ -390,12 +392,11 @@ std::vector<Expr> Walk::compare(const Region& first, const Region& second, std::
       demands.push_back(eq((*shape)[axis], form.shape[axis]));
   }
   // Facts are mostly known word for word, and simplifying one may hide that.
-  Scope& facts = *sameness_.scope;
   std::erase_if(demands, [&](Expr demand) {
-    return std::ranges::count(facts.facts(), demand, &Fact::condition) > 0 || facts.proves_quickly(demand) ||
-           facts.proves(facts.simplify(demand));
+    return std::ranges::count(facts_.scope->facts(), demand, &Fact::condition) > 0 ||
+           facts_.proves_quickly(demand) || facts_.proves(facts_.simplify(demand));
   });
-  for (Expr& demand : demands) demand = facts.simplify(demand);
+  for (Expr& demand : demands) demand = facts_.simplify(demand);
   return demands;
 }
 

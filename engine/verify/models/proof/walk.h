@@ -24,7 +24,7 @@ struct Stuck {
 
 class Walk {
  public:
-  Walk(Analysis& first, Analysis& second, Scope& facts, bool is_over_reals);
+  Walk(Analysis& first, Analysis& second, Ledger& facts, bool is_over_reals);
 
   /// Gives the input of the second model the form of that of the first, which gets a new one.
   void pair_inputs(const Value& first, const Value& second);
@@ -53,7 +53,6 @@ class Walk {
     size_t next = 0;
   };
 
-  void use_scope(Scope& scope);
   void read_region(const Region& region, Side& side);
   void read_node(const Node& node, Side& side);
   Form* known_form(const Value& value, Side& side);
@@ -87,6 +86,7 @@ class Walk {
   bool unroll(const Node& loop, Side& side);
   void compare_regions(const Node& first, const Node& second);
 
+  Ledger& facts_;
   Forms forms_;
   Sameness sameness_;
   Side first_;

@@ -9,6 +9,10 @@ namespace shapewright::proof {
 /// `Conv`, a `ConvTranspose` or a product with a matrix.
 std::optional<Tensor> channel_scales(const Node& node, const Tensor& old_weights, const Tensor& weights);
 
+/// A float64 vector with 0 for each channel whose weights are all 0 or subnormal, and 1 for the others. Nothing
+/// if there is no such channel.
+std::optional<Tensor> live_channels(const Node& node, const Tensor& weights);
+
 struct ChannelRun {
   int64_t start = 0;
   int64_t count = 0;

@@ -1,0 +1,39 @@
+// The facts that hold where a proof stands, and a record of what was concluded from them.
+#pragma once
+
+#include <unordered_map>
+
+#include "engine/ir/graph.h"
+#include "solver/prover/scope.h"
+
+namespace shapewright::proof {
+
+/// A claim about sizes and positions that a proof rests on.
+struct Obligation {
+  std::string about;
+  std::vector<Expr> given;
+  Expr claim;
+};
+
+class Ledger {
+ public:
+  Ledger(Scope& facts, bool records) : scope(&facts), records_(records) {}
+
+  bool proves(Expr claim) { return noted(scope->proves(claim), claim); }
+  bool proves_quickly(Expr claim) { return noted(scope->proves_quickly(claim), claim); }
+  Expr simplify(Expr size);
+
+  Scope* scope;  // the facts of the first model, in the region at hand
+  /// What is being read or compared. A null node stands for the outputs and the demands.
+  const Node* node = nullptr;
+  bool is_of_second = false;
+  std::vector<Obligation> obligations;
+
+ private:
+  bool noted(bool is_proved, Expr claim);
+
+  bool records_;
+  std::unordered_map<Expr, const Scope*, ExprHash> seen_;  // where each was last recorded
+};
+
+}  // namespace shapewright::proof
