@@ -21,5 +21,5 @@ foreach(insertion IN LISTS insertions)
 endforeach()
 string(REPLACE "/* data */" ")page\", R\"page(" html "${html}")
 file(CONFIGURE OUTPUT page.inc CONTENT "R\"page(@html@)page\"\n" @ONLY)
-set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/graph/html_view.cpp
+set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/graph/page_tables.cpp
              PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "engine/formats/files/output_file.h"
 #include "engine/ir/error.h"
@@ -12,20 +11,25 @@
 
 namespace shapewright {
 
-ProofFiles::ProofFiles(const std::filesystem::path& folder, const History& history,
-                       std::span<const Rule> rules, const FileUses& files) {
-  std::string index;
-  std::set<std::string> written;
-  const auto add_file = [&](const std::string& stem, const std::string& title, std::string text) {
-    const std::string name = fmt::format("{:04}-{}.smt2", written.size(), stem);
-    texts_.emplace_back(folder / name, std::move(text));
-    index += fmt::format("{}\t{}\n", name, title);
-  };
-  const auto add = [&](const std::string& stem, const std::string& title, std::span<const Expr> given,
-                       Expr claim) {
-    if (claim == 1 || !written.insert(to_smt_lib("", given, claim)).second) return;
+constexpr const char* kIndex = "index.txt";
+
+void ProofFiles::add_file(const std::string& stem, const std::string& title, std::string text) {
+  const std::string name = fmt::format("{:04}-{}.smt2", questions_.size(), stem);
+  texts_.emplace_back(folder_ / name, std::move(text));
+  index_ += fmt::format("{}\t{}\n", name, title);
+}
+
+void ProofFiles::add(const std::string& stem, const std::string& title, std::span<const Expr> given,
+                     Expr claim) {
+  if (claim != 1 && questions_.insert(to_smt_lib("", given, claim)).second)
     add_file(stem, title, to_smt_lib(title, given, claim));
-  };
+}
+
+void ProofFiles::add_obligations(std::span<const proof::Obligation> obligations) {
+  for (const auto& [about, given, claim] : obligations) add("verify", about, given, claim);
+}
+
+void ProofFiles::add_rewrites(const History& history, std::span<const Rule> rules) {
   for (const Rule& rule : rules) {
     if (std::ranges::count(history.steps, rule.name, &Step::name) == 0) continue;
     const auto title = [&](const std::string& statement) {
@@ -37,7 +41,7 @@ ProofFiles::ProofFiles(const std::filesystem::path& folder, const History& histo
           add("rule-" + rule.name, title(statement), given, claim);
         },
         [&](const std::string& statement, const std::string& script) {
-          if (written.insert(script).second)
+          if (questions_.insert(script).second)
             add_file("rule-" + rule.name, title(statement),
                      fmt::format("; {}\n{}", title(statement), script));
         });
@@ -52,11 +56,17 @@ ProofFiles::ProofFiles(const std::filesystem::path& folder, const History& histo
           given, claim.condition);
     }
   }
-  texts_.emplace_back(folder / "index.txt", index);
+}
+
+void ProofFiles::check_against(const FileUses& files) const {
   for (const auto& [path, text] : texts_) files.check_unused(path, "--emit-proofs");
+  files.check_unused(folder_ / kIndex, "--emit-proofs");
+}
+
+void ProofFiles::make_folder() {
   std::error_code failure;
-  if (std::filesystem::create_directories(folder, failure)) made_ = folder;
-  if (failure) throw Error(folder.string() + ": cannot make the folder: " + failure.message());
+  if (std::filesystem::create_directories(folder_, failure)) made_ = folder_;
+  if (failure) throw Error(folder_.string() + ": cannot make the folder: " + failure.message());
 }
 
 ProofFiles::~ProofFiles() {
@@ -66,6 +76,7 @@ ProofFiles::~ProofFiles() {
 
 void ProofFiles::write() const {
   for (const auto& [path, text] : texts_) write_file(path, text);
+  write_file(folder_ / kIndex, index_);
 }
 
 }  // namespace shapewright

@@ -1,6 +1,7 @@
 #include "solver/expr/pool.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 namespace shapewright {
 namespace {
@@ -102,6 +103,7 @@ const Sum* ExprPool::intern(std::span<const Term> terms) {
   sum.id = static_cast<uint32_t>(sums_.size());
   sum.range = {0, 0};
   for (const Term& term : terms) {
+    if (term.atom->alone->pool != this) throw std::logic_error("the sizes of two models are mixed");
     absorb(sum, Expr(*term.atom));
     if (term.coefficient != 1 && term.coefficient != -1) ++sum.size;
     sum.range = sum.range + Interval::point(term.coefficient) * term.atom->range;

@@ -87,6 +87,7 @@ EXACT = {
     "reduce nothing": (X, "y = ReduceSum(x, int64[0]{}, noop_with_empty_axes=1)"),
     "centre on the mean": ("x: float32[a, 3]", "m = ReduceMean(x, [-1]); y = Sub(x, m)"),
     "reduce by computed axes": (XZ, N + "m = Mod(n, [2]); y = ReduceMax(x, m)"),
+    "reduce with a flag that is not 1": ("x: float32[a, 3]", "y = ReduceSum(x, [1], keepdims=-1)"),
     "arg max": ("x: float32[a, 3]", "y = ArgMax(x, axis=1, keepdims=0)"),
     "arg max of an open axis": (X, "y = ArgMax(x, axis=-1)"),
     "matmul": ("x: float32[a, 2, n], z: float32[b, n, 3]", "y = MatMul(x, z)"),

@@ -58,8 +58,11 @@ def report(browser, shapewright, tmp_path):
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
 
-    def show(model, *flags):
-        shapewright("dump", model, "-o", path, *flags)
+    def show(model, *flags, against=None):
+        if against:
+            shapewright("verify", model, against, "--report", path, check=False)
+        else:
+            shapewright("dump", model, "-o", path, *flags)
         page.goto(path.as_uri())
         return page
 
@@ -219,6 +222,23 @@ def test_a_tensor_shows_both_graphs_and_the_rules_that_nearly_matched(report, tm
     assert after.locator(".card b").all_inner_texts() == ["Slice", "input"]
     assert after.locator(".details").inner_text() == "[:-1]"
     expect(page.locator("li", has_text="drop-whole-slice")).to_contain_text("That is false at n = ")
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict", "centres"),
+    [
+        ("e = Exp(x); a = Div(e, 2.0); y = Tanh(a)", "they part at 'a'", ["Mul", "Div"]),
+        ("f = Exp(x); b = Mul(f, 2.0); y = Tanh(b)", "equal at all sizes", ["Tanh", "Tanh"]),
+        ("a = Reshape(x, [5]); y = Reshape(a, [3])", "the second model fails", ["Tanh", "Reshape"]),
+    ],
+)
+def test_the_page_of_verify_opens_where_the_graphs_part(report, tmp_path, body, verdict, centres):
+    first = write_graph(tmp_path, "x: float32[n]", "e = Exp(x); a = Mul(e, 2.0); y = Tanh(a)")
+    page = report(first.rename(tmp_path / "<b>a.swg"), against=write_graph(tmp_path, "x: float32[n]", body))
+    assert verdict in page.inner_text(".outcome")
+    assert page.locator(".card.centre b").all_inner_texts() == centres
+    assert page.locator("figcaption").first.inner_text() == "First: <b>a.swg"
+    find(page, "x", "x")
 
 
 def test_odd_names_stay_text(report, tmp_path):

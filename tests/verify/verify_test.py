@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from tests.ops.text_graph import write_graph
-from tools.fuzz import mutants
+from tests.rewrite.flags_test import cvc5
+from tools.fuzz import mutants, pass_faults
 
 X = "x: float32[n, 4]"
 IMAGE = "x: float32[n, 2, m]"
@@ -16,6 +17,12 @@ LOOP = """y = Loop({trips}, true, x, body=graph (i: int64[], go: bool[], was: fl
     again = Identity(go); {body}; return again, next }})"""
 BRANCH = """size = Size(x); long = Greater(size, 8)
     y = If(long, then_branch=graph {{ a = Neg(x); return a }}, else_branch=graph {{ {body}; return b }})"""
+APART = "a = MatMul(x, float32[4, 1]{1, 2, 3, 4}); b = MatMul(x, float32[4, 1]{5, 6, 7, 9}); y = Sub(a, b)"
+JOINED = (
+    "p = MatMul(x, float32[4, 2]{1, 5, 2, 6, 3, 7, 4, 9}); a, b = Split(p, [1, 1], axis=1); y = Sub(a, b)"
+)
+REMAINDER = "k = Reshape({}, [1]); m = Mod(k, [{}]); y = ConstantOfShape(m)"
+TRIMS = (X, "k = Shape(x, end=1); end = Sub(k, [3]); y = Slice(x, [0], end)", "y = Slice(x, [0], [-3])")
 
 EXACT = {
     "slices in a row": (X, "a = Slice(x, [1], [9]); y = Slice(a, [2], [4])", "y = Slice(x, [3], [5])"),
@@ -40,6 +47,11 @@ EXACT = {
     ),
     "an unrolled loop": (X, LOOP.format(trips=2, body="next = Tanh(was)"), "a = Tanh(x); y = Tanh(a)"),
     "a sequence": (X, "s = SplitToSequence(x, axis=1); y = SequenceAt(s, -1)", "y = Slice(x, [3], [4], [1])"),
+    "a negated condition": (
+        X,
+        "c = Less(x, 0.0); d = Not(c); e = Exp(x); y = Where(d, x, e)",
+        "c = Less(x, 0.0); e = Exp(x); y = Where(c, e, x)",
+    ),
     "a size from data": (
         X,
         "p = NonZero(x); y = Transpose(p)",
@@ -52,6 +64,17 @@ ROUNDING = {
         X,
         "p = MatMul(x, float32[4, 1]{1, 2, 3, 4}); y = Div(p, 2.0)",
         "y = Gemm(x, float32[1, 4]{0.5, 1, 1.5, 2}, transB=1)",
+    ),
+    "a scale before the weights": (
+        X,
+        "h = Mul(x, 0.5); y = MatMul(h, float32[4, 1]{2, 4, 6, 8})",
+        "y = MatMul(x, float32[4, 1]{1, 2, 3, 4})",
+    ),
+    "joined weights": (X, APART, JOINED),
+    "a channel without weights": (
+        IMAGE,
+        "c = Conv(x, float32[2, 2, 1]{0, 0, 1, 2}); y = Mul(c, float32[2, 1]{3, 2})",
+        "y = Conv(x, float32[2, 2, 1]{0, 0, 2, 4})",
     ),
     "a pad in a conv": (
         IMAGE,
@@ -76,6 +99,18 @@ DIFFERENT = {
     ),
     "one weight": (IMAGE, NORM, "y = Conv(x, float32[2, 1, 2]{1, 2, 3, 4.01}, [-4.0, -3.0], group=2)"),
     "one bias": (IMAGE, NORM, "y = Conv(x, float32[2, 1, 2]{1, 2, 3, 4}, [-4.0, -3.01], group=2)"),
+    "weights joined in another order": (X, APART, JOINED.replace("a, b =", "b, a =")),
+    "weights where there were none": (
+        IMAGE,
+        "y = Conv(x, float32[2, 2, 1]{0, 0, 1, 2})",
+        "y = Conv(x, float32[2, 2, 1]{0, 1, 1, 2})",
+    ),
+    "a scale of one column before the weights": (
+        X,
+        "h = Mul(x, 0.5); y = MatMul(h, float32[4, 2]{2, 2, 4, 4, 6, 6, 8, 8})",
+        "y = MatMul(x, float32[4, 2]{1, 2, 2, 4, 3, 6, 4, 8})",
+    ),
+    "the value of a small input": ("x: int64[1]", REMAINDER.format("x", 11), REMAINDER.format("x", 12)),
     "an attribute": (X, "y = LeakyRelu(x, alpha=0.1)", "y = LeakyRelu(x, alpha=0.2)"),
     "a dropped clamp": (X, "y = Clip(x, -6.0, 6.0)", "y = Identity(x)"),
     "one size only": (
@@ -129,6 +164,32 @@ def test_a_difference_comes_with_inputs_that_show_it(verify, tmp_path, name):
     assert runtime_shows_difference(tmp_path, dict(np.load(tmp_path / "inputs.npz")))
 
 
+@pytest.mark.parametrize("unused", range(8))
+def test_the_sizes_of_one_model_are_never_taken_for_those_of_the_other(verify, tmp_path, unused):
+    """Each unused size moves the first model's later ones by one place among its expressions."""
+    spare = "".join(f"m{at} = Mod(w, [{at + 2}]); z{at} = ConstantOfShape(m{at}); " for at in range(unused))
+    first, second = ("s = Size(x); " + REMAINDER.format("s", divisor) for divisor in (11, 12))
+    found = verify("x: float32[b, n]", "w = Shape(x, start=1); " + spare + first, second)
+    assert found["verdict"] == "different"
+    assert runtime_shows_difference(tmp_path, dict(np.load(tmp_path / "inputs.npz")))
+
+
+def test_a_size_that_a_later_node_pins_down_is_the_same_in_both(verify):
+    body = """p = NonZero(x); f = Cast(p, to=1); wide = Resize(f, _, [1.0, 300.0])
+        thin = Resize(wide, _, [1.0, 0.0033333334]); y = Concat(thin, f, axis=0)"""
+    assert verify("x: float32[n]", body, body)["verdict"] == "equal"
+
+
+def test_another_solver_accepts_the_obligations(verify, shapewright, tmp_path):
+    assert verify(*TRIMS, "--assume", "n >= 3", "--emit-proofs", "alone")["verdict"] == "equal"
+    flags = ["--assume", "n >= 3", "--check", "--emit-proofs", "checked"]
+    shapewright("optimize", "a.onnx", "-o", "c.onnx", *flags, cwd=tmp_path)
+    for folder in (tmp_path / "alone", tmp_path / "checked"):
+        scripts = sorted(folder.glob("*-verify.smt2"))
+        assert scripts and all(path.name in (folder / "index.txt").read_text() for path in scripts)
+        assert {cvc5(path.read_text()) for path in scripts} == {"unsat"}
+
+
 def test_it_names_the_first_tensors_that_part(verify):
     tail = "; s = Softmax(a); y = Neg(s)"
     found = verify(X, "e = Exp(x); a = Mul(e, 2.0)" + tail, "e = Exp(x); a = Mul(e, 3.0)" + tail)
@@ -136,9 +197,8 @@ def test_it_names_the_first_tensors_that_part(verify):
 
 
 def test_it_says_where_they_are_equal_and_an_assumption_proves_them(verify, tmp_path):
-    models = (X, "k = Shape(x, end=1); end = Sub(k, [3]); y = Slice(x, [0], end)", "y = Slice(x, [0], [-3])")
-    assert verify(*models, "--assume", "n >= 3")["verdict"] == "equal"
-    assert verify(*models)["equal_if"] == ["n >= 3"]
+    assert verify(*TRIMS, "--assume", "n >= 3")["verdict"] == "equal"
+    assert verify(*TRIMS)["equal_if"] == ["n >= 3"]
     differing = [n for n in range(7) if runtime_shows_difference(tmp_path, {"x": np.ones((n, 4), "f")})]
     assert differing == [2]
 
@@ -215,6 +275,13 @@ def test_no_mutant_that_differs_is_called_equal(pytestconfig, tmp_path, batch):
     outcomes = mutants.outcomes(program, range(batch * 100, batch * 100 + 100), tmp_path)
     assert not [outcome for outcome in outcomes if outcome.startswith("FAILED")], outcomes
     assert len(outcomes["refuted"]) > 30
+
+
+def test_faults_planted_in_the_steps_of_native_passes_are_caught(pytestconfig, tmp_path):
+    program = pytestconfig.getoption("--shapewright").resolve()
+    outcomes = mutants.outcomes(program, range(400), tmp_path, pass_faults.judge)
+    assert not [outcome for outcome in outcomes if "FAILED" in outcome], outcomes
+    assert sum(outcome.endswith(": refuted") for outcome in outcomes) >= 10
 
 
 def test_our_result_on_a_shared_model_is_proved_equal(shapewright, shared_model, tmp_path):

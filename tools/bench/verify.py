@@ -6,20 +6,39 @@ The peers' results are kept in the folder of shipped.py. An "invalid" one cannot
 import collections
 import json
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
+import onnx
 from optimize import OPTIMIZERS, OURS, print_row
+from scale_graphs import FAMILIES, build
 from scoring import ROOT, parser_with_paths
 from shipped import peers_result
 
 VERDICTS = ("equal", "different", "unknown", "invalid")
+SIZES = (5_000, 50_000)
 
 
 def verdict_and_seconds(shapewright: Path, source: Path, result: Path) -> tuple[str, float]:
     start = time.perf_counter()
     ended = subprocess.run([shapewright, "verify", source, result, "--json"], capture_output=True)
     return json.loads(ended.stdout)["verdict"] if ended.stdout else "invalid", time.perf_counter() - start
+
+
+def print_scale(shapewright: Path, folder: Path) -> None:
+    """Each time is the least of three."""
+    source, result = folder / "source.onnx", folder / "result.onnx"
+    print_row("family", *(f"{nodes:,} nodes" for nodes in SIZES), "ratio")
+    print_row("---", *["---:"] * (len(SIZES) + 1))
+    for family in FAMILIES:
+        found = []
+        for nodes in SIZES:
+            onnx.save(build(family, nodes), source)
+            subprocess.run([shapewright, "optimize", source, "-o", result], check=True, capture_output=True)
+            found.append(min(verdict_and_seconds(shapewright, source, result) for _ in range(3)))
+        cells = [f"{seconds:.2f} s" + f", {verdict}" * (verdict != "equal") for verdict, seconds in found]
+        print_row(family, *cells, f"{found[1][1] / found[0][1]:.1f}")
 
 
 def main() -> None:
@@ -47,6 +66,9 @@ def main() -> None:
         counts = collections.Counter(verdict for verdict, _ in found)
         slowest = max((seconds for _, seconds in found), default=0)
         print_row(tool, title, *(counts[verdict] for verdict in VERDICTS), f"{slowest:.2f} s")
+    print()
+    with tempfile.TemporaryDirectory() as folder:
+        print_scale(arguments.shapewright, Path(folder))
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ bool verify_command(const Input& first, const std::string& second, VerifyOptions
                               .map_weights = true};
     return verify(graph, Graph::load(second, loading), options);
   });
-  print(report_stream(options.output), found, json);
+  print(report_stream(is_standard_output(options.report) ? options.report : options.output), found, json);
   return static_cast<bool>(found);
 }
 

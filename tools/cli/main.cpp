@@ -98,6 +98,14 @@ void add_verify(CLI::App& app, Flags& flags) {
   command->add_option("second", flags.second, "The model to hold against it")->required()->type_name("FILE");
   command->add_option("-o,--output", flags.verify.output, "The .npz file for inputs on which they differ")
       ->type_name("FILE");
+  command
+      ->add_option("--report", flags.verify.report,
+                   "Write an HTML page with the two side by side, where they part")
+      ->type_name("FILE");
+  command
+      ->add_option("--emit-proofs", flags.verify.emit_proofs,
+                   "Write what the proof rests on as SMT-LIB 2 files")
+      ->type_name("DIR");
   command->add_flag("--by-position", flags.verify.by_position,
                     "Pair inputs and outputs in order, and not by name");
   command->add_option("--rtol", flags.verify.rtol, "The relative tolerance of a run; 1e-4 by default");

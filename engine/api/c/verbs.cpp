@@ -139,7 +139,9 @@ sw_status* sw_verify(const sw_graph* first, const sw_graph* second, const sw_ver
     int& result = required(verdict, "verdict") = SW_VERDICT_UNKNOWN;
     VerifyOptions chosen{.by_position = given.by_position != 0,
                          .output = text_or_empty(given.output),
-                         .progress = progress_of(given.progress, given.user)};
+                         .progress = progress_of(given.progress, given.user),
+                         .report = text_or_empty(given.report),
+                         .emit_proofs = text_or_empty(given.emit_proofs)};
     if (given.rtol) chosen.rtol = *given.rtol;
     if (given.atol) chosen.atol = *given.atol;
     const Verification found =

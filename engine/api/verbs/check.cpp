@@ -109,9 +109,9 @@ namespace sw {
 using namespace detail;
 
 Report::Checked detail::compare(State& original, State& result, const CheckOptions& options,
-                                const Progress& progress) try {
+                                const Progress& progress, ir::ProofFiles* proofs) try {
   const ir::Tolerance tolerance(options.rtol, options.atol);
-  const std::string grade = proved_grade(original, result, progress);
+  const std::string grade = proved_grade(original, result, progress, proofs);
   original.infer(progress);
   // Nothing that the rewrite believed is taken over.
   std::erase_if(result.model->metadata, [](const auto& entry) { return entry.first == ir::kRequiresKey; });

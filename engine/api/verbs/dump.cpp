@@ -48,6 +48,7 @@ void refuse_what_would_be_ignored(const DumpOptions& options) {
                      : given.keep_checks      ? "--keep-checks"
                      : given.exact            ? "--exact"
                      : given.max_growth       ? "--max-growth"
+                     : !given.target.empty()  ? "--target"
                                               : nullptr;
   if (idle && !shows_rewrites(options))
     throw BadOptions(std::string(idle) +

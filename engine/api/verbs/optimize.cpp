@@ -3,7 +3,6 @@
 #include "engine/api/verbs/pipeline.h"
 #include "engine/formats/files/output_file.h"
 #include "engine/formats/model_file.h"
-#include "engine/report/proof_files.h"
 #include "engine/report/summary.h"
 #include "engine/report/views.h"
 #include "engine/verify/rules/rule_prover.h"
@@ -56,6 +55,8 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
   ir::OptimizeOptions chosen = engine_options(state, options, rules);
   std::optional<ir::OutputFile> page;
   if (!options.report.empty()) page.emplace(options.report);
+  const auto proofs =
+      options.emit_proofs.empty() ? nullptr : std::make_unique<ir::ProofFiles>(options.emit_proofs);
   ir::dump::Story story;
   if (page || listener) story.listen(chosen);
 
@@ -71,13 +72,17 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
     for (const auto& [name, count] : state.source_steps) report.steps[name] += count;
     report.warnings = *state.warnings;
     if (options.require_static) require_static(report, *result.analysis);
-    if (original) report.checked = compare(*original, *state.copy(), options.check_with, options.progress);
+    if (original)
+      report.checked = compare(*original, *state.copy(), options.check_with, options.progress, proofs.get());
     if (page || listener) story.finish(result);
     if (listener) listener(story, report);
   });
 
-  std::optional<ir::ProofFiles> proofs;
-  if (!options.emit_proofs.empty()) proofs.emplace(options.emit_proofs, result.history, chosen.rules, files);
+  if (proofs) {
+    proofs->add_rewrites(result.history, chosen.rules);
+    proofs->check_against(files);
+    proofs->make_folder();
+  }
   if (page) {
     page->write(report_html(story, report, state.path));
     page->close();

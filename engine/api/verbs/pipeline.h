@@ -3,6 +3,7 @@
 
 #include "engine/api/state.h"
 #include "engine/formats/file_uses.h"
+#include "engine/report/proof_files.h"
 #include "engine/report/steps/story.h"
 #include "shapewright/optimize.h"
 
@@ -16,12 +17,12 @@ Optimized optimize_copy(const Graph& graph, const OptimizeOptions& options, cons
 ir::FileUses file_uses(const ir::Model& model, const OptimizeOptions& options);
 
 /// Neither state is inferred yet, and both are used up. Throws the engine's Error.
-Report::Checked compare(State& original, State& result, const CheckOptions& options,
-                        const Progress& progress);
+Report::Checked compare(State& original, State& result, const CheckOptions& options, const Progress& progress,
+                        ir::ProofFiles* proofs = nullptr);
 
 /// The grade at which `second` is proved to give what `first` does, or nothing. Neither is inferred or
 /// changed.
-std::string proved_grade(State& first, State& second, const Progress& progress);
+std::string proved_grade(State& first, State& second, const Progress& progress, ir::ProofFiles* proofs);
 
 /// Turns `options` toward the profile `target`, which is a name or a path. Throws the engine's Error.
 void aim_at_target(ir::OptimizeOptions& options, const std::string& target);

@@ -11,9 +11,11 @@
 #include "engine/api/verbs/pipeline.h"
 #include "engine/api/verbs/runs.h"
 #include "engine/formats/file_uses.h"
+#include "engine/formats/files/output_file.h"
 #include "engine/ir/inline.h"
 #include "engine/ir/values.h"
 #include "engine/ops/op.h"
+#include "engine/report/verdict_page.h"
 #include "engine/verify/models/equivalence.h"
 #include "engine/verify/models/random_inputs.h"
 #include "engine/verify/models/trial_sizes.h"
@@ -50,7 +52,7 @@ std::shared_ptr<State> with_demands(State& source, const sw::Progress& progress)
 
 const char* grade_of(const Equivalence& proof) { return proof.rounds ? "rounding" : "exact"; }
 
-using Names = std::vector<std::pair<std::string, std::string>>;
+using Names = dump::NamePairs;
 
 Names names_of(std::span<const proof::Pair> pairs) {
   Names names;
@@ -134,38 +136,74 @@ class Verifier {
         second_(bare(sw::detail::copy_to_run(second))) {}
 
   Verification run() {
-    for (const auto& state : {first_, second_})
-      FileUses(*state->model).writes(options_.output, "--output", FileFormat::npz);
-    const auto first = in_file(*first_, [&] { return with_demands(*first_, options_.progress); });
-    const Interface pairs = pair_interfaces(*first_->model, *second_->model, options_.by_position);
-    inputs_ = names_of(pairs.inputs);
-    outputs_ = names_of(pairs.outputs);
-    Equivalence proof;
-    std::shared_ptr<State> second;
-    try {
-      second = with_demands(*second_, options_.progress);
-    } catch (const Error& error) {
-      if (!second_->options.assumptions.empty() || !second_->options.shapes.empty()) throw;
-      result_.stopped = never_runs_ = error.what();
+    std::vector<FileUses> uses;
+    for (const auto& state : {first_, second_}) {
+      FileUses& files = uses.emplace_back(*state->model);
+      files.writes(options_.output, "--output", FileFormat::npz);
+      files.writes(options_.report, "--report", FileFormat::html);
+      files.writes(options_.emit_proofs, "--emit-proofs");
     }
-    if (second) {
-      proof = prove_equivalent(*first->analysis, *second->analysis,
-                               pair_interfaces(*first->model, *second->model, options_.by_position));
-      report(proof);
+    std::optional<OutputFile> page;
+    if (!options_.report.empty()) page.emplace(options_.report);
+    prove();
+    if (result_.verdict != Verification::equal) look_for_difference();
+
+    ProofFiles proofs(options_.emit_proofs);
+    if (!options_.emit_proofs.empty()) {
+      proofs.add_obligations(proof_.obligations);
+      for (const FileUses& files : uses) proofs.check_against(files);
+      proofs.make_folder();
     }
-    if (result_.verdict == Verification::equal) return result_;
-    try {
-      search(*first->analysis, proof);
-    } catch (const Error& error) {
-      result_.not_sampled = error.what();
-    } catch (const OutOfTime&) {
-      if (result_.samples == 0 && !result_.difference) result_.not_sampled = "a run takes too long";
+    if (page) {
+      page->write(html());
+      page->close();
     }
     if (result_.difference && !options_.output.empty()) write_outputs(options_.output, witness_);
+    if (page) page->commit();
+    if (!options_.emit_proofs.empty()) proofs.write();
     return result_;
   }
 
  private:
+  void prove() {
+    inferred_first_ = in_file(*first_, [&] { return with_demands(*first_, options_.progress); });
+    const Interface pairs = pair_interfaces(*first_->model, *second_->model, options_.by_position);
+    inputs_ = names_of(pairs.inputs);
+    outputs_ = names_of(pairs.outputs);
+    try {
+      inferred_second_ = with_demands(*second_, options_.progress);
+    } catch (const Error& error) {
+      if (!second_->options.assumptions.empty() || !second_->options.shapes.empty()) throw;
+      result_.stopped = never_runs_ = error.what();
+      return;
+    }
+    proof_ = prove_equivalent(
+        *inferred_first_->analysis, *inferred_second_->analysis,
+        pair_interfaces(*inferred_first_->model, *inferred_second_->model, options_.by_position),
+        !options_.emit_proofs.empty());
+    report(proof_);
+  }
+
+  void look_for_difference() try { search(*inferred_first_->analysis, proof_); } catch (const Error& error) {
+    result_.not_sampled = error.what();
+  } catch (const OutOfTime&) {
+    if (result_.samples == 0 && !result_.difference) result_.not_sampled = "a run takes too long";
+  }
+
+  std::string html() const {
+    Names partners;
+    if (result_.difference && !result_.difference->how.empty())
+      partners.emplace_back(result_.difference->first_tensor, result_.difference->second_tensor);
+    for (const auto& [a, b] : proof_.stuck ? proof_.stuck->pairs : std::vector<proof::Pair>())
+      partners.emplace_back(a ? a->name : "", b ? b->name : "");
+    for (const Names* ports : {&outputs_, &inputs_})
+      partners.insert(partners.end(), ports->begin(), ports->end());
+    const State& second = inferred_second_ ? *inferred_second_ : *second_;
+    return dump::verdict_html(result_,
+                              {*inferred_first_->model, inferred_first_->analysis.get(), first_->path},
+                              {*second.model, second.analysis.get(), second_->path}, partners);
+  }
+
   void report(const Equivalence& proof) {
     if (proof.stuck) {
       result_.stopped = proof.stuck->reason;
@@ -181,7 +219,8 @@ class Verifier {
     size_t bytes = 1;
     for (const auto& state : {first_, second_}) {
       for_each_node(*state->model->graph, [](const Node& node) {
-        if (is_random(node)) throw Error(describe(node) + " is random");
+        if (is_random(node) && (!node.is("Dropout") || node.input(2)))
+          throw Error(describe(node) + " is random");
       });
       for_each_value(*state->model->graph, [&](const Value& value) {
         bytes += value.initializer ? value.initializer->bytes.size() : 0;
@@ -244,6 +283,9 @@ class Verifier {
   Tolerance tolerance_;
   std::shared_ptr<State> first_;
   std::shared_ptr<State> second_;
+  std::shared_ptr<State> inferred_first_;
+  std::shared_ptr<State> inferred_second_;  // null if it never runs
+  Equivalence proof_;
   Names inputs_;
   Names outputs_;
   std::string never_runs_;  // why the second does not, if so
@@ -256,11 +298,13 @@ class Verifier {
 
 namespace sw {
 
-std::string detail::proved_grade(State& first, State& second, const Progress& progress) try {
+std::string detail::proved_grade(State& first, State& second, const Progress& progress,
+                                 ir::ProofFiles* proofs) try {
   const auto a = ir::with_demands(*ir::bare(first.copy()), progress);
   const auto b = ir::with_demands(*ir::bare(second.copy()), progress);
-  const ir::Equivalence proof =
-      prove_equivalent(*a->analysis, *b->analysis, pair_interfaces(*a->model, *b->model, false));
+  const ir::Equivalence proof = prove_equivalent(
+      *a->analysis, *b->analysis, pair_interfaces(*a->model, *b->model, false), proofs != nullptr);
+  if (proofs) proofs->add_obligations(proof.obligations);
   return proof.stuck || !proof.conditions.empty() ? "" : ir::grade_of(proof);
 } catch (const ir::Error&) {  // the runs say what is wrong
   return "";

@@ -1,45 +1,22 @@
-// Rows are arrays that refer to each other by number, which keeps the page small. page/data.js names their
-// columns.
+// The page of a run of the optimizer.
 #include <filesystem>
 
 #include "engine/analysis/facts/requirements.h"
-#include "engine/report/json_list.h"
+#include "engine/report/graph/page_tables.h"
 #include "engine/report/views.h"
 
 namespace shapewright::dump {
 namespace {
 
-/// The page up to its data, and after.
-constexpr std::array<std::string_view, 2> kPage{
-#include "page.inc"
-};
-
-/// Rows that are made when they are first referred to.
-template <class Key, class Hash = std::hash<Key>>
-struct Table {
-  Json rows = Json::array();
-  std::unordered_map<Key, size_t, Hash> numbers;
-
-  template <class Make>
-  size_t number(const Key& key, const Make& make) {
-    if (const auto found = numbers.find(key); found != numbers.end()) return found->second;
-    Json row = make();  // which may add rows
-    rows.push_back(std::move(row));
-    return numbers[key] = rows.size() - 1;
-  }
-};
-
-class PageData {
+class StoryPage : PageTables {
  public:
-  explicit PageData(const Story& story) : story_(story), analysis_(*story.run->analysis) {}
+  explicit StoryPage(const Story& story) : story_(story), analysis_(*story.run->analysis) {}
 
-  Json build(const sw::Report& report, const std::string& path, const std::string& place) && {
+  std::string build(const sw::Report& report, const std::string& path, const std::string& place) && {
     const Optimization& run = *story_.run;
     Json data{{"title", printable(std::filesystem::path(path).filename().string())}, {"place", place}};
     data.get_ref<Json::object_t&>().reserve(32);  // growing would copy all that it holds
-    for (const SymbolOrigin& origin : analysis_.symbols().all()) {
-      if (origin.kind == SymbolKind::input) atom(*origin.symbol.atom());
-    }
+    turn_to(&analysis_);
     data["original"] = region(story_.original);
     data["result"] = region(story_.result);
     data["counts"] = list_of(std::array{run.before, run.after}, [](const Census& census) {
@@ -67,102 +44,11 @@ class PageData {
       return Json{miss.node, rule(miss.rule, true), word(visible(miss.reason)),
                   miss.condition ? Json(size(*miss.condition)) : Json(), word(visible(miss.counterexample))};
     });
-    data["nodes"] = std::move(nodes_.rows);
-    data["tensors"] = std::move(tensors_.rows);
     data["rules"] = std::move(rules_.rows);
-    data["phrases"] = std::move(phrases_.rows);
-    data["words"] = std::move(words_.rows);
-    data["sizes"] = std::move(sizes_.rows);
-    data["atoms"] = std::move(atoms_.rows);
-    return data;
+    return std::move(*this).page(std::move(data));
   }
 
  private:
-  size_t word(const std::string& text) {
-    return words_.number(text, [&] { return Json(text); });
-  }
-
-  // Numbers that may pass 2^53 are strings.
-  size_t atom(const Atom& part) {
-    return atoms_.number(&part, [&] {
-      constexpr std::array kKinds{"symbol",      "product", "floorDiv", "min", "max", "select",
-                                  "nonnegative", "zero",    "nonzero",  "all", "any"};
-      static_assert(kKinds.size() == static_cast<size_t>(AtomKind::any) + 1);
-      Json row{kKinds[static_cast<size_t>(part.kind)],
-               list_of(part.operands, [&](Expr e) { return size(e); })};
-      if (part.kind != AtomKind::symbol) return row;
-      const SymbolOrigin& origin = analysis_.symbols().origin(part);
-      row.push_back(Json{visible(to_string(Expr(part))), origin.kind == SymbolKind::input, describe(origin),
-                         origin.value->id, std::to_string(part.range.low), std::to_string(part.range.high)});
-      return row;
-    });
-  }
-
-  size_t size(Expr e) {
-    return sizes_.number(e, [&] {
-      const auto term = [&](Term entry) {
-        return Json::array({std::to_string(entry.coefficient), atom(*entry.atom)});
-      };
-      return Json{visible(to_string(e)), std::to_string(e.offset()), list_of(e.terms(), term),
-                  e.is_condition()};
-    });
-  }
-
-  Json phrase(const Phrase& text) {
-    if (text.empty()) return nullptr;
-    std::string key;
-    for (const auto& piece : text.pieces) {
-      const Expr* e = std::get_if<Expr>(&piece);
-      key += e ? '\0' + std::to_string(size(*e)) + '\0' : std::get<std::string>(piece);
-    }
-    return phrases_.number(key, [&] {
-      return list_of(text.pieces, [&](const auto& piece) {
-        const Expr* e = std::get_if<Expr>(&piece);
-        return e ? Json(size(*e)) : Json(std::get<std::string>(piece));
-      });
-    });
-  }
-
-  Json tensor(const TensorView* view) {
-    if (!view) return nullptr;
-    return tensors_.number(view, [&] {
-      return Json{view->id, word(printable(view->name)), phrase(phrase_of(view->type)), phrase(view->value),
-                  view->is_constant ? 1 : 0};
-    });
-  }
-
-  Json tensors(const std::vector<const TensorView*>& views) {
-    return list_of(views, [&](const TensorView* view) { return tensor(view); });
-  }
-
-  Json node(const NodeView* view) {
-    if (!view) return nullptr;
-    return nodes_.number(view, [&] {
-      Phrase attributes;
-      add_each(attributes, view->attributes, [&](const AttributeView& attribute) {
-        attributes << printable(attribute.name) << "=" << attribute.text;
-      });
-      return Json{view->id,
-                  word(printable(full_op(*view))),
-                  word(printable(view->name)),
-                  tensors(view->inputs),
-                  tensors(view->outputs),
-                  phrase(attributes),
-                  phrase(slice_notation(*view)),
-                  view->is_shape ? 1 : 0,
-                  list_of(view->regions, [&](const RegionView& inner) { return region(inner); })};
-    });
-  }
-
-  Json nodes(const std::vector<const NodeView*>& views) {
-    return list_of(views, [&](const NodeView* view) { return node(view); });
-  }
-
-  Json region(const RegionView& view) {
-    return Json::array(
-        {printable(view.name), tensors(view.inputs), nodes(view.nodes), tensors(view.outputs)});
-  }
-
   size_t rule(const std::string& name, bool is_proved) {
     return rules_.number(name, [&] {
       const auto found = std::ranges::find(story_.rules, name, &Rule::name);
@@ -195,12 +81,6 @@ class PageData {
 
   const Story& story_;
   const Analysis& analysis_;
-  Table<std::string> words_;
-  Table<const Atom*> atoms_;
-  Table<Expr, ExprHash> sizes_;
-  Table<std::string> phrases_;
-  Table<const TensorView*> tensors_;
-  Table<const NodeView*> nodes_;
   Table<std::string> rules_;
 };
 
@@ -208,12 +88,7 @@ class PageData {
 
 std::string report_html(const Story& story, const sw::Report& report, const std::string& path,
                         const std::string& place) {
-  const std::string data =
-      PageData(story).build(report, path, place).dump(-1, ' ', true, Json::error_handler_t::replace);
-  std::string page(kPage[0]);
-  // Inside a script element only `<` can start anything, and JSON has it only in strings.
-  for (const char c : data) c == '<' ? page.append("\\u003c") : page += c;
-  return page.append(kPage[1]);
+  return StoryPage(story).build(report, path, place);
 }
 
 }  // namespace shapewright::dump

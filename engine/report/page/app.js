@@ -1,17 +1,21 @@
 // The address says what is shown (`#step/12`, `#tensor/7`), so links and the back button work.
 
-const VIEWS = new Map([
-  ["overview", { title: "Overview", make: overviewView }],
-  ["slices", { title: "Slices", make: slicesView, count: slices.length }],
-  ["step", { title: "Steps", make: stepView, count: steps.length }],
-  ["tensor", { title: "Graph", make: tensorView }],
-]);
+const VIEWS = new Map(
+  raw.verdict
+    ? [["tensor", { title: "Graphs", make: tensorView }]]
+    : [
+        ["overview", { title: "Overview", make: overviewView }],
+        ["slices", { title: "Slices", make: slicesView, count: slices.length }],
+        ["step", { title: "Steps", make: stepView, count: steps.length }],
+        ["tensor", { title: "Graph", make: tensorView }],
+      ],
+);
 let view = null;
 
 /** Makes the current view anew. What `keeping` selects stays scrolled as it is. */
 function render(keeping) {
   const [wanted, argument] = (location.hash.slice(1) || raw.place).split("/");
-  const name = VIEWS.has(wanted) ? wanted : "overview";
+  const name = VIEWS.has(wanted) ? wanted : [...VIEWS.keys()][0];
   const scrolled = () => [...$("view").querySelectorAll(keeping)];
   const places = scrolled().map((element) => element.scrollTop);
   const restore = (element, at) => element.scrollTo(0, places[at] ?? 0);

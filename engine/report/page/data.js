@@ -1,4 +1,4 @@
-// The tables that html_view.cpp writes, as objects. A phrase is a list of strings and sizes.
+// The tables that page_tables.cpp writes, as objects. A phrase is a list of strings and sizes.
 
 const raw = JSON.parse(document.getElementById("data").textContent);
 const pick = (table, number) => (number === null ? null : table[number]);

@@ -125,11 +125,17 @@ function historyPanel(id) {
   );
 }
 
+function verdictPanel() {
+  const isEqual = raw.verdict.text.startsWith("equal");
+  const back = !isEqual && h("a", { href: `#${raw.place}` }, "Show the place");
+  return panel("The verdict", h("pre.outcome", raw.verdict.text), back);
+}
+
 function fateChip(id) {
   const [was, is] = [original.producers.get(id), result.producers.get(id)];
   if (!original.tensors.has(id))
-    return result.tensors.has(id) ? chip("added", "new") : chip("gone", "temporary");
-  if (!result.tensors.has(id)) return chip("removed");
+    return result.tensors.has(id) ? chip("added", LEGEND.added) : chip("gone", "temporary");
+  if (!result.tensors.has(id)) return chip("removed", LEGEND.removed);
   return was && (!is || !isSame(was, is)) ? chip("changed") : chip("gone", "unchanged");
 }
 
@@ -164,9 +170,10 @@ function tensorView(wanted) {
   return {
     element: h(
       ".page.wide",
+      raw.verdict && verdictPanel(),
       heading,
       pictures.element,
-      h(".columns", h("", historyPanel(id)), h("", whyNotPanel(id))),
+      !raw.verdict && h(".columns", h("", historyPanel(id)), h("", whyNotPanel(id))),
     ),
     keys: { "+": () => deepen(1), "=": () => deepen(1), "-": () => deepen(-1) },
     draw: pictures.draw,

@@ -159,16 +159,17 @@ function pictureFrame(title, picture) {
 }
 
 const LEGEND = {
-  removed: "removed",
+  removed: raw.verdict ? "only in the first" : "removed",
   unused: "no longer needed",
   changed: "changed",
-  added: "new",
+  added: raw.verdict ? "only in the second" : "new",
   shape: "computes sizes",
 };
 
 /** Two pictures side by side, with a key to the colours that they use. */
 function beforeAndAfter(before, after) {
-  const frames = [pictureFrame("Before", before), pictureFrame("After", after)];
+  const [left, right] = raw.verdict?.titles ?? ["Before", "After"];
+  const frames = [pictureFrame(left, before), pictureFrame(right, after)];
   const entries = [...before.marks, ...after.marks];
   const used = new Set(entries.flatMap(([node, mark]) => (node.isShape ? [mark, "shape"] : [mark])));
   const keys = Object.entries(LEGEND).filter(([mark]) => used.has(mark));

@@ -61,7 +61,11 @@ Expr as_bound(Scope& facts, Expr condition) {
 class Attempts {
  public:
   Attempts(Analysis& first, Analysis& second, const Interface& interface, bool records)
-      : first_(first), second_(second), interface_(interface), records_(records), facts_(*first.scope(*first.model().graph)) {}
+      : first_(first),
+        second_(second),
+        interface_(interface),
+        records_(records),
+        facts_(*first.scope(*first.model().graph)) {}
 
   Equivalence run() {
     Equivalence result = attempt(false, {});

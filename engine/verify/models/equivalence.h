@@ -31,6 +31,6 @@ struct Equivalence {
 
 /// Both have been through `infer_demands`, and have no calls of functions.
 Equivalence prove_equivalent(Analysis& first, Analysis& second, const Interface& interface,
- bool records = false);
+                             bool records = false);
 
 }  // namespace shapewright

@@ -47,7 +47,8 @@ class SizeFinder {
     }
     for (const Expr suspect : suspects) {
       Expr is_small = 1;
-      for (const Atom* symbol : suspect.symbols()) is_small = is_small && le(Expr(*symbol), kLargestSize) && ge(Expr(*symbol), -kLargestSize);
+      for (const Atom* symbol : suspect.symbols())
+        is_small = is_small && le(Expr(*symbol), kLargestSize) && ge(Expr(*symbol), -kLargestSize);
       const auto values = facts.example(suspect && is_small);
       Expr same = 1;
       for (const Expr axis : values ? axes : std::vector<Expr>()) {

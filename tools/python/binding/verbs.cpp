@@ -102,6 +102,8 @@ std::pair<std::string, std::string> verify_graphs(const Graph& first, const Grap
   keywords.read("rtol", options.rtol);
   keywords.read("atol", options.atol);
   keywords.read("output", options.output);
+  keywords.read("report", options.report);
+  keywords.read("emit_proofs", options.emit_proofs);
   options.progress = progress_of(keywords.take("progress"));
   const Verification found = call(keywords, [&] { return verify(first, second, options); });
   return {to_json(found), to_text(found)};

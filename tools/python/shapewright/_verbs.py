@@ -55,6 +55,8 @@ def verify(
     rtol: float | None = None,
     atol: float | None = None,
     output: Path | None = None,
+    report: Path | None = None,
+    emit_proofs: Path | None = None,
     **loading: Unpack[Loading],
 ) -> Verification:
     """Proves that `second` gives what `first` does wherever that runs, or looks for inputs where it does not.
@@ -69,6 +71,8 @@ def verify(
         rtol=rtol,
         atol=atol,
         output=output,
+        report=report,
+        emit_proofs=emit_proofs,
         progress=loading.get("progress"),
     )
     return Verification(*found)

@@ -356,6 +356,8 @@ typedef struct sw_verify_options {
   const char* output;
   sw_progress progress;
   void* user;
+  const char* report;
+  const char* emit_proofs;
 } sw_verify_options;
 
 enum { SW_VERDICT_EQUAL, SW_VERDICT_DIFFERENT, SW_VERDICT_UNKNOWN };

@@ -14,6 +14,10 @@ struct VerifyOptions {
   /// A .npz file for the inputs on which the two differ. It is written only if they do.
   std::filesystem::path output = {};
   Progress progress = {};
+  /// An HTML page with the two graphs side by side, which opens where they part.
+  std::filesystem::path report = {};
+  /// A folder for what the proof concluded about sizes and positions, as SMT-LIB 2.
+  std::filesystem::path emit_proofs = {};
 };
 
 struct Verification {

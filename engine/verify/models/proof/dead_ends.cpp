@@ -23,7 +23,8 @@ bool Walk::join_namesakes(std::span<const Value* const> values) {
   };
   std::ranges::for_each(values, add);
   // NOLINTNEXTLINE(modernize-loop-convert): it grows
-  for (size_t at = 0; at < ancestors.size(); ++at) std::ranges::for_each(ancestors[at]->producer->inputs, add);
+  for (size_t at = 0; at < ancestors.size(); ++at)
+    std::ranges::for_each(ancestors[at]->producer->inputs, add);
   std::ranges::stable_sort(ancestors, {}, [&](const Value* value) { return second_.form(value)->id; });
 
   const std::vector<Doubt> doubts = sameness_.doubts;

@@ -31,7 +31,9 @@ Form& by_channel(Forms& forms, Form& source, Form& factors) {
 
 Form& times(Forms& forms, Form& source, double factor) {
   Form& form = forms.add(source.element_type(), source.shape, std::array{&source});
-  form.element = [&source, factor](const Index& index) { return read(source, index) * terms::constant(factor); };
+  form.element = [&source, factor](const Index& index) {
+    return read(source, index) * terms::constant(factor);
+  };
   return form;
 }
 

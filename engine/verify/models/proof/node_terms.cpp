@@ -136,7 +136,8 @@ class NodeReader {
     Expr is_inside = 1;
     for (int64_t at = 0; places && at < data->size(); ++at)
       is_inside = is_inside && lt(data->integer(at), extent) && ge(data->integer(at), -extent);
-    const bool holds = side_.is_second() ? side_.facts.proves(is_inside) : side_.facts.scope->assume(is_inside);
+    const bool holds =
+        side_.is_second() ? side_.facts.proves(is_inside) : side_.facts.scope->assume(is_inside);
     return holds ? places : std::nullopt;
   }
 

@@ -123,7 +123,8 @@ bool Sameness::for_each_position(const Index& indices, const std::function<bool(
       if (std::ranges::count(ranges, symbol, &std::pair<const Atom*, int64_t>::first) > 0) continue;
       const auto place =
           static_cast<size_t>(std::ranges::find(positions_, Expr(*symbol)) - positions_.begin());
-      const Interval range = facts_.scope->range(place < extents_.size() ? extents_[place] - 1 : Expr(*symbol));
+      const Interval range =
+          facts_.scope->range(place < extents_.size() ? extents_[place] - 1 : Expr(*symbol));
       if ((place >= extents_.size() && range.low < 0) || range.high >= kMostPositions) return false;
       if (range.high < 0) return true;
       if ((count *= range.high + 1) > kMostPositions) return false;

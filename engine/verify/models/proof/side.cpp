@@ -12,7 +12,8 @@ std::optional<Index> own_integers(const Value& value) {
 
 }  // namespace
 
-Side::Side(Analysis& own, Analysis* first, Ledger& ledger) : analysis(own), facts(ledger), first_(first), forms_(own.model().value_ids()) {
+Side::Side(Analysis& own, Analysis* first, Ledger& ledger)
+    : analysis(own), facts(ledger), first_(first), forms_(own.model().value_ids()) {
   for (const auto& [size, symbol] : own.abbreviations()) {
     if (own.symbols().origin(*symbol.atom()).kind == SymbolKind::data)
       abbreviations_.emplace(symbol.atom(), size);

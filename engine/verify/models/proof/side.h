@@ -23,8 +23,8 @@ class Side {
   /// The same where `value` may be the first to have some symbols. They become what `form` has in their
   /// places.
   void identify(const Value& value, Form& form);
-  /// The same for the sizes that `node` brings about, if later facts have replaced them in its output's shape.
-  /// `partner`, of the side `first`, computes the same.
+  /// The same for the sizes that `node` brings about, if later facts have replaced them in its output's
+  /// shape. `partner`, of the side `first`, computes the same.
   void identify_sizes(const Node& node, Side& first, const Node& partner);
   /// Whether the value is the first to have a symbol, in its type or its contents.
   bool has_own_symbols(const Value& value) const;

@@ -98,7 +98,7 @@ class Walk {
   std::unordered_map<std::string, Calls> by_signature_;
   /// The first model's forms that have a term, by anchor, and where the last twin was found among them.
   std::unordered_map<uint32_t, std::pair<std::vector<Form*>, size_t>> terms_;
-  size_t forms_of_first_ = 0;                                        // in its main graph
+  size_t forms_of_first_ = 0;  // in its main graph
   std::unordered_set<const Value*> tried_by_name_;
   std::optional<Pair> first_apart_;  // the earliest namesakes before the last dead end that were not joined
   std::vector<Expr> new_conditions_;

@@ -87,11 +87,13 @@ std::optional<Tensor> channel_scales(const Node& node, const Tensor& old_weights
   return vector_of(scales);
 }
 
-ChannelRun same_channels(const Node& node, const Tensor& old_weights, const Tensor& weights, int64_t channel) {
+ChannelRun same_channels(const Node& node, const Tensor& old_weights, const Tensor& weights,
+                         int64_t channel) {
   const int64_t* groups = node.attribute<int64_t>("group");
   const size_t axis = node.is("Conv") ? 0 : 1;
   std::vector<int64_t> dims = old_weights.dims;
-  if (dims.size() != weights.dims.size() || (node.op.starts_with("Conv") ? dims.size() < 2 : dims.size() != 2))
+  if (dims.size() != weights.dims.size() ||
+      (node.op.starts_with("Conv") ? dims.size() < 2 : dims.size() != 2))
     return {};
   const int64_t old_channels = std::exchange(dims[axis], weights.dims[axis]);
   if (dims != weights.dims || weights.element != old_weights.element || weights.size() == 0 ||
