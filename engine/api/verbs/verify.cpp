@@ -229,7 +229,9 @@ class Verifier {
     Runners runners(*first_, never_runs_.empty() ? second_.get() : nullptr, inputs_, outputs_,
                     options_.progress);
     const size_t most = std::max(kBytesOfAllRuns / bytes, kFewestRuns);
-    const std::vector<Assignment> all = telling_sizes(first, proof.suspects, most);
+    const std::vector<Assignment> all =
+        telling_sizes(first, proof.suspects, most,
+                      [end = Clock::now() + kLongestSearch / 4] { return Clock::now() < end; });
     // Each size gets usual data first, and then wider, until there have been enough runs.
     for (size_t draw = 0; draw < std::min(std::max(2 * all.size(), kFewestRuns), most) && !all.empty();
          ++draw) {

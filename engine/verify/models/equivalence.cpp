@@ -13,6 +13,9 @@ constexpr size_t kMostConditions = 3;
 constexpr size_t kMostSuspects = 32;
 constexpr int64_t kLargestBound = 4096;
 constexpr size_t kMostAttempts = 6;
+/// For all attempts together, as `Ledger` counts.
+constexpr int64_t kEffort = 10'000'000;
+constexpr int64_t kEffortPerNode = 500;
 
 std::vector<Pair> paired(std::vector<Value*> first, std::vector<Value*> second, bool by_position,
                          const char* role) {
@@ -69,8 +72,8 @@ class Attempts {
 
   Equivalence run() {
     Equivalence result = attempt(false, {});
-    if (result.stuck) result = attempt(true, {});
-    if (!result.stuck) return result;
+    if (result.stuck && effort_ > 0) result = attempt(true, {});
+    if (!result.stuck || effort_ <= 0) return result;
     // The claims that were not proved may be just the sizes at which the two agree.
     std::vector<Expr> supposed;
     std::vector<Expr> open = std::move(open_);
@@ -128,7 +131,7 @@ class Attempts {
     first_.prover().search_credit = Prover{}.search_credit;
     Scope scope = facts_.nested();
     for (const Expr condition : supposed) scope.assume(condition);
-    proof::Ledger ledger(scope, records_);
+    proof::Ledger ledger(scope, first_.prover(), effort_, records_);
     proof::Walk walk(first_, second_, ledger, is_over_reals);
     Equivalence result{.stuck = {}, .rounds = is_over_reals, .conditions = supposed};
     try {
@@ -144,6 +147,8 @@ class Attempts {
       if (result.conditions.empty()) result.only_second = only_second(walk);
     } catch (const proof::Stuck& stuck) {
       result.stuck = stuck;
+    } catch (const proof::Exhausted&) {
+      result.stuck = {"the sizes are too intricate to follow any further"};
     } catch (const ExprOverflow&) {
       result.stuck = {"a size leaves the range of int64"};
     }
@@ -191,6 +196,8 @@ class Attempts {
   const Interface& interface_;
   bool records_;
   Scope& facts_;
+  int64_t effort_ =
+      kEffort + kEffortPerNode * static_cast<int64_t>(first_.model().node_ids() + second_.model().node_ids());
   std::vector<Expr> open_;  // the claims about the inputs' sizes that the last attempt lacked
 };
 

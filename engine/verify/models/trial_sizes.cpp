@@ -20,7 +20,9 @@ constexpr double kMostPositions = 70'000;
 
 class SizeFinder {
  public:
-  explicit SizeFinder(const Analysis& analysis) : analysis_(analysis), model_(analysis.model()) {
+  explicit SizeFinder(
+      const Analysis& analysis, std::function<bool()> has_time = [] { return true; })
+      : analysis_(analysis), model_(analysis.model()), has_time_(std::move(has_time)) {
     for (const SymbolOrigin& origin : analysis.symbols().all()) {
       has_sizes_from_data_ |= origin.kind == SymbolKind::data || origin.kind == SymbolKind::element;
     }
@@ -46,6 +48,7 @@ class SizeFinder {
       if (origin.kind == SymbolKind::input) axes.push_back(origin.symbol);
     }
     for (const Expr suspect : suspects) {
+      if (!has_time_()) break;
       Expr is_small = 1;
       for (const Atom* symbol : suspect.symbols())
         is_small = is_small && le(Expr(*symbol), kLargestSize) && ge(Expr(*symbol), -kLargestSize);
@@ -116,6 +119,7 @@ class SizeFinder {
   }
 
   bool add_example(Scope& scope, Expr condition, const Assignment& elements = {}) {
+    if (!trials_.empty() && !has_time_()) return false;
     auto sizes = choose_sizes(model_, scope, condition, kLargestSize);
     if (!sizes) return false;
     for (const auto& [symbol, value] : elements.entries()) sizes->set(*symbol, value);
@@ -176,6 +180,7 @@ class SizeFinder {
 
   const Analysis& analysis_;
   const Model& model_;
+  std::function<bool()> has_time_;
   bool has_sizes_from_data_ = false;
   std::vector<Fact> facts_;  // about the inputs
   std::set<std::vector<int64_t>> seen_;
@@ -186,8 +191,9 @@ class SizeFinder {
 
 std::vector<TrialSizes> trial_sizes(const Analysis& analysis) { return SizeFinder(analysis).run(); }
 
-std::vector<Assignment> telling_sizes(const Analysis& analysis, std::span<const Expr> suspects, size_t most) {
-  return SizeFinder(analysis).run_for_difference(suspects, most);
+std::vector<Assignment> telling_sizes(const Analysis& analysis, std::span<const Expr> suspects, size_t most,
+                                      const std::function<bool()>& has_time) {
+  return SizeFinder(analysis, has_time).run_for_difference(suspects, most);
 }
 
 }  // namespace shapewright

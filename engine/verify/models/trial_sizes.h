@@ -19,6 +19,8 @@ std::vector<TrialSizes> trial_sizes(const Analysis& analysis);
 
 /// At most so many sizes at which the model may run, the smallest first, but those with a 0 last. Those that
 /// meet one of `suspects`, which may have other symbols too, are the last to be left out.
-std::vector<Assignment> telling_sizes(const Analysis& analysis, std::span<const Expr> suspects, size_t most);
+/// Once it has any, it looks for more only while `has_time` says so.
+std::vector<Assignment> telling_sizes(const Analysis& analysis, std::span<const Expr> suspects, size_t most,
+                                      const std::function<bool()>& has_time);
 
 }  // namespace shapewright

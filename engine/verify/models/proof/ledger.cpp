@@ -10,7 +10,19 @@ Expr Ledger::simplify(Expr size) {
   return plain;
 }
 
+/// In units of one case search.
+uint64_t Ledger::count_searches() const {
+  constexpr uint64_t kCostOfZ3 = 20;
+  const auto answers = [&](Rung rung) { return prover_.answers.at(static_cast<size_t>(rung)); };
+  return answers(Rung::cases) + kCostOfZ3 * (answers(Rung::z3) + answers(Rung::none));
+}
+
 bool Ledger::noted(bool is_proved, Expr claim) {
+  constexpr uint64_t kCostOfSearch = 10;
+  const uint64_t searches = count_searches();
+  effort_ -= static_cast<int64_t>((claim.size() + 1) *
+                                  (1 + kCostOfSearch * (searches - std::exchange(searches_, searches))));
+  if (effort_ < 0) throw Exhausted();
   if (!records_ || !is_proved || claim.is_constant() || std::exchange(seen_[claim], scope) == scope)
     return is_proved;
   Obligation& entry = obligations.emplace_back();

@@ -15,9 +15,15 @@ struct Obligation {
   Expr claim;
 };
 
+/// Thrown when a proof has used up its effort.
+struct Exhausted {};
+
 class Ledger {
  public:
-  Ledger(Scope& facts, bool records) : scope(&facts), records_(records) {}
+  /// Each question takes from `effort`, by its size and by how hard it was, so that a verdict does not depend
+  /// on the machine.
+  Ledger(Scope& facts, const Prover& prover, int64_t& effort, bool records)
+      : scope(&facts), prover_(prover), effort_(effort), records_(records) {}
 
   bool proves(Expr claim) { return noted(scope->proves(claim), claim); }
   bool proves_quickly(Expr claim) { return noted(scope->proves_quickly(claim), claim); }
@@ -30,8 +36,12 @@ class Ledger {
   std::vector<Obligation> obligations;
 
  private:
+  uint64_t count_searches() const;
   bool noted(bool is_proved, Expr claim);
 
+  const Prover& prover_;
+  int64_t& effort_;
+  uint64_t searches_ = count_searches();
   bool records_;
   std::unordered_map<Expr, const Scope*, ExprHash> seen_;  // where each was last recorded
 };

@@ -5,6 +5,8 @@
 namespace shapewright::proof {
 namespace {
 
+constexpr uint32_t kLongestWrittenOut = 2000;
+
 std::optional<Index> own_integers(const Value& value) {
   if (value.type.length) return Index{*value.type.length};
   return value.contents && !is_float(value.type.element) ? integers_of(*value.contents) : std::nullopt;
@@ -15,8 +17,7 @@ std::optional<Index> own_integers(const Value& value) {
 Side::Side(Analysis& own, Analysis* first, Ledger& ledger)
     : analysis(own), facts(ledger), first_(first), forms_(own.model().value_ids()) {
   for (const auto& [size, symbol] : own.abbreviations()) {
-    if (own.symbols().origin(*symbol.atom()).kind == SymbolKind::data)
-      abbreviations_.emplace(symbol.atom(), size);
+    abbreviations_.emplace(symbol.atom(), size);
   }
   for (const SymbolOrigin& origin : own.symbols().all()) {
     const bool is_size = origin.kind == SymbolKind::rounding || origin.kind == SymbolKind::data;
@@ -123,15 +124,53 @@ void Side::forget_symbols(const Region& region) {
   for (const Atom* symbol : symbols_in(region)) symbols_.erase(symbol);
 }
 
+/// A size that was only hard to read is written out. One that was too large stays a symbol of the first
+/// model.
+Expr Side::abbreviated(const Atom& symbol, Expr size) {
+  const SymbolOrigin& origin = analysis.symbols().origin(symbol);
+  if (origin.kind != SymbolKind::too_large) return renamed(size);
+  const bool is_of_main_graph = !origin.value->region->parent;
+  if (!is_second())
+    return is_of_main_graph || !symbols_.contains(&symbol) ? Expr(symbol) : symbols_.at(&symbol);
+  if (const auto found = long_sizes_.find(&symbol); found != long_sizes_.end()) return found->second;
+  Expr result = renamed(size);
+  if (const auto same = first_->abbreviations().find(result); same != first_->abbreviations().end()) {
+    if (first_->symbols().origin(*same->second.atom()).kind == SymbolKind::too_large) result = same->second;
+  }
+  if (result.size() > kLongestWrittenOut) result = first_->model().pool.new_symbol(symbol.name, symbol.range);
+  if (is_of_main_graph) long_sizes_.emplace(&symbol, result);
+  return result;
+}
+
 Expr Side::renamed(Expr size) {
   if (!is_second() && symbols_.empty() && abbreviations_.empty()) return size;
   return substitute(size, [&](const Atom& atom) -> std::optional<Expr> {
     if (atom.kind != AtomKind::symbol) return std::nullopt;
     if (const auto found = abbreviations_.find(&atom); found != abbreviations_.end())
-      return renamed(found->second);
+      return abbreviated(atom, found->second);
     if (const auto found = symbols_.find(&atom); found != symbols_.end()) return found->second;
     if (!is_second()) return Expr(atom);
     return symbols_[&atom] = first_->model().pool.new_symbol(atom.name, atom.range);
+  });
+}
+
+void Side::respell(Expr own, Expr first) {
+  const Expr excess = own - first;
+  for (const auto& [coefficient, atom] : excess.terms()) {
+    if (atom->kind == AtomKind::symbol || std::abs(coefficient) != 1 ||
+        std::ranges::count(first.terms(), atom, &Term::atom) > 0)
+      continue;
+    spellings_.emplace(atom, Expr(*atom) - coefficient * excess);
+    return;
+  }
+}
+
+Expr Side::translated(Expr size) {
+  if (size.is_constant()) return size;
+  const Expr plain = facts.simplify(renamed(size));
+  return spellings_.empty() ? plain : substitute(plain, [&](const Atom& atom) {
+    const auto found = spellings_.find(&atom);
+    return found == spellings_.end() ? std::nullopt : std::optional(found->second);
   });
 }
 

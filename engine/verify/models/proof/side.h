@@ -31,12 +31,15 @@ class Side {
   /// The same of its shape alone.
   bool has_own_sizes(const Value& value) const;
 
+  /// `own` is proved to equal `first` in all of the main graph. Later sizes are then spelled as that one is.
+  void respell(Expr own, Expr first);
+
   /// The symbols that arise in a region get new meanings each time that it runs.
   void renew_symbols(const Region& region);
   void forget_symbols(const Region& region);
 
   /// Each throws ExprOverflow. A symbol of the second model that was never identified becomes a new one.
-  Expr translated(Expr size) { return size.is_constant() ? size : facts.simplify(renamed(size)); }
+  Expr translated(Expr size);
   Expr renamed(Expr size);
   Index translated(std::span<const Expr> sizes);
   std::optional<Shape> shape_of(const Value& value);
@@ -50,6 +53,7 @@ class Side {
   std::vector<const Atom*> symbols_in(const Region& region) const;
   /// The size that the node brings about on an axis of its output, if that is plain.
   const Atom* own_size(const Node& node, size_t axis) const;
+  Expr abbreviated(const Atom& symbol, Expr size);
   bool has_own(Expr size, const Value& value) const;
   bool is_own(const Atom& symbol, const Value& value) const;
 
@@ -58,7 +62,9 @@ class Side {
   std::unordered_map<std::string_view, const Value*> by_name_;
   std::unordered_multimap<const Node*, const Atom*> sizes_by_node_;
   std::unordered_map<const Atom*, Expr> symbols_;
-  std::unordered_map<const Atom*, Expr> abbreviations_;  // which are written out, in the model's own symbols
+  std::unordered_map<const Atom*, Expr> abbreviations_;  // in the model's own symbols
+  std::unordered_map<const Atom*, Expr> spellings_;
+  std::unordered_map<const Atom*, Expr> long_sizes_;  // what those of the main graph were renamed to
 };
 
 }  // namespace shapewright::proof

@@ -18,8 +18,7 @@
 namespace shapewright::proof {
 namespace {
 
-constexpr size_t kMostGuesses = 6;
-constexpr size_t kFarthestGuess = 200;
+constexpr size_t kFarthestCandidate = 200;
 constexpr size_t kMostCandidates = 16;
 constexpr size_t kMostOtherCandidates = 3;
 constexpr double kLargestComputed = 1 << 28;
@@ -228,27 +227,6 @@ void Walk::note_constants(const Node& node, Side& side, std::span<Form* const> r
   }
 }
 
-/// Each tensor that is found equal spares all later comparisons the way back past it.
-void Walk::guess_twin(Form& form) {
-  const Value* namesake = first_.named(form.value->name);
-  if (namesake && first_.form(namesake)->shape == form.shape &&
-      sameness_.are_equal(*first_.form(namesake), form, true))
-    return;
-  const auto found = terms_.find(form.anchor);
-  if (found == terms_.end()) return;
-  auto& [all, last] = found->second;
-  size_t guesses = 0;
-  for (size_t step = 0; step < std::min(all.size(), kFarthestGuess) && guesses < kMostGuesses; ++step) {
-    const size_t at = (last + step) % all.size();
-    Form& other = *all[at];
-    if (!other.is_in_reach || other.type != form.type || other.shape != form.shape) continue;
-    ++guesses;
-    if (!sameness_.are_equal(other, form, true)) continue;
-    last = at + 1;
-    return;
-  }
-}
-
 std::vector<Walk::Call*> Walk::candidates(const std::string& signature, std::span<Form* const> operands,
                                           bool is_second) {
   std::vector<Call*> found;
@@ -266,7 +244,7 @@ std::vector<Walk::Call*> Walk::candidates(const std::string& signature, std::spa
   auto& [all, next] = by_signature_[signature];
   while (next < all.size() && (all[next]->is_matched || !is_open(all[next]))) ++next;
   for (size_t at = next, added = 0;
-       at < std::min(all.size(), next + kFarthestGuess) && added < kMostOtherCandidates; ++at) {
+       at < std::min(all.size(), next + kFarthestCandidate) && added < kMostOtherCandidates; ++at) {
     if (all[at]->is_matched || !is_open(all[at]) || std::ranges::count(found, all[at]) > 0) continue;
     found.push_back(all[at]);
     ++added;

@@ -58,7 +58,6 @@ class Walk {
   Form* known_form(const Value& value, Side& side);
   bool fold(const Node& node, Side& side);
   void note_constants(const Node& node, Side& side, std::span<Form* const> results);
-  void guess_twin(Form& form);
   Form& new_form(const Value& value, Side& side);
   void read_call(const Node& node, Side& side);
   std::vector<Call*> candidates(const std::string& signature, std::span<Form* const> operands,
@@ -73,8 +72,12 @@ class Walk {
   Form* joined_products(const Node& node, std::span<Call* const> others, std::span<Form* const> operands,
                         const Shape& shape);
 
-  // dead_ends.cpp
+  // twins.cpp
+  bool is_twin(Form& other, Form& form);
+  void guess_twin(Form& form);
   bool join_namesakes(std::span<const Value* const> values);
+
+  // dead_ends.cpp
   Stuck stuck_at(std::string reason, std::vector<Pair> pairs) const;
   Stuck no_partner(const Node& node, std::span<Call* const> tried) const;
 
