@@ -52,6 +52,23 @@ EXACT = {
         "c = Less(x, 0.0); d = Not(c); e = Exp(x); y = Where(d, x, e)",
         "c = Less(x, 0.0); e = Exp(x); y = Where(c, e, x)",
     ),
+    "fewer of the top": (
+        X,
+        "a, b = TopK(x, [3]); y = Slice(b, [0], [2], [1])",
+        "a, y = TopK(x, [2], axis=1, largest=1)",
+    ),
+    "a pad that only crops": (X, 'y = Pad(x, [0, -1, 0, 0], mode="reflect")', "y = Slice(x, [1], [4], [1])"),
+    "a pad that wraps": (
+        "x: float32[3, 2, 5]",
+        'y = Pad(x, [0, 0, 1, 0, 0, 0], mode="wrap")',
+        "a = Slice(x, [4], [5], [2]); y = Concat(a, x, axis=2)",
+    ),
+    "one of many members": (
+        X,
+        "s = SplitToSequence(x, keepdims=0); y = SequenceAt(s, -2)",
+        "y = Gather(x, -2)",
+    ),
+    "no indices": (X, "r = Range(1, 1, 1); y = Gather(x, r, axis=1)", "y = Slice(x, [0], [0], [1])"),
     "a size from data": (
         X,
         "p = NonZero(x); y = Transpose(p)",
@@ -111,6 +128,12 @@ DIFFERENT = {
         "y = MatMul(x, float32[4, 2]{1, 2, 2, 4, 3, 6, 4, 8})",
     ),
     "the value of a small input": ("x: int64[1]", REMAINDER.format("x", 11), REMAINDER.format("x", 12)),
+    "the other end of the order": (X, "a, y = TopK(x, [2])", "a, y = TopK(x, [2], largest=0)"),
+    "another mode of a pad": (
+        X,
+        'y = Pad(x, [0, 1, 0, 0], mode="wrap")',
+        'y = Pad(x, [0, 1, 0, 0], mode="edge")',
+    ),
     "an attribute": (X, "y = LeakyRelu(x, alpha=0.1)", "y = LeakyRelu(x, alpha=0.2)"),
     "a dropped clamp": (X, "y = Clip(x, -6.0, 6.0)", "y = Identity(x)"),
     "one size only": (

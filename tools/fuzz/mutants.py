@@ -22,7 +22,7 @@ import onnx
 import onnxruntime as ort
 
 from .faults import mutant_of, nodes_in
-from .generate import generate
+from .generate import Case, generate
 from .patterns import generate_pattern
 from .runtime import Arrays
 
@@ -71,12 +71,21 @@ class Runtime:
         )
 
 
+def case_of(seed: int) -> Case:
+    """Even seeds are random graphs and odd ones patterns."""
+    return (generate_pattern if seed % 2 else generate)(seed)
+
+
+def output_of(*words: object) -> str:
+    return subprocess.run(list(map(str, words)), capture_output=True, text=True).stdout
+
+
 def judge(program: Path, seed: int, folder: Path) -> str:
-    """Even seeds are random graphs and odd ones patterns. Half of each are optimized first."""
-    case = (generate_pattern if seed % 2 else generate)(seed)
+    """Half of each kind of graph are optimized first."""
+    case = case_of(seed)
     first, sound = folder / "a.onnx", folder / "s.onnx"
     onnx.save(case.model, first)
-    if subprocess.run([program, "optimize", first, "-o", sound], capture_output=True).returncode != 0:
+    if not output_of(program, "optimize", first, "-o", sound):
         return "skipped"
     model = onnx.load(sound if seed % 4 < 2 else first)
     return judge_mutant(program, model, mutant_of(model, random.Random(seed)), case.feeds, folder)

@@ -7,7 +7,6 @@ that it wrote has a fault, or it is taken although a node that it replaced was a
 import collections
 import json
 import random
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,12 +15,7 @@ import onnx
 
 from . import mutants
 from .faults import mutant_of, nodes_in, tensors_in
-from .generate import generate
-from .patterns import generate_pattern
-
-
-def output_of(*words: object) -> str:
-    return subprocess.run(list(map(str, words)), capture_output=True, text=True).stdout
+from .mutants import output_of
 
 
 def native_passes(program: Path) -> list[str]:
@@ -38,7 +32,7 @@ def differs_from(other: onnx.ModelProto, own: onnx.ModelProto) -> Callable[[onnx
 
 
 def judge(program: Path, seed: int, folder: Path) -> str:
-    case = (generate_pattern if seed % 2 else generate)(seed)
+    case = mutants.case_of(seed)
     given, source = folder / "given.onnx", random.Random(seed)
     onnx.save(case.model, given)
     places = collections.defaultdict(list)

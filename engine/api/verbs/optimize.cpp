@@ -51,6 +51,9 @@ bool wants_check(const OptimizeOptions& options) {
 Optimized run_pipeline(State& state, State* original, const OptimizeOptions& options,
                        const Listener& listener) try {
   const std::vector<ir::Rule> rules = all_rules(state, options);
+  const ir::Census as_given = options.opset ? ir::take_census(*state.model) : ir::Census();
+  if (options.opset)
+    in_file(state, [&] { move_to_opset(state, *options.opset, engine_options(state, options, rules)); });
   const ir::FileUses files = file_uses(*state.model, options);
   ir::OptimizeOptions chosen = engine_options(state, options, rules);
   std::optional<ir::OutputFile> page;
@@ -63,9 +66,9 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
   ir::Optimization result;
   Report report;
   in_file(state, [&] {
-    if (options.opset) move_to_opset(state, *options.opset, engine_options(state, options, rules));
     result = ir::optimize(*state.model, chosen);
     result.analysis->drop_progress_hook();
+    if (options.opset) result.before = as_given;
     state.warnings = ir::annotate_and_warn(*result.analysis);
     state.keep_as_declared();  // what was assumed is now in the input types and the metadata
     report = make_report(result);

@@ -80,7 +80,8 @@ std::vector<Form*> Walk::trips_of(const Node& loop, const Region& body, Side& si
     read_entered(body, side);
     goes_on = scalar_in(side.form(body.outputs()[0]));
     // Where there was no first condition, the spec ignores the later ones and ONNX Runtime does not.
-    if (!loop.input(1) && goes_on != 1) return {};
+    if (!loop.input(1) && goes_on != 1 && most != trip + 1) return {};
+    if (!loop.input(1)) goes_on = 1;
     for (size_t at = 0; at < carried.size(); ++at) carried[at] = side.form(body.outputs()[at + 1]);
     for (size_t at = 0; at < stacks.size(); ++at)
       stacks[at].push_back(side.form(body.outputs()[at + 1 + carried.size()]));

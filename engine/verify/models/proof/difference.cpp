@@ -19,7 +19,7 @@ using Coefficient = std::shared_ptr<const Formula>;
 struct Formula {
   enum Kind : uint8_t { number, element, plus, times, inverse, root };
   Kind kind = number;
-  double value = 0;
+  double value = 0;  // for an element, the `rounding_scale` of its tensor
   const Tensor* data = nullptr;
   Index index = {};
   Coefficient left = {};
@@ -47,7 +47,7 @@ Amount amount_of(const Formula& formula, const Assignment& positions) {
   if (formula.kind == Formula::element) {
     const auto offset = offset_in(*formula.data, formula.index, positions);
     const double value = offset ? formula.data->real(*offset) : std::nan("");
-    return {value, std::abs(value)};
+    return {value, std::max(std::abs(value), formula.value)};
   }
   const Amount left = amount_of(*formula.left, positions);
   if (!formula.right) {
@@ -226,8 +226,10 @@ class Difference {
     ElementTerm term = sameness_.resolved(given);
     if (term.kind == ElementTerm::constant) return constant(number(term.number));
     if (const Tensor* data = term.kind == ElementTerm::read ? data_of(form_of(term)) : nullptr)
-      return constant(
-          std::make_shared<Formula>(Formula{.kind = Formula::element, .data = data, .index = term.index}));
+      return constant(std::make_shared<Formula>(Formula{.kind = Formula::element,
+                                                        .value = rounding_scale(form_of(term)),
+                                                        .data = data,
+                                                        .index = term.index}));
     if (!is_arithmetic(term)) return unknown(std::move(term));
     if (term.function == "Relu" || term.function == "Min" || term.function == "Max")
       return clamped(std::move(term));

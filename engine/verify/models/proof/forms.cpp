@@ -58,6 +58,25 @@ Form& form_of(const ElementTerm& read) { return current(static_cast<Form&>(*read
 terms::TensorRef reference_to(Form& form) { return {terms::TensorRef(), &form}; }
 ElementTerm read(Form& form, Index index) { return terms::read(reference_to(form), std::move(index)); }
 
+ElementTerm listed_element(const Shape& shape, const Index& integers, const Index& index) {
+  Expr offset = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) offset = offset * shape[axis] + index[axis];
+  Expr entry = integers.back();
+  for (int64_t at = std::ssize(integers) - 1; at-- > 0;)
+    entry = select(eq(offset, at), integers[static_cast<size_t>(at)], entry);
+  return terms::size(entry);
+}
+
+double rounding_scale(Form& form) {
+  if (!form.is_inexact || !data_of(form) || !is_readable(form.element_type())) return 0;
+  if (form.largest) return *form.largest;
+  double largest = 0;
+  for (int64_t at = 0, count = form.data->size(); at < count; ++at) {
+    if (std::isfinite(form.data->real(at))) largest = std::max(largest, std::abs(form.data->real(at)));
+  }
+  return form.largest.emplace(largest);
+}
+
 const Tensor* data_of(Form& form) {
   if (form.compute) {
     form.data = std::exchange(form.compute, nullptr)();

@@ -25,6 +25,7 @@ struct Form : terms::TermTensor {
   std::optional<std::vector<Form*>> members = {};
   /// Whether it is a constant that other kernels would round in another way.
   bool is_inexact = false;
+  std::optional<double> largest = {};  // once `rounding_scale` has found it
   /// Set for a constant whose `data` has not been asked for yet. It gives null if that cannot be computed.
   std::function<std::shared_ptr<const Tensor>()> compute = {};
   /// What it is a reshape of, and for a pointwise op of one operand that operand and the op.
@@ -46,6 +47,11 @@ Form& form_of(const ElementTerm& read);
 /// For terms. The table owns the form.
 terms::TensorRef reference_to(Form& form);
 ElementTerm read(Form& form, Index index);
+/// The element at `index` of a tensor that has these `integers`, of which there is at least one.
+ElementTerm listed_element(const Shape& shape, const Index& integers, const Index& index);
+/// The rounding error of a sum goes by its terms, and so of a computed constant by its largest element. That
+/// is this, and 0 for any other form.
+double rounding_scale(Form& form);
 /// Null unless it is a constant that the plain kernels can compute.
 const Tensor* data_of(Form& form);
 

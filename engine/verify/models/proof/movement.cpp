@@ -105,6 +105,13 @@ Form& viewed(Forms& forms, Form& source, const Shape& shape, const std::vector<A
   });
 }
 
+Form& window(Forms& forms, Form& source, const Shape& shape, const Index& starts) {
+  std::vector<AxisMap> axes(shape.size());
+  for (size_t axis = 0; axis < axes.size(); ++axis)
+    axes[axis] = {static_cast<int>(axis), axis < starts.size() ? starts[axis] : 0};
+  return viewed(forms, source, shape, axes);
+}
+
 Form& tiled(Forms& forms, Form& source, const Shape& shape) {
   if (shape == source.shape) return source;
   return make(forms, Key("tile") << &source << shape, std::array{&source}, shape,
@@ -139,9 +146,12 @@ Form* stacked(Forms& forms, std::vector<Form*> parts, const Shape& shape, size_t
 
 Form& padded(Forms& forms, Form& source, const Shape& shape, const std::vector<PadAmounts>& amounts,
              PadMode mode, Form* fill) {
-  if (std::ranges::all_of(amounts,
-                          [](const PadAmounts& both) { return both.before == 0 && both.after == 0; }))
-    return source;
+  if (std::ranges::all_of(
+          amounts, [](const PadAmounts& both) { return (le(both.before, 0) && le(both.after, 0)) == 1; })) {
+    Index starts;
+    for (const PadAmounts& both : amounts) starts.push_back(-both.before);
+    return window(forms, source, shape, starts);
+  }
   Key key = Key("pad") << &source << fill << Expr(static_cast<int64_t>(mode));
   for (const auto& [before, after] : amounts) key << before << after;
   return make(forms, key, std::array{&source, fill}, shape, [=, &source](Index index) {
@@ -151,9 +161,10 @@ Form& padded(Forms& forms, Form& source, const Shape& shape, const std::vector<P
       const Expr place = index[axis] - amounts[axis].before;
       const Expr last = source.shape[axis] - 1;
       is_inside = is_inside && ge(place, 0) && le(place, last);
-      index[axis] = mode == PadMode::constant ? place
-                    : mode == PadMode::edge   ? min(max(place, 0), last)
-                                              : min(max(place, -place), 2 * last - place);
+      index[axis] = mode == PadMode::constant             ? place
+                    : mode == PadMode::edge               ? min(max(place, 0), last)
+                    : mode == PadMode::wrap && last != -1 ? floor_mod(place, last + 1)
+                                                          : min(max(place, -place), 2 * last - place);
     }
     if (mode != PadMode::constant) return read(source, index);
     return terms::either(is_inside, read(source, index), read(*fill, Index(fill->shape.size(), 0)));

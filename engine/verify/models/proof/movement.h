@@ -8,11 +8,13 @@ namespace shapewright::proof {
 
 Form& reshaped(Forms& forms, Form& source, const Shape& shape);
 Form& viewed(Forms& forms, Form& source, const Shape& shape, const std::vector<AxisMap>& axes);
+/// The part of that shape from `starts`, which may leave out the last axes.
+Form& window(Forms& forms, Form& source, const Shape& shape, const Index& starts);
 Form& tiled(Forms& forms, Form& source, const Shape& shape);
 Form& joined(Forms& forms, std::vector<Form*> parts, const Shape& shape, size_t axis);
 /// The same, with `has_new_axis` each part being one place on `axis`. Null unless all have a fitting rank.
 Form* stacked(Forms& forms, std::vector<Form*> parts, const Shape& shape, size_t axis, bool has_new_axis);
-/// In any mode but `wrap`. Only a constant `fill`, of one element, may go with amounts that crop.
+/// Only with a constant `fill`, of one element, may an axis be both cropped and padded.
 Form& padded(Forms& forms, Form& source, const Shape& shape, const std::vector<PadAmounts>& amounts,
              PadMode mode, Form* fill);
 /// On `axis`, by indices of the rank of `steps`: `first` plus the steps, counted from the end if negative.

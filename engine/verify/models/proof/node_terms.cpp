@@ -22,13 +22,6 @@ namespace {
 /// Before it an attribute may say how the operands of a pointwise op broadcast.
 constexpr int64_t kSinceBroadcasting = 7;
 
-std::vector<AxisMap> window_from(const Index& starts, size_t rank) {
-  std::vector<AxisMap> axes(rank);
-  for (size_t axis = 0; axis < rank; ++axis)
-    axes[axis] = {static_cast<int>(axis), axis < starts.size() ? starts[axis] : 0};
-  return axes;
-}
-
 /// An op's term also reads its parameters, as tensors that it owns. They become numbers, so that all that is
 /// read is a form.
 ElementTerm with_forms_only(ElementTerm term) {
@@ -113,11 +106,13 @@ class NodeReader {
     const PadMode mode = pad_mode(op_);
     std::vector<PadAmounts> amounts = pad_amounts(op_);
     for (auto& [before, after] : amounts) {
-      if (mode != PadMode::constant && !proves_own(ge(before, 0) && ge(after, 0))) return nullptr;
+      const bool is_plain = mode == PadMode::constant || proves_own(ge(before, 0) && ge(after, 0)) ||
+                            proves_own(le(before, 0) && le(after, 0));
+      if (!is_plain) return nullptr;
       before = side_.translated(before);
       after = side_.translated(after);
     }
-    if (mode == PadMode::wrap || !is_readable(type_)) return nullptr;
+    if (!is_readable(type_)) return nullptr;
     Form* fill = mode != PadMode::constant ? nullptr
                  : node_.input(2)          ? operands_[2]
                                            : &scalar(op_.float_attribute("value", 0));
@@ -143,29 +138,37 @@ class NodeReader {
 
   /// Only where the indices are known to be in range, or the facts say when they are.
   Form* by_indices() {
+    const Shape& counts = operands_.at(1)->shape;
+    const ptrdiff_t tuple_axes = node_.op.ends_with("ND") && !counts.empty() ? 1 : 0;
+    if (std::count(counts.begin(), counts.end() - tuple_axes, 0) > 0) {
+      if (node_.op.starts_with("Scatter")) return &source();
+      return &with_term(Key("empty") << terms::type_number(type_) << shape_, operands_,
+                        [](const Index& /*none*/) { return terms::constant(0); });
+    }
     const auto proves = [&](Expr claim) { return proves_own(claim); };
-    const auto window = index_window(node_, proves);
+    const auto counted = index_window(node_, proves);
     const Value* given = node_.inputs[1];
     while (given->producer && given->producer->is("Concat") && given->producer->inputs.size() == 1)
       given = given->producer->inputs[0];
     const Value& indices = *given;
     if (node_.is("Gather")) {
-      const bool is_checked = window || indices.contents ||
+      const bool is_checked = counted || indices.contents ||
                               (indices.constant && !indices.constant->external) || has_known_ends(&indices);
       const auto places = is_checked ? progression_of(indices, proves) : computed_places();
       if (!places) return nullptr;
       return &gathered(forms_, source(), shape_, gather_axis(op_), side_.translated(places->first),
                        side_.translated(places->steps));
     }
-    if (!window) return nullptr;
-    const Index starts = side_.translated(window->starts);
+    if (!counted) return nullptr;
+    const Index starts = side_.translated(counted->starts);
     if (node_.op.starts_with("Scatter")) {
-      const bool replaces = op_.string_attribute("reduction", "none") == "none" && window->extra_axes.empty();
+      const bool replaces =
+          op_.string_attribute("reduction", "none") == "none" && counted->extra_axes.empty();
       return replaces ? &overwritten(forms_, source(), *operands_.at(2), starts) : nullptr;
     }
     Shape part = source().shape;
-    std::ranges::copy(side_.translated(window->counts), part.begin());
-    return &reshaped(forms_, viewed(forms_, source(), part, window_from(starts, part.size())), shape_);
+    std::ranges::copy(side_.translated(counted->counts), part.begin());
+    return &reshaped(forms_, window(forms_, source(), part, starts), shape_);
   }
 
   Form* filled() {
@@ -237,6 +240,9 @@ class NodeReader {
     const std::string function = signature_of(op_);
     if (function == "Where" && operands_.size() == 3 && source().function == "Not")
       return &applied(function, {source().argument, operands_[2], operands_[1]});
+    if ((function == "Mul" || function == "Div") && operands_.size() == 2 && operands_[1]->number == 1 &&
+        source().shape == shape_)
+      return &source();
     const auto makes_whole = [](const std::string& op) {
       return op == "Floor" || op == "Ceil" || op == "Round";
     };
@@ -403,14 +409,7 @@ Form& listed(Forms& forms, ElementType type, const Shape& shape, const Index& in
   if (!form) {
     form = &forms.add(type, shape);
     form->anchor = 0;
-    form->element = [=](const Index& index) {
-      Expr offset = 0;
-      for (size_t axis = 0; axis < shape.size(); ++axis) offset = offset * shape[axis] + index[axis];
-      Expr entry = integers.back();
-      for (int64_t at = std::ssize(integers) - 1; at-- > 0;)
-        entry = select(eq(offset, at), integers[static_cast<size_t>(at)], entry);
-      return terms::size(entry);
-    };
+    form->element = [=](const Index& index) { return listed_element(shape, integers, index); };
     forms.name(key, *form);
   }
   if (!form->integers) form->integers = integers;

@@ -50,11 +50,11 @@ bool can_write_out(const ElementTerm& term) {
   return term.kind == ElementTerm::read && form_of(term).element && !data_of(form_of(term));
 }
 
-/// The read of a tensor whose one element is known from sizes, as that size.
+/// The read of a tensor whose elements are known from sizes, as a size.
 ElementTerm as_size(ElementTerm term) {
   if (term.kind != ElementTerm::read) return term;
   const auto& integers = form_of(term).integers;
-  return integers && integers->size() == 1 ? terms::size(integers->front()) : term;
+  return integers && !integers->empty() ? listed_element(form_of(term).shape, *integers, term.index) : term;
 }
 
 bool reads_constant(const ElementTerm& term) {
@@ -63,9 +63,9 @@ bool reads_constant(const ElementTerm& term) {
 
 }  // namespace
 
-bool are_close(double a, double b) {
-  return a == b ||
-         (std::isfinite(a - b) && std::abs(a - b) <= kConstantTolerance * std::max(std::abs(a), std::abs(b)));
+bool are_close(double a, double b, double scale) {
+  return a == b || (std::isfinite(a - b) &&
+                    std::abs(a - b) <= kConstantTolerance * std::max({std::abs(a), std::abs(b), scale}));
 }
 
 std::optional<int64_t> offset_in(const Tensor& data, const Index& index, const Assignment& positions) {
@@ -175,19 +175,14 @@ ElementTerm Sameness::written_out(const ElementTerm& read) {
   return resolved(std::move(term));
 }
 
-/// The rounding error of a sum goes by its terms, and so of a computed constant by its largest element.
-bool Sameness::are_close(const Form& first, const Form& second) const {
+bool Sameness::are_close(Form& first, Form& second) const {
   const Tensor& a = *first.data;
   const Tensor& b = *second.data;
   if (have_same_bytes(a, b)) return true;
   if (a.element != b.element || a.dims != b.dims || !may_round(first.type)) return false;
-  double largest = 0;
-  for (int64_t at = 0, count = a.size(); at < count && (first.is_inexact || second.is_inexact); ++at) {
-    if (std::isfinite(a.real(at))) largest = std::max(largest, std::abs(a.real(at)));
-  }
+  const double scale = std::max(rounding_scale(first), rounding_scale(second));
   for (int64_t at = 0, count = a.size(); at < count; ++at) {
-    const bool is_near = std::abs(a.real(at) - b.real(at)) <= kConstantTolerance * largest;
-    if (!is_near && !proof::are_close(a.real(at), b.real(at))) return false;
+    if (!proof::are_close(a.real(at), b.real(at), scale)) return false;
   }
   return true;
 }
@@ -198,6 +193,7 @@ bool Sameness::are_same_constants(const ElementTerm& a, const ElementTerm& b) {
   if (first.element != second.element) return false;
   if (are_close(form_of(a), form_of(b)) && are_equal(a.index, b.index)) return true;
   if (!is_readable(first.element)) return false;
+  const double scale = std::max(rounding_scale(form_of(a)), rounding_scale(form_of(b)));
   Index indices = a.index;
   indices.insert(indices.end(), b.index.begin(), b.index.end());
   const auto width = static_cast<int64_t>(first.bytes.size()) / std::max<int64_t>(first.size(), 1);
@@ -205,8 +201,19 @@ bool Sameness::are_same_constants(const ElementTerm& a, const ElementTerm& b) {
     const auto left = offset_in(first, a.index, positions);
     const auto right = offset_in(second, b.index, positions);
     if (!left || !right) return false;
-    if (may_round(a.type)) return proof::are_close(first.real(*left), second.real(*right));
+    if (may_round(a.type)) return proof::are_close(first.real(*left), second.real(*right), scale);
     return std::memcmp(&first.bytes[*left * width], &second.bytes[*right * width], width) == 0;
+  });
+}
+
+/// Whether the read of a constant gives just that number.
+bool Sameness::reads_only(const ElementTerm& read, const ElementTerm& number) {
+  const Tensor& data = *data_of(form_of(read));
+  if (!is_readable(data.element) || (!is_float(data.element) && std::abs(number.number) >= 0x1p53))
+    return false;
+  return for_each_position(read.index, [&](const Assignment& positions) {
+    const auto offset = offset_in(data, read.index, positions);
+    return offset && are_same_alike({.type = read.type, .number = data.real(*offset)}, number);
   });
 }
 
@@ -256,6 +263,8 @@ bool Sameness::are_same(ElementTerm a, ElementTerm b) {
     a = written_out(a);
   }
   if (fuel_ <= 0) return false;
+  if (a.kind == ElementTerm::constant) std::swap(a, b);
+  if (b.kind == ElementTerm::constant && reads_constant(a)) return reads_only(a, b);
   ++depth_;
   if (b.kind == ElementTerm::select) std::swap(a, b);
   const bool is_same = a.kind == ElementTerm::select ? are_same_in_each_case(a, b)
@@ -283,8 +292,8 @@ bool Sameness::are_equal(Form& a, Form& b, bool is_guess) try {
   bool is_equal = false;
   if (first.is_constant() && second.is_constant() && data_of(first) && data_of(second)) {
     is_equal = are_close(first, second);
-  } else if (first.integers && second.integers) {
-    is_equal = are_equal(*first.integers, *second.integers);
+  } else if (first.integers && second.integers && are_equal(*first.integers, *second.integers)) {
+    is_equal = true;
   } else {
     const Index at = position(first.shape);
     is_equal =

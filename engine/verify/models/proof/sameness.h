@@ -38,8 +38,9 @@ class Sameness {
   bool are_same(ElementTerm a, ElementTerm b);
   bool are_same_alike(const ElementTerm& a, const ElementTerm& b);
   bool are_same_in_each_case(const ElementTerm& choice, const ElementTerm& other);
+  bool reads_only(const ElementTerm& read, const ElementTerm& number);
   bool are_same_constants(const ElementTerm& a, const ElementTerm& b);
-  bool are_close(const Form& first, const Form& second) const;
+  bool are_close(Form& first, Form& second) const;
   /// Takes decided branches, drops idle ops, and makes indices plain.
   ElementTerm resolved(ElementTerm term);
   ElementTerm written_out(const ElementTerm& read);
@@ -80,6 +81,7 @@ class Sameness {
 
 /// Where an index lies in the data of a tensor. Nothing if that is outside it.
 std::optional<int64_t> offset_in(const Tensor& data, const Index& index, const Assignment& positions);
-bool are_close(double a, double b);
+/// Within `kConstantTolerance` of the larger, or of `scale`.
+bool are_close(double a, double b, double scale = 0);
 
 }  // namespace shapewright::proof

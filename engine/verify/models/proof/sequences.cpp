@@ -27,16 +27,15 @@ std::optional<Members> parts_of(const Node& node, Side& side, Forms& forms) {
   const auto& types = node.outputs[0]->type.members;
   if (!types || !whole.has_shape) return std::nullopt;
   const size_t axis = OpContext::axis(stated(node, "axis", 0), whole.shape.size());
-  std::vector<AxisMap> axes(whole.shape.size());
-  for (int at = 0; AxisMap & map : axes) map.axis = at++;
+  Index starts(axis + 1, 0);
   Members parts;
   for (const Type& type : *types) {
     if (!type.shape || std::ranges::count(*type.shape, kVaries) > 0) return std::nullopt;
     const Shape shape = side.translated(*type.shape);
     Shape cut = whole.shape;
     cut[axis] = shape.size() == cut.size() ? shape[axis] : 1;
-    parts.push_back(&reshaped(forms, viewed(forms, whole, cut, axes), shape));
-    axes[axis].start += cut[axis];
+    parts.push_back(&reshaped(forms, window(forms, whole, cut, starts), shape));
+    starts[axis] += cut[axis];
   }
   return parts;
 }
@@ -59,6 +58,27 @@ std::optional<Members> members_made_by(const Node& node, Side& side, Forms& form
   return members;
 }
 
+/// A `SequenceAt` of a tensor that was split into single places, however many.
+Form* place_of_split(const Node& node, Side& side, Forms& forms) {
+  const Node* split = node.inputs[0]->producer;
+  const Form* position = side.form(node.input(1));
+  const auto shape = side.shape_of(*node.outputs[0]);
+  if (!split || !split->is("SplitToSequence") || split->input(1) || !shape || !position ||
+      !position->integers || position->integers->size() != 1 || !side.form(split->inputs[0])->has_shape)
+    return nullptr;
+  Form& whole = *side.form(split->inputs[0]);
+  const size_t axis = OpContext::axis(stated(*split, "axis", 0), whole.shape.size());
+  const Expr place = position->integers->front();
+  const Expr is_inside = lt(place, whole.shape[axis]) && ge(place, -whole.shape[axis]);
+  if (!(side.is_second() ? side.facts.proves(is_inside) : side.facts.scope->assume(is_inside)))
+    return nullptr;
+  Index starts(axis + 1, 0);
+  starts[axis] = select(lt(place, 0), place + whole.shape[axis], place);
+  Shape cut = whole.shape;
+  cut[axis] = 1;
+  return &reshaped(forms, window(forms, whole, cut, starts), *shape);
+}
+
 }  // namespace
 
 Form* form_by_members(const Node& node, Side& side, Forms& forms) try {
@@ -71,6 +91,7 @@ Form* form_by_members(const Node& node, Side& side, Forms& forms) try {
     form.members = std::move(members);
     return &form;
   }
+  if (source && !source->members && node.is("SequenceAt")) return place_of_split(node, side, forms);
   if (!source || !source->members) return nullptr;
   const Members& members = *source->members;
   if (node.is("SequenceAt") && node.input(1)) {

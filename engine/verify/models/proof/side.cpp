@@ -72,7 +72,8 @@ void Side::identify(const Value& value, Form& form) {
     for (size_t at = 0; at < own.size() && own.size() == theirs.size(); ++at) {
       if (!own[at].is_symbol() || !is_own(*own[at].atom(), value)) continue;
       // The facts speak of the symbol as it was.
-      if (!is_second() && value.producer) facts.scope->assume(eq(renamed(own[at]), theirs[at]));
+      if (!is_second() && value.producer && theirs[at] != INT64_MIN)
+        facts.scope->assume(eq(renamed(own[at]), theirs[at]));
       if (is_second() || own[at] != theirs[at]) symbols_.insert_or_assign(own[at].atom(), theirs[at]);
     }
   };
@@ -186,9 +187,11 @@ std::optional<Shape> Side::shape_of(const Value& value) {
   return translated(*value.type.shape);
 }
 
-std::optional<Index> Side::integers_in(const Value& value) {
+std::optional<Index> Side::integers_in(const Value& value) try {
   const auto own = own_integers(value);
   return own ? std::optional(translated(*own)) : std::nullopt;
+} catch (const ExprOverflow&) {
+  return std::nullopt;
 }
 
 }  // namespace shapewright::proof

@@ -148,6 +148,7 @@ void Walk::read_node(const Node& node, Side& side) {
   } else if (!is_known) {
     if (fold(node, side)) return;
     if ((node.is("If") && take_branch(node, side)) || (node.is("Loop") && unroll(node, side))) return;
+    if (node.is("TopK") && read_top_k(node, side)) return;
     if (node.is("Identity") && node.input(0) && node.outputs[0])
       return side.identify(*node.outputs[0], *side.form(node.inputs[0]));
     if (Form* form =
@@ -270,6 +271,16 @@ bool Walk::have_equal_operands(const Call& call, std::span<Form* const> operands
   return true;
 }
 
+Walk::Call* Walk::partner_among(std::span<Call* const> others, std::span<Form* const> operands,
+                                const Side& side) {
+  for (Call* other : others) {
+    if (!have_equal_operands(*other, operands, !side.is_second())) continue;
+    other->is_matched = other->is_matched || side.is_second();
+    return other;
+  }
+  return nullptr;
+}
+
 void Walk::read_call(const Node& node, Side& side) {
   const std::vector<Form*> operands = operands_of(node, side);
   std::string signature;
@@ -316,7 +327,10 @@ void Walk::read_call(const Node& node, Side& side) {
     call.results.push_back(output ? &new_form(*output, side) : nullptr);
   note_constants(node, side, call.results);
   const auto is_computed = [](Form* form) { return !form || data_of(*form); };
-  if (side.is_second() && (node.outputs.empty() || !std::ranges::all_of(call.results, is_computed))) {
+  // It cannot fail, and its members are read off its operand.
+  const bool needs_none = node.is("SplitToSequence") && operands.size() == 1 && operands[0]->has_shape;
+  if (side.is_second() && !needs_none &&
+      (node.outputs.empty() || !std::ranges::all_of(call.results, is_computed))) {
     if (join_namesakes(node.inputs)) return read_call(node, side);
     throw within.value_or(no_partner(node, others));
   }

@@ -64,8 +64,10 @@ class Walk {
                                 bool is_second);
   void add_call(const std::string& signature, Call call);
   bool have_equal_operands(const Call& call, std::span<Form* const> operands, bool is_guess);
+  Call* partner_among(std::span<Call* const> others, std::span<Form* const> operands, const Side& side);
 
-  // linear_parts.cpp
+  // opaque_parts.cpp
+  bool read_top_k(const Node& node, Side& side);
   Form& linear_part(const Node& node, Side& side, const std::string& signature, std::vector<Form*> operands,
                     const Shape& shape);
   Form* scaled_product(const Node& node, std::span<Call* const> others, std::span<Form* const> operands);

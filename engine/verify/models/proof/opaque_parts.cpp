@@ -1,4 +1,7 @@
-// Products and convolutions over the reals, where the second model may have other weights than the first.
+// Nodes that are an opaque part and more: a product or a convolution, whose weights the second model may have
+// changed, and a `TopK`, which is the start of a sorted tensor.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <ranges>
 
@@ -13,12 +16,9 @@ namespace {
 constexpr size_t kChannelAxis = 1;
 
 Form& channels_of(Forms& forms, Form& source, const ChannelRun& run) {
-  std::vector<AxisMap> axes;
-  for (size_t axis = 0; axis < source.shape.size(); ++axis)
-    axes.push_back({static_cast<int>(axis), axis == kChannelAxis ? run.start : 0});
   Shape shape = source.shape;
   shape[kChannelAxis] = run.count;
-  return viewed(forms, source, shape, axes);
+  return window(forms, source, shape, {0, run.start});
 }
 
 Form& by_channel(Forms& forms, Form& source, Form& factors) {
@@ -90,11 +90,7 @@ Form& Walk::linear_part(const Node& node, Side& side, const std::string& signatu
                         std::vector<Form*> operands, const Shape& shape) {
   const std::string name = "linear " + signature;
   const std::vector<Call*> others = candidates(name, operands, side.is_second());
-  for (Call* other : others) {
-    if (!have_equal_operands(*other, operands, !side.is_second())) continue;
-    other->is_matched = other->is_matched || side.is_second();
-    return *other->results[0];
-  }
+  if (const Call* other = partner_among(others, operands, side)) return *other->results[0];
   if (!side.is_second()) {
     Form* form = &forms_.add(operands[0]->element_type(), shape);
     // No factor can be read off the weights of a channel that has none, so it must not matter there.
@@ -110,6 +106,44 @@ Form& Walk::linear_part(const Node& node, Side& side, const std::string& signatu
   }
   if (join_namesakes(node.inputs)) return linear_part(node, side, signature, std::move(operands), shape);
   throw no_partner(node, others);
+}
+
+bool Walk::read_top_k(const Node& node, Side& side) {
+  const auto attribute = [&](const char* name, int64_t fallback) {
+    const int64_t* stated = node.attribute<int64_t>(name);
+    return stated ? *stated : fallback;
+  };
+  const auto is_plain = [&](const Value* output) {
+    return output && output->type.shape && !side.has_own_sizes(*output);
+  };
+  const std::vector operands{side.form(node.input(0))};
+  if (attribute("sorted", 1) != 1 || node.outputs.size() != 2 ||
+      !std::ranges::all_of(node.outputs, is_plain) || !operands[0]->has_shape || operands[0]->is_constant())
+    return false;
+  const Shape& whole = operands[0]->shape;
+  const int64_t axis = attribute("axis", -1);
+  const std::string name = fmt::format("sorted along {}, largest={}",
+                                       axis < 0 ? axis + std::ssize(whole) : axis, attribute("largest", 1));
+  const std::vector<Call*> others = candidates(name, operands, side.is_second());
+  const Call* sorted = partner_among(others, operands, side);
+  if (!sorted && side.is_second()) {
+    if (join_namesakes(node.inputs)) return read_top_k(node, side);
+    throw no_partner(node, others);
+  }
+  if (!sorted) {
+    add_call(name,
+             {&node,
+              operands,
+              {&forms_.add(operands[0]->element_type(), whole), &forms_.add(ElementType::int64, whole)}});
+    sorted = &calls_.back();
+  }
+  for (size_t at = 0; at < node.outputs.size(); ++at) {
+    const Value& output = *node.outputs[at];
+    Form& form = window(forms_, *sorted->results[at], side.shape_of(output).value(), {});
+    if (!form.integers && !side.is_second()) form.integers = side.integers_in(output);
+    side.identify(output, form);
+  }
+  return true;
 }
 
 }  // namespace shapewright::proof
