@@ -191,7 +191,8 @@ std::function<void()> Analysis::checkpoint() {
   const auto state = [this] {
     return std::tie(region_scopes_, believed_names_, abbreviations_, lost_, dead_, stops_, open_conditions_,
                     infers_demands_, varying_axes_, notes_varying_axes_, stored_facts_, unlearned_, twins_,
-                    instantiated_nodes_, prover_.z3_patience, prover_.tidying_credit, prover_.search_credit);
+                    instantiated_nodes_, learns_only_plain_facts_, prover_.z3_patience,
+                    prover_.tidying_credit, prover_.search_credit);
   };
   const auto saved = std::apply([](const auto&... parts) { return std::tuple(parts...); }, state());
   return [this, state, saved, graph = Checkpoint(model_)] {

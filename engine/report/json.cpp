@@ -1,6 +1,7 @@
 // Reports and explanations as JSON, with the keys that the manual lists.
 #include "engine/report/json_list.h"
 #include "shapewright/explain.h"
+#include "shapewright/targets.h"
 
 namespace sw {
 namespace {
@@ -35,6 +36,20 @@ Json offer_json(const Report::Offer& offer) {
   return json;
 }
 
+Json target_json(const Target& target) {
+  return {{"target", target.name},
+          {"describes", target.describes},
+          {"tested", target.is_tested},
+          {"falls_back", target.falls_back}};
+}
+
+Json refusal_json(const Report::Refusal& refusal) {
+  return {{"node", refusal.node},
+          {"reason", refusal.reason},
+          {"fix_inputs", refusal.fix_inputs},
+          {"assume", refusal.assume.empty() ? Json() : Json(refusal.assume)}};
+}
+
 void add_changes(const Report& report, Json& json) {
   json["before"] = census_json(report.before);
   json["after"] = census_json(report.after);
@@ -51,6 +66,8 @@ void add_changes(const Report& report, Json& json) {
                 {"kind", slice.run_time ? "run-time" : "symbolic"},
                 {"reason", slice.reason}};
   });
+  json["target"] = report.target.empty() ? Json() : Json(report.target);
+  json["refusals"] = list_of(report.refusals, refusal_json);
   json["offers"] = list_of(report.offers, offer_json);
   json["trust_names"] = report.trust_names ? offer_json(*report.trust_names) : Json();
   json["kept_checks"] = list_of(report.kept_checks, [](const Report::KeptCheck& check) {
@@ -83,6 +100,17 @@ std::string to_json(const std::vector<Explanation>& explanations) {
                        {"type", tensor.type},
                        {"dimensions", list_of(tensor.dimensions, dimension_json)},
                        {"why_no_rank", tensor.why_no_rank.empty() ? Json() : Json(tensor.why_no_rank)}};
+                 }));
+}
+
+std::string to_json(const std::vector<Target>& targets) { return printed(2, list_of(targets, target_json)); }
+
+std::string to_json(const std::vector<TargetCheck>& checks) {
+  return printed(2, list_of(checks, [](const TargetCheck& check) {
+                   Json json = target_json(check.target);
+                   json["refusals"] = list_of(check.refusals, refusal_json);
+                   json["after_optimize"] = list_of(check.after_optimize, refusal_json);
+                   return json;
                  }));
 }
 

@@ -130,6 +130,13 @@ Report make_report(const Analysis& analysis) {
   return report;
 }
 
+std::vector<Report::Refusal> public_refusals(std::span<const Refusal> refusals) {
+  std::vector<Report::Refusal> list;
+  for (const auto& [node, reason, inputs, assumption] : refusals)
+    list.push_back({node, reason, inputs, assumption});
+  return list;
+}
+
 Report make_report(const Optimization& result) {
   Report report = make_report(*result.analysis);
   report.is_of_optimize = true;
@@ -137,6 +144,8 @@ Report make_report(const Optimization& result) {
   report.after = {result.after.nodes, result.after.slices, result.after.dynamic_slices};
   for (const auto& [op, count] : result.before.ops) report.ops[op].first = count;
   for (const auto& [op, count] : result.after.ops) report.ops[op].second = count;
+  report.target = result.target;
+  report.refusals = public_refusals(result.refusals);
   report.steps = {result.steps.begin(), result.steps.end()};
   for (const DynamicSlice& slice : result.dynamic_slices)
     report.still_dynamic.push_back({slice.node, slice.reason, slice.notation, slice.run_time});

@@ -11,6 +11,8 @@ namespace shapewright {
 sw::Report make_report(const Analysis& analysis);
 sw::Report make_report(const Optimization& result);
 
+std::vector<sw::Report::Refusal> public_refusals(std::span<const Refusal> refusals);
+
 /// One for each value of that name: sibling regions may each have one. Throws Error if there is none.
 std::vector<sw::Explanation> make_explanations(const Analysis& analysis, const std::string& name);
 /// For a value that `lacks_rank`.

@@ -1,5 +1,6 @@
 // The Report for a person.
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>
@@ -8,6 +9,7 @@
 
 #include "engine/report/summary.h"
 #include "engine/report/visible.h"
+#include "shapewright/targets.h"
 
 namespace shapewright {
 namespace {
@@ -136,6 +138,43 @@ std::string kept_checks(const Report& result) {
   return section("kept, so that the result refuses the same sizes", lines, {}, 6);
 }
 
+std::string refusal_line(const Report::Refusal& refusal) {
+  std::vector<std::string> cures;
+  if (!refusal.assume.empty()) cures.push_back("--assume " + shell_quoted(refusal.assume));
+  std::string shapes;
+  for (const std::string& input : refusal.fix_inputs)
+    shapes += " --shape " + shell_quoted(printable(input) + "=...");
+  if (!shapes.empty()) cures.push_back("fixed sizes:" + shapes);
+  return fmt::format("{}: {}{}{}", refusal.node, refusal.reason, cures.empty() ? "" : "\n    cured by ",
+                     fmt::join(cures, ", or by "));
+}
+
+std::string counted_nodes(size_t count) { return fmt::format("{} node{}", count, count == 1 ? "" : "s"); }
+
+std::string target_line(const Report& result) {
+  if (result.target.empty()) return "";
+  return fmt::format("target          {} {}\n", printable(result.target),
+                     result.refusals.empty() ? "takes every node"
+                                             : "does not take " + counted_nodes(result.refusals.size()));
+}
+
+std::string verdict(const sw::TargetCheck& check, bool is_alone) {
+  const std::string name = printable(check.target.name);
+  const std::string title =
+      check.target.describes.empty() ? name : fmt::format("{} ({})", name, check.target.describes);
+  if (check.refusals.empty()) return title + " takes every node\n";
+  const size_t most = is_alone ? SIZE_MAX : 3;
+  const std::string heading =
+      fmt::format("{} {} {}", title, check.target.falls_back ? "leaves to the CPU" : "refuses",
+                  counted_nodes(check.refusals.size()));
+  const std::string after = fmt::format("after optimize --target, {} ", name);
+  return section(heading, check.refusals, refusal_line, most) +
+         (check.after_optimize.empty()
+              ? after + "takes every node\n"
+              : section(after + "does not take " + counted_nodes(check.after_optimize.size()),
+                        check.after_optimize, refusal_line, most));
+}
+
 std::string checked(const Report::Checked& inputs) {
   std::string proved = inputs.proved.empty() ? ""
                                              : fmt::format("proved          equal at all sizes, {}\n",
@@ -193,10 +232,26 @@ void require_static(const Report& report, const Analysis& result) {
 
 }  // namespace shapewright
 
+std::string sw::to_text(const std::vector<TargetCheck>& checks) {
+  std::string text;
+  for (const TargetCheck& check : checks)
+    text += (text.empty() ? "" : "\n") + shapewright::verdict(check, checks.size() == 1);
+  return shapewright::visible(text);
+}
+
+std::string sw::to_text(const std::vector<Target>& targets) {
+  std::string text;
+  for (const Target& target : targets)
+    text += fmt::format("{:<12} {:<15} {}\n", target.name, target.is_tested ? "tested" : "from documents",
+                        target.describes);
+  return text;
+}
+
 std::string sw::to_text(const Report& report) {
   using namespace shapewright;
   return visible((report.is_of_optimize ? changes(report) + file_sizes(report) : interface(report)) +
-                 dimensions(report.dimensions) + checked(report.checked) + changed_ops(report) +
-                 findings(report) + kept_checks(report) +
-                 section("still dynamic", report.still_dynamic, slice_line) + offers(report));
+                 dimensions(report.dimensions) + target_line(report) + checked(report.checked) +
+                 changed_ops(report) + findings(report) + kept_checks(report) +
+                 section("still dynamic", report.still_dynamic, slice_line) +
+                 section("not taken by the target", report.refusals, refusal_line) + offers(report));
 }

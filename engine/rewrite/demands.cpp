@@ -285,6 +285,10 @@ bool Demands::keeps_sources() const {
   return most != demands_.end() && most->level > 1 && most->level < kDepths.size();
 }
 
+bool Demands::keeps_everything() const {
+  return std::ranges::count(demands_, kDepths.size(), &Demand::level) > 0;
+}
+
 void Demands::keep_all() {
   for (Demand& demand : demands_) demand.level = std::max<size_t>(demand.level, 1);
 }

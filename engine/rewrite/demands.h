@@ -31,6 +31,8 @@ class Demands {
   void add_later_ones(const Analysis& analysis);
   /// Whether more than the checks themselves is kept, and each demand is proved of the result.
   bool keeps_sources() const;
+  /// Whether some demand is not proved of the result, and rests on its node reading what it read before.
+  bool keeps_everything() const;
   /// Keeps the node of every demand, needed or not.
   void keep_all();
 

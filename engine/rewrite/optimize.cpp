@@ -16,6 +16,7 @@
 #include "engine/rewrite/passes/passes.h"
 #include "engine/rewrite/passes/sizes/rebuild_shapes.h"
 #include "engine/rewrite/rules/driver.h"
+#include "engine/rewrite/targets/legalise.h"
 #include "engine/rewrite/tensor_rules/driver.h"
 
 namespace shapewright {
@@ -27,9 +28,7 @@ constexpr int kMostTurns = 4;
 
 void check_names(const OptimizeOptions& options) {
   for (const std::string& name : options.disabled) {
-    if (std::ranges::count(options.rules, name, &Rule::name) +
-            std::ranges::count(kNativePasses, name, &NativePass::name) ==
-        0)
+    if (!is_step(name, options.rules))
       throw Error("there is no rule or pass named '" + printable(name) +
                   "' to disable; 'shapewright rules list' names them");
   }
@@ -53,7 +52,7 @@ class Rounds {
         folding_(folding),
         forms_(editor.analysis()),
         failures_(editor.analysis()),
-        tensor_rules_(editor, options.rules, options.exact) {}
+        tensor_rules_(editor, options.rules, options.exact, options.target ? &*options.target : nullptr) {}
 
   void run() {
     size_t inferred_at = journal_.size();
@@ -128,9 +127,17 @@ class Rounds {
   std::map<std::string_view, size_t> begun_at_;
 };
 
+/// One stage of the work on a graph, and what lasts from one attempt at it to the next.
+struct Stage {
+  Folding& folding;
+  bool legalises = false;
+  /// Whether the result is proved to keep each demand, and none rests on what the kept nodes read.
+  bool is_proved = true;
+};
+
 /// Returns whether there is more to do: the nodes that were kept for a Loop's stack are free once nothing
 /// reads it.
-bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options, Folding& folding,
+bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options, Stage stage,
              std::span<Node* const> checks, std::span<const std::string> tensors) {
   Editor editor(analysis, journal, tensors);
   editor.keep(checks);
@@ -142,7 +149,12 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
   editor.keep(stacks.nodes);
   editor.keep(nodes_with_disputed_sizes(analysis.model()));
   expand_own_ops(editor, options.keep_static_slices);
-  Rounds(editor, options, folding).run();
+  if (stage.legalises) {
+    legalise(editor, options.target.value(), options.rules, stage.folding,
+             stage.is_proved && !options.keep_checks);
+  } else {
+    Rounds(editor, options, stage.folding).run();
+  }
   fusions.part_new_pairs();
   settle_operands(editor);
   return !stacks.outputs.empty() && find_open_stacks(analysis).outputs.size() < stacks.outputs.size();
@@ -176,15 +188,16 @@ Demands demands_of(Analysis& analysis) {
 
 /// Rewrites until the result refuses what the original does. Returns whether `analysis` is then of the
 /// demands.
-bool rewrite_with_demands(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
-                          Folding& folding, Demands& demands) {
+bool rewrite_with_demands(Analysis& analysis, Journal& journal, const OptimizeOptions& options, Stage stage,
+                          Demands& demands) {
   bool is_fresh = false;
-  const auto attempt = [&, budget = folding.budget](Journal& steps) {
-    folding.budget = budget;
+  const auto attempt = [&, budget = stage.folding.budget](Journal& steps) {
+    stage.folding.budget = budget;
+    stage.is_proved = !demands.keeps_everything();
     const std::vector<Node*> checks = demands.nodes_to_keep();
     std::vector<std::string> tensors = options.keep;
     for (const Value* value : demands.checked_values()) tensors.push_back(value->name);
-    while (rewrite(analysis, steps, options, folding, checks, tensors)) continue;
+    while (rewrite(analysis, steps, options, stage, checks, tensors)) continue;
     demands.add_later_ones(analysis);
     is_fresh = !demands.empty();
     if (is_fresh) analysis.infer_demands();
@@ -208,12 +221,12 @@ bool rewrite_with_demands(Analysis& analysis, Journal& journal, const OptimizeOp
 
 /// Much may have been kept on the way to a check that the result, taken as a model of its own, does not need.
 std::vector<KeptCheck> rewrite_and_keep_refusals(Analysis& analysis, Journal& journal,
-                                                 const OptimizeOptions& options, Folding& folding) {
+                                                 const OptimizeOptions& options, Stage stage) {
   Demands demands = demands_of(analysis);
   for (int turn = 1;; ++turn) {
     if (options.keep_checks) demands.keep_all();
     const size_t steps = journal.size();
-    if (!rewrite_with_demands(analysis, journal, options, folding, demands)) return {};
+    if (!rewrite_with_demands(analysis, journal, options, stage, demands)) return {};
     demands.credit(analysis);
     Demands next(analysis);
     analysis.recall_stored_facts();
@@ -221,6 +234,41 @@ std::vector<KeptCheck> rewrite_and_keep_refusals(Analysis& analysis, Journal& jo
       return demands.kept_checks();
     demands = std::move(next);
   }
+}
+
+std::vector<KeptCheck> run_stage(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
+                                 Stage stage) {
+  if (options.keep_refusals) return rewrite_and_keep_refusals(analysis, journal, options, stage);
+  while (rewrite(analysis, journal, options, stage, {}, options.keep)) continue;
+  return {};
+}
+
+/// The rewritten graph is taken as a model of its own, whose refusals are kept in turn. Returns how many
+/// nodes the target still refuses.
+size_t aim(Analysis& analysis, Journal& journal, const OptimizeOptions& options, Rewritten& state) {
+  analysis.infer_demands();
+  analysis.recall_stored_facts();
+  std::ranges::move(run_stage(analysis, journal, options, {state.folding, true}),
+                    std::back_inserter(state.checks));
+  return find_refusals(analysis, options.target.value()).size();
+}
+
+/// A node whose demand is no plain fact cannot be replaced. With all facts learned it can, but the demands
+/// are harder to prove of the result. So that is tried second, and stands only if the target then refuses
+/// less.
+void aim_at_best(Analysis& analysis, Journal& journal, const OptimizeOptions& options, Rewritten& state) {
+  const auto refusals_with = [&](bool all_facts) {
+    const auto restore = analysis.checkpoint();
+    Journal steps(options.disabled, std::nullopt, false);
+    Rewritten trial = state;
+    if (all_facts) analysis.learn_all_facts();
+    const size_t count = aim(analysis, steps, options, trial);
+    restore();
+    return count;
+  };
+  const size_t left = analysis.unlearned().empty() ? 0 : refusals_with(false);
+  if (left > 0 && refusals_with(true) < left) analysis.learn_all_facts();
+  aim(analysis, journal, options, state);
 }
 
 }  // namespace
@@ -241,15 +289,12 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
 
   prepare(*result.analysis, journal, options);
   const Rewrite rewrite_all = [&](Journal& steps, Rewritten& state) {
-    if (options.keep_refusals) {
-      state.checks = rewrite_and_keep_refusals(*result.analysis, steps, options, state.folding);
-    } else {
-      while (rewrite(*result.analysis, steps, options, state.folding, {}, options.keep)) continue;
-    }
+    state.checks = run_stage(*result.analysis, steps, options, {state.folding});
   };
   Rewritten state{Folding::of(model, given_bytes, options.max_growth, options.exact)};
   rewrite_all(journal, state);
   flatten_control_flow(*result.analysis, journal, options, rewrite_all, state);
+  if (options.target) aim_at_best(*result.analysis, journal, options, state);
   result.kept_checks = std::move(state.checks);
   result.analysis->learn_all_facts();
   update_own_opset(model);
@@ -260,6 +305,10 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   std::ranges::move(state.folding.misses, std::back_inserter(result.history.near_misses));
   result.offers = find_offers(*result.analysis, result.kept_checks);
   result.dynamic_slices = explain_dynamic_slices(*result.analysis);
+  if (options.target) {
+    result.target = options.target->name;
+    result.refusals = find_refusals(*result.analysis, *options.target);
+  }
   return result;
 }
 

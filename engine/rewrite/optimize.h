@@ -5,6 +5,7 @@
 #include "engine/rewrite/editor/history.h"
 #include "engine/rewrite/offers.h"
 #include "engine/rewrite/slice_census.h"
+#include "engine/rewrite/targets/refusals.h"
 #include "engine/verify/rules/rule.h"
 
 namespace shapewright {
@@ -34,6 +35,8 @@ struct OptimizeOptions {
   bool record = false;
   /// Is shown the graph as it was given, but for inlined calls, once it is inferred.
   std::function<void(const Analysis&)> see_original = {};
+  /// The back end that the result is for. Its `disabled` must be among those above.
+  std::optional<Target> target = {};
 };
 
 struct Optimization {
@@ -45,6 +48,9 @@ struct Optimization {
   std::vector<KeptCheck> kept_checks;
   Offers offers;
   History history;
+  /// The name of the target, if there is one, and what it still does not take.
+  std::string target;
+  std::vector<Refusal> refusals;
 };
 
 /// Throws Error as `Analysis` does, and for a name in the options that names nothing.

@@ -25,7 +25,11 @@ NEED_MORE_TO_PAY = {
 NARROWER = "where it would be wrong a formula has no value, so it only fires less often"
 OLD_OPSET = "it is wrong only before opset 11, and the kernels run at a later one"
 EMPTY_AXIS = "the terms do not cover an empty axis, on which the kernels agree"
+BY_MINUS_ONE = "to divide by -1 is to multiply by it"
 SURVIVORS = {
+    "neg-as-product": {"/ -1": BY_MINUS_ONE},
+    "abs-as-max": {"/ -1": BY_MINUS_ONE},
+    "min-as-max": {"/ -1": BY_MINUS_ONE},
     "pad-into-conv": {"when 1": "only ONNX Runtime refuses an empty image"},
     "cancel-negations": {"Abs(Not": "no type has both ops", "Not(Abs": "likewise"},
     "drop-second-relu": {"when 1": "it is right for float16, but not in ONNX Runtime"},
@@ -71,7 +75,7 @@ def wrong_versions(keyword, tree):
         return
     is_pattern = keyword in ("match", "with")
     for node in ast.walk(tree):
-        if is_pattern and isinstance(node, ast.Constant) and node.value is not None:
+        if is_pattern and isinstance(node, ast.Constant) and isinstance(node.value, int | float):
             yield changed(tree, node, ast.Constant(0 if node.value == 1 else node.value + 1))
         elif isinstance(node, ast.BinOp) and type(node.op) in OTHER_SIGN:
             yield changed(tree, node, ast.BinOp(node.left, OTHER_SIGN[type(node.op)](), node.right))

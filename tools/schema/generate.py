@@ -79,6 +79,7 @@ WRITTEN = """
     Or Pad Reshape Shape Slice Split Squeeze Sub Tile TopK Transpose Unsqueeze Where
     AveragePool Ceil Clip Conv ConvTranspose Erf Exp Floor Gelu Gemm HardSigmoid LayerNormalization Log MatMul
     Neg Pow RMSNormalization Reciprocal ReduceMean ReduceSum Relu Round Sigmoid Sqrt Tanh
+    GatherND Range
 """
 HOLDERS = ("tensor", "seq(tensor)", "optional(tensor)", "optional(seq(tensor))")
 

@@ -28,12 +28,7 @@ bool is_arithmetic(const std::string& name) try {
   return false;
 }
 
-void mark(AnnotatedDim& dim, size_t number) {
-  if (dim.name.empty()) return;
-  const bool is_marked = dim.name.find(" #") != std::string::npos && !dim.name.ends_with(')');
-  dim.name = (is_marked || is_arithmetic(dim.name) ? dim.name : "dim(" + string_literal(dim.name) + ")") +
-             " #" + std::to_string(number);
-}
+void mark(AnnotatedDim& dim, size_t number) { add_comment(dim, std::to_string(number)); }
 
 const Node* shape_node_behind(const Value* piece) {
   const Node* widened = made_by(piece, "Unsqueeze");
@@ -47,6 +42,13 @@ void mark(const Kind& kind, const Shape& usual, size_t number) {
 }
 
 }  // namespace
+
+void add_comment(AnnotatedDim& dim, const std::string& comment) {
+  if (dim.name.empty()) return;
+  const bool is_marked = dim.name.find(" #") != std::string::npos && !dim.name.ends_with(')');
+  dim.name = (is_marked || is_arithmetic(dim.name) ? dim.name : "dim(" + string_literal(dim.name) + ")") +
+             " ##" + comment;
+}
 
 std::vector<Namesake> namesakes_in_target(const Node& reshape) {
   std::vector<Namesake> found;

@@ -70,9 +70,18 @@ bool agree(const Rule& rule, std::span<const Tensor> wanted, std::span<const Ten
   return std::ranges::equal(wanted, got, are_alike);
 }
 
+/// For a rule that is for targets, one that lacks just the ops that it matches.
+std::optional<Target> target_for(const Rule& rule) {
+  if (!rule.is_for_targets) return std::nullopt;
+  Limit lacks;
+  for (const terms::OpTerm* root : rule.over_tensors->roots) lacks.ops.emplace(root->name);
+  return Target{.name = "test", .limits = {lacks}};
+}
+
 /// Returns whether the rule fired.
 bool optimize_by(const Rule& rule, Model& model) {
-  OptimizeOptions alone{.analysis = {}, .rules = {&rule, 1}, .keep_refusals = false};
+  OptimizeOptions alone{
+      .analysis = {}, .rules = {&rule, 1}, .keep_refusals = false, .target = target_for(rule)};
   for (const NativePass& pass : kNativePasses) alone.disabled.emplace_back(pass.name);
   return optimize(model, alone).steps.contains(rule.name);
 }
@@ -196,9 +205,12 @@ std::optional<std::string> check_example(const Rule& rule, const RuleExample& ex
     const auto before = example_model(rule, example);
     const auto after = example_model(rule, example);
     const Analysis analysis(*before);
-    const Optimization result = optimize(
-        *after,
-        {.analysis = {}, .rules = rules, .keep_static_slices = true, .keep_refusals = false, .record = true});
+    const Optimization result = optimize(*after, {.analysis = {},
+                                                  .rules = rules,
+                                                  .keep_static_slices = true,
+                                                  .keep_refusals = false,
+                                                  .record = true,
+                                                  .target = target_for(rule)});
     if (result.steps.contains(rule.name) != example.fires)
       return example.fires ? "the rule does not fire: " + why_it_stays(rule, result.history)
                            : "the rule fires";

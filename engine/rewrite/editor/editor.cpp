@@ -116,8 +116,8 @@ const char* Editor::why_match_is_protected(std::span<Node* const> nodes) const {
 
 bool Editor::begin(const Author& author, std::span<Node* const> nodes) {
   if (author_) throw std::logic_error("a step began within another");
-  const bool is_held =
-      !nodes.empty() && (is_kept(*nodes.back()) || (!protected_.empty() && why_match_is_protected(nodes)));
+  const bool is_held = !nodes.empty() && !author.keeps_checks &&
+                       (is_kept(*nodes.back()) || (!protected_.empty() && why_match_is_protected(nodes)));
   if (author.is_optional && (is_held || !journal_.allows(author.name))) return false;
   author_ = author;
   has_changed_ = false;
@@ -289,14 +289,9 @@ void Editor::detach(Value& value) {
 }
 
 void Editor::become_constant(Value& value, Tensor tensor) {
-  Node& node = model().new_node(*value.region, value.producer, "");
-  node.unparsed = value.producer->unparsed;
-  detach(value);
-  node.outputs = {&value};
-  value.producer = &node;
-  exchange(node, constant_operation(std::move(tensor)));
-  analysis_.update(node);
-  note_change(node);
+  hand_over(value, constant_operation(std::move(tensor)));
+  analysis_.update(*value.producer);
+  journal_.made(*value.producer);
 }
 
 void Editor::store(Value& value, Tensor tensor) {
@@ -327,6 +322,16 @@ void Editor::merge(Node& before, Operation operation, std::span<Value* const> re
     erase_node(*std::exchange(results[index]->producer, &node));
     node.outputs[index] = results[index];
   }
+  note_change(node);
+}
+
+void Editor::hand_over(Value& value, Operation operation) {
+  Node& node = model().new_node(*value.region, value.producer, "");
+  node.unparsed = value.producer->unparsed;
+  detach(value);
+  node.outputs = {&value};
+  value.producer = &node;
+  exchange(node, std::move(operation));
   note_change(node);
 }
 

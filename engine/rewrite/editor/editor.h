@@ -40,6 +40,8 @@ struct Author {
   bool is_optional = true;
   /// Whether the step only does again what one of an earlier round did, and so stays out of the journal.
   bool is_repeat = false;
+  /// Whether it only gives the node equal operands, and so may change one that is kept as a check.
+  bool keeps_checks = false;
 };
 
 /// The reason that a rule gives when the editor refuses its replacement.
@@ -135,6 +137,8 @@ class Editor {
   /// Makes one node, before `before`, compute `results` in place of the nodes that do now, each of which has
   /// no other output. A null result gets a tensor that nothing uses. Ask `can_write`.
   void merge(Node& before, Operation operation, std::span<Value* const> results);
+  /// Makes a new node compute `value`, one of several outputs, in place of its producer. Ask `can_write`.
+  void hand_over(Value& value, Operation operation);
   /// Removes an `Identity`, and lets the node before it make its output.
   void rename_as_output(Node& identity);
   /// Replaces an `If` by the branch that always runs. `Analysis::restate` is due afterwards.

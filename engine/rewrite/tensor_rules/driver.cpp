@@ -6,6 +6,7 @@
 
 #include "engine/analysis/facts/index_window.h"
 #include "engine/ops/op.h"
+#include "engine/rewrite/targets/limits.h"
 #include "engine/rewrite/tensor_rules/cost.h"
 #include "engine/rewrite/tensor_rules/moves.h"
 #include "engine/rewrite/tensor_rules/writer.h"
@@ -29,10 +30,26 @@ const char* why_types_are_unproved(const Instance& instance) {
   return nullptr;
 }
 
+/// An op that the match has already makes things no worse.
+bool writes_missing_op(const Target& target, const TermTensor& tensor, const Overlay* match) {
+  if (tensor.value || !tensor.op || is_constant(tensor)) return false;
+  const auto is_same = [&](const Node* node) { return node == tensor.node || node->op == tensor.op->name; };
+  if (!target.has_op(tensor.op->name) && !(match && std::ranges::any_of(match->nodes, is_same))) return true;
+  return std::ranges::any_of(tensor.operands, [&](const TensorRef& operand) {
+    return operand && writes_missing_op(target, *operand, match);
+  });
+}
+
 }  // namespace
 
-Driver::Driver(Editor& editor, std::span<const Rule> rules, bool is_exact)
-    : editor_(editor), rules_(rules), is_exact_(is_exact), opset_(editor.model().opset("")) {}
+Driver::Driver(Editor& editor, std::span<const Rule> rules, bool is_exact, const Target* target,
+               bool legalises)
+    : editor_(editor),
+      rules_(rules),
+      is_exact_(is_exact),
+      target_(target),
+      legalises_(legalises),
+      opset_(editor.model().opset("")) {}
 
 void Driver::run() {
   const std::vector<Node*> nodes = editor_.nodes();
@@ -63,7 +80,8 @@ const std::vector<Driver::Candidate>& Driver::rules_for(const Node& node) {
   const auto [entry, is_new] = by_root_.try_emplace(op_of(node));
   const auto is_root = [&](const OpTerm* root) { return stands_for(*root, node); };
   for (const Rule& rule : is_new ? rules_ : std::span<const Rule>()) {
-    if (rule.over_tensors && std::ranges::any_of(rule.over_tensors->roots, is_root))
+    if (rule.over_tensors && rule.is_for_targets == legalises_ &&
+        std::ranges::any_of(rule.over_tensors->roots, is_root))
       entry->second.push_back({&rule, needed_makers(*rule.over_tensors)});
   }
   return entry->second;
@@ -82,6 +100,7 @@ bool Driver::try_rules(Node& node) {
   if (rules.empty() || !is_used(node) || editor_.is_kept(node) ||
       std::ranges::none_of(node.inputs, is_computed))
     return false;
+  if (legalises_ && Limits(editor_.analysis(), *target_).breaches(node).empty()) return false;
   // Most gathers pick by data, and only a record has use for hearing that from each rule.
   const auto proves = [&](Expr claim) {
     return editor_.analysis().scope(*node.region)->proves_quickly(claim);
@@ -171,7 +190,10 @@ std::optional<Mismatch> Driver::rewrite(const Rule& rule, const Overlay& overlay
   }
   instance.make_replacement(proves);
   const auto must_not_round = [&] { return is_exact_ || is_decisive(*first_output(root)); };
-  if (const char* reason = why_it_does_not_pay(editor_, instance, overlay, must_not_round))
+  if (target_ && writes_missing_op(*target_, *instance.replacement, legalises_ ? nullptr : &overlay))
+    return Mismatch{"the target lacks an op of its replacement"};
+  if (const char* reason =
+          legalises_ ? nullptr : why_it_does_not_pay(editor_, instance, overlay, must_not_round))
     return Mismatch{reason};
   if (!editor_.begin(rule, overlay.nodes)) return Mismatch{"it is held back"};
   std::vector<Node*> made;

@@ -3,6 +3,7 @@
 
 #include "engine/ops/op.h"
 #include "engine/rewrite/editor/editor.h"
+#include "engine/rewrite/targets/target.h"
 #include "engine/rewrite/tensor_rules/decisive_values.h"
 #include "engine/rewrite/tensor_rules/matcher.h"
 
@@ -10,8 +11,10 @@ namespace shapewright::terms {
 
 class Driver {
  public:
-  /// With `is_exact`, no rule of the rounding grade fires.
-  Driver(Editor& editor, std::span<const Rule> rules, bool is_exact);
+  /// With `is_exact`, no rule of the rounding grade fires. None writes an op that `target` lacks. With
+  /// `legalises` only the rules that are for targets fire, and without it only the others.
+  Driver(Editor& editor, std::span<const Rule> rules, bool is_exact, const Target* target,
+         bool legalises = false);
 
   /// One walk over the graph.
   void run();
@@ -40,6 +43,8 @@ class Driver {
   Editor& editor_;
   std::span<const Rule> rules_;
   bool is_exact_;
+  const Target* target_;
+  bool legalises_;
   int64_t opset_;
   std::unordered_map<const Op*, std::vector<Candidate>> by_root_;
   std::optional<DecisiveValues> decisive_;  // found when a rule first asks

@@ -8,7 +8,7 @@
 namespace shapewright {
 namespace {
 
-struct RuleFile {
+struct DataFile {
   const char* name;
   std::string_view text;
 };
@@ -27,6 +27,12 @@ const std::vector<Rule>& builtin_rules() {
     return all;
   }();
   return rules;
+}
+
+bool is_step(std::string_view name, std::span<const Rule> rules) {
+  return std::ranges::count(rules, name, &Rule::name) +
+             std::ranges::count(kNativePasses, name, &NativePass::name) >
+         0;
 }
 
 std::vector<Rule> with_builtin_rules(std::vector<Rule> rules) {

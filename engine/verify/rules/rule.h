@@ -49,9 +49,10 @@ struct Rule {
   std::string place;   // "rules/slice.rules:5"
   std::string source;  // its clauses as they are written, without the examples
   std::vector<RuleExample> examples;
-  /// Set for a rule of version 2, which has none of the members after `is_rounding`.
+  /// Set for a rule of version 2, which has none of the members after `is_for_targets`.
   std::shared_ptr<const terms::TensorRule> over_tensors;
-  bool is_rounding = false;  // its sides are equal only over the reals
+  bool is_rounding = false;     // its sides are equal only over the reals
+  bool is_for_targets = false;  // it fires only on a node that the target refuses, and may add nodes
   std::vector<std::string> tensors;
   std::vector<std::string> parameters;
   RuleTerm pattern;
@@ -72,6 +73,8 @@ std::vector<Rule> parse_rules(std::string_view text, const std::string& file,
 
 /// The rules of the `rules/` folder. The test suite proves them.
 const std::vector<Rule>& builtin_rules();
+/// Whether one of `rules`, or a native pass, has that name.
+bool is_step(std::string_view name, std::span<const Rule> rules);
 /// `rules`, and then the built-in ones, but for those whose names they take. Throws Error if two share a
 /// name.
 std::vector<Rule> with_builtin_rules(std::vector<Rule> rules);

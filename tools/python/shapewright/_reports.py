@@ -52,11 +52,21 @@ class Report(Printed, dict[str, "Any"]):
         return preformatted(self._text + "".join(f"warning: {line}\n" for line in self["warnings"]))
 
 
-class Explanations(Printed, list[dict[str, "Any"]]):
-    """What `explain --json` prints, as a list."""
+class Rows(Printed, list[dict[str, "Any"]]):
+    """What a command prints with `--json`, as a list."""
+
+    def __init__(self, as_json: str, text: str) -> None:
+        import json
+
+        super().__init__(json.loads(as_json))
+        self._json, self._text = as_json, text
 
     def _repr_html_(self) -> str:
         return preformatted(self._text)
+
+
+class Explanations(Rows):
+    """What `explain --json` prints."""
 
 
 class Verification(Printed, dict[str, "Any"]):
@@ -93,11 +103,7 @@ def report_of(made: _Report) -> Report:
 
 
 def explanations_of(as_json: str, text: str) -> Explanations:
-    import json
-
-    explanations = Explanations(json.loads(as_json))
-    explanations._json, explanations._text = as_json, text
-    return explanations
+    return Explanations(as_json, text)
 
 
 def preformatted(text: str) -> str:

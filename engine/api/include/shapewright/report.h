@@ -40,6 +40,15 @@ struct Report {
     /// The same in words.
     std::string need = {};
   };
+  /// A node that a target would refuse, or leave to the CPU.
+  struct Refusal {
+    std::string node;
+    std::string reason;
+    /// The inputs whose sizes `LoadOptions::shapes` would have to fix to cure it. Empty if that would not.
+    std::vector<std::string> fix_inputs = {};
+    /// A fact that would cure it, or empty.
+    std::string assume = {};
+  };
   /// The types of the inputs on which two graphs were run.
   struct Checked {
     /// Both give the same outputs.
@@ -92,6 +101,9 @@ struct Report {
   std::vector<KeptCheck> kept_checks = {};
   /// What `LoadOptions::trust_names` would buy, if anything. Its assumption is empty.
   std::optional<Offer> trust_names = {};
+  /// The name of `OptimizeOptions::target`, and the nodes of the result that it does not take.
+  std::string target = {};
+  std::vector<Refusal> refusals = {};
   Checked checked = {};
   /// For each op, how many nodes there are before and after.
   std::map<std::string, std::pair<size_t, size_t>> ops = {};

@@ -40,6 +40,8 @@ class Flattener {
  private:
   using Outcome = std::optional<Rewritten>;
 
+  bool is_refused(const Node& node) const { return options_.target && !options_.target->has_op(node.op); }
+
   /// Inner ones come first.
   std::vector<Candidate> candidates() const {
     Editor editor(analysis_, journal_, options_.keep);
@@ -52,8 +54,9 @@ class Flattener {
       if (journal_.allows(kTakeDecidedBranch.name) && decided_branch(editor, *node) &&
           node->inputs[0]->constant)
         found.push_back({node, 0});
-      if (const auto trips =
-              journal_.allows(kUnrollLoop.name) ? trips_to_unroll(editor, *node) : std::nullopt)
+      if (const auto trips = journal_.allows(kUnrollLoop.name)
+                                 ? trips_to_unroll(editor, *node, is_refused(*node))
+                                 : std::nullopt)
         found.push_back({node, *trips});
     }
     std::ranges::reverse(found);
@@ -83,7 +86,9 @@ class Flattener {
   size_t failing_nodes() const { return std::ranges::count(analysis_.stops(), true, &Stop::never_runs); }
 
   Outcome attempt(std::span<const Candidate> group, Journal& steps, const Rewritten& state) {
-    const size_t nodes = take_census(analysis_.model()).nodes;
+    const bool must_go =
+        std::ranges::any_of(group, [&](const Candidate& one) { return is_refused(*one.node); });
+    const size_t nodes = must_go ? SIZE_MAX : take_census(analysis_.model()).nodes;
     const size_t failing = failing_nodes();
     const auto restore = analysis_.checkpoint();
     const size_t taken = steps.size();

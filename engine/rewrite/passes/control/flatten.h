@@ -1,6 +1,7 @@
 // Control flow that constants decide, and that is still there after the rewrites: a short Loop, or an If that
 // stayed for a check in its branch. Taking it away changes no refusal, so the graph that is left is rewritten
-// as a model of its own. The change stands only if the result has no more nodes.
+// as a model of its own. The change stands only if the result has no more nodes, or the
+// target lacks the op.
 #pragma once
 
 #include "engine/rewrite/editor/journal.h"

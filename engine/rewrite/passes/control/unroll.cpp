@@ -113,7 +113,7 @@ bool may_pay(const Region& body, int64_t trips) {
 
 }  // namespace
 
-std::optional<int64_t> trips_to_unroll(const Editor& editor, const Node& node) {
+std::optional<int64_t> trips_to_unroll(const Editor& editor, const Node& node, bool at_any_cost) {
   if (!node.is("Loop") || editor.is_kept(node) || !node.attribute<Region*>("body")) return std::nullopt;
   const Region& body = body_of(node);
   if (body.inputs.size() != std::max<size_t>(node.inputs.size(), 2) ||
@@ -124,7 +124,9 @@ std::optional<int64_t> trips_to_unroll(const Editor& editor, const Node& node) {
   if (*trips == 0) return trips;
   // A Concat does not refuse all the parts that a Loop does.
   if (*trips > 1 && loop_may_refuse_more(editor.analysis(), node)) return std::nullopt;
-  return editor.analysis().scope(body) && can_copy(body) && may_pay(body, *trips) ? trips : std::nullopt;
+  return editor.analysis().scope(body) && can_copy(body) && (at_any_cost || may_pay(body, *trips))
+             ? trips
+             : std::nullopt;
 }
 
 void unroll(Editor& editor, Node& loop, int64_t trips) {

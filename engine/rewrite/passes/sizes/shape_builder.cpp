@@ -118,19 +118,52 @@ Value* ShapeBuilder::scalar(Expr size, Node& before) {
     return emit("Gather",
                 {from, &editor_.constant(make_integer_tensor(ElementType::int64, {}, {&index, 1}))});
   };
-  if (size.is_constant()) return nullptr;
+  if (size.is_constant())
+    return style_ == scalars
+               ? &editor_.constant(make_integer_tensor(ElementType::int64, {}, std::array{size.offset()}))
+               : nullptr;
   const auto [source, length] = longest_run({&size, 1});
   const auto [held, places] = vector_with({&size, 1});
-  Value* result = held          ? pick(held, places[0])
-                  : length == 1 ? pick(shape_of(*source.value), source.index)
-                                : emit("Squeeze", {one(size)});
+  Value* result = held                ? pick(held, places[0])
+                  : length == 1       ? pick(shape_of(*source.value), source.index)
+                  : style_ == scalars ? arithmetic(size)
+                                      : as_scalar(one(size));
   return result ? levels_.back().scalars[size] = result : nullptr;
+}
+
+Value* ShapeBuilder::sum(Expr first, Expr second, Node& before) {
+  before_ = &before;
+  Value* total = emit("Add", {one(first), one(second)});
+  return style_ == scalars ? as_list(total) : total;
+}
+
+/// Before its axes became an operand, some importers cannot do without them.
+Value* ShapeBuilder::as_scalar(Value* list) {
+  if (opset_ >= kSinceListOperands) return emit("Squeeze", {list});
+  return emit("Squeeze", {list}, {{"axes", std::vector<int64_t>{0}}});
+}
+
+Value* ShapeBuilder::as_list(Value* number) {
+  if (!number) return nullptr;
+  Operation operation = editor_.with_list("Unsqueeze", *number, "axes", {0});
+  return emit("Unsqueeze", std::move(operation.inputs), std::move(operation.attributes));
+}
+
+Value* ShapeBuilder::joined_scalars(std::span<const Expr> sizes) {
+  if (sizes.size() == 1) return as_list(one(sizes[0]));
+  std::vector<Value*> pieces;
+  for (const Expr& size : sizes) pieces.push_back(list({&size, 1}));
+  return emit("Concat", std::move(pieces), {{"axis", int64_t{0}}});
 }
 
 Value* ShapeBuilder::list(std::span<const Expr> sizes) try {
   if (const auto numbers = constants_of(sizes)) return &editor_.integers(*numbers);
   std::vector<Expr> key(sizes.begin(), sizes.end());
   if (Value* found = find(&Level::vectors, key)) return found;
+  if (style_ == scalars) {
+    Value* joined = joined_scalars(sizes);
+    return joined ? levels_.back().vectors[std::move(key)] = joined : nullptr;
+  }
   const auto [held, places] = vector_with(sizes);
   const bool is_a_shape = longest_run(sizes).second == sizes.size() &&
                           longest_run(sizes).first.value->type.shape->size() == sizes.size();
@@ -223,7 +256,8 @@ Value* ShapeBuilder::remainder(Expr size) {
     const Expr divisor = atom->operands[1];
     if (divisor != coefficient && divisor != -coefficient) continue;
     const Expr dividend = size - coefficient * Expr(*atom);
-    if (floor_mod(dividend, divisor) == size && fits_in_int64(dividend))
+    if (floor_mod(dividend, divisor) == size && fits_in_int64(dividend) &&
+        (style_ == fewest || editor_.analysis().scope(*before_->region)->proves_quickly(ge(dividend, 0))))
       return emit("Mod", {one(dividend), one(divisor)});
   }
   return nullptr;
@@ -268,6 +302,7 @@ Value* ShapeBuilder::operation(const Atom& atom) {
   const auto fits = [&](Expr operand) { return fits_in_int64(operand); };
   if (atom.kind >= AtomKind::floor_div && atom.kind <= AtomKind::max && !std::ranges::all_of(operands, fits))
     return nullptr;
+  if (style_ == scalars && atom.kind >= AtomKind::min) return without_cases(atom);
   std::vector<Value*> inputs;
   switch (atom.kind) {
     case AtomKind::symbol: return nullptr;
@@ -288,6 +323,24 @@ Value* ShapeBuilder::operation(const Atom& atom) {
     case AtomKind::select: return emit("Where", {condition(operands[0]), one(operands[1]), one(operands[2])});
     default: return emit("Cast", {condition(Expr(atom))}, {{"to", static_cast<int64_t>(ElementType::int64)}});
   }
+}
+
+/// An importer that follows scalars has no comparison of them, so a condition becomes a quotient of 0 or 1.
+Value* ShapeBuilder::without_cases(const Atom& atom) {
+  constexpr int64_t kBound = int64_t{1} << 40;
+  const auto& operands = atom.operands;
+  const auto choose = [&](Expr test, Expr yes, Expr no) {
+    return emit("Add", {one(no), emit("Mul", {one(test), one(yes - no)})});
+  };
+  if (atom.kind == AtomKind::select) return choose(operands[0], operands[1], operands[2]);
+  if (atom.kind == AtomKind::min || atom.kind == AtomKind::max) {
+    const Expr rest = rebuild(atom.kind, std::span(operands).subspan(1));
+    return choose(atom.kind == AtomKind::min ? le(operands[0], rest) : ge(operands[0], rest), operands[0],
+                  rest);
+  }
+  const Interval range = editor_.analysis().scope(*before_->region)->range(operands[0]);
+  if (atom.kind != AtomKind::nonnegative || range.low < -kBound || range.high >= kBound) return nullptr;
+  return emit("Div", {one(operands[0] + kBound), one(kBound)});
 }
 
 Value* ShapeBuilder::quotient(Expr dividend, Expr divisor) {

@@ -9,7 +9,14 @@ namespace shapewright {
 /// discarded.
 class ShapeBuilder {
  public:
-  explicit ShapeBuilder(Editor& editor) : editor_(editor), opset_(editor.model().opset("")) {}
+  enum Style : uint8_t {
+    fewest,
+    plain,    // no `Mod` of a negative number, whose sign back ends differ on
+    scalars,  // that, and all arithmetic is on scalars, from which a list is joined
+  };
+
+  explicit ShapeBuilder(Editor& editor, Style style = fewest)
+      : editor_(editor), opset_(editor.model().opset("")), style_(style) {}
 
   /// Values offered between these two are forgotten at the second.
   void enter_region() { levels_.emplace_back(); }
@@ -23,7 +30,9 @@ class ShapeBuilder {
   /// An int64 vector of `sizes`, available before `before`. Null if there is no way at this opset.
   Value* vector(std::span<const Expr> sizes, Node& before);
   Value* scalar(Expr size, Node& before);
-  /// The same by one formula for all entries, of the shape of `tensor`. Null if none is found.
+  /// A vector of one entry, which is computed as just this sum.
+  Value* sum(Expr first, Expr second, Node& before);
+  /// A list by one formula for all entries, of the shape of `tensor`. Null if none is found.
   Value* by_formula(std::span<const Expr> sizes, Value& tensor, Node& before);
   /// Erases what was built since the last call and is not used.
   void discard_unused();
@@ -59,7 +68,11 @@ class ShapeBuilder {
 
   Value* emit(const char* op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {});
   Value* list(std::span<const Expr> sizes);
-  Value* one(Expr size) { return list({&size, 1}); }
+  Value* one(Expr size) { return style_ == scalars ? scalar(size, *before_) : list({&size, 1}); }
+  Value* as_scalar(Value* list);
+  Value* as_list(Value* number);
+  Value* joined_scalars(std::span<const Expr> sizes);
+  Value* without_cases(const Atom& atom);
   Value* shape_of(Value& tensor);
   Value* from_one_tensor(std::span<const Expr> sizes);
   Value* in_pieces(std::span<const Expr> sizes);
@@ -71,6 +84,7 @@ class ShapeBuilder {
 
   Editor& editor_;
   int64_t opset_;
+  Style style_;
   std::vector<Level> levels_;
   Node* before_ = nullptr;
   std::vector<Node*> made_;

@@ -1,0 +1,85 @@
+#include "engine/rewrite/targets/refusals.h"
+
+#include <algorithm>
+
+#include "engine/analysis/facts/static_offer.h"
+#include "engine/analysis/names/lookalikes.h"
+#include "solver/expr/spelled.h"
+
+namespace shapewright {
+namespace {
+
+class Cures {
+ public:
+  explicit Cures(Analysis& analysis) : analysis_(analysis) {}
+
+  /// Only a cure for all of `breaches` is offered.
+  void offer(const Node& node, std::span<const Breach> breaches, Refusal& refusal) {
+    std::vector<Expr> sizes;
+    for (const Breach& breach : breaches) {
+      if (breach.sizes.empty()) return;
+      for (const Expr size : breach.sizes) {
+        if (!analysis_.symbols().only_inputs(size)) return;
+        if (!size.is_constant() && std::ranges::count(sizes, size) == 0) sizes.push_back(size);
+      }
+    }
+    for (const Value* input : analysis_.model().graph->inputs) {
+      const auto is_of_input = [&](const Atom* symbol) {
+        return analysis_.symbols().origin(*symbol).value == input;
+      };
+      if (std::ranges::any_of(sizes,
+                              [&](Expr size) { return std::ranges::any_of(size.symbols(), is_of_input); }))
+        refusal.inputs.push_back(input->name);
+    }
+    if (const Expr fact = assumption(*analysis_.scope(*node.region), sizes); !fact.is_constant())
+      refusal.assumption = to_string(spelled(fact));
+  }
+
+ private:
+  /// A fact under which all `sizes` are constant, or 0. To fix an input's size outright is `--shape`'s job.
+  Expr assumption(Scope& scope, std::span<const Expr> sizes) {
+    Expr all = 1;
+    for (const Expr size : sizes) {
+      const auto [entry, is_new] = offers_.try_emplace(size, 0);
+      if (is_new && !size.is_symbol()) {
+        if (const auto offer = weakest_offer(scope, size)) entry->second = offer->condition;
+      }
+      all = all && entry->second;
+    }
+    return all.is_constant() || scope.example(all) ? all : 0;
+  }
+
+  Analysis& analysis_;
+  std::unordered_map<Expr, Expr, ExprHash> offers_;
+};
+
+}  // namespace
+
+std::vector<Refusal> find_refusals(Analysis& analysis, const Target& target) {
+  Limits limits(analysis, target);
+  Cures cures(analysis);
+  std::vector<Refusal> refusals;
+  for_each_node(*analysis.model().graph, [&](const Node& node) {
+    const auto breaches = analysis.scope(*node.region) ? limits.breaches(node) : std::vector<Breach>();
+    if (breaches.empty()) return;
+    Refusal& refusal = refusals.emplace_back(Refusal{describe(node), ""});
+    for (const Breach& breach : breaches)
+      refusal.reason += (refusal.reason.empty() ? "" : "; ") + breach.reason;
+    cures.offer(node, breaches, refusal);
+  });
+  return refusals;
+}
+
+void fit_annotations(const Model& model, const Target& target) {
+  if (!target.comments_sizes) return;
+  for_each_node(*model.graph, [&](const Node& node) {
+    for (Value* value : node.outputs) {
+      if (!value || !value->annotation.dims ||
+          std::ranges::count(value->uses, model.graph->exit, &Use::node) > 0)
+        continue;
+      for (AnnotatedDim& dim : *value->annotation.dims) add_comment(dim, "");
+    }
+  });
+}
+
+}  // namespace shapewright

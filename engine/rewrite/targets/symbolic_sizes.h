@@ -1,0 +1,25 @@
+// Some importers keep sizes apart from tensors. They follow a size as a symbol only while it is a scalar that
+// was picked from a `Shape`, or a list that is joined from such scalars.
+#pragma once
+
+#include <unordered_map>
+
+#include "engine/ir/graph.h"
+
+namespace shapewright {
+
+class SymbolicSizes {
+ public:
+  bool contains(const Value& value);
+  /// Whether its result is one.
+  bool is_made_by(const Node& node) {
+    return node.outputs.size() == 1 && node.outputs[0] && contains(*node.outputs[0]);
+  }
+
+ private:
+  bool follows(const Node& node, size_t rank);
+
+  std::unordered_map<const Value*, bool> known_;
+};
+
+}  // namespace shapewright
