@@ -24,6 +24,28 @@ JOINED = (
 REMAINDER = "k = Reshape({}, [1]); m = Mod(k, [{}]); y = ConstantOfShape(m)"
 TRIMS = (X, "k = Shape(x, end=1); end = Sub(k, [3]); y = Slice(x, [0], end)", "y = Slice(x, [0], [-3])")
 
+SCATTER = """t = Transpose(x); e = Exp(t); u = Slice(e, [0], [3]); y = ScatterND(t, int64[3, 1]{{{}}}, u)"""
+SCATTER_AS_GATHER = (
+    "t = Transpose(x); e = Exp(t); both = Concat(t, e, axis=0); y = Gather(both, [5, 6, 2, 4])"
+)
+PLACES = "p = ArgMax(x, axis=1, keepdims=0); "
+MASKS = "a = Less(x, 0.5); b = Less(x, -0.5); "
+TWO_STEPS = "t = Transpose(x); halves = Slice(t, [0], [2]); "
+LSTM = (
+    TWO_STEPS
+    + """s = Unsqueeze(halves, [2])
+    all, last = LSTM(s, float32[1, 4, 1]{1, 2, 3, 4}, float32[1, 4, 1]{5, 6, 7, 8}, hidden_size=1); y = Squeeze(last, [0])"""
+)
+LSTM_STEPS = (
+    TWO_STEPS
+    + """rows = Reshape(halves, [-1, 1]); given = MatMul(rows, float32[1, 4]{{1, 2, 3, 4}})
+    early, late = Split(given, num_outputs=2); i0, o0, f0, g0 = Split(early, axis=1, num_outputs=4)
+    si0 = Sigmoid(i0); tg0 = Tanh(g0); c0 = Mul(si0, tg0); so0 = Sigmoid(o0); tc0 = Tanh(c0); h0 = Mul(so0, tc0)
+    sums = Gemm(h0, float32[1, 4]{{5, 6, 7, 8}}, late); {gates} = Split(sums, axis=1, num_outputs=4)
+    si = Sigmoid(i); tg = Tanh(g); new = Mul(si, tg); sf = Sigmoid(f); old = Mul(sf, c0); c = Add(old, new)
+    so = Sigmoid(o); tc = Tanh(c); y = Mul(so, tc)"""
+)
+
 EXACT = {
     "slices in a row": (X, "a = Slice(x, [1], [9]); y = Slice(a, [2], [4])", "y = Slice(x, [3], [5])"),
     "a moved transpose": (X, "t = Transpose(x); e = Exp(t); y = Transpose(e)", "y = Exp(x)"),
@@ -69,6 +91,28 @@ EXACT = {
         "y = Gather(x, -2)",
     ),
     "no indices": (X, "r = Range(1, 1, 1); y = Gather(x, r, axis=1)", "y = Slice(x, [0], [0], [1])"),
+    "a table of indices": (
+        X,
+        "y = Gather(x, [3, 0, 1], axis=1)",
+        "a = Slice(x, [3], [4], [1]); b = Slice(x, [0], [2], [1]); y = Concat(a, b, axis=1)",
+    ),
+    "a scatter by a table": (X, SCATTER.format("3, 0, 1"), SCATTER_AS_GATHER),
+    "rows by indices from data": (
+        X,
+        PLACES + "y = Gather(x, p, axis=1)",
+        PLACES + "t = Transpose(x); u = Unsqueeze(p, [1]); g = GatherND(t, u); y = Transpose(g)",
+    ),
+    "logic as arithmetic": (
+        X,
+        MASKS + "d = Not(b); y = And(a, d)",
+        MASKS
+        + "i = Cast(a, to=6); j = Cast(b, to=6); k = Sub(int32[]{1}, j); d = Cast(k, to=9); l = Cast(d, to=6); p = Mul(i, l); y = Cast(p, to=9)",
+    ),
+    "a choice as a gather": (
+        X,
+        MASKS + "y = Where(a, 2.0, 3.0)",
+        MASKS + "i = Cast(a, to=6); y = Gather([3.0, 2.0], i)",
+    ),
     "a size from data": (
         X,
         "p = NonZero(x); y = Transpose(p)",
@@ -87,6 +131,12 @@ ROUNDING = {
         "h = Mul(x, 0.5); y = MatMul(h, float32[4, 1]{2, 4, 6, 8})",
         "y = MatMul(x, float32[4, 1]{1, 2, 3, 4})",
     ),
+    "an Einsum": (
+        IMAGE,
+        'e = Exp(x); y = Einsum(x, e, equation="bik,bjk->bij")',
+        "e = Exp(x); t = Transpose(e, perm=[0, 2, 1]); y = MatMul(x, t)",
+    ),
+    "an LSTM": (X, LSTM, LSTM_STEPS.format(gates="i, o, f, g")),
     "joined weights": (X, APART, JOINED),
     "a channel without weights": (
         IMAGE,
@@ -134,6 +184,18 @@ DIFFERENT = {
         'y = Pad(x, [0, 1, 0, 0], mode="wrap")',
         'y = Pad(x, [0, 1, 0, 0], mode="edge")',
     ),
+    "one entry of a table": (X, SCATTER.format("3, 0, 2"), SCATTER_AS_GATHER),
+    "a choice the other way": (
+        X,
+        MASKS + "y = Where(a, 2.0, 3.0)",
+        MASKS + "i = Cast(a, to=6); y = Gather([2.0, 3.0], i)",
+    ),
+    "an Einsum the other way": (
+        IMAGE,
+        'e = Exp(x); y = Einsum(x, e, equation="bik,bjk->bji")',
+        "e = Exp(x); t = Transpose(e, perm=[0, 2, 1]); y = MatMul(x, t)",
+    ),
+    "gates in PyTorch's order": (X, LSTM, LSTM_STEPS.format(gates="i, f, g, o")),
     "an attribute": (X, "y = LeakyRelu(x, alpha=0.1)", "y = LeakyRelu(x, alpha=0.2)"),
     "a dropped clamp": (X, "y = Clip(x, -6.0, 6.0)", "y = Identity(x)"),
     "one size only": (

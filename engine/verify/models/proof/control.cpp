@@ -100,7 +100,7 @@ std::vector<Form*> Walk::trips_of(const Node& loop, const Region& body, Side& si
 
 bool Walk::unroll(const Node& loop, Side& side) {
   Region* const* body = loop.attribute<Region*>("body");
-  if (!body || !may_unroll_) return false;
+  if (!body || !side.has_lost_or_gained("Loop")) return false;
   const Forms::Mark mark = forms_.mark();
   const std::vector<Form*> results = trips_of(loop, **body, side);
   side.forget_symbols(**body);

@@ -205,7 +205,7 @@ class Difference {
         if (std::isnan(bound)) throw ExprOverflow();
         (inner.function == "Min" ? high : low) = std::clamp(bound, low, high);
         inner = term = ElementTerm(inner.operands[side ? 1 - *side : 0]);
-      } else if (inner.kind == ElementTerm::read && form_of(inner).argument && form_of(inner).element) {
+      } else if (inner.kind == ElementTerm::read && form_of(inner).argument() && form_of(inner).element) {
         inner = form_of(inner).element(inner.index);
       } else {
         break;

@@ -28,14 +28,16 @@ struct Form : terms::TermTensor {
   std::optional<double> largest = {};  // once `rounding_scale` has found it
   /// Set for a constant whose `data` has not been asked for yet. It gives null if that cannot be computed.
   std::function<std::shared_ptr<const Tensor>()> compute = {};
-  /// What it is a reshape of, and for a pointwise op of one operand that operand and the op.
+  /// What it is a reshape of, and for a pointwise op its operands and the op.
   Form* reshaped = nullptr;
-  Form* argument = nullptr;
+  std::vector<Form*> arguments = {};
   std::string function = {};
   Form* twin = nullptr;     // an earlier form that it is proved to equal
   bool is_in_reach = true;  // false once the region that has it has been compared
 
   ElementType element_type() const { return static_cast<ElementType>(type.offset()); }
+  /// Null unless there is just one.
+  Form* argument() const { return arguments.size() == 1 ? arguments[0] : nullptr; }
   bool is_constant() const { return data || compute; }
 };
 
@@ -73,6 +75,7 @@ class Forms {
   /// A form that is like no other so far. Without `operands` it is its own anchor.
   Form& add(ElementType type, std::optional<Shape> shape, std::span<Form* const> operands = {});
   Form& constant(std::shared_ptr<const Tensor> data);
+  Form& at(size_t id) { return forms_.at(id - 1); }
   /// Null if no form has the key.
   Form* find(const Key& key);
   void name(const Key& key, Form& form) { named_[key.bytes()] = &form; }

@@ -1,6 +1,7 @@
 #include "engine/verify/models/proof/movement.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace shapewright::proof {
 namespace {
@@ -110,6 +111,24 @@ Form& window(Forms& forms, Form& source, const Shape& shape, const Index& starts
   for (size_t axis = 0; axis < axes.size(); ++axis)
     axes[axis] = {static_cast<int>(axis), axis < starts.size() ? starts[axis] : 0};
   return viewed(forms, source, shape, axes);
+}
+
+Form& permuted(Forms& forms, Form& source, const std::vector<size_t>& order) {
+  Shape shape;
+  std::vector<AxisMap> axes;
+  for (const size_t axis : order) {
+    shape.push_back(source.shape[axis]);
+    axes.push_back({static_cast<int>(axis)});
+  }
+  return viewed(forms, source, shape, axes);
+}
+
+Form& rotated(Forms& forms, Form& source, size_t axis, size_t count) {
+  std::vector<size_t> order(source.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::rotate(std::span(order).first(axis + count),
+                      std::span(order).begin() + static_cast<ptrdiff_t>(axis));
+  return permuted(forms, source, order);
 }
 
 Form& tiled(Forms& forms, Form& source, const Shape& shape) {

@@ -10,6 +10,9 @@ Form& reshaped(Forms& forms, Form& source, const Shape& shape);
 Form& viewed(Forms& forms, Form& source, const Shape& shape, const std::vector<AxisMap>& axes);
 /// The part of that shape from `starts`, which may leave out the last axes.
 Form& window(Forms& forms, Form& source, const Shape& shape, const Index& starts);
+Form& permuted(Forms& forms, Form& source, const std::vector<size_t>& order);
+/// With the `count` axes from `axis` on moved to the front.
+Form& rotated(Forms& forms, Form& source, size_t axis, size_t count);
 Form& tiled(Forms& forms, Form& source, const Shape& shape);
 Form& joined(Forms& forms, std::vector<Form*> parts, const Shape& shape, size_t axis);
 /// The same, with `has_new_axis` each part being one place on `axis`. Null unless all have a fitting rank.

@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "engine/ops/op.h"
 #include "engine/verify/models/proof/movement.h"
+#include "engine/verify/models/proof/node_terms.h"
+#include "engine/verify/models/proof/recurrence.h"
 #include "engine/verify/models/proof/walk.h"
 #include "engine/verify/models/proof/weights.h"
 
@@ -86,26 +89,50 @@ Form* Walk::joined_products(const Node& node, std::span<Call* const> others, std
   return parts.empty() ? nullptr : &joined(forms_, parts, shape, kChannelAxis);
 }
 
-Form& Walk::linear_part(const Node& node, Side& side, const std::string& signature,
+Form& Walk::opaque_part(const Node& node, Side& side, const std::string& signature,
                         std::vector<Form*> operands, const Shape& shape) {
-  const std::string name = "linear " + signature;
+  if (signature == "MatMul" && operands[0]->number == 0)
+    return viewed(forms_, scalar(forms_, operands[0]->element_type(), 0), shape,
+                  std::vector<AxisMap>(shape.size()));
+  const std::string name = "part " + signature;
   const std::vector<Call*> others = candidates(name, operands, side.is_second());
   if (const Call* other = partner_among(others, operands, side)) return *other->results[0];
+  const bool has_weights = !has_trait(node, Trait::indexed) && data_of(*operands[1]);
   if (!side.is_second()) {
     Form* form = &forms_.add(operands[0]->element_type(), shape);
     // No factor can be read off the weights of a channel that has none, so it must not matter there.
-    const Tensor* weights = shape.size() > kChannelAxis ? data_of(*operands[1]) : nullptr;
+    const Tensor* weights = has_weights && shape.size() > kChannelAxis ? operands[1]->data.get() : nullptr;
     if (auto live = weights ? live_channels(node, *weights) : std::nullopt)
       form = &by_channel(forms_, *form, forms_.constant(std::make_shared<const Tensor>(std::move(*live))));
     add_call(name, {&node, std::move(operands), {form}});
     return *form;
   }
-  if (data_of(*operands[1])) {
+  if (has_weights) {
     if (Form* form = scaled_product(node, others, operands)) return *form;
     if (Form* form = joined_products(node, others, operands, shape)) return *form;
   }
-  if (join_namesakes(node.inputs)) return linear_part(node, side, signature, std::move(operands), shape);
+  if (join_namesakes(node.inputs)) return opaque_part(node, side, signature, std::move(operands), shape);
   throw no_partner(node, others);
+}
+
+bool Walk::unroll_lstm(const Node& node, Side& side) {
+  const Form* input = side.form(node.input(0));
+  if (!input || !sameness_.may_round(input->type) || !side.has_lost_or_gained("LSTM")) return false;
+  const size_t old_forms = forms_.mark().forms;
+  const std::vector<Form*> results = lstm_forms(node, side, forms_, opaque_part_of(node, side));
+  for (size_t id = old_forms + 1; id <= forms_.mark().forms && !side.is_second(); ++id) {
+    if (Form& form = forms_.at(id); form.element) terms_[form.anchor].first.push_back(&form);
+  }
+  for (size_t at = 0; at < std::min(results.size(), node.outputs.size()); ++at) {
+    if (node.outputs[at]) side.identify(*node.outputs[at], current(*results[at]));
+  }
+  return !results.empty();
+}
+
+OpaquePart Walk::opaque_part_of(const Node& node, Side& side) {
+  return [&](const std::string& signature, std::vector<Form*> operands, const Shape& shape) -> Form& {
+    return opaque_part(node, side, signature, std::move(operands), shape);
+  };
 }
 
 bool Walk::read_top_k(const Node& node, Side& side) {

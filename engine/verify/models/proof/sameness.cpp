@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "engine/verify/models/proof/difference.h"
+#include "engine/verify/models/proof/tables.h"
 #include "engine/verify/terms/plain_index.h"
 
 namespace shapewright::proof {
@@ -16,6 +17,8 @@ namespace {
 /// How many tensors one comparison may write out.
 constexpr int kFuel = 3000;
 constexpr int kFuelOfGuess = 200;
+/// At how many positions, one by one, it may compare.
+constexpr int64_t kMostPlaces = 1 << 18;
 constexpr int kDeepest = 150;
 constexpr size_t kMostDoubts = 32;
 constexpr int64_t kMostPositions = int64_t{1} << 22;
@@ -113,6 +116,27 @@ Index Sameness::position(const Index& extents) {
     premises_.push_back(lt(at.back(), extent));
   }
   return at;
+}
+
+bool Sameness::holds_at_each(Index at, const Index& extents, const std::function<bool(const Index&)>& holds) {
+  const std::pair before{fuel_, depth_};
+  size_t axis = 0;
+  try {
+    return holds(at);
+  } catch (const NeedsPlace& need) {
+    const auto is_needed = [&](Expr own) {
+      return !own.is_constant() && std::ranges::count(need.position.symbols(), own.atom()) > 0;
+    };
+    axis = static_cast<size_t>(std::ranges::find_if(at, is_needed) - at.begin());
+    if (axis == at.size()) throw;
+  }
+  if (!extents[axis].is_constant() || (places_left_ -= extents[axis].offset()) < 0) return false;
+  for (int64_t place = 0; place < extents[axis].offset(); ++place) {
+    std::tie(fuel_, depth_) = before;
+    at[axis] = place;
+    if (!holds_at_each(at, extents, holds)) return false;
+  }
+  return true;
 }
 
 bool Sameness::for_each_position(const Index& indices, const std::function<bool(const Assignment&)>& check) {
@@ -237,9 +261,8 @@ bool Sameness::are_same_alike(const ElementTerm& a, const ElementTerm& b) {
   if (a.function != b.function || a.operands.size() != b.operands.size()) return false;
   if (a.kind == ElementTerm::sum) {
     const Within within(*this);
-    if (!are_equal(a.index, b.index)) return false;
-    const Index at = position(a.index);
-    return are_same(a.summand(at), b.summand(at));
+    const auto holds = [&](const Index& at) { return are_same(a.summand(at), b.summand(at)); };
+    return are_equal(a.index, b.index) && holds_at_each(position(a.index), a.index, holds);
   }
   const auto same = [&](const ElementTerm& left, const ElementTerm& right) { return are_same(left, right); };
   return std::ranges::equal(a.operands, b.operands, same) ||
@@ -288,6 +311,7 @@ bool Sameness::are_equal(Form& a, Form& b, bool is_guess) try {
   is_guess_ = is_guess;
   fuel_ = is_guess ? kFuelOfGuess : kFuel;
   depth_ = 0;
+  places_left_ = is_guess ? 0 : kMostPlaces;
   if (!are_equal(first.shape, second.shape)) return false;
   bool is_equal = false;
   if (first.is_constant() && second.is_constant() && data_of(first) && data_of(second)) {
@@ -295,13 +319,15 @@ bool Sameness::are_equal(Form& a, Form& b, bool is_guess) try {
   } else if (first.integers && second.integers && are_equal(*first.integers, *second.integers)) {
     is_equal = true;
   } else {
-    const Index at = position(first.shape);
-    is_equal =
-        are_same(read(first, at), read(second, at)) || (!is_guess && proves(0));  // or it has no element
+    const auto holds = [&](const Index& at) { return are_same(read(first, at), read(second, at)); };
+    is_equal = holds_at_each(position(first.shape), first.shape, holds) ||
+               (!is_guess && proves(0));  // or it has no element
   }
   if (is_equal) forms_.join(first, second);
   return is_equal;
 } catch (const ExprOverflow&) {
+  return false;
+} catch (const NeedsPlace&) {
   return false;
 }
 

@@ -46,6 +46,9 @@ class Sameness {
   ElementTerm written_out(const ElementTerm& read);
   /// Symbols for a position within `extents`, whose bounds become premises.
   Index position(const Index& extents);
+  /// Calls `holds` with `at`, and where that reads a table, with each number in place of the symbols that it
+  /// needs.
+  bool holds_at_each(Index at, const Index& extents, const std::function<bool(const Index&)>& holds);
   /// Calls `check` with each value of the positions in `indices` that the premises may allow, until it fails.
   bool for_each_position(const Index& indices, const std::function<bool(const Assignment&)>& check);
 
@@ -74,6 +77,7 @@ class Sameness {
   bool is_guess_ = false;
   int fuel_ = 0;
   int depth_ = 0;
+  int64_t places_left_ = 0;
   Index premises_;
   Index positions_;  // symbols, of which the first are in use
   Index extents_;    // of those

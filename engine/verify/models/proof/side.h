@@ -1,6 +1,8 @@
 // One of the two models: the form of each of its values, and its sizes in the symbols of the first.
 #pragma once
 
+#include <set>
+
 #include "engine/analysis/analysis.h"
 #include "engine/verify/models/proof/forms.h"
 #include "engine/verify/models/proof/ledger.h"
@@ -12,6 +14,8 @@ class Side {
   /// `first` is null for the first model.
   Side(Analysis& own, Analysis* first, Ledger& ledger);
 
+  /// Whether the models have other numbers of such nodes. Only then is a large op written out.
+  bool has_lost_or_gained(const char* op) const { return uneven_ops.contains(op); }
   bool is_second() const { return first_ != nullptr; }
   /// Null for an operand that is left out.
   Form* form(const Value* value) const;
@@ -48,6 +52,7 @@ class Side {
 
   Analysis& analysis;
   Ledger& facts;
+  std::set<std::string> uneven_ops;
 
  private:
   std::vector<const Atom*> symbols_in(const Region& region) const;

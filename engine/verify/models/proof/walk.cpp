@@ -13,6 +13,7 @@
 #include "engine/verify/models/proof/node_terms.h"
 #include "engine/verify/models/proof/sequences.h"
 #include "engine/verify/models/proof/signature.h"
+#include "engine/verify/models/proof/tables.h"
 #include "engine/verify/tensor_rules/nodes.h"
 
 namespace shapewright::proof {
@@ -25,10 +26,15 @@ constexpr double kLargestComputed = 1 << 28;
 /// The operands of a recurrent layer that are zeros if they are left out.
 constexpr std::array<size_t, 3> kZerosByDefault{3, 5, 6};
 
-size_t count_loops(const Model& model) {
-  size_t count = 0;
-  for_each_node(*model.graph, [&](const Node& node) { count += node.is("Loop") ? 1 : 0; });
-  return count;
+std::set<std::string> uneven_ops(const Model& first, const Model& second) {
+  std::map<std::string, int64_t> excess;
+  for_each_node(*first.graph, [&](const Node& node) { ++excess[node.op]; });
+  for_each_node(*second.graph, [&](const Node& node) { --excess[node.op]; });
+  std::set<std::string> ops;
+  for (const auto& [op, count] : excess) {
+    if (count != 0) ops.insert(op);
+  }
+  return ops;
 }
 
 bool can_compute(const Node& node) { return op_of(node) && op_of(node)->kernel && !is_random(node); }
@@ -70,8 +76,9 @@ Walk::Walk(Analysis& first, Analysis& second, Ledger& facts, bool is_over_reals)
     : facts_(facts),
       sameness_(forms_, first.model().pool, facts, is_over_reals),
       first_(first, nullptr, facts),
-      second_(second, &first, facts),
-      may_unroll_(count_loops(first.model()) != count_loops(second.model())) {}
+      second_(second, &first, facts) {
+  first_.uneven_ops = second_.uneven_ops = uneven_ops(first.model(), second.model());
+}
 
 Form& Walk::new_form(const Value& value, Side& side) {
   Form& form = forms_.add(value.type.element, side.shape_of(value));
@@ -148,21 +155,19 @@ void Walk::read_node(const Node& node, Side& side) {
   } else if (!is_known) {
     if (fold(node, side)) return;
     if ((node.is("If") && take_branch(node, side)) || (node.is("Loop") && unroll(node, side))) return;
-    if (node.is("TopK") && read_top_k(node, side)) return;
+    if ((node.is("TopK") && read_top_k(node, side)) || (node.is("LSTM") && unroll_lstm(node, side))) return;
     if (node.is("Identity") && node.input(0) && node.outputs[0])
       return side.identify(*node.outputs[0], *side.form(node.inputs[0]));
     if (Form* form =
             node.op.find("Sequence") != std::string::npos ? form_by_members(node, side, forms_) : nullptr)
       return side.identify(*node.outputs[0], *form);
-    const auto linear = [&](const std::string& signature, std::vector<Form*> operands,
-                            const Shape& shape) -> Form& {
-      return linear_part(node, side, signature, std::move(operands), shape);
-    };
     const bool is_of_constants = reads_only_constants(node, side);
-    const bool is_product = node.is("MatMul") || node.is("Gemm") || node.op.starts_with("Conv");
+    const bool is_product =
+        node.is("MatMul") || node.is("Gemm") || node.is("Einsum") || node.op.starts_with("Conv");
     const size_t old_forms = forms_.mark().forms;
-    results = is_of_constants && is_product ? std::vector<Form*>()
-                                            : forms_by_term(node, side, forms_, sameness_, linear);
+    results = is_of_constants && is_product
+                  ? std::vector<Form*>()
+                  : forms_by_term(node, side, forms_, sameness_, opaque_part_of(node, side));
     if (results.empty()) return read_call(node, side);
     for (size_t at = 0; at < results.size(); ++at) {
       Form* form = results[at];
@@ -327,8 +332,11 @@ void Walk::read_call(const Node& node, Side& side) {
     call.results.push_back(output ? &new_form(*output, side) : nullptr);
   note_constants(node, side, call.results);
   const auto is_computed = [](Form* form) { return !form || data_of(*form); };
-  // It cannot fail, and its members are read off its operand.
-  const bool needs_none = node.is("SplitToSequence") && operands.size() == 1 && operands[0]->has_shape;
+  Form* result = call.results.empty() ? nullptr : call.results[0];
+  if (result && result->has_shape && !result->is_constant()) result->element = table_term(node, operands);
+  // These cannot fail, and what they give is read off their operands.
+  const bool needs_none = (result && result->element) ||
+                          (node.is("SplitToSequence") && operands.size() == 1 && operands[0]->has_shape);
   if (side.is_second() && !needs_none &&
       (node.outputs.empty() || !std::ranges::all_of(call.results, is_computed))) {
     if (join_namesakes(node.inputs)) return read_call(node, side);

@@ -5,8 +5,7 @@
 #include <map>
 #include <unordered_set>
 
-#include "engine/verify/models/proof/sameness.h"
-#include "engine/verify/models/proof/side.h"
+#include "engine/verify/models/proof/node_terms.h"
 
 namespace shapewright::proof {
 
@@ -67,8 +66,10 @@ class Walk {
   Call* partner_among(std::span<Call* const> others, std::span<Form* const> operands, const Side& side);
 
   // opaque_parts.cpp
+  bool unroll_lstm(const Node& node, Side& side);
+  OpaquePart opaque_part_of(const Node& node, Side& side);
   bool read_top_k(const Node& node, Side& side);
-  Form& linear_part(const Node& node, Side& side, const std::string& signature, std::vector<Form*> operands,
+  Form& opaque_part(const Node& node, Side& side, const std::string& signature, std::vector<Form*> operands,
                     const Shape& shape);
   Form* scaled_product(const Node& node, std::span<Call* const> others, std::span<Form* const> operands);
   Form* joined_products(const Node& node, std::span<Call* const> others, std::span<Form* const> operands,
@@ -96,7 +97,6 @@ class Walk {
   Sameness sameness_;
   Side first_;
   Side second_;
-  bool may_unroll_;  // if one model has lost a loop
   size_t unrolled_ = 0;
   std::deque<Call> calls_;
   std::map<std::pair<std::string, uint32_t>, std::vector<Call*>> by_anchor_;
