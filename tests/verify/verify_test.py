@@ -3,11 +3,13 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.ops.text_graph import write_graph
 from tests.rewrite.flags_test import cvc5
 from tools.fuzz import mutants, pass_faults
+from tools.schema import defaults
 
 X = "x: float32[n, 4]"
 IMAGE = "x: float32[n, 2, m]"
@@ -113,6 +115,7 @@ EXACT = {
         MASKS + "y = Where(a, 2.0, 3.0)",
         MASKS + "i = Cast(a, to=6); y = Gather([3.0, 2.0], i)",
     ),
+    "stated defaults": (X, "y = CumSum(x, 1)", "y = CumSum(x, 1, exclusive=0, reverse=0)"),
     "a size from data": (
         X,
         "p = NonZero(x); y = Transpose(p)",
@@ -196,6 +199,27 @@ DIFFERENT = {
         "e = Exp(x); t = Transpose(e, perm=[0, 2, 1]); y = MatMul(x, t)",
     ),
     "gates in PyTorch's order": (X, LSTM, LSTM_STEPS.format(gates="i, f, g, o")),
+    "the last digit of a scale": (X, "y = Resize(x, _, [1.0, 2.0])", "y = Resize(x, _, [1.0, 1.99999])"),
+    "a reciprocal under a floor": (
+        X,
+        "a = Div(x, 41.0); y = Floor(a)",
+        "a = Mul(x, 0.024390243); y = Floor(a)",
+    ),
+    "the last digit of a threshold": (X, "y = Less(x, 1000.0)", "y = Less(x, 1000.001)"),
+    "a bias lost beside a mask": (
+        X,
+        "b = Tanh([1.0, 2.0, 3.0, 4.0]); m = Add(b, [0.0, 0.0, 0.0, -1e9]); y = Add(x, m)",
+        "y = Add(x, [0.0, 0.0, 0.0, -1e9])",
+    ),
+    "what is left of large terms": (
+        X,
+        "a = Add(x, 1e6); b = Add(a, 1.0); y = Sub(b, 1e6)",
+        "y = Identity(x)",
+    ),
+    "negative integers": ("x: int32[n, 40]", "y = Abs(x)", "y = Identity(x)"),
+    "a far clamp": (X, "y = Clip(x, -100.0, 100.0)", "y = Identity(x)"),
+    "ties": (X, "y = Greater(x, 0.3)", "y = GreaterOrEqual(x, 0.3)"),
+    "a large size": (X, "y = Identity(x)", "y = Slice(x, [0], [100000])"),
     "an attribute": (X, "y = LeakyRelu(x, alpha=0.1)", "y = LeakyRelu(x, alpha=0.2)"),
     "a dropped clamp": (X, "y = Clip(x, -6.0, 6.0)", "y = Identity(x)"),
     "one size only": (
@@ -273,6 +297,38 @@ def test_another_solver_accepts_the_obligations(verify, shapewright, tmp_path):
         scripts = sorted(folder.glob("*-verify.smt2"))
         assert scripts and all(path.name in (folder / "index.txt").read_text() for path in scripts)
         assert {cvc5(path.read_text()) for path in scripts} == {"unsat"}
+
+
+def test_a_default_that_became_a_constant_is_a_difference(verify, shapewright, tmp_path):
+    models = [
+        f'<ir_version: 8, opset_import: ["": 18]> g (float[n] x{w}) => (float[n] y) <float w = {{2}}> {{ y = Mul(x, w) }}'
+        for w in (", float w", "")
+    ]
+    for name, text in zip("ab", models, strict=True):
+        onnx.save(onnx.parser.parse_model(text), tmp_path / f"{name}.onnx")
+    words = ["verify", "a.onnx", "b.onnx", "-o", "inputs.npz"]
+    assert "it has no input 'w'" in shapewright(*words, cwd=tmp_path, check=False).stdout
+    assert runtime_shows_difference(tmp_path, dict(np.load(tmp_path / "inputs.npz")))
+    assert shapewright(*words, "--freeze-initializers", cwd=tmp_path).stdout.startswith("equal")
+
+
+def test_exact_takes_no_proof_over_the_reals(verify, tmp_path):
+    models = (X, "a = Add(x, 12582912.0); y = Sub(a, 12582912.0)", "y = Identity(x)")
+    assert verify(*models)["grade"] == "rounding"
+    assert verify(*models, "--exact")["verdict"] == "different"
+    assert runtime_shows_difference(tmp_path, dict(np.load(tmp_path / "inputs.npz")))
+
+
+def test_the_table_of_defaults_is_that_of_onnx():
+    assert defaults.TABLE.read_text() == defaults.table()
+
+
+def test_a_tflite_model_is_proved_equal_to_its_conversion(shapewright, shared, tmp_path):
+    models = sorted(shared.glob("corpus/tflite/*.tflite"))
+    assert models
+    for model in models:
+        shapewright("optimize", model, "-o", tmp_path / "out.onnx")
+        assert shapewright("verify", model, tmp_path / "out.onnx").stdout.startswith("equal")
 
 
 def test_it_names_the_first_tensors_that_part(verify):

@@ -106,6 +106,7 @@ void add_verify(CLI::App& app, Flags& flags) {
       ->add_option("--emit-proofs", flags.verify.emit_proofs,
                    "Write what the proof rests on as SMT-LIB 2 files")
       ->type_name("DIR");
+  command->add_flag("--exact", flags.verify.exact, "Take only a proof that they are equal bit for bit");
   command->add_flag("--by-position", flags.verify.by_position,
                     "Pair inputs and outputs in order, and not by name");
   command->add_option("--rtol", flags.verify.rtol, "The relative tolerance of a run; 1e-4 by default");

@@ -141,7 +141,8 @@ sw_status* sw_verify(const sw_graph* first, const sw_graph* second, const sw_ver
                          .output = text_or_empty(given.output),
                          .progress = progress_of(given.progress, given.user),
                          .report = text_or_empty(given.report),
-                         .emit_proofs = text_or_empty(given.emit_proofs)};
+                         .emit_proofs = text_or_empty(given.emit_proofs),
+                         .exact = given.exact != 0};
     if (given.rtol) chosen.rtol = *given.rtol;
     if (given.atol) chosen.atol = *given.atol;
     const Verification found =

@@ -29,6 +29,10 @@ using sw::detail::State;
 /// Large models are run at fewer sizes, so that the weights are read about so many bytes in all.
 constexpr size_t kBytesOfAllRuns = size_t{16} << 30;
 constexpr size_t kFewestRuns = 8;
+constexpr std::array kOddFills{Fill::halves, Fill::stated, Fill::large, Fill::binary, Fill::zeros};
+constexpr size_t kOddRuns = 4;
+/// Odd data magnifies rounding errors, so it gets so many times the tolerance.
+constexpr double kCoarser = 100;
 /// A loop need not end on inputs that were made up.
 constexpr std::chrono::seconds kLongestSearch{20};
 
@@ -100,8 +104,11 @@ class Runners {
   Outcome run(std::vector<NamedDatum> inputs, const Tolerance& tolerance) try {
     const auto wanted = runners_[0].run(inputs);
     if (wanted.failure || runners_.size() == 1) return {!wanted.failure};
-    for (NamedDatum& input : inputs)
-      input.name = std::ranges::find(inputs_, input.name, &Names::value_type::first)->second;
+    for (NamedDatum& input : inputs) {
+      const auto partner = std::ranges::find(inputs_, input.name, &Names::value_type::first);
+      if (partner == inputs_.end()) return {true, fmt::format("it has no input '{}'", printable(input.name))};
+      input.name = partner->second;
+    }
     const auto got = runners_[1].run(inputs);
     // ONNX Runtime lets an empty operand of a Concat disagree with the others, where our executor does not.
     const auto is_empty = [](const NamedDatum& input) { return input.datum.tensor.size() == 0; };
@@ -132,6 +139,7 @@ class Verifier {
   Verifier(const sw::Graph& first, const sw::Graph& second, const sw::VerifyOptions& options)
       : options_(options),
         tolerance_(options.rtol, options.atol),
+        coarse_(kCoarser * options.rtol, kCoarser * options.atol),
         first_(bare(sw::detail::copy_to_run(first))),
         second_(bare(sw::detail::copy_to_run(second))) {}
 
@@ -170,6 +178,10 @@ class Verifier {
     const Interface pairs = pair_interfaces(*first_->model, *second_->model, options_.by_position);
     inputs_ = names_of(pairs.inputs);
     outputs_ = names_of(pairs.outputs);
+    for (const Value* input : inferred_first_->model->graph->inputs) {
+      if (!input->constant && std::ranges::count(inputs_, input->name, &Names::value_type::first) == 0)
+        lost_defaults_.push_back({input->name, Datum::of(*input->initializer)});
+    }
     try {
       inferred_second_ = with_demands(*second_, options_.progress);
     } catch (const Error& error) {
@@ -180,7 +192,7 @@ class Verifier {
     proof_ = prove_equivalent(
         *inferred_first_->analysis, *inferred_second_->analysis,
         pair_interfaces(*inferred_first_->model, *inferred_second_->model, options_.by_position),
-        !options_.emit_proofs.empty());
+        {.exact = options_.exact, .records = !options_.emit_proofs.empty()});
     report(proof_);
   }
 
@@ -212,7 +224,9 @@ class Verifier {
     result_.grade = grade_of(proof);
     for (const Expr condition : proof.conditions) result_.equal_if.push_back(to_string(condition));
     for (const Expr condition : proof.only_second) result_.only_second_runs.push_back(to_string(condition));
-    if (proof.conditions.empty()) result_.verdict = Verification::equal;
+    if (!lost_defaults_.empty())
+      result_.equal_if.emplace_back("no input with a default is fed, as --freeze-initializers has it");
+    if (result_.equal_if.empty()) result_.verdict = Verification::equal;
   }
 
   void search(const Analysis& first, const Equivalence& proof) {
@@ -232,12 +246,20 @@ class Verifier {
     const std::vector<Assignment> all =
         telling_sizes(first, proof.suspects, most,
                       [end = Clock::now() + kLongestSearch / 4] { return Clock::now() < end; });
-    // Each size gets usual data first, and then wider, until there have been enough runs.
-    for (size_t draw = 0; draw < std::min(std::max(2 * all.size(), kFewestRuns), most) && !all.empty();
+    const std::vector<double> numbers = telling_numbers(*first_->model, *second_->model);
+    // All sizes get usual data first, and then wider. Each odd sort of data goes to a few.
+    const size_t usual = std::max(2 * all.size(), kFewestRuns);
+    for (size_t draw = 0; draw < std::min(usual + kOddRuns * kOddFills.size(), most) && !all.empty();
          ++draw) {
-      witness_ = inputs_at(first.model(), all[draw % all.size()],
-                           draw / all.size() % 2 == 0 ? Fill::random : Fill::wide, draw);
-      const Runners::Outcome outcome = runners.run(witness_, tolerance_);
+      const bool is_odd = draw >= usual;
+      const Fill fill = is_odd                       ? kOddFills[draw % kOddFills.size()]
+                        : draw / all.size() % 2 == 0 ? Fill::random
+                                                     : Fill::wide;
+      const size_t place =
+          is_odd ? (draw - usual) / kOddFills.size() * all.size() / kOddRuns : draw % all.size();
+      witness_ = inputs_at(first.model(), all[place], fill, draw, numbers);
+      if (!lost_defaults_.empty()) witness_.push_back(lost_defaults_[0]);
+      const Runners::Outcome outcome = runners.run(witness_, is_odd ? coarse_ : tolerance_);
       if (!outcome.first_runs) continue;
       const auto failure = never_runs_.empty() ? outcome.failure : never_runs_;
       if (!failure && !outcome.parted) {
@@ -283,6 +305,7 @@ class Verifier {
 
   const sw::VerifyOptions& options_;
   Tolerance tolerance_;
+  Tolerance coarse_;
   std::shared_ptr<State> first_;
   std::shared_ptr<State> second_;
   std::shared_ptr<State> inferred_first_;
@@ -290,7 +313,8 @@ class Verifier {
   Equivalence proof_;
   Names inputs_;
   Names outputs_;
-  std::string never_runs_;  // why the second does not, if so
+  std::string never_runs_;                 // why the second does not, if so
+  std::vector<NamedDatum> lost_defaults_;  // of the inputs that the second model lacks
   std::vector<NamedDatum> witness_;
   Verification result_;
 };
@@ -304,8 +328,9 @@ std::string detail::proved_grade(State& first, State& second, const Progress& pr
                                  ir::ProofFiles* proofs) try {
   const auto a = ir::with_demands(*ir::bare(first.copy()), progress);
   const auto b = ir::with_demands(*ir::bare(second.copy()), progress);
-  const ir::Equivalence proof = prove_equivalent(
-      *a->analysis, *b->analysis, pair_interfaces(*a->model, *b->model, false), proofs != nullptr);
+  const ir::Equivalence proof =
+      prove_equivalent(*a->analysis, *b->analysis, pair_interfaces(*a->model, *b->model, false),
+                       {.records = proofs != nullptr});
   if (proofs) proofs->add_obligations(proof.obligations);
   return proof.stuck || !proof.conditions.empty() ? "" : ir::grade_of(proof);
 } catch (const ir::Error&) {  // the runs say what is wrong

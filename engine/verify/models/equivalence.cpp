@@ -23,6 +23,8 @@ std::vector<Pair> paired(std::vector<Value*> first, std::vector<Value*> second, 
   const bool is_input = role == std::string_view("input");
   const auto has_default = [&](const Value* value) { return is_input && value->initializer; };
   const auto by_default_last = [&](const Value* value) { return !has_default(value); };
+  const bool are_as_many =
+      std::ranges::count_if(first, by_default_last) == std::ranges::count_if(second, by_default_last);
   std::ranges::stable_partition(first, by_default_last);
   std::ranges::stable_partition(second, by_default_last);
   for (const Value* value : first) {
@@ -35,9 +37,9 @@ std::vector<Pair> paired(std::vector<Value*> first, std::vector<Value*> second, 
   for (const Value* value : second) pairs.push_back({nullptr, value});
   for (const auto& [a, b] : pairs) {
     if ((a && b) || has_default(a ? a : b)) continue;
-    throw Error(fmt::format("only the {} model has the {} '{}'{}", a ? "first" : "second", role,
-                            printable((a ? a : b)->name),
-                            by_position ? "" : "; to pair them in order, give --by-position"));
+    throw Error(fmt::format(
+        "only the {} model has the {} '{}'{}", a ? "first" : "second", role, printable((a ? a : b)->name),
+        by_position || !are_as_many ? "" : "; to pair them in order, give --by-position"));
   }
   return pairs;
 }
@@ -63,16 +65,16 @@ Expr as_bound(Scope& facts, Expr condition) {
 
 class Attempts {
  public:
-  Attempts(Analysis& first, Analysis& second, const Interface& interface, bool records)
+  Attempts(Analysis& first, Analysis& second, const Interface& interface, const ProofOptions& options)
       : first_(first),
         second_(second),
         interface_(interface),
-        records_(records),
+        options_(options),
         facts_(*first.scope(*first.model().graph)) {}
 
   Equivalence run() {
     Equivalence result = attempt(false, {});
-    if (result.stuck && effort_ > 0) result = attempt(true, {});
+    if (result.stuck && effort_ > 0 && !options_.exact) result = attempt(true, {});
     if (!result.stuck || effort_ <= 0) return result;
     // The claims that were not proved may be just the sizes at which the two agree.
     std::vector<Expr> supposed;
@@ -81,7 +83,7 @@ class Attempts {
          ++attempts) {
       supposed.push_back(open.back());
       open.pop_back();
-      Equivalence next = attempt(true, supposed);
+      Equivalence next = attempt(!options_.exact, supposed);
       if (!next.stuck) {
         if (Equivalence exact = attempt(false, supposed); !exact.stuck) next = std::move(exact);
         std::ranges::copy(result.suspects, std::back_inserter(next.suspects));
@@ -131,7 +133,7 @@ class Attempts {
     first_.prover().search_credit = Prover{}.search_credit;
     Scope scope = facts_.nested();
     for (const Expr condition : supposed) scope.assume(condition);
-    proof::Ledger ledger(scope, first_.prover(), effort_, records_);
+    proof::Ledger ledger(scope, first_.prover(), effort_, options_.records);
     proof::Walk walk(first_, second_, ledger, is_over_reals);
     Equivalence result{.stuck = {}, .rounds = is_over_reals, .conditions = supposed};
     try {
@@ -194,7 +196,7 @@ class Attempts {
   Analysis& first_;
   Analysis& second_;
   const Interface& interface_;
-  bool records_;
+  const ProofOptions& options_;
   Scope& facts_;
   int64_t effort_ =
       kEffort + kEffortPerNode * static_cast<int64_t>(first_.model().node_ids() + second_.model().node_ids());
@@ -208,8 +210,9 @@ Interface pair_interfaces(const Model& first, const Model& second, bool by_posit
           paired(first.graph->outputs(), second.graph->outputs(), by_position, "output")};
 }
 
-Equivalence prove_equivalent(Analysis& first, Analysis& second, const Interface& interface, bool records) {
-  Equivalence result = Attempts(first, second, interface, records).run();
+Equivalence prove_equivalent(Analysis& first, Analysis& second, const Interface& interface,
+                             const ProofOptions& options) {
+  Equivalence result = Attempts(first, second, interface, options).run();
   for (Expr& condition : result.conditions)
     condition = as_bound(*first.scope(*first.model().graph), condition);
   return result;

@@ -29,8 +29,15 @@ struct Equivalence {
   std::vector<proof::Obligation> obligations = {};
 };
 
+struct ProofOptions {
+  /// Only bit for bit.
+  bool exact = false;
+  /// Fills `Equivalence::obligations`.
+  bool records = false;
+};
+
 /// Both have been through `infer_demands`, and have no calls of functions.
 Equivalence prove_equivalent(Analysis& first, Analysis& second, const Interface& interface,
-                             bool records = false);
+                             const ProofOptions& options = {});
 
 }  // namespace shapewright

@@ -15,6 +15,8 @@ constexpr size_t kMostAttempts = 512;
 constexpr size_t kMostMissesOfAFact = 2;
 /// An edge farther out than this is left out: the run could take minutes.
 constexpr int64_t kLargestSize = 2048;
+/// The same for a size at which two models are suspected to differ, and where none smaller will do.
+constexpr int64_t kLargestSuspect = 1 << 22;
 constexpr std::array<int64_t, 6> kGrowingSizes{3, 4, 5, 8, 17, 40};
 constexpr double kMostPositions = 70'000;
 
@@ -49,18 +51,22 @@ class SizeFinder {
     }
     for (const Expr suspect : suspects) {
       if (!has_time_()) break;
-      Expr is_small = 1;
-      for (const Atom* symbol : suspect.symbols())
-        is_small = is_small && le(Expr(*symbol), kLargestSize) && ge(Expr(*symbol), -kLargestSize);
-      const auto values = facts.example(suspect && is_small);
+      const auto example_within = [&](int64_t largest) {
+        Expr is_small = 1;
+        for (const Atom* symbol : suspect.symbols())
+          is_small = is_small && le(Expr(*symbol), largest) && ge(Expr(*symbol), -largest);
+        return facts.example(suspect && is_small);
+      };
+      auto values = example_within(kLargestSize);
+      if (!values && suspect.symbols().size() == 1) values = example_within(kLargestSuspect);
       Expr same = 1;
       for (const Expr axis : values ? axes : std::vector<Expr>()) {
         if (std::ranges::count(suspect.symbols(), axis.atom()) > 0)
           same = same && eq(axis, evaluate(axis, *values).value_or(0));
       }
-      if (values) add_example(facts, same, elements_in(suspect, *values));
+      if (values) add_example(facts, same, kLargestSuspect, elements_in(suspect, *values));
     }
-    add_example(facts, 1);
+    if (!add_example(facts, 1)) add_example(facts, 1, kLargestSuspect);
     for (const int64_t least : kGrowingSizes) {
       Expr are_large = 1;
       for (const Expr axis : axes) are_large = are_large && ge(axis, std::min(least, facts.range(axis).high));
@@ -118,9 +124,10 @@ class SizeFinder {
     return true;
   }
 
-  bool add_example(Scope& scope, Expr condition, const Assignment& elements = {}) {
+  bool add_example(Scope& scope, Expr condition, int64_t largest = kLargestSize,
+                   const Assignment& elements = {}) {
     if (!trials_.empty() && !has_time_()) return false;
-    auto sizes = choose_sizes(model_, scope, condition, kLargestSize);
+    auto sizes = choose_sizes(model_, scope, condition, largest);
     if (!sizes) return false;
     for (const auto& [symbol, value] : elements.entries()) sizes->set(*symbol, value);
     return add(*sizes);

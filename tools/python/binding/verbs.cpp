@@ -98,6 +98,7 @@ std::pair<std::string, std::string> verify_graphs(const Graph& first, const Grap
                                                   const nb::kwargs& given) {
   Keywords keywords(given);
   VerifyOptions options;
+  keywords.read("exact", options.exact);
   keywords.read("by_position", options.by_position);
   keywords.read("rtol", options.rtol);
   keywords.read("atol", options.atol);

@@ -358,6 +358,7 @@ typedef struct sw_verify_options {
   void* user;
   const char* report;
   const char* emit_proofs;
+  int exact;
 } sw_verify_options;
 
 enum { SW_VERDICT_EQUAL, SW_VERDICT_DIFFERENT, SW_VERDICT_UNKNOWN };

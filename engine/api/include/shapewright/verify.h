@@ -18,6 +18,8 @@ struct VerifyOptions {
   std::filesystem::path report = {};
   /// A folder for what the proof concluded about sizes and positions, as SMT-LIB 2.
   std::filesystem::path emit_proofs = {};
+  /// Takes only a proof that they are equal bit for bit.
+  bool exact = false;
 };
 
 struct Verification {

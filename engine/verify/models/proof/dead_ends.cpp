@@ -29,6 +29,9 @@ Stuck Walk::no_partner(const Node& node, std::span<Call* const> tried) const {
         first_.form(nearest.inputs[at]) != second_.form(node.inputs[at]))
       pairs.push_back({nearest.inputs[at], node.inputs[at]});
   }
+  if (!pairs.empty())
+    reason += fmt::format(", which reads '{}' for '{}'", printable(pairs[0].first->name),
+                          printable(pairs[0].second->name));
   pairs.push_back({nearest.outputs.empty() ? nullptr : nearest.outputs[0], output});
   return stuck_at(std::move(reason), std::move(pairs));
 }

@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kMostMonomials = 64;
 constexpr size_t kLargestCoefficient = 2000;
 constexpr size_t kHighestDegree = 12;
+constexpr double kLargestCancelled = 10;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// A formula of numbers and of elements of constants.
@@ -125,24 +126,39 @@ class Difference {
 
   bool vanishes(const ElementTerm& a, const ElementTerm& b) {
     type_ = a.type != 0 ? a.type : b.type;
-    Polynomial rest = of(a) + -of(b);
+    Polynomial left = of(a);
+    Polynomial right = of(b);
     while (sameness_.fuel_ > 0) {
-      std::erase_if(rest, [&](const auto& monomial) { return is_zero(*monomial.second); });
+      Polynomial rest = left;
+      rest.insert(right.begin(), right.end());
+      std::erase_if(rest, [&](const auto& monomial) {
+        const auto in = [&](const Polynomial& side) {
+          return side.contains(monomial.first) ? side.at(monomial.first) : number(0);
+        };
+        return agree(*in(left), *in(right)) && left.erase(monomial.first) + right.erase(monomial.first) > 0;
+      });
       if (rest.empty()) return true;
       const auto latest = latest_read(rest);
       if (!latest || !form_of(unknowns_[*latest]).element) return false;
-      rest = substituted(rest, *latest, of(sameness_.written_out(ElementTerm(unknowns_[*latest]))));
+      const Polynomial meaning = of(sameness_.written_out(ElementTerm(unknowns_[*latest])));
+      left = substituted(left, *latest, meaning);
+      right = substituted(right, *latest, meaning);
     }
     return false;
   }
 
  private:
-  bool is_zero(const Formula& coefficient) {
+  /// What is left of large terms that cancel is held to their size only if it is small in itself.
+  bool agree(const Formula& left, const Formula& right) {
     Index indices;
-    add_indices(coefficient, indices);
+    add_indices(left, indices);
+    add_indices(right, indices);
     return sameness_.for_each_position(indices, [&](const Assignment& positions) {
-      const auto [value, scale] = amount_of(coefficient, positions);
-      return std::isfinite(scale) && std::abs(value) <= kConstantTolerance * scale / 2;
+      const Amount a = amount_of(left, positions);
+      const Amount b = amount_of(right, positions);
+      const double scale = std::max(a.scale, b.scale);
+      return std::isfinite(a.scale + b.scale) &&
+             are_close(a.value, b.value, std::min(scale, kLargestCancelled));
     });
   }
 

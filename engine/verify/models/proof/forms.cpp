@@ -68,13 +68,18 @@ ElementTerm listed_element(const Shape& shape, const Index& integers, const Inde
 }
 
 double rounding_scale(Form& form) {
-  if (!form.is_inexact || !data_of(form) || !is_readable(form.element_type())) return 0;
-  if (form.largest) return *form.largest;
-  double largest = 0;
-  for (int64_t at = 0, count = form.data->size(); at < count; ++at) {
-    if (std::isfinite(form.data->real(at))) largest = std::max(largest, std::abs(form.data->real(at)));
+  if (form.typical) return *form.typical;
+  double scale = 0;
+  for (Form* source : form.carries_errors_of) scale = std::max(scale, rounding_scale(*source));
+  std::vector<double> sizes;
+  const bool is_read = form.is_sum && data_of(form) && is_readable(form.element_type());
+  for (int64_t at = 0, count = is_read ? form.data->size() : 0; at < count; ++at) {
+    if (std::isfinite(form.data->real(at))) sizes.push_back(std::abs(form.data->real(at)));
   }
-  return form.largest.emplace(largest);
+  if (sizes.empty()) return form.typical.emplace(scale);
+  const auto middle = sizes.begin() + (std::ssize(sizes) - 1) / 2;
+  std::ranges::nth_element(sizes, middle);
+  return form.typical.emplace(*middle);
 }
 
 const Tensor* data_of(Form& form) {

@@ -23,9 +23,13 @@ struct Form : terms::TermTensor {
   std::optional<Index> integers = {};
   /// Of a sequence, if they are known one by one.
   std::optional<std::vector<Form*>> members = {};
-  /// Whether it is a constant that other kernels would round in another way.
-  bool is_inexact = false;
-  std::optional<double> largest = {};  // once `rounding_scale` has found it
+  /// The rounding error of a computed constant goes by the terms of a sum, and not by the element, if it is
+  /// such a sum, or was made from some by moving and adding.
+  bool is_sum = false;
+  std::vector<Form*> carries_errors_of = {};
+  /// Whether it stands for one of `decisive_values`, and so is compared bit for bit.
+  bool is_decisive = false;
+  std::optional<double> typical = {};  // once `rounding_scale` has found it
   /// Set for a constant whose `data` has not been asked for yet. It gives null if that cannot be computed.
   std::function<std::shared_ptr<const Tensor>()> compute = {};
   /// What it is a reshape of, and for a pointwise op its operands and the op.
@@ -51,8 +55,7 @@ terms::TensorRef reference_to(Form& form);
 ElementTerm read(Form& form, Index index);
 /// The element at `index` of a tensor that has these `integers`, of which there is at least one.
 ElementTerm listed_element(const Shape& shape, const Index& integers, const Index& index);
-/// The rounding error of a sum goes by its terms, and so of a computed constant by its largest element. That
-/// is this, and 0 for any other form.
+/// For a sum among constants, the median size of its elements. 0 for any other form.
 double rounding_scale(Form& form);
 /// Null unless it is a constant that the plain kernels can compute.
 const Tensor* data_of(Form& form);

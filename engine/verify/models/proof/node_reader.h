@@ -33,6 +33,7 @@ class NodeReader {
   // node_terms.cpp
   Form* only_form();
   std::vector<Form*> views();
+  std::vector<Form*> strided();
   Form& scalar(double number);
   Form* pad();
   Form* filled();

@@ -5,6 +5,7 @@
 #include "engine/analysis/scalar.h"
 #include "engine/ops/attributes.h"
 #include "engine/ops/concrete/evaluate_node.h"
+#include "engine/ops/movement/slice_dialects.h"
 #include "engine/ops/op.h"
 #include "engine/ops/symbolic/contents.h"
 #include "engine/ops/symbolic/integer_lists.h"
@@ -31,6 +32,7 @@ ElementTerm with_forms_only(ElementTerm term) {
 }  // namespace
 
 std::vector<Form*> NodeReader::run() {
+  if (has_trait(node_, Trait::slice) && node_.op == kStridedSlice) return strided();
   if (has_trait(node_, Trait::slice) || node_.is("Split") || node_.is("Transpose") || node_.is("Expand"))
     return views();
   const auto is_unused = [](const Value* output) { return !output || output->uses.empty(); };
@@ -73,6 +75,19 @@ std::vector<Form*> NodeReader::views() {
     all.push_back(&viewed(forms_, source(), side_.shape_of(*node_.outputs[at]).value(), axes));
   }
   return all;
+}
+
+std::vector<Form*> NodeReader::strided() {
+  const auto cuts = strided_slice_cuts(op_);
+  if (!cuts) return {};
+  Shape cut = source().shape;
+  std::vector<AxisMap> axes(cut.size());
+  for (int at = 0; AxisMap & map : axes) map.axis = at++;
+  for (const auto& [axis, part] : cuts->windows) {
+    cut[axis] = side_.translated(part.count);
+    axes[axis] = {static_cast<int>(axis), side_.translated(part.start), side_.translated(part.step)};
+  }
+  return {&reshaped(forms_, viewed(forms_, source(), cut, axes), shape_)};
 }
 
 Form& NodeReader::scalar(double number) { return proof::scalar(forms_, type_, number); }
@@ -147,7 +162,7 @@ Form* NodeReader::cast() {
   }
   Form& form = applied(is_readable(type_) ? "Cast" : signature_of(op_), {&source()});
   if (node_.is("CastLike") && source().is_constant() && form.id > old_forms_ && is_readable(type_)) {
-    form.is_inexact = source().is_inexact;
+    form.carries_errors_of = {&source()};
     compute_by(form, node_, 0, op_.opset(), {&source(), &scalar(0)});
     if (is_small(shape_)) data_of(form);
   }

@@ -203,7 +203,7 @@ bool Sameness::are_close(Form& first, Form& second) const {
   const Tensor& a = *first.data;
   const Tensor& b = *second.data;
   if (have_same_bytes(a, b)) return true;
-  if (a.element != b.element || a.dims != b.dims || !may_round(first.type)) return false;
+  if (a.element != b.element || a.dims != b.dims || !rounds(first.type)) return false;
   const double scale = std::max(rounding_scale(first), rounding_scale(second));
   for (int64_t at = 0, count = a.size(); at < count; ++at) {
     if (!proof::are_close(a.real(at), b.real(at), scale)) return false;
@@ -225,7 +225,7 @@ bool Sameness::are_same_constants(const ElementTerm& a, const ElementTerm& b) {
     const auto left = offset_in(first, a.index, positions);
     const auto right = offset_in(second, b.index, positions);
     if (!left || !right) return false;
-    if (may_round(a.type)) return proof::are_close(first.real(*left), second.real(*right), scale);
+    if (rounds(a.type)) return proof::are_close(first.real(*left), second.real(*right), scale);
     return std::memcmp(&first.bytes[*left * width], &second.bytes[*right * width], width) == 0;
   });
 }
@@ -250,11 +250,20 @@ bool Sameness::are_same_in_each_case(const ElementTerm& choice, const ElementTer
   return holds_if(0) && holds_if(1);
 }
 
+bool Sameness::are_same_operands(const ElementTerm& a, const ElementTerm& b) {
+  const auto is_decisive = [](const ElementTerm& term) {
+    return term.kind == ElementTerm::read && form_of(term).is_decisive;
+  };
+  const Within within(*this);
+  is_strict_ = is_strict_ || is_decisive(a) || is_decisive(b);
+  return are_same(a, b);
+}
+
 /// For two terms of one kind.
 bool Sameness::are_same_alike(const ElementTerm& a, const ElementTerm& b) {
   if (a.kind == ElementTerm::constant) {
-    return may_round(a.type) ? proof::are_close(a.number, b.number)
-                             : std::bit_cast<uint64_t>(a.number) == std::bit_cast<uint64_t>(b.number);
+    return rounds(a.type) ? proof::are_close(a.number, b.number)
+                          : std::bit_cast<uint64_t>(a.number) == std::bit_cast<uint64_t>(b.number);
   }
   if (a.kind == ElementTerm::size) return are_equal(a.index, b.index);
   if (a.kind == ElementTerm::read) return reads_constant(a) && reads_constant(b) && are_same_constants(a, b);
@@ -264,7 +273,9 @@ bool Sameness::are_same_alike(const ElementTerm& a, const ElementTerm& b) {
     const auto holds = [&](const Index& at) { return are_same(a.summand(at), b.summand(at)); };
     return are_equal(a.index, b.index) && holds_at_each(position(a.index), a.index, holds);
   }
-  const auto same = [&](const ElementTerm& left, const ElementTerm& right) { return are_same(left, right); };
+  const auto same = [&](const ElementTerm& left, const ElementTerm& right) {
+    return are_same_operands(left, right);
+  };
   return std::ranges::equal(a.operands, b.operands, same) ||
          (a.operands.size() == 2 && is_one_of(a, {"Add", "Mul", "And", "Or", "Xor", "Equal"}) &&
           same(a.operands[0], b.operands[1]) && same(a.operands[1], b.operands[0]));
@@ -282,7 +293,7 @@ bool Sameness::are_same(ElementTerm a, ElementTerm b) {
     if (b.kind == ElementTerm::size) a = as_size(std::move(a));
     if (can_write_out(b) && (!can_write_out(a) || form_of(b).id > form_of(a).id)) std::swap(a, b);
     // Arithmetic may cancel down to the other side as it stands.
-    if (!can_write_out(a) || (may_round(a.type) && is_arithmetic(b))) break;
+    if (!can_write_out(a) || (rounds(a.type) && is_arithmetic(b))) break;
     a = written_out(a);
   }
   if (fuel_ <= 0) return false;
@@ -291,7 +302,7 @@ bool Sameness::are_same(ElementTerm a, ElementTerm b) {
   ++depth_;
   if (b.kind == ElementTerm::select) std::swap(a, b);
   const bool is_same = a.kind == ElementTerm::select ? are_same_in_each_case(a, b)
-                       : (may_round(a.type) || may_round(b.type)) && (is_arithmetic(a) || is_arithmetic(b))
+                       : (rounds(a.type) || rounds(b.type)) && (is_arithmetic(a) || is_arithmetic(b))
                            ? are_same_over_reals(*this, a, b)
                            : a.kind == b.kind && are_same_alike(a, b);
   --depth_;
@@ -309,6 +320,7 @@ bool Sameness::are_equal(Form& a, Form& b, bool is_guess) try {
   if (first.type != second.type || !first.has_shape || !second.has_shape) return false;
   const Within within(*this);
   is_guess_ = is_guess;
+  is_strict_ = first.is_decisive || second.is_decisive;
   fuel_ = is_guess ? kFuelOfGuess : kFuel;
   depth_ = 0;
   places_left_ = is_guess ? 0 : kMostPlaces;

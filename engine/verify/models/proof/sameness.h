@@ -24,7 +24,7 @@ class Sameness {
 
   /// Joins them if so. A `guess` gets less effort, and leaves no doubts.
   bool are_equal(Form& a, Form& b, bool is_guess = false);
-  /// Whether elements of this type are compared over the reals.
+  /// Whether elements of this type are compared over the reals, unless they are decisive.
   bool may_round(Expr type) const;
 
   std::vector<Doubt> doubts;
@@ -32,10 +32,12 @@ class Sameness {
  private:
   friend class Difference;
 
+  bool rounds(Expr type) const { return !is_strict_ && may_round(type); }
   bool proves(Expr claim);
   bool proves_or_doubts(Expr claim);
   bool are_equal(const Index& a, const Index& b);
   bool are_same(ElementTerm a, ElementTerm b);
+  bool are_same_operands(const ElementTerm& a, const ElementTerm& b);
   bool are_same_alike(const ElementTerm& a, const ElementTerm& b);
   bool are_same_in_each_case(const ElementTerm& choice, const ElementTerm& other);
   bool reads_only(const ElementTerm& read, const ElementTerm& number);
@@ -52,22 +54,27 @@ class Sameness {
   /// Calls `check` with each value of the positions in `indices` that the premises may allow, until it fails.
   bool for_each_position(const Index& indices, const std::function<bool(const Assignment&)>& check);
 
-  /// Puts the premises and the positions back when it goes.
+  /// Puts the premises, the positions and the strictness back when it goes.
   class Within {
    public:
     explicit Within(Sameness& owner)
-        : owner_(owner), premises_(owner.premises_.size()), positions_(owner.extents_.size()) {}
+        : owner_(owner),
+          premises_(owner.premises_.size()),
+          positions_(owner.extents_.size()),
+          was_strict_(owner.is_strict_) {}
     Within(const Within&) = delete;
     Within& operator=(const Within&) = delete;
     ~Within() {
       owner_.premises_.resize(premises_);
       owner_.extents_.resize(positions_);
+      owner_.is_strict_ = was_strict_;
     }
 
    private:
     Sameness& owner_;
     size_t premises_;
     size_t positions_;
+    bool was_strict_;
   };
 
   Ledger& facts_;
@@ -75,6 +82,7 @@ class Sameness {
   ExprPool& pool_;
   bool is_over_reals_;
   bool is_guess_ = false;
+  bool is_strict_ = false;  // within a decisive form
   int fuel_ = 0;
   int depth_ = 0;
   int64_t places_left_ = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/verify/models/proof/decisive.h"
+
 namespace shapewright::proof {
 namespace {
 
@@ -15,7 +17,11 @@ std::optional<Index> own_integers(const Value& value) {
 }  // namespace
 
 Side::Side(Analysis& own, Analysis* first, Ledger& ledger)
-    : analysis(own), facts(ledger), first_(first), forms_(own.model().value_ids()) {
+    : analysis(own),
+      facts(ledger),
+      first_(first),
+      forms_(own.model().value_ids()),
+      is_decisive_(decisive_values(own.model())) {
   for (const auto& [size, symbol] : own.abbreviations()) {
     abbreviations_.emplace(symbol.atom(), size);
   }
@@ -35,6 +41,7 @@ const Value* Side::named(std::string_view name) const {
 
 void Side::set(const Value& value, Form& form) {
   forms_[value.id] = &form;
+  if (is_decisive(value)) current(form).is_decisive = true;
   if (!is_second() && value.producer) by_name_[value.name] = &value;
 }
 

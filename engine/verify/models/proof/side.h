@@ -19,6 +19,7 @@ class Side {
   bool is_second() const { return first_ != nullptr; }
   /// Null for an operand that is left out.
   Form* form(const Value* value) const;
+  bool is_decisive(const Value& value) const { return is_decisive_[value.id]; }
   bool has_form(const Value& value) const { return forms_.at(value.id) != nullptr; }
   std::vector<Form*> operands(const Node& node) const;
   /// The value of the first model that has this name and a form in reach, or null.
@@ -64,6 +65,7 @@ class Side {
 
   Analysis* first_;
   std::vector<Form*> forms_;  // by value id
+  std::vector<bool> is_decisive_;
   std::unordered_map<std::string_view, const Value*> by_name_;
   std::unordered_multimap<const Node*, const Atom*> sizes_by_node_;
   std::unordered_map<const Atom*, Expr> symbols_;

@@ -52,6 +52,25 @@ constexpr auto kSettled = std::to_array<std::string_view>({"ArgMax",
                                                            "TopK",
                                                            "Trilu"});
 
+struct Default {
+  std::string_view op;
+  std::string_view name;
+  double number;
+  const char* word = nullptr;
+};
+
+constexpr Default kDefaults[] = {
+#include "engine/verify/models/proof/defaults.inc"
+};
+
+bool are_usual_activations(const Node& node, std::span<const std::string> words) {
+  const size_t count = node.is("LSTM") ? 3 : node.is("GRU") ? 2 : 1;
+  for (size_t at = 0; at < words.size(); ++at) {
+    if (words[at] != (at % count == 0 && count > 1 ? "Sigmoid" : "Tanh")) return false;
+  }
+  return words.size() == count || words.size() == 2 * count;
+}
+
 bool is_default(const Node& node, const Attribute& attribute) {
   const std::string& name = attribute.name;
   if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute.data)) {
@@ -62,14 +81,16 @@ bool is_default(const Node& node, const Attribute& attribute) {
                ? are_all(1)
                : (name == "pads" || name == "output_padding") && are_all(0);
   }
-  if (const auto* word = std::get_if<std::string>(&attribute.data))
-    return name == "auto_pad" && *word == "NOTSET";
-  const auto* number = std::get_if<int64_t>(&attribute.data);
-  if (!number) return false;
-  if (name == "group" || name == "saturate") return *number == 1;
-  if (name == "axis") return *number == 0 && has_trait(node, Trait::indexed);
-  return *number == 0 && (name == "ceil_mode" || name == "storage_order" || name == "count_include_pad" ||
-                          name == "batch_dims" || name == "layout" || name == "training_mode");
+  if (const auto* words = std::get_if<std::vector<std::string>>(&attribute.data))
+    return name == "activations" && are_usual_activations(node, *words);
+  const auto* found = std::ranges::find_if(
+      kDefaults, [&](const Default& row) { return row.op == node.op && row.name == name; });
+  if (found == std::end(kDefaults)) return false;
+  const auto* word = std::get_if<std::string>(&attribute.data);
+  const auto* integer = std::get_if<int64_t>(&attribute.data);
+  const auto* real = std::get_if<float>(&attribute.data);
+  if (found->word) return word && *word == found->word;
+  return integer ? static_cast<double>(*integer) == found->number : real && *real == found->number;
 }
 
 std::string counted(std::string_view text) { return fmt::format("{}:{}", text.size(), text); }

@@ -66,6 +66,9 @@ std::vector<Form*> operands_of(const Node& node, const Side& side) {
     if (is_recurrent && node.input(at) && operands[at]->number == 0 && !std::signbit(*operands[at]->number))
       operands[at] = nullptr;
   }
+  for (size_t at = 1; at < operands.size() && node.is("Resize"); ++at) {
+    if (operands[at] && operands[at]->shape == Shape{0}) operands[at] = nullptr;
+  }
   while (!operands.empty() && !operands.back()) operands.pop_back();
   return operands;
 }
@@ -173,6 +176,7 @@ void Walk::read_node(const Node& node, Side& side) {
       Form* form = results[at];
       if (!form || form->id <= old_forms || form->value) continue;
       form->value = node.outputs[at];
+      form->is_decisive = side.is_decisive(*form->value);
       note_constants(node, side, results);
       if (!form->element || form->is_constant()) continue;
       if (side.is_second()) {
@@ -222,9 +226,14 @@ void Walk::note_constants(const Node& node, Side& side, std::span<Form* const> r
     double count = 1;
     for (const int64_t dim : dims.value_or(std::vector<int64_t>())) count *= static_cast<double>(dim);
     if (!dims || count > kLargestComputed) continue;
-    form->is_inexact =
-        !has_trait(node, Trait::moves_elements | Trait::exact) ||
-        std::ranges::any_of(operands, [](const Form* operand) { return operand && operand->is_inexact; });
+    if (has_trait(node, Trait::moves_elements) || node.is("Add") || node.is("Sub")) {
+      std::ranges::copy_if(operands, std::back_inserter(form->carries_errors_of), [](const Form* operand) {
+        return operand && (operand->is_sum || !operand->carries_errors_of.empty());
+      });
+    } else {
+      // A sine is as good as its argument, however near 0 it comes.
+      form->is_sum = !has_trait(node, Trait::pointwise | Trait::exact) || node.is("Sin") || node.is("Cos");
+    }
     compute_by(*form, node, at, side.analysis.model().opset(node.domain), operands);
     // Left for later, a long chain would be computed by as deep a recursion.
     const bool is_third =
