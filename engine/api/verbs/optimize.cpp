@@ -70,6 +70,7 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
     result.analysis->drop_progress_hook();
     if (options.opset) result.before = as_given;
     state.warnings = ir::annotate_and_warn(*result.analysis);
+    if (chosen.target) ir::fit_annotations(*state.model, *chosen.target);
     state.keep_as_declared();  // what was assumed is now in the input types and the metadata
     report = make_report(result);
     for (const auto& [name, count] : state.source_steps) report.steps[name] += count;
@@ -106,6 +107,8 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
 ir::FileUses detail::file_uses(const ir::Model& model, const OptimizeOptions& options) {
   ir::FileUses files(model);
   for (const std::filesystem::path& path : options.rules) files.reads(path, "--rules");
+  if (std::error_code ignored; std::filesystem::is_regular_file(options.target, ignored))
+    files.reads(options.target, "--target");
   for (const std::string& source : options.check_with.files)
     files.reads(file_of(source, *model.graph), "--check-inputs");
   files.writes_model(options.output);

@@ -30,6 +30,7 @@ from shapewright._executor import Executor
 from shapewright._models import infer, load, optimize
 from shapewright._reports import ModelWarning, Report, Verification
 from shapewright._slices import numpy_slice, onnx_slice, sized_slice, strided_slice
+from shapewright._targets import check_targets, list_targets
 from shapewright._verbs import assert_equal, check, dump, explain, lower, run_files, verify
 
 __all__ = [
@@ -52,11 +53,13 @@ __all__ = [
     "__version__",
     "assert_equal",
     "check",
+    "check_targets",
     "dump",
     "eq",
     "explain",
     "infer",
     "list_rules",
+    "list_targets",
     "load",
     "lower",
     "maximum",

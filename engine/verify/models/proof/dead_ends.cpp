@@ -29,7 +29,7 @@ Stuck Walk::no_partner(const Node& node, std::span<Call* const> tried) const {
         first_.form(nearest.inputs[at]) != second_.form(node.inputs[at]))
       pairs.push_back({nearest.inputs[at], node.inputs[at]});
   }
-  if (!pairs.empty())
+  if (!pairs.empty() && pairs[0].first->name != pairs[0].second->name)
     reason += fmt::format(", which reads '{}' for '{}'", printable(pairs[0].first->name),
                           printable(pairs[0].second->name));
   pairs.push_back({nearest.outputs.empty() ? nullptr : nearest.outputs[0], output});

@@ -102,7 +102,8 @@ Form* NodeReader::pad() {
     before = side_.translated(before);
     after = side_.translated(after);
   }
-  if (!is_readable(type_)) return nullptr;
+  // The value to fill with is checked in any mode.
+  if (!is_readable(type_) || (node_.input(2) && product(operands_[2]->shape) != 1)) return nullptr;
   Form* fill = mode != PadMode::constant ? nullptr
                : node_.input(2)          ? operands_[2]
                                          : &scalar(op_.float_attribute("value", 0));

@@ -9,6 +9,7 @@
 #include "engine/verify/models/proof/movement.h"
 #include "engine/verify/models/proof/node_terms.h"
 #include "engine/verify/models/proof/recurrence.h"
+#include "engine/verify/models/proof/resizes.h"
 #include "engine/verify/models/proof/walk.h"
 #include "engine/verify/models/proof/weights.h"
 
@@ -113,6 +114,16 @@ Form& Walk::opaque_part(const Node& node, Side& side, const std::string& signatu
   }
   if (join_namesakes(node.inputs)) return opaque_part(node, side, signature, std::move(operands), shape);
   throw no_partner(node, others);
+}
+
+bool Walk::resizes_alike(const Call& call, const Node& node, std::span<Form* const> operands,
+                         const Side& side) {
+  const auto has_only_scales = [](std::span<Form* const> all) {
+    return all.size() == 3 && all[0] && !all[1];
+  };
+  return node.is("Resize") && has_only_scales(operands) && has_only_scales(call.operands) &&
+         copies_alike(node, side.analysis.model().opset(""), *operands[0], *operands[2], *call.operands[2]) &&
+         sameness_.are_equal(*call.operands[0], *operands[0], !side.is_second());
 }
 
 bool Walk::unroll_lstm(const Node& node, Side& side) {

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "engine/verify/models/proof/difference.h"
+#include "engine/verify/models/proof/integers.h"
 #include "engine/verify/models/proof/tables.h"
 #include "engine/verify/terms/plain_index.h"
 
@@ -250,6 +251,13 @@ bool Sameness::are_same_in_each_case(const ElementTerm& choice, const ElementTer
   return holds_if(0) && holds_if(1);
 }
 
+bool Sameness::are_same_integers(const ElementTerm& a, const ElementTerm& b) {
+  const auto holds = [&](Expr claim) { return proves(claim); };
+  const auto left = integer_of(a, holds);
+  const auto right = left ? integer_of(b, holds) : std::nullopt;
+  return right && proves(eq(*left, *right));
+}
+
 bool Sameness::are_same_operands(const ElementTerm& a, const ElementTerm& b) {
   const auto is_decisive = [](const ElementTerm& term) {
     return term.kind == ElementTerm::read && form_of(term).is_decisive;
@@ -306,7 +314,9 @@ bool Sameness::are_same(ElementTerm a, ElementTerm b) {
                            ? are_same_over_reals(*this, a, b)
                            : a.kind == b.kind && are_same_alike(a, b);
   --depth_;
-  return is_same;
+  return is_same ||
+         (a.kind != ElementTerm::select && (a.kind == ElementTerm::apply || b.kind == ElementTerm::apply) &&
+          are_same_integers(a, b));
 }
 
 bool Sameness::are_equal(Form& a, Form& b, bool is_guess) try {

@@ -37,6 +37,7 @@ class Sameness {
   bool proves_or_doubts(Expr claim);
   bool are_equal(const Index& a, const Index& b);
   bool are_same(ElementTerm a, ElementTerm b);
+  bool are_same_integers(const ElementTerm& a, const ElementTerm& b);
   bool are_same_operands(const ElementTerm& a, const ElementTerm& b);
   bool are_same_alike(const ElementTerm& a, const ElementTerm& b);
   bool are_same_in_each_case(const ElementTerm& choice, const ElementTerm& other);

@@ -321,7 +321,8 @@ void Walk::read_call(const Node& node, Side& side) {
       return node.outputs[at] && (at >= other->results.size() || !other->results[at]);
     };
     if (std::ranges::any_of(std::views::iota(size_t{0}, node.outputs.size()), lacks) ||
-        !have_equal_operands(*other, operands, !side.is_second()))
+        !(have_equal_operands(*other, operands, !side.is_second()) ||
+          resizes_alike(*other, node, operands, side)))
       continue;
     try {
       if (has_regions) compare_regions(*other->node, node);

@@ -66,6 +66,7 @@ class Walk {
   Call* partner_among(std::span<Call* const> others, std::span<Form* const> operands, const Side& side);
 
   // opaque_parts.cpp
+  bool resizes_alike(const Call& call, const Node& node, std::span<Form* const> operands, const Side& side);
   bool unroll_lstm(const Node& node, Side& side);
   OpaquePart opaque_part_of(const Node& node, Side& side);
   bool read_top_k(const Node& node, Side& side);
