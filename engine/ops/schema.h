@@ -1,5 +1,5 @@
 // What the spec and ONNX Runtime's CPU kernels have: each op's versions and attributes, and the element types
-// of the ops that rewrites write. tools/schema/generate.py writes the data.
+// of its data. tools/schema/generate.py writes the data.
 #pragma once
 
 #include "engine/ir/graph.h"
@@ -17,8 +17,7 @@ std::string what_is_unknown(std::string_view domain, std::string_view op, int64_
 enum class Support : uint8_t { none, spec_only, runtime };
 
 /// Who has this op of the default domain for data of that type. The data is the first input, but the second
-/// of a `Where` and the output of a `Constant`. None at an opset that we do not know, and for an op that the
-/// generator does not list as written.
+/// of a `Where` and the output of an op without inputs. None at an opset that we do not know.
 Support support_of(std::string_view op, int64_t opset, const Type& data);
 
 }  // namespace shapewright

@@ -73,14 +73,6 @@ FREE_TEXT = {
     "y",
 }
 
-# The ops that rewrites write.
-WRITTEN = """
-    Abs Add And Cast Concat Constant Div Equal Expand Flatten Gather Greater Identity Less Max Min Mod Mul Not
-    Or Pad Reshape Shape Slice Split Squeeze Sub Tile TopK Transpose Unsqueeze Where
-    AveragePool Ceil Clip Conv ConvTranspose Erf Exp Floor Gelu Gemm HardSigmoid LayerNormalization Log MatMul
-    Neg Pow RMSNormalization Reciprocal ReduceMean ReduceSum Relu Round Sigmoid Sqrt Tanh
-    GatherND Range
-"""
 HOLDERS = ("tensor", "seq(tensor)", "optional(tensor)", "optional(seq(tensor))")
 
 
@@ -140,16 +132,26 @@ def bits_of(types: Iterable[str], holder: str) -> int:
     return sum({1 << onnx.TensorProto.DataType.Value(match[1].upper()) for match in matches if match})
 
 
+def serves(kernel: Any, schema: Any) -> bool:
+    """A kernel with no last version serves only its first. Later the runtime runs the op's body, if any."""
+    first, last = kernel.version_range
+    has_body = schema.has_function or schema.has_context_dependent_function
+    is_open = last > newest_opset("")
+    return bool(
+        first == schema.since_version or (first < schema.since_version <= last and (has_body or not is_open))
+    )
+
+
 def data_types(schema: Any) -> tuple[set[str], set[str]]:
     """The types of the op's data that the spec takes, and those that ONNX Runtime has a kernel for."""
-    operand = {"Constant": schema.outputs[:1], "Where": schema.inputs[1:]}.get(schema.name, schema.inputs)[0]
+    operand = (schema.inputs[1:] if schema.name == "Where" else schema.inputs or schema.outputs)[0]
     spec = set(operand.types)
     if schema.name == "Constant":  # it is loaded as an initializer
         return spec, spec
     kernels = {
         text
         for kernel in cpu_kernels()[schema.name]
-        if kernel.version_range[0] <= schema.since_version <= kernel.version_range[1]
+        if serves(kernel, schema)
         for text in kernel.type_constraints.get(operand.type_str, ())
     }
     if "tensor(float)" in kernels:  # the runtime puts casts around such a node
@@ -167,7 +169,8 @@ def cpu_kernels() -> dict[str, list[Any]]:
 
 
 def type_rows() -> Iterator[str]:
-    for op, holder in itertools.product(sorted(WRITTEN.split()), sorted(HOLDERS)):
+    ops = sorted(op for domain, op in histories() if domain == "")
+    for op, holder in itertools.product(ops, sorted(HOLDERS)):
         bits = {
             schema.since_version: [bits_of(types, holder) for types in data_types(schema)]
             for schema in histories()["", op]
