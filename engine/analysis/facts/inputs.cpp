@@ -1,7 +1,6 @@
 #include "engine/analysis/facts/inputs.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -11,36 +10,8 @@
 #include "solver/expr/words.h"
 
 namespace shapewright {
-namespace {
 
-/// Splits at the commas that are outside brackets.
-std::vector<std::string> split_dims(std::string_view text) {
-  if (text.size() >= 2 && text.front() == '[' && text.back() == ']')
-    text = trimmed(text.substr(1, text.size() - 2));
-  if (text.empty()) return {};
-  std::vector<std::string> parts(1);
-  int depth = 0;
-  for (const char c : text) {
-    depth += c == '(' ? 1 : c == ')' ? -1 : 0;
-    if (c == ',' && depth == 0) {
-      parts.emplace_back();
-    } else {
-      parts.back() += c;
-    }
-  }
-  for (std::string& part : parts) part = std::string(trimmed(part));
-  return parts;
-}
-
-std::string listed(std::span<const std::string> names) {
-  constexpr size_t kMostListed = 30;
-  if (names.empty()) return "there are none";
-  const auto shown = names.first(std::min(names.size(), kMostListed));
-  return fmt::format("the known ones are {}{}", fmt::join(shown, ", "),
-                     names.size() > kMostListed ? ", ..." : "");
-}
-
-}  // namespace
+constexpr const char* kUseResize = "`shapewright resize` changes a fixed size, or frees it";
 
 bool is_placeholder(std::string_view name) {
   return name.empty() || name == "?" || name == "None" || name == "-1";
@@ -98,7 +69,7 @@ Expr Analysis::parse(std::string_view text) const {
         if (size.is_symbol() && size.atom()->name == known_name) known.push_back(to_string(size));
       }
       throw SyntaxError(
-          fmt::format("no input has a dimension named '{}'; {}", printable(name.text), listed(known)),
+          fmt::format("no input has a dimension named '{}'; {}", printable(name.text), known_names(known)),
           name.position);
     });
   } catch (const SyntaxError& error) {
@@ -115,14 +86,12 @@ void InputDeclarations::declare() {
       std::ranges::any_of(metadata, [](const auto& entry) { return entry.first == kOriginKey; });
   const std::string as_read = has_origin ? fingerprint(analysis_.model()) : "";
   freeze_initializers();
-  std::vector<GivenShape> shapes;
-  shapes.reserve(options_.shapes.size());
-  for (const std::string& option : options_.shapes) shapes.push_back(read_shape(option));
+  const std::vector<GivenShape> shapes = read_shapes(options_.shapes, graph_.inputs);
   Model& model = analysis_.model();
   model.names_are_hints = model.names_are_hints && !options_.trust_names;
   const auto is_given = [&](const Value& input, size_t axis) {
     return std::ranges::any_of(shapes, [&](const GivenShape& shape) {
-      return shape.input == &input && !is_placeholder(shape.dims[axis]) &&
+      return shape.tensor == &input && !is_placeholder(shape.dims[axis]) &&
              shape.dims[axis] != (*input.annotation.dims)[axis].name;
     });
   };
@@ -190,29 +159,6 @@ void InputDeclarations::freeze_initializers() {
   std::erase_if(graph_.inputs, [](const Value* input) { return input->initializer != nullptr; });
 }
 
-InputDeclarations::GivenShape InputDeclarations::read_shape(const std::string& option) {
-  const std::string source = "the given shape '" + printable(option) + "'";
-  const size_t equals = option.rfind('=');
-  if (equals == std::string::npos) throw Error(source + ": write it as INPUT=DIM,DIM,...");
-  const std::string name(trimmed(option.substr(0, equals)));
-  const auto input = std::ranges::find(graph_.inputs, name, &Value::name);
-  if (input == graph_.inputs.end()) {
-    std::vector<std::string> known;
-    known.reserve(graph_.inputs.size());
-    for (const Value* other : graph_.inputs) known.push_back(printable(other->name));
-    throw Error(fmt::format("{}: there is no input named '{}'; {}", source, printable(name), listed(known)));
-  }
-  Annotation& annotation = (*input)->annotation;
-  if (annotation.kind != TypeKind::tensor) throw Error(source + ": that input is not a tensor");
-  std::vector<std::string> dims = split_dims(trimmed(option.substr(equals + 1)));
-  if (!annotation.dims) annotation.dims.emplace(dims.size());
-  if (annotation.dims->size() != dims.size()) {
-    throw Error(
-        fmt::format("{}: that input has {} axes, not {}", source, annotation.dims->size(), dims.size()));
-  }
-  return {*input, std::move(dims), source};
-}
-
 void InputDeclarations::apply_dimension(AnnotatedDim& dim, const std::string& given,
                                         const std::string& option, std::span<const GivenShape> shapes) {
   if (given.empty()) throw Error(option + ": a dimension is missing; write ? to leave one as it is");
@@ -230,8 +176,14 @@ void InputDeclarations::apply_dimension(AnnotatedDim& dim, const std::string& gi
                             option, printable(given)));
   }
   if (dim.value >= 0) {
-    if (number && number != dim.value)
-      throw Error(fmt::format("{}: the model fixes that size at {}, not {}", option, *dim.value, *number));
+    if (number && number != dim.value) {
+      throw Error(fmt::format("{}: the model fixes that size at {}, not {}\n  {}", option, *dim.value,
+                              *number, kUseResize));
+    }
+    if (!number && is_new_name) {
+      analysis_.warnings_.push_back(fmt::format("{}: the model fixes '{}' at {}, and so it stays\n  {}",
+                                                option, printable(given), *dim.value, kUseResize));
+    }
     if (!number) agreements_.push_back({std::to_string(*dim.value), given, option});
   } else if (!is_placeholder(dim.name)) {
     // One name means one size, so what is said of it here holds for every input that has it.

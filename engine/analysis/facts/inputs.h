@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "engine/analysis/facts/given_shapes.h"
 #include "engine/analysis/names/hinted_names.h"
 
 namespace shapewright {
@@ -44,15 +45,7 @@ class InputDeclarations {
     std::string option;
   };
 
-  /// One `--shape`, with an entry for each axis of its input.
-  struct GivenShape {
-    Value* input;
-    std::vector<std::string> dims;
-    std::string option;
-  };
-
   void freeze_initializers();
-  GivenShape read_shape(const std::string& option);
   void declare_types(std::span<const GivenShape> shapes, const HintedNames& hinted);
   void apply_dimension(AnnotatedDim& dim, const std::string& given, const std::string& option,
                        std::span<const GivenShape> shapes);
