@@ -9,6 +9,7 @@
 #include "engine/formats/files/file_identity.h"
 #include "engine/formats/files/file_limits.h"
 #include "engine/formats/onnx/onnx.h"
+#include "engine/formats/onnx/text_forms.h"
 #include "engine/formats/text/text.h"
 
 namespace shapewright {
@@ -58,6 +59,7 @@ LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader&
   TensorSource source{std::move(file), std::move(data)};
   const std::string_view bytes = source.model_file.bytes;
   if (bytes.empty()) throw Error("the file is empty");
+  refuse_onnx_text(bytes, path);
   std::unique_ptr<Model> model = other ? other(source.model_file) : nullptr;
   const bool is_converted = model != nullptr;
   try {
@@ -85,7 +87,10 @@ LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader&
 bool is_text_path(const fs::path& path) { return names_format(path, FileFormat::text_form); }
 
 LoadedModel open_model(const fs::path& path, const OtherReader& other, Holding holding) try {
-  return read_model(map_file(path, holding), path, other, DataReader(path, holding));
+  std::error_code ignored;
+  const bool is_piped = path == "-" && !fs::exists(path, ignored);
+  return read_model(map_file(is_piped ? "/dev/stdin" : path, holding), path, other,
+                    DataReader(path, holding));
 } catch (const Error& error) {
   fail(path, error.what());
 }

@@ -20,7 +20,7 @@ struct LoadedModel {
   std::optional<uint64_t> bytes;
 };
 
-/// Tells the formats apart by content. The nodes come out sorted.
+/// Tells the formats apart by content. The nodes come out sorted. `-` is standard input.
 LoadedModel open_model(const std::filesystem::path& path, const OtherReader& other, Holding holding);
 /// The same from memory. Without a `data_folder`, all external data is absent.
 LoadedModel open_model_bytes(std::string bytes, const OtherReader& other,
