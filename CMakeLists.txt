@@ -25,7 +25,7 @@ add_library(shapewright_headers INTERFACE)
 target_include_directories(shapewright_headers INTERFACE engine/api/include)
 
 foreach(layer solver/expr solver/prover engine/ir engine/ops engine/analysis engine/verify engine/rewrite
-              engine/formats engine/report)
+              engine/adapt engine/formats engine/report)
   add_subdirectory(${layer})
 endforeach()
 if(SHAPEWRIGHT_RUN)

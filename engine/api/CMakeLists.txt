@@ -8,7 +8,7 @@ target_compile_definitions(shapewright_api PRIVATE SHAPEWRIGHT_VERSION="${PROJEC
 set_source_files_properties(runtime.cpp PROPERTIES
   COMPILE_DEFINITIONS SHAPEWRIGHT_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 target_include_directories(shapewright_api SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
-target_link_libraries(shapewright_api PUBLIC shapewright_headers shapewright_rewrite shapewright_formats)
+target_link_libraries(shapewright_api PUBLIC shapewright_headers shapewright_adapt shapewright_formats)
 target_link_libraries(shapewright_api PRIVATE shapewright_convert shapewright_report ${CMAKE_DL_LIBS})
 
 # The shared library `shapewright::<component>`, of the sources in `folder`. Its users get the public headers

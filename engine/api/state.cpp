@@ -50,6 +50,16 @@ std::shared_ptr<State> State::copy() {
   return state;
 }
 
+void State::take_model(State& later) {
+  for (ir::Value*& value : later.originals)
+    value = value && value->id < originals.size() ? originals[value->id] : nullptr;
+  originals = std::move(later.originals);
+  declared_inputs = std::move(later.declared_inputs);
+  declared_annotations.clear();
+  custom_ops = std::move(later.custom_ops);
+  model = std::move(later.model);
+}
+
 void State::infer(const Progress& progress) {
   ir::AnalysisOptions reporting = options;
   reporting.progress = hook_of(progress);

@@ -34,6 +34,9 @@ struct State : std::enable_shared_from_this<State> {
                                      std::shared_ptr<const Extensions> extensions);
   /// As the graph was declared, without what inference found or wrote into it. Not yet inferred.
   std::shared_ptr<State> copy();
+  /// Takes the model of `later`, a copy of this state or of a copy of it. Neither is inferred, and the
+  /// `originals` of `later` are values of this one.
+  void take_model(State& later);
   void infer(const Progress& progress);
   /// For a graph from `LoadOptions::lazy`.
   void infer_if_put_off();

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     Path = str | os.PathLike[str]
     Model = ModelProto | bytes | bytearray | memoryview | Path
-    Shapes = Mapping[str, Sequence[int | str | None] | str]
+    Shapes = Mapping[str, Sequence[int | str | None] | str | int]
 
     class Loading(TypedDict, total=False):
         """The keywords of `load`, which every function of a model takes."""
@@ -36,6 +36,16 @@ if TYPE_CHECKING:
 
 
 Progress = Callable[[str, int, int], object]
+TEXT_EXTENSIONS = (
+    ".json",
+    ".onnxjson",
+    ".textproto",
+    ".txtpb",
+    ".prototxt",
+    ".pbtxt",
+    ".onnxtxt",
+    ".onnxtext",
+)
 
 
 def texts(one_or_many: str | Iterable[str]) -> list[str]:
@@ -53,6 +63,34 @@ def folder_of_onnx_ir(model: Any) -> Path | None:
     return next((tensor.base_dir or "." for tensor in weights if isinstance(tensor, external)), None)
 
 
+def shape_flags(shapes: Shapes | None) -> list[str]:
+    """Each entry as `--shape` takes it."""
+    if not hasattr(shapes or {}, "items"):
+        raise TypeError(f"shapes is a dict such as {{'ids': [1, 'seq']}}, not {shapes!r}")
+    return [
+        f"{name}={dims if isinstance(dims, str | int) else ','.join(map(str, dims))}"
+        for name, dims in (shapes or {}).items()
+    ]
+
+
+def read_onnx_text(path: Path) -> tuple[ModelProto, Path] | None:
+    """The model and its folder, if the file is named as ONNX's text is, and `onnx` is there and reads it."""
+    if not os.fsdecode(path).lower().endswith(TEXT_EXTENSIONS):
+        return None
+    import pathlib
+    import warnings
+
+    try:
+        import onnx
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that onnx's own syntax is experimental
+            model = onnx.load(os.fspath(path), load_external_data=False)
+    except Exception:  # each parser has its own; the engine then says what the file is
+        return None
+    return (model, pathlib.Path(path).parent) if model.HasField("graph") else None
+
+
 def load(
     model: Model,
     *,
@@ -67,13 +105,15 @@ def load(
     context: Context | None = None,
     progress: Progress | None = None,
 ) -> Graph:
-    """Reads and infers ONNX, TFLite, a frozen GraphDef or the text form.
+    """Reads and infers ONNX, TFLite, a frozen GraphDef or the text form. With `onnx`, also its text.
 
     `assume="seq >= 4"` and `shapes={"ids": [1, "seq"]}` declare facts. With `lazy`, inference waits for the
     first question. With `map_weights`, the file is not read into memory, and must not be written into.
     `data_folder` has the external data of a model that is given in memory.
     """
     source: Any = model
+    if isinstance(model, str | os.PathLike) and (parsed := read_onnx_text(model)):
+        source, data_folder = parsed[0], data_folder or parsed[1]
     if is_onnx_ir(model):
         source, data_folder = sys.modules["onnx_ir"].to_proto(model), data_folder or folder_of_onnx_ir(model)
     if hasattr(source, "SerializeToString"):
@@ -82,16 +122,10 @@ def load(
         source = source.SerializeToString()
     if isinstance(source, bytearray | memoryview):
         source = bytes(source)
-    if not hasattr(shapes or {}, "items"):
-        raise TypeError(f"shapes is a dict such as {{'ids': [1, 'seq']}}, not {shapes!r}")
-    declared = [
-        f"{name}={dims if isinstance(dims, str) else ','.join(map(str, dims))}"
-        for name, dims in (shapes or {}).items()
-    ]
     return _load(
         source,
         assume=assume,
-        shapes=declared,
+        shapes=shape_flags(shapes),
         freeze_initializers=freeze_initializers,
         trust_names=trust_names,
         signature=signature,

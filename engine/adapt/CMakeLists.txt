@@ -1,0 +1,1 @@
+shapewright_layer(adapt shapewright_rewrite)
