@@ -44,7 +44,6 @@ class NodeReader {
   Form* cast();
   Form* pointwise();
   Form* by_op_term();
-  Form* as_logic();
 
   // indexed.cpp
   std::optional<Progression> computed_places();

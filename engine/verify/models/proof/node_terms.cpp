@@ -96,11 +96,11 @@ Form* NodeReader::pad() {
   const PadMode mode = pad_mode(op_);
   std::vector<PadAmounts> amounts = pad_amounts(op_);
   for (auto& [before, after] : amounts) {
-    const bool is_plain = mode == PadMode::constant || proves_own(ge(before, 0) && ge(after, 0)) ||
-                          proves_own(le(before, 0) && le(after, 0));
-    if (!is_plain) return nullptr;
     before = side_.translated(before);
     after = side_.translated(after);
+    const bool is_plain = mode == PadMode::constant || side_.facts.proves(ge(before, 0) && ge(after, 0)) ||
+                          side_.facts.proves(le(before, 0) && le(after, 0));
+    if (!is_plain) return nullptr;
   }
   // The value to fill with is checked in any mode.
   if (!is_readable(type_) || (node_.input(2) && product(operands_[2]->shape) != 1)) return nullptr;
@@ -138,24 +138,8 @@ Form& NodeReader::applied(const std::string& function, const std::vector<Form*>&
   return proof::applied(forms_, function, type_, shape_, operands);
 }
 
-/// A cast to bool of `a * b`, `a + b` or `1 - a`, where the operands are truth values as integers.
-Form* NodeReader::as_logic() {
-  std::vector<Form*> truths;
-  for (Form* operand : source().arguments) {
-    if (operand && operand->function == "Cast" && operand->argument()->element_type() == ElementType::boolean)
-      truths.push_back(operand->argument());
-  }
-  const std::string& function = source().function;
-  if (truths.size() == 2 && (function == "Mul" || function == "Add"))
-    return &applied(function == "Mul" ? "And" : "Or", truths);
-  const bool negates = truths.size() == 1 && function == "Sub" && source().arguments[0]->number == 1 &&
-                       truths[0]->shape == shape_;
-  return negates ? &applied("Not", truths) : nullptr;
-}
-
 Form* NodeReader::cast() {
   if (source().element_type() == type_) return is_readable(type_) ? &source() : nullptr;
-  if (Form* form = type_ == ElementType::boolean ? as_logic() : nullptr) return form;
   if (source().function == "Cast" && source().argument()->element_type() == type_ && is_readable(type_) &&
       is_readable(source().element_type())) {
     const std::array<terms::Item, 2> types{source().type, terms::type_number(type_)};

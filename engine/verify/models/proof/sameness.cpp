@@ -252,9 +252,13 @@ bool Sameness::are_same_in_each_case(const ElementTerm& choice, const ElementTer
 }
 
 bool Sameness::are_same_integers(const ElementTerm& a, const ElementTerm& b) {
-  const auto holds = [&](Expr claim) { return proves(claim); };
-  const auto left = integer_of(a, holds);
-  const auto right = left ? integer_of(b, holds) : std::nullopt;
+  const auto truth = [&](size_t number) {
+    if (number == truths_.size()) truths_.push_back(pool_.new_symbol(fmt::format("truth{}", number), {0, 1}));
+    return truths_[number];
+  };
+  IntegerReader reader([&](Expr claim) { return proves(claim); }, truth);
+  const auto left = reader.of(a);
+  const auto right = left ? reader.of(b) : std::nullopt;
   return right && proves(eq(*left, *right));
 }
 

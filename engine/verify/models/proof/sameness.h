@@ -87,6 +87,7 @@ class Sameness {
   int fuel_ = 0;
   int depth_ = 0;
   int64_t places_left_ = 0;
+  Index truths_;  // symbols for `IntegerReader`
   Index premises_;
   Index positions_;  // symbols, of which the first are in use
   Index extents_;    // of those

@@ -36,16 +36,6 @@ struct Table {
       all.emplace_back(place(row * std::ssize(extents) + at));
     return all;
   }
-
-  /// A position outside the tensor is read only where no element is, so any will do for it.
-  static int64_t offset_of(std::span<const Expr> position, std::span<const int64_t> dims) {
-    int64_t offset = 0;
-    for (size_t at = 0; at < position.size(); ++at) {
-      if (!position[at].is_constant() && dims[at] != 1) throw NeedsPlace{position[at]};
-      offset = offset * dims[at] + std::clamp<int64_t>(position[at].offset(), 0, dims[at] - 1);
-    }
-    return offset;
-  }
 };
 
 std::optional<Table> table_of(const Node& node, const Form& source, Form& indices) {
@@ -71,11 +61,10 @@ std::function<ElementTerm(const Index&)> scattered(const Table& table, Form& tar
   for (int64_t row = 0, rows = table.data->size() / width; row < rows; ++row) {
     Index places;
     for (int64_t at = 0; at < width; ++at) places.emplace_back(table.place(row * width + at));
-    if (!writers->emplace(Table::offset_of(places, table.extents), row).second) return nullptr;
+    if (!writers->emplace(offset_of(places, table.extents), row).second) return nullptr;
   }
   return [=, &target, &updates](const Index& index) {
-    const auto found =
-        writers->find(Table::offset_of(std::span(index).first(table.extents.size()), table.extents));
+    const auto found = writers->find(offset_of(std::span(index).first(table.extents.size()), table.extents));
     if (found == writers->end()) return read(target, index);
     Index from(index.begin() + width, index.end());
     int64_t rest = found->second;
@@ -86,6 +75,16 @@ std::function<ElementTerm(const Index&)> scattered(const Table& table, Form& tar
 }
 
 }  // namespace
+
+/// A position outside the tensor is read only where no element is, so any will do for it.
+int64_t offset_of(std::span<const Expr> position, std::span<const int64_t> dims) {
+  int64_t offset = 0;
+  for (size_t at = 0; at < position.size(); ++at) {
+    if (!position[at].is_constant() && dims[at] != 1) throw NeedsPlace{position[at]};
+    offset = offset * dims[at] + std::clamp<int64_t>(position[at].offset(), 0, dims[at] - 1);
+  }
+  return offset;
+}
 
 std::function<ElementTerm(const Index&)> table_term(const Node& node, std::span<Form* const> operands) {
   const auto has_shape = [](const Form* operand) { return operand && operand->has_shape; };

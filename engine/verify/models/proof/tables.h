@@ -10,6 +10,9 @@ struct NeedsPlace {
   Expr position;
 };
 
+/// Of `position` on the first axes of a table. Throws NeedsPlace.
+int64_t offset_of(std::span<const Expr> position, std::span<const int64_t> dims);
+
 /// Null unless the node is such, its indices are all in range, and it writes no place twice.
 std::function<ElementTerm(const Index&)> table_term(const Node& node, std::span<Form* const> operands);
 
