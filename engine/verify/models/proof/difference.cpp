@@ -139,7 +139,7 @@ class Difference {
       });
       if (rest.empty()) return true;
       const auto latest = latest_read(rest);
-      if (!latest || !form_of(unknowns_[*latest]).element) return false;
+      if (!latest || !sameness_.can_write_out(unknowns_[*latest])) return false;
       const Polynomial meaning = of(sameness_.written_out(ElementTerm(unknowns_[*latest])));
       left = substituted(left, *latest, meaning);
       right = substituted(right, *latest, meaning);
@@ -166,8 +166,7 @@ class Difference {
   std::optional<size_t> latest_read(const Polynomial& polynomial) const {
     std::optional<size_t> latest;
     const auto rank = [&](size_t unknown) {
-      const Form& form = form_of(unknowns_[unknown]);
-      return std::pair(form.element != nullptr, form.id);
+      return std::pair(sameness_.can_write_out(unknowns_[unknown]), form_of(unknowns_[unknown]).id);
     };
     for (const auto& [unknowns, coefficient] : polynomial) {
       for (const size_t unknown : unknowns) {

@@ -29,6 +29,8 @@ struct Form : terms::TermTensor {
   std::vector<Form*> carries_errors_of = {};
   /// Whether it stands for one of `decisive_values`, and so is compared bit for bit.
   bool is_decisive = false;
+  /// Whether the second model has a tensor with this form.
+  bool is_reached = false;
   std::optional<double> typical = {};  // once `rounding_scale` has found it
   /// Set for a constant whose `data` has not been asked for yet. It gives null if that cannot be computed.
   std::function<std::shared_ptr<const Tensor>()> compute = {};

@@ -57,9 +57,12 @@ std::optional<Expr> IntegerReader::of_read(Form& form, const Index& index) {
     return data->integer(offset_of(index, data->dims));
   const auto written_out = form.element ? of(form.element(index)) : std::nullopt;
   if (written_out || form.element_type() != ElementType::boolean) return written_out;
-  const std::pair<const Form*, Index> element{&form, index};
-  const auto place = static_cast<size_t>(std::ranges::find(truths_, element) - truths_.begin());
-  if (place == truths_.size()) truths_.push_back(element);
+  const auto is_same = [&](const auto& known) {
+    return known.first == &form &&
+           std::ranges::equal(known.second, index, [&](Expr a, Expr b) { return proves_(eq(a, b)); });
+  };
+  const auto place = static_cast<size_t>(std::ranges::find_if(truths_, is_same) - truths_.begin());
+  if (place == truths_.size()) truths_.emplace_back(&form, index);
   return truth_(place);
 }
 

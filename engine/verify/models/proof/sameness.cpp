@@ -50,10 +50,6 @@ std::optional<size_t> unchanged_operand(const ElementTerm& term) {
   return std::nullopt;
 }
 
-bool can_write_out(const ElementTerm& term) {
-  return term.kind == ElementTerm::read && form_of(term).element && !data_of(form_of(term));
-}
-
 /// The read of a tensor whose elements are known from sizes, as a size.
 ElementTerm as_size(ElementTerm term) {
   if (term.kind != ElementTerm::read) return term;
@@ -191,6 +187,12 @@ ElementTerm Sameness::resolved(ElementTerm term) {
   if (form.number || (data_of(form) && form.number)) return {.type = form.type, .number = *form.number};
   for (Expr& entry : term.index) entry = plain_index(entry, [&](Expr claim) { return proves(claim); });
   return term;
+}
+
+bool Sameness::can_write_out(const ElementTerm& term) const {
+  if (term.kind != ElementTerm::read) return false;
+  Form& form = form_of(term);
+  return form.element && !data_of(form) && !(form.is_reached && form.id <= floor_);
 }
 
 ElementTerm Sameness::written_out(const ElementTerm& read) {
@@ -337,6 +339,7 @@ bool Sameness::are_equal(Form& a, Form& b, bool is_guess) try {
   is_strict_ = first.is_decisive || second.is_decisive;
   fuel_ = is_guess ? kFuelOfGuess : kFuel;
   depth_ = 0;
+  floor_ = 0;
   places_left_ = is_guess ? 0 : kMostPlaces;
   if (!are_equal(first.shape, second.shape)) return false;
   bool is_equal = false;
@@ -346,8 +349,13 @@ bool Sameness::are_equal(Form& a, Form& b, bool is_guess) try {
     is_equal = true;
   } else {
     const auto holds = [&](const Index& at) { return are_same(read(first, at), read(second, at)); };
-    is_equal = holds_at_each(position(first.shape), first.shape, holds) ||
-               (!is_guess && proves(0));  // or it has no element
+    const Index at = position(first.shape);
+    is_equal = holds_at_each(at, first.shape, holds);
+    if (!is_equal && !is_guess && fuel_ <= 0) {  // it may have been spent behind a tensor that both have
+      std::tie(fuel_, floor_) = std::pair(kFuel, std::min(first.id, second.id) - 1);
+      is_equal = holds_at_each(at, first.shape, holds);
+    }
+    is_equal = is_equal || (!is_guess && proves(0));  // or it has no element
   }
   if (is_equal) forms_.join(first, second);
   return is_equal;

@@ -46,6 +46,7 @@ class Sameness {
   bool are_close(Form& first, Form& second) const;
   /// Takes decided branches, drops idle ops, and makes indices plain.
   ElementTerm resolved(ElementTerm term);
+  bool can_write_out(const ElementTerm& term) const;
   ElementTerm written_out(const ElementTerm& read);
   /// Symbols for a position within `extents`, whose bounds become premises.
   Index position(const Index& extents);
@@ -84,6 +85,7 @@ class Sameness {
   bool is_over_reals_;
   bool is_guess_ = false;
   bool is_strict_ = false;  // within a decisive form
+  uint32_t floor_ = 0;      // what both models have is not written out if its id is no higher
   int fuel_ = 0;
   int depth_ = 0;
   int64_t places_left_ = 0;

@@ -41,6 +41,7 @@ const Value* Side::named(std::string_view name) const {
 
 void Side::set(const Value& value, Form& form) {
   forms_[value.id] = &form;
+  if (is_second()) current(form).is_reached = true;
   if (is_decisive(value)) current(form).is_decisive = true;
   if (!is_second() && value.producer) by_name_[value.name] = &value;
 }
