@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/formats/binder.h"
 #include "engine/formats/files/file_format.h"
 #include "engine/formats/files/file_identity.h"
 #include "engine/formats/files/file_limits.h"
@@ -91,6 +92,8 @@ LoadedModel open_model(const fs::path& path, const OtherReader& other, Holding h
   const bool is_piped = path == "-" && !fs::exists(path, ignored);
   return read_model(map_file(is_piped ? "/dev/stdin" : path, holding), path, other,
                     DataReader(path, holding));
+} catch (const PlacedError& error) {  // the type says that the file was read, and its names do not fit
+  throw PlacedError(fmt::format("{}: {}", printable(path.native()), error.what()), error.offset);
 } catch (const Error& error) {
   fail(path, error.what());
 }

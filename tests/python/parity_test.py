@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 import shapewright as sw
@@ -57,6 +58,12 @@ CASES = [
     ("optimize m.onnx output=out.onnx check", ["rtol=-1", "atol=-1"]),
     ("optimize m.onnx output=out.swg json", ["rtol=0.5", "atol=0", "report=m.onnx"]),
     ("optimize norm.onnx output=out.onnx", ["exact", "max-growth=0"]),
+    ("optimize m.onnx output=out.onnx", ["target=nnapi", "target=none", "opset=21"]),
+    ("dump norm.onnx rewrites", ["target=none"]),
+    ("targets list", ["json"]),
+    ("targets check model=m.onnx", ["json", "target=nnapi", "shape=x=3,9", "freeze-initializers"]),
+    ("verify m.onnx second=other.onnx", ["report=page.html", "emit-proofs=proofs"]),
+    ("verify norm.onnx second=folded.onnx", ["exact"]),
     ("dump norm.onnx rewrites", ["exact", "max-growth=0"]),
     ("optimize m.tflite output=out.onnx", ["signature=square"]),
     ("optimize m.pb output=out.onnx", ["shape=x=5"]),
@@ -66,6 +73,14 @@ CASES = [
     ("verify flat.onnx second=fixed.onnx by-position trust-names", ["freeze-initializers"]),
     ("verify flat.onnx second=fixed.onnx by-position freeze-initializers", ["trust-names"]),
     ("verify m.tflite second=m.tflite", ["signature=square"]),
+    ("resize norm.onnx shape=x=n,1,width output=out.onnx", ["json", "assume=width >= 2", "batch-axis=2"]),
+    ("resize sized.onnx shape=w=b,2 output=out.onnx trust-names", ["freeze-initializers", "shape=x=5"]),
+    ("resize m.tflite shape=side=5 output=out.onnx signature=square", ["json"]),
+    (
+        "extract m.onnx outputs=y outputs=both outputs=strided output=out.onnx",
+        [*LOADING, "json", "inputs=end"],
+    ),
+    ("extract m.tflite outputs=area output=out.onnx signature=square", ["json"]),
     ("infer m.onnx json", [*LOADING, "output=out.onnx"]),
     ("infer m.tflite", ["signature=square"]),
     ("infer m.pb", ["json", "output=out.swg"]),
@@ -89,7 +104,7 @@ CASES = [
     ("rules prove file=my.rules", ["file=my.rules"]),
     ("rules test file=my.rules", ["file=my.rules"]),
 ]
-POSITIONAL = ("tensor", "file", "second")
+POSITIONAL = ("tensor", "file", "second", "model")
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +113,7 @@ def given(tmp_path_factory):
     onnx.save(onnx.parser.parse_model(MODEL), folder / "m.onnx")
     onnx.save(onnx.parser.parse_model(FLAT), folder / "flat.onnx")
     onnx.save(onnx.parser.parse_model(NORMALISED), folder / "norm.onnx")
+    sw.optimize(folder / "norm.onnx", output=folder / "folded.onnx")
     other = MODEL.replace("Gather<axis = 1>(x, index)", "Gather<axis = 1>(x, front)").replace(
         "<int64[1] zero", "<int64 front = {0}, int64[1] zero"
     )
@@ -109,6 +125,8 @@ def given(tmp_path_factory):
         .replace("<int64[1] end", "<int64[1] first = {1}, int64[1] end")
     )
     onnx.save(onnx.parser.parse_model(fixed), folder / "fixed.onnx")
+    sized = FLAT.replace("(float[n] x,", "(float[1, 2] w, float[n] x,").replace("=> (", "=> (float[1, 2] v, ")
+    onnx.save(onnx.parser.parse_model(sized.replace("{ y =", "{ v = Relu(w)  y =")), folder / "sized.onnx")
     (folder / "my.rules").write_text(RULES)
     np.savez(folder / "in.npz", x=np.ones((5, 11), "f"), mask=np.ones((5, 13), "f"), step=np.int64([3]))
     lite = Tflite()
@@ -127,6 +145,8 @@ def in_python(command, argument, flags):
     numbers = {
         "stop-after": int,
         "depth": int,
+        "opset": int,
+        "batch-axis": int,
         "max-growth": int,
         "threads": int,
         "rtol": float,
@@ -136,7 +156,7 @@ def in_python(command, argument, flags):
     for name, value in flags:
         if name == "shape":
             keywords.setdefault("shapes", {}).update([value.split("=")])
-        elif name in lists:
+        elif name in lists or (command, name) == ("extract", "outputs"):
             keywords.setdefault(name, []).append(value)
         else:
             keywords[name.replace("-", "_")] = numbers.get(name, str)(value) if value else True
@@ -145,7 +165,9 @@ def in_python(command, argument, flags):
         return "".join(rule.text for rule in getattr(sw, f"{argument}_rules")(*keywords.get("file", [])))
     if command == "dump" and as_json:
         keywords["format"] = "json"
-    if command == "infer" and "output" not in keywords:
+    if command == "targets":
+        result = sw.list_targets() if argument == "list" else sw.check_targets(**keywords)
+    elif command == "infer" and "output" not in keywords:
         result = sw.load(argument, **keywords).describe()
     else:
         result = getattr(sw, "run_files" if command == "run" else command)(argument, **keywords)
@@ -191,7 +213,7 @@ class Interfaces:
             [self.programs / interface, command, argument, *words], capture_output=True, text=True
         )
         assert ended.returncode in (0, 1, 2), ended
-        is_verdict = command == "verify" and ended.stdout
+        is_verdict = command in ("verify", "targets") and ended.stdout
         return ended.stdout, ended.stderr if ended.returncode and not is_verdict else None
 
 
@@ -210,7 +232,7 @@ def test_all_interfaces_agree(pytestconfig, given, tmp_path, line, flags):
 def test_the_cases_have_every_command_and_flag(shapewright):
     commands = re.findall(r"^  ([a-z]+) {2,}", shapewright("--help").stdout, re.MULTILINE)
     assert set(commands) == {line.split()[0] for line, _ in CASES}
-    for command in commands:
+    for command in set(commands) - {"targets"}:  # its flags are those of its two actions
         offered = set(
             re.findall(r"^ +(?:-\w)?,? *--([\w-]+)", shapewright(command, "--help").stdout, re.MULTILINE)
         )
@@ -218,6 +240,21 @@ def test_the_cases_have_every_command_and_flag(shapewright):
         assert {word.partition("=")[0] for words in used for word in words} - set(POSITIONAL) == offered - {
             "help"
         }
+
+
+def test_a_second_model_with_an_undefined_name_differs(shapewright, given, tmp_path):
+    broken = onnx.load(given / "flat.onnx")
+    broken.graph.node[0].input[0] = "lost"
+    onnx.save(broken, tmp_path / "broken.onnx")
+    with pytest.raises(Exception, match="'lost' is not a graph input"):
+        onnxruntime.InferenceSession(tmp_path / "broken.onnx")
+    files = given / "flat.onnx", tmp_path / "broken.onnx"
+    ended = shapewright("verify", *files, "--report", tmp_path / "page.html", check=False)
+    assert ended.stdout.startswith("different") and "'lost', which nothing defines" in ended.stdout
+    assert str(sw.verify(*files)) == ended.stdout
+    assert sw.verify(files[0], broken)["verdict"] == "different"
+    with pytest.raises(sw.BrokenGraph):
+        sw.verify(*reversed(files))
 
 
 def test_a_graph_that_was_asked_first_gives_the_commands_bytes(shapewright, judged_model, tmp_path):

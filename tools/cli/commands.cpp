@@ -37,7 +37,11 @@ bool verify_command(const Input& first, const std::string& second, VerifyOptions
                               .signature = first.options.signature,
                               .lazy = true,
                               .map_weights = true};
-    return verify(graph, Graph::load(second, loading), options);
+    try {
+      return verify(graph, Graph::load(second, loading), options);
+    } catch (const BrokenGraph& broken) {
+      return verify(graph, broken, options);
+    }
   });
   print(report_stream(is_standard_output(options.report) ? options.report : options.output), found, json);
   return static_cast<bool>(found);

@@ -1,11 +1,13 @@
 // Graphs from and to files and bytes.
 #include "engine/analysis/annotate.h"
 #include "engine/api/verbs/pipeline.h"
+#include "engine/formats/binder.h"
 #include "engine/formats/model_file.h"
 #include "engine/formats/tensorflow/import.h"
 #include "engine/formats/text/text.h"
 #include "engine/ir/copy.h"
 #include "engine/rewrite/passes/onnx_forms.h"
+#include "shapewright/verify.h"
 
 namespace sw {
 
@@ -70,6 +72,8 @@ auto written(const Graph& graph, bool as_text, const Write& write) try {
 
 Graph Graph::load(const std::filesystem::path& path, const LoadOptions& options) try {
   return graph_of(ir::open_model(path, tensorflow_reader(options, path), holding_of(options)), options, path);
+} catch (const ir::PlacedError& error) {
+  throw BrokenGraph(error.what(), path);
 } catch (...) {
   rethrow_as_public();
 }
@@ -78,6 +82,8 @@ Graph Graph::from_bytes(std::string bytes, const LoadOptions& options) try {
   return graph_of(ir::open_model_bytes(std::move(bytes), tensorflow_reader(options, {}), options.data_folder,
                                        holding_of(options)),
                   options, {});
+} catch (const ir::PlacedError& error) {
+  throw BrokenGraph(error.what(), {});
 } catch (...) {
   rethrow_as_public();
 }

@@ -143,6 +143,13 @@ class Verifier {
         first_(bare(sw::detail::copy_to_run(first))),
         second_(bare(sw::detail::copy_to_run(second))) {}
 
+  Verifier(const sw::Graph& first, const sw::BrokenGraph& second, const sw::VerifyOptions& options)
+      : Verifier(first, sw::Graph(sw::GraphOptions()), options) {
+    second_->path = second.path;
+    second_->model->source_files = {second.path};
+    result_.stopped = never_runs_ = second.what();
+  }
+
   Verification run() {
     std::vector<FileUses> uses;
     for (const auto& state : {first_, second_}) {
@@ -175,6 +182,7 @@ class Verifier {
  private:
   void prove() {
     inferred_first_ = in_file(*first_, [&] { return with_demands(*first_, options_.progress); });
+    if (!never_runs_.empty()) return;
     const Interface pairs = pair_interfaces(*first_->model, *second_->model, options_.by_position);
     inputs_ = names_of(pairs.inputs);
     outputs_ = names_of(pairs.outputs);
@@ -338,6 +346,12 @@ std::string detail::proved_grade(State& first, State& second, const Progress& pr
 }
 
 Verification verify(const Graph& first, const Graph& second, const VerifyOptions& options) try {
+  return detail::ir::Verifier(first, second, options).run();
+} catch (...) {
+  detail::rethrow_as_public();
+}
+
+Verification verify(const Graph& first, const BrokenGraph& second, const VerifyOptions& options) try {
   return detail::ir::Verifier(first, second, options).run();
 } catch (...) {
   detail::rethrow_as_public();

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shapewright/c_resize.h"
 #include "shapewright/c_run.h"
+#include "shapewright/c_targets.h"
 
 enum { kMostValues = 8 };
 
@@ -37,8 +39,10 @@ static void must(sw_status* status) {
   exit(1);
 }
 
-static sw_graph* load(const char* path, char** flags) {
-  const values assume = all(flags, "assume"), shapes = all(flags, "shape");
+/* What `resize` is told of sizes is about its result. */
+static sw_graph* load(const char* path, char** flags, int with_sizes) {
+  const values assume = all(flags, with_sizes ? "assume" : ""),
+               shapes = all(flags, with_sizes ? "shape" : "");
   const sw_load_options options = {.size = sizeof options,
                                    .assume = assume.list,
                                    .assume_count = assume.count,
@@ -58,6 +62,7 @@ static void rewrite(const char* command, sw_graph** graph, char** flags, char** 
   const values files = all(flags, "check-inputs"), rule = all(flags, "rule");
   const size_t stop_after = (size_t)number(flags, "stop-after"), depth = (size_t)number(flags, "depth");
   const size_t max_growth = (size_t)number(flags, "max-growth");
+  const int64_t opset = (int64_t)number(flags, "opset");
   const double rtol = number(flags, "rtol"), atol = number(flags, "atol");
   const sw_check_options check = {.size = sizeof check,
                                   .files = files.list,
@@ -79,7 +84,9 @@ static void rewrite(const char* command, sw_graph** graph, char** flags, char** 
                                  .exact = has(flags, "exact"),
                                  .max_growth = has(flags, "max-growth") ? &max_growth : NULL,
                                  .report = one(flags, "report"),
-                                 .emit_proofs = one(flags, "emit-proofs")};
+                                 .emit_proofs = one(flags, "emit-proofs"),
+                                 .target = one(flags, "target"),
+                                 .opset = has(flags, "opset") ? &opset : NULL};
   if (strcmp(command, "optimize") == 0) {
     options.output = one(flags, "output");
     must(sw_optimize_consuming(*graph, &options, NULL, graph));
@@ -121,7 +128,10 @@ static void verify(const sw_graph* first, char** flags, char** text) {
                                      .by_position = has(flags, "by-position"),
                                      .rtol = has(flags, "rtol") ? &rtol : NULL,
                                      .atol = has(flags, "atol") ? &atol : NULL,
-                                     .output = one(flags, "output")};
+                                     .output = one(flags, "output"),
+                                     .report = one(flags, "report"),
+                                     .emit_proofs = one(flags, "emit-proofs"),
+                                     .exact = has(flags, "exact")};
   sw_graph* second = NULL;
   int verdict = 0;
   must(sw_graph_load(one(flags, "second"), &loading, &second));
@@ -129,13 +139,54 @@ static void verify(const sw_graph* first, char** flags, char** text) {
   sw_graph_free(second);
 }
 
+static void resize(const sw_graph* graph, char** flags, char** text) {
+  const values assume = all(flags, "assume"), shapes = all(flags, "shape");
+  const sw_resize_options options = {.size = sizeof options,
+                                     .shapes = shapes.list,
+                                     .shape_count = shapes.count,
+                                     .assume = assume.list,
+                                     .assume_count = assume.count,
+                                     .batch_axis = (int64_t)number(flags, "batch-axis"),
+                                     .output = one(flags, "output")};
+  sw_graph* result = NULL;
+  must(sw_resize(graph, &options, has(flags, "json"), text, &result));
+  sw_graph_free(result);
+}
+
+static void extract(const sw_graph* graph, char** flags, char** text) {
+  const values inputs = all(flags, "inputs"), outputs = all(flags, "outputs");
+  const sw_extract_options options = {sizeof options, inputs.list,   inputs.count,
+                                      outputs.list,   outputs.count, one(flags, "output")};
+  sw_graph* result = NULL;
+  must(sw_extract(graph, &options, &result));
+  must(sw_graph_report(result, has(flags, "json"), text));
+  sw_graph_free(result);
+}
+
+static void targets(const char* action, char** flags, char** text) {
+  const values names = all(flags, "target");
+  size_t refused = 0;
+  if (strcmp(action, "list") == 0) {
+    must(sw_targets_list(has(flags, "json"), text));
+    return;
+  }
+  sw_graph* graph = load(one(flags, "model"), flags, 1);
+  must(sw_targets_check(graph, names.list, names.count, has(flags, "json"), &refused, text));
+  sw_graph_free(graph);
+}
+
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
   const char* command = argv[1];
   char** flags = argv + 3;
   char* text = NULL;
-  sw_graph* graph = strcmp(command, "rules") == 0 ? NULL : load(argv[2], flags);
-  if (!graph) {
+  const int is_targets = strcmp(command, "targets") == 0;
+  sw_graph* graph = is_targets || strcmp(command, "rules") == 0
+                        ? NULL
+                        : load(argv[2], flags, strcmp(command, "resize") != 0);
+  if (is_targets) {
+    targets(argv[2], flags, &text);
+  } else if (!graph) {
     const values files = all(flags, "file");
     size_t failed = 0;
     must(sw_rules(argv[2], files.list, files.count, &failed, &text));
@@ -149,6 +200,10 @@ int main(int argc, char** argv) {
     must(sw_lower(graph, &options, &text));
   } else if (strcmp(command, "verify") == 0) {
     verify(graph, flags, &text);
+  } else if (strcmp(command, "resize") == 0) {
+    resize(graph, flags, &text);
+  } else if (strcmp(command, "extract") == 0) {
+    extract(graph, flags, &text);
   } else if (strcmp(command, "run") == 0) {
     run(graph, flags, &text);
   } else {

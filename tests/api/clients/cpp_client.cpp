@@ -4,9 +4,12 @@
 
 #include "shapewright/dump.h"
 #include "shapewright/explain.h"
+#include "shapewright/extract.h"
 #include "shapewright/lower.h"
+#include "shapewright/resize.h"
 #include "shapewright/rules.h"
 #include "shapewright/run.h"
+#include "shapewright/targets.h"
 #include "shapewright/verify.h"
 
 namespace {
@@ -39,7 +42,8 @@ sw::OptimizeOptions rewriting(const Flags& flags) {
                               .keep = flags.all("keep"),
                               .disable = flags.all("disable"),
                               .rules = flags.all<std::filesystem::path>("rules"),
-                              .exact = flags.has("exact")};
+                              .exact = flags.has("exact"),
+                              .target = flags.text("target")};
   if (flags.has("max-growth")) options.max_growth = std::stoul(flags.text("max-growth"));
   if (flags.has("stop-after")) options.stop_after = std::stoul(flags.text("stop-after"));
   return options;
@@ -52,6 +56,7 @@ sw::Report optimize(const sw::Graph& graph, const Flags& flags) {
   options.check_with.files = flags.all("check-inputs");
   if (flags.has("rtol")) options.check_with.rtol = std::stod(flags.text("rtol"));
   if (flags.has("atol")) options.check_with.atol = std::stod(flags.text("atol"));
+  if (flags.has("opset")) options.opset = std::stol(flags.text("opset"));
   options.output = flags.text("output");
   options.report = flags.text("report");
   options.emit_proofs = flags.text("emit-proofs");
@@ -80,15 +85,19 @@ std::string rules(const std::string& action, const Flags& flags) {
 
 std::string answer(const std::string& command, const std::string& argument, const Flags& flags) {
   if (command == "rules") return rules(argument, flags);
-  const sw::Graph graph = sw::Graph::load(argument, {.assume = flags.all("assume"),
-                                                     .shapes = flags.all("shape"),
-                                                     .freeze_initializers = flags.has("freeze-initializers"),
-                                                     .trust_names = flags.has("trust-names"),
-                                                     .signature = flags.maybe("signature")});
   const auto shown = [&](const auto& result) {
     return flags.has("json") ? to_json(result) : to_text(result);
   };
+  if (command == "targets" && argument == "list") return shown(sw::list_targets());
+  const bool is_resize = command == "resize";  // what it is told of sizes is about its result
+  const sw::Graph graph = sw::Graph::load(flags.maybe("model").value_or(argument),
+                                          {.assume = flags.all(is_resize ? "" : "assume"),
+                                           .shapes = flags.all(is_resize ? "" : "shape"),
+                                           .freeze_initializers = flags.has("freeze-initializers"),
+                                           .trust_names = flags.has("trust-names"),
+                                           .signature = flags.maybe("signature")});
   if (command == "optimize") return shown(optimize(graph, flags));
+  if (command == "targets") return shown(sw::check_targets(graph, flags.all("target")));
   if (command == "explain") return shown(sw::explain(graph, flags.text("tensor")));
   if (command == "verify") {
     const sw::Graph second = sw::Graph::load(
@@ -98,8 +107,20 @@ std::string answer(const std::string& command, const std::string& argument, cons
                             {.by_position = flags.has("by-position"),
                              .rtol = std::stod(flags.maybe("rtol").value_or("1e-4")),
                              .atol = std::stod(flags.maybe("atol").value_or("1e-4")),
-                             .output = flags.text("output")}));
+                             .output = flags.text("output"),
+                             .report = flags.text("report"),
+                             .emit_proofs = flags.text("emit-proofs"),
+                             .exact = flags.has("exact")}));
   }
+  if (is_resize) {
+    return shown(
+        sw::resize(graph, {flags.all("shape"), flags.all("assume"),
+                           std::stoul(flags.maybe("batch-axis").value_or("0")), flags.text("output")})
+            .report);
+  }
+  if (command == "extract")
+    return shown(
+        sw::describe(sw::extract(graph, {flags.all("inputs"), flags.all("outputs"), flags.text("output")})));
   if (command == "dump") return dump(graph, flags);
   if (command == "lower") return sw::lower(graph, {flags.text("to"), flags.text("output")}).text;
   if (command == "run") {

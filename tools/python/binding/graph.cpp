@@ -1,6 +1,7 @@
 // The module `_core`: graphs, their values and their nodes. `_core.pyi` has the types.
 #include <nanobind/stl/filesystem.h>
 
+#include "shapewright/verify.h"
 #include "tools/python/binding/casts.h"
 
 namespace sw::python {
@@ -222,6 +223,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   const nb::exception<sw::Error> error(module, "Error");
   const nb::exception<sw::Cancelled> cancelled(module, "Cancelled", error);
+  const nb::exception<sw::BrokenGraph> broken(module, "BrokenGraph", error);
   module.attr("__version__") = sw::version();
   bind_tensors(module);
   bind_sizes(module);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
 
 #include "tools/python/binding/casts.h"
 

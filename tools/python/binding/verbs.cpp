@@ -1,6 +1,4 @@
 // The functions of whole graphs. `_models.py` and `_reports.py` give them their public forms.
-#include <nanobind/stl/pair.h>
-
 #include "shapewright/dump.h"
 #include "shapewright/explain.h"
 #include "shapewright/lower.h"
@@ -94,7 +92,8 @@ std::pair<std::vector<std::string>, std::vector<std::string>> check_graphs(const
 }
 
 /// As JSON and as text.
-std::pair<std::string, std::string> verify_graphs(const Graph& first, const Graph& second,
+template <class Second>
+std::pair<std::string, std::string> verify_graphs(const Graph& first, const Second& second,
                                                   const nb::kwargs& given) {
   Keywords keywords(given);
   VerifyOptions options;
@@ -180,7 +179,10 @@ void bind_verbs(nb::module_& module) {
       .def("_optimize", optimize_graph)
       .def("_describe", describe, Unlocked())
       .def("_check", check_graphs)
-      .def("_verify", verify_graphs)
+      .def("_verify", verify_graphs<Graph>)
+      .def("_verify_broken",
+           [](const Graph& first, const std::string& message, const std::string& path,
+              const nb::kwargs& given) { return verify_graphs(first, BrokenGraph(message, path), given); })
       .def("_dump", dump_graph)
       .def("_lower", lower_graph)
       .def("_run_files", run_graph)

@@ -4,6 +4,7 @@
 """
 
 from shapewright._core import (
+    BrokenGraph,
     Cancelled,
     Context,
     Dim,
@@ -29,11 +30,13 @@ from shapewright._core import (
 from shapewright._executor import Executor
 from shapewright._models import infer, load, optimize
 from shapewright._reports import ModelWarning, Report, Verification
+from shapewright._resize import extract, resize
 from shapewright._slices import numpy_slice, onnx_slice, sized_slice, strided_slice
 from shapewright._targets import check_targets, list_targets
 from shapewright._verbs import assert_equal, check, dump, explain, lower, run_files, verify
 
 __all__ = [
+    "BrokenGraph",
     "Cancelled",
     "Context",
     "Dim",
@@ -57,6 +60,7 @@ __all__ = [
     "dump",
     "eq",
     "explain",
+    "extract",
     "infer",
     "list_rules",
     "list_targets",
@@ -69,6 +73,7 @@ __all__ = [
     "onnx_slice",
     "optimize",
     "prove_rules",
+    "resize",
     "run_files",
     "select",
     "sized_slice",

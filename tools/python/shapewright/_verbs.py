@@ -2,7 +2,19 @@
 
 from __future__ import annotations
 
-from shapewright._core import Graph, _check, _dump, _explain, _lower, _run_files, _verify
+import os
+
+from shapewright._core import (
+    BrokenGraph,
+    Graph,
+    _check,
+    _dump,
+    _explain,
+    _lower,
+    _run_files,
+    _verify,
+    _verify_broken,
+)
 from shapewright._models import graph_of
 from shapewright._reports import Explanations, Verification, explanations_of
 
@@ -65,19 +77,23 @@ def verify(
     What the keywords of `load` say of sizes is said of `first`.
     """
     shared: Any = {name: value for name, value in loading.items() if name in READ_BOTH_MODELS}
-    found = _verify(
-        graph_of(first, loading),
-        graph_of(second, {} if isinstance(second, Graph) else shared),
-        by_position=by_position,
-        exact=exact,
-        rtol=rtol,
-        atol=atol,
-        output=output,
-        report=report,
-        emit_proofs=emit_proofs,
-        progress=loading.get("progress"),
-    )
-    return Verification(*found)
+    graph = graph_of(first, loading)
+    options = {
+        "by_position": by_position,
+        "exact": exact,
+        "rtol": rtol,
+        "atol": atol,
+        "output": output,
+        "report": report,
+        "emit_proofs": emit_proofs,
+        "progress": loading.get("progress"),
+    }
+    try:
+        other = graph_of(second, {} if isinstance(second, Graph) else shared)
+    except BrokenGraph as broken:
+        path = os.fspath(second) if isinstance(second, str | os.PathLike) else ""
+        return Verification(*_verify_broken(graph, str(broken), path, **options))
+    return Verification(*_verify(graph, other, **options))
 
 
 def assert_equal(first: Graph | Model, second: Graph | Model, **keywords: Any) -> None:

@@ -5,6 +5,13 @@
 
 namespace sw {
 
+/// What loading throws for an ONNX file whose graph reads a name that nothing defines, or defines one twice.
+struct SW_API BrokenGraph : Error {
+  BrokenGraph(const std::string& message, std::filesystem::path file)
+      : Error(message), path(std::move(file)) {}
+  std::filesystem::path path;
+};
+
 struct VerifyOptions {
   /// Pairs inputs and outputs in their order, and not by name.
   bool by_position = false;
@@ -54,6 +61,8 @@ struct Verification {
 /// It runs the graphs only if the proof does not go through, and then loads the component `run`. Throws Error
 /// if their inputs or outputs do not correspond.
 SW_API Verification verify(const Graph& first, const Graph& second, const VerifyOptions& options = {});
+/// Such a second model runs nowhere, so the two differ wherever the first runs.
+SW_API Verification verify(const Graph& first, const BrokenGraph& second, const VerifyOptions& options = {});
 /// For a test: throws Error, with the text of the verdict, unless they are proved equal.
 SW_API void assert_equal(const Graph& first, const Graph& second, const VerifyOptions& options = {});
 
