@@ -36,7 +36,7 @@ ifneq ($(shell command -v ccache),)
 endif
 
 .PHONY: command everything configure configure-python run test test-newest test-tensorflow test-install \
-  test-current test-random test-mutants test-threads test-z3 deb wheel fuzz lint format bench cuda gpu-bundle clean
+  test-current test-random test-mutants test-threads test-z3 test-backends bench-backends deb wheel fuzz lint format bench cuda gpu-bundle clean
 .NOTPARALLEL:
 
 command: configure
@@ -167,6 +167,25 @@ bench: everything .venv/bench.installed $(FULL_SIZE)/GPT-2.onnx
 	.venv/bin/python tools/bench/verify.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
 
+# OpenVINO comes without its dependencies, which leaves out its telemetry.
+.venv-backends/installed: requirements/backends.txt
+	@$(INSTALL) $(PYTHON_PACKAGES)
+	test -x .venv-backends/bin/pip || $(PYTHON) -m venv .venv-backends
+	.venv-backends/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	.venv-backends/bin/python -m pip install --quiet --disable-pip-version-check --no-deps openvino==2026.5.1
+	@touch $@
+
+BACKENDS := .venv/bin/python tools/bench/backends.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED" --jobs $(JOBS)
+# Each of these needs other rewrites, and a back end takes each with fixed and with dynamic sizes.
+BACKEND_SAMPLE := gpt2 efficientnet_same deberta_v2
+test-backends: command .venv/test.installed .venv-backends/installed
+	if test -d "$$SHARED"; then $(BACKENDS) --only-ours --expect-all $(BACKEND_SAMPLE); fi
+
+bench-backends: command .venv/bench.installed .venv-backends/installed $(FULL_SIZE)/GPT-2.onnx
+	$(BACKENDS)
+	.venv/bin/python tools/bench/backends_onnxruntime.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED" \
+	  bert=$(FULL_SIZE)/MiniLM.onnx gpt2=$(FULL_SIZE)/GPT-2.onnx
+
 # Fails without nvcc, where the other targets leave the module out.
 cuda: configure
 	cmake $(BUILD) -DSHAPEWRIGHT_CUDA=ON >/dev/null
@@ -179,7 +198,7 @@ gpu-bundle: cuda
 
 clean:
 	rm -rf build build-debug build-sanitize build-threads build-wheel build-current .venv .venv-newest \
-	  .venv-tensorflow
+	  .venv-tensorflow .venv-backends
 
 .venv/%.installed: requirements/%.txt requirements/test.txt
 	@$(INSTALL) $(PYTHON_PACKAGES)

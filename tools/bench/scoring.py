@@ -2,9 +2,12 @@
 
 import argparse
 import importlib
+import json
 import sys
 from pathlib import Path
 from types import ModuleType
+
+import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -24,3 +27,15 @@ def load_scorer(shared: Path) -> ModuleType:
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(shared))
     return importlib.import_module("score")
+
+
+def fixed_shapes(score: ModuleType, model: Path) -> dict[str, tuple[int, ...]]:
+    """The inputs' shapes at the first of the model's bindings."""
+    spec = json.loads(model.with_suffix(".json").read_text())
+    return {
+        name: array.shape for name, array in score.feeds(onnx.load(model), spec, spec["bindings"][0]).items()
+    }
+
+
+def shape_flags(shapes: dict[str, tuple[int, ...]]) -> list[str]:
+    return [f"--shape={name}={','.join(map(str, shape))}" for name, shape in shapes.items()]

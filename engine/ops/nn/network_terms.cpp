@@ -23,6 +23,33 @@ void batch_normalization(TermContext& op) {
   });
 }
 
+/// What the element at `index` is among all that share its place on the axes before `first`. Without
+/// `centers` their mean is taken as 0.
+ElementTerm standardized(const TensorRef& input, const TensorRef& epsilon, int64_t first, bool centers,
+                         const Index& index) {
+  const Shape extents(input->shape.begin() + first, input->shape.end());
+  const auto in_row = [=](const Index& at) {
+    Index source(index.begin(), index.begin() + first);
+    source.insert(source.end(), at.begin(), at.end());
+    return read(input, source);
+  };
+  const ElementTerm count = size(product(extents));
+  const ElementTerm mean = centers ? sum(extents, in_row) / count : constant(0);
+  const auto square = [=](const Index& at) { return (in_row(at) - mean) * (in_row(at) - mean); };
+  return (read(input, index) - mean) / apply("Sqrt", {sum(extents, square) / count + read(epsilon, {})});
+}
+
+void instance_normalization(TermContext& op) {
+  const TensorRef input = op.input(0, op.common_type(is_float), 3, kMostAxes);
+  for (const Expr extent : std::span(input->shape).subspan(2)) op.limit(gt(extent, 0));
+  const TensorRef scale = op.input(1, input->type, Shape{input->shape[1]});
+  const TensorRef bias = op.input(2, input->type, Shape{input->shape[1]});
+  const TensorRef epsilon = op.real("epsilon", input->type, kEpsilon);
+  op.set_result(input->type, input->shape, [=](const Index& index) {
+    return standardized(input, epsilon, 2, true, index) * read(scale, {index[1]}) + read(bias, {index[1]});
+  });
+}
+
 /// Their statistics are taken in float32, whatever the input is.
 template <bool kCenters>
 void layer_normalization(TermContext& op) {
@@ -36,17 +63,8 @@ void layer_normalization(TermContext& op) {
   const TensorRef epsilon = op.real("epsilon", type, kEpsilon);
   op.only_default("stash_type", Expr(1));
   op.set_result(type, input->shape, [=](const Index& index) {
-    const auto in_row = [=](const Index& at) {
-      Index source(index.begin(), index.begin() + first);
-      source.insert(source.end(), at.begin(), at.end());
-      return read(input, source);
-    };
-    const ElementTerm count = size(product(extents));
-    const ElementTerm mean = kCenters ? sum(extents, in_row) / count : constant(0);
-    const auto square = [=](const Index& at) { return (in_row(at) - mean) * (in_row(at) - mean); };
-    const ElementTerm spread = apply("Sqrt", {sum(extents, square) / count + read(epsilon, {})});
     const Index own(index.begin() + first, index.end());
-    return (in_row(own) - mean) / spread * read(scale, own) + read(bias, own);
+    return standardized(input, epsilon, first, kCenters, index) * read(scale, own) + read(bias, own);
   });
 }
 
@@ -89,6 +107,7 @@ std::span<const OpTerm> network_terms() {
   using enum OpTerm::Form;
   static constexpr OpTerm kTerms[] = {
       {"BatchNormalization", batch_normalization, reals, plain, 7},
+      {"InstanceNormalization", instance_normalization, reals, plain, 6},
       {"LayerNormalization", layer_normalization<true>, reals, plain, 17},
       {"RMSNormalization", layer_normalization<false>, reals, plain, 23},
       {"RNN", recurrent<1>, any_type, all_outputs, 7},

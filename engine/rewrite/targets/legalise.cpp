@@ -40,7 +40,8 @@ const std::vector<Form>& all_forms() {
       {&kIndicesFromZero, forms::indices_from_zero, {nonnegative}},
       {&kIndicesAsInt32, forms::indices_as_int32, {type}},
       {&kStateBounds, forms::state_bounds, {in_bounds}},
-      {&kStateSizes, forms::state_sizes, {op, stated_sizes, max_rank}},
+      {&kSumsAsTerms, forms::sums_as_terms, {single_terms}},
+      {&kStateSizes, forms::state_sizes, {op, stated_sizes, restated, max_rank}},
       {&kRestateSizes, forms::restate_sizes, {restated}},
       {&kSizesFromScalars, forms::sizes_from_scalars, {symbolic}},
       {&kSizesAsTensors, forms::sizes_as_tensors, {tensors, run_time}},
@@ -143,12 +144,23 @@ class Walk {
   std::optional<terms::DecisiveValues> decisive_;
 };
 
+/// Tools that look an operand up by its name stumble over one that has none.
+void drop_absent_operands(Editor& editor) {
+  for (Node* node : editor.nodes()) {
+    std::vector<Value*> inputs = node->inputs;
+    while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+    if (inputs.size() < node->inputs.size() && op_of(*node))
+      editor.step(kDropAbsentOperands, *node, [&] { editor.set_inputs(*node, inputs); });
+  }
+}
+
 }  // namespace
 
 void legalise(Editor& editor, const Target& target, std::span<const Rule> rules, Folding& folding,
               bool may_touch_checks) {
   if (target.ops.empty() && target.limits.empty()) return;
   const size_t at_first = editor.journal().size();
+  drop_absent_operands(editor);
   terms::Driver driver(editor, rules, folding.only_exact, &target, true);
   driver.run();
   driver.note_misses();

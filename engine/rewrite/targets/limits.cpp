@@ -10,6 +10,7 @@
 #include "engine/analysis/sources.h"
 #include "engine/ops/movement/slice.h"
 #include "engine/ops/op.h"
+#include "engine/rewrite/targets/regrouping.h"
 #include "solver/expr/spelled.h"
 
 namespace shapewright {
@@ -74,15 +75,20 @@ bool hides_arithmetic(const Sizes& target, const Shape& shape) {
   const auto is_plain = [](Expr size) {
     return spelled(size).is_constant() || spelled(size).is_symbol() || spelled(size).has_cases();
   };
-  const auto varies = [](Expr size) { return !size.is_constant(); };
-  return std::ranges::count(target, Expr(-1)) > 0 && std::ranges::count_if(shape, varies) > 1 &&
-         !std::ranges::all_of(shape, is_plain);
+  const auto open = static_cast<size_t>(std::ranges::find(target, Expr(-1)) - target.begin());
+  if (open == target.size() || shape.size() != target.size()) return false;
+  Shape divisors = shape;
+  divisors[open] = 1;
+  return !constants_of(divisors) && !std::ranges::all_of(shape, is_plain);
 }
 
 /// Where an op's result must be restated, that is needless for a Slice that clamps no size which varies, and
 /// for another op if its parameters are constants.
 bool loses_sizes(const Node& node) {
   const auto is_constant = [](const Value* input) { return !input || input->constant; };
+  if (node.is("Reshape"))
+    return hides_arithmetic(sizes_in(node.input(1)).value_or(Sizes{}),
+                            node.outputs.at(0)->type.shape.value_or(Shape{}));
   if (!node.is("Slice"))
     return node.inputs.size() < 2 || !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_constant) ||
            node.is("Range");
@@ -96,6 +102,14 @@ bool loses_sizes(const Node& node) {
 bool states_all(const Node& reshape) {
   const auto target = sizes_in(reshape.input(1));
   return target && std::ranges::none_of(*target, [](Expr size) { return size == 0 || size == -1; });
+}
+
+/// A minimum counts as one term, whatever it is taken of.
+bool is_behind_min(const Value* sizes, int depth = 6) {
+  const Node* node = sizes && sizes->contents && depth > 0 ? sizes->producer : nullptr;
+  return node && (node->is("Min") || std::ranges::any_of(node->inputs, [&](const Value* input) {
+                    return is_behind_min(input, depth - 1);
+                  }));
 }
 
 /// One node against one limit.
@@ -140,6 +154,8 @@ class Check {
       case Need::restated: return restated();
       case Need::tensors: return tensors();
       case Need::untraced: return untraced();
+      case Need::single_terms: return single_terms();
+      case Need::one_of: return one_of_operands();
       default:
         for (const int64_t index : limit_.numbers) operand(static_cast<size_t>(index));
     }
@@ -218,8 +234,8 @@ class Check {
     if (limit_.need == Need::constant) return breach("must be a constant", sizes.value_or(Sizes{}));
     if (limit_.need == Need::sized && !(sizes && std::ranges::all_of(*sizes, is_of_inputs)))
       breach("must follow from the inputs' sizes", {});
-    if (limit_.need == Need::run_time && sizes && std::ranges::all_of(*sizes, is_of_inputs) &&
-        !is_cast_back(*value) && !node_.outputs.at(0)->contents)
+    if (limit_.need == Need::run_time && is_signed_integer(value->type.element) && sizes &&
+        std::ranges::all_of(*sizes, is_of_inputs) && !is_cast_back(*value) && !node_.outputs.at(0)->contents)
       breach("holds sizes, and must be cast to a tensor", *sizes);
     if (limit_.need == Need::symbolic && !symbolic_.contains(*value))
       breach("must be built from the scalars of a Shape", sizes.value_or(Sizes{}));
@@ -248,7 +264,7 @@ class Check {
       const bool is_fixed = extent.is_constant() && bounds.start.is_constant() && bounds.end.is_constant();
       if (is_fixed && (limit_.if_dynamic || limit_.need == Need::in_bounds)) continue;
       if (limit_.need == Need::in_bounds) {
-        if (!is_in_bounds(extent, bounds))
+        if (falls(bounds.start) || !is_in_bounds(extent, bounds))
           return add(fmt::format("its bounds on axis {} are not proved to lie in the axis", axis),
                      {extent, bounds.start, bounds.end});
       } else if (limit_.need == Need::unit_steps ? bounds.step != 1 : !scope().proves(gt(bounds.step, 0))) {
@@ -281,8 +297,9 @@ class Check {
     const auto says = [&](Expr entry, Expr size) {
       return spelled(entry) == spelled(size) || scope().proves_quickly(eq(entry, size));
     };
-    if (!stated ||
-        (node_.is("Reshape") ? hides_arithmetic(*stated, shape) : !std::ranges::equal(*stated, shape, says)))
+    if (!stated || (node_.is("Reshape")
+                        ? hides_arithmetic(*stated, shape) && std::ranges::count_if(shape, &Expr::sum) > 1
+                        : !std::ranges::equal(*stated, shape, says)))
       add(shown(*result) + ", and its operand must state each of those sizes", shape);
   }
 
@@ -295,6 +312,20 @@ class Check {
     };
     if (!std::ranges::all_of(result->uses, restates))
       add(shown(*result) + ", and a Reshape after it must state those sizes", *result->type.shape);
+  }
+
+  void single_terms() {
+    const Value* result = node_.outputs.empty() ? nullptr : node_.outputs[0];
+    if (!node_.is("Reshape") || !result || !result->type.shape || !node_.inputs[0]->type.shape) return;
+    if (Regrouping(*node_.inputs[0]->type.shape, *result->type.shape).multiplies_sums() &&
+        !is_behind_min(node_.input(1)))
+      add(shown(*result) + ", which takes products of sums", *result->type.shape);
+  }
+
+  void one_of_operands() {
+    const auto is_given = [&](int64_t index) { return node_.input(static_cast<size_t>(index)) != nullptr; };
+    if (std::ranges::count_if(limit_.numbers, is_given) > 1)
+      add(fmt::format("it may have only one of the operands {}", fmt::join(limit_.numbers, " and ")));
   }
 
   void untraced() {

@@ -48,6 +48,17 @@ Value* Proposal::copy(std::vector<Value*> inputs) {
 
 Value* Proposal::list(const Shape& sizes) { return present(sizes_.vector(sizes, node_)); }
 
+Value* Proposal::sizes_of(Value* data, const Shape& sizes) {
+  if (!editor_.can_write("Shape", data->type) ||
+      (data->producer && !Limits(editor_.analysis(), target_).sees_sizes_of(*data->producer)))
+    return list(sizes);
+  ShapeBuilder own(editor_, sizes_.style());
+  own.enter_region();
+  own.offer_dimensions(*data);
+  Value* built = own.vector(sizes, node_);
+  return built ? built : list(sizes);
+}
+
 Value* Proposal::scalar(Expr size) {
   return size.is_constant() ? integers({}, std::array{size.offset()}) : present(sizes_.scalar(size, node_));
 }
@@ -66,26 +77,22 @@ Value* Proposal::filled(Value* fill, const Shape& shape) {
   return op("Expand", {fill, list(shape)});
 }
 
-/// A 0 in a target copies the operand's size, unless the opset lets the node say otherwise.
-Value* Proposal::target_of(const Shape& from, const Shape& to, std::vector<Attribute>& attributes) {
+Value* Proposal::restate(Value* data, const Shape& shape, Value* sizes) {
+  // A 0 in a target copies the operand's size, unless the opset lets the node say otherwise.
+  const Shape& from = shape_of(data);
   Expr means_itself = 1;
-  for (size_t axis = 0; axis < to.size(); ++axis)
-    means_itself = means_itself && (gt(to[axis], 0) || (axis < from.size() ? eq(from[axis], 0) : 0));
-  if (scope().proves(means_itself)) return list(to);
-  if (opset() >= kSinceAllowZero) {
-    attributes = {{"allowzero", int64_t{1}}};
-    return list(to);
-  }
-  Shape target = to;
-  for (Expr& size : target) size = size.is_constant() ? size : -1;
-  fit_if(std::ranges::count(target, Expr(-1)) == 1 && std::ranges::count(target, Expr(0)) == 0);
-  return list(target);
-}
-
-Value* Proposal::restate(Value* data, const Shape& shape) {
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    means_itself = means_itself && (gt(shape[axis], 0) || (axis < from.size() ? eq(from[axis], 0) : 0));
+  Shape target = shape;
   std::vector<Attribute> attributes;
-  Value* target = target_of(shape_of(data), shape, attributes);
-  Value* result = op({"Reshape", {data, target}, std::move(attributes)});
+  const bool may_copy = !scope().proves(means_itself);
+  if (may_copy && opset() >= kSinceAllowZero) {
+    attributes = {{"allowzero", int64_t{1}}};
+  } else if (may_copy) {
+    for (Expr& size : target) size = size.is_constant() ? size : -1;
+    fit_if(!sizes && std::ranges::count(target, Expr(-1)) == 1 && std::ranges::count(target, Expr(0)) == 0);
+  }
+  Value* result = op({"Reshape", {data, sizes ? sizes : sizes_of(data, target)}, std::move(attributes)});
   // No annotation can tell ONNX Runtime that two inputs' axes of one name are two sizes.
   for (const Namesake& namesake : namesakes_in_target(*result->producer))
     fit_if(data->producer || namesake.tensor->producer);

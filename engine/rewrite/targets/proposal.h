@@ -40,14 +40,16 @@ class Proposal {
   /// The node's own op and attributes, on other operands of the same types.
   Value* copy(std::vector<Value*> inputs);
   Value* list(const Shape& sizes);
+  /// The same, read from `data` if they all can be, so that they rest on no fact about other tensors.
+  Value* sizes_of(Value* data, const Shape& sizes);
   Value* scalar(Expr size);
   Value* integers(std::vector<int64_t> dims, std::span<const int64_t> values,
                   ElementType element = ElementType::int64);
   /// With the one element of `fill`, or if that is null with zeros of the type of input 0.
   Value* filled(Value* fill, const Shape& shape);
   Value* reshape(Value* data, const Shape& shape);
-  /// The same, with a node even if the shape stays.
-  Value* restate(Value* data, const Shape& shape);
+  /// The same, with a node even if the shape stays. `sizes`, if given, holds `shape`.
+  Value* restate(Value* data, const Shape& shape, Value* sizes = nullptr);
   Value* transpose(Value* data, const std::vector<int64_t>& order);
   /// The window must lie in the axis.
   Value* slice(Value* data, size_t axis, Expr start, Expr count, int64_t step = 1);
@@ -68,7 +70,6 @@ class Proposal {
   void discard();
 
  private:
-  Value* target_of(const Shape& from, const Shape& to, std::vector<Attribute>& attributes);
   Operation last_operation(Value* result) const;
 
   Editor& editor_;

@@ -37,7 +37,7 @@ class Cures {
 
  private:
   /// A fact under which all `sizes` are constant, or 0. To fix an input's size outright is `--shape`'s job.
-  Expr assumption(Scope& scope, std::span<const Expr> sizes) {
+  Expr assumption(Scope& scope, std::span<const Expr> sizes) try {
     Expr all = 1;
     for (const Expr size : sizes) {
       const auto [entry, is_new] = offers_.try_emplace(size, 0);
@@ -47,6 +47,8 @@ class Cures {
       all = all && entry->second;
     }
     return all.is_constant() || scope.example(all) ? all : 0;
+  } catch (const ExprOverflow&) {
+    return 0;
   }
 
   Analysis& analysis_;

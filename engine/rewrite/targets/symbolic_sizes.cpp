@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/ops/op.h"
+
 namespace shapewright {
 
 bool SymbolicSizes::contains(const Value& value) {
@@ -18,8 +20,8 @@ bool SymbolicSizes::follows(const Node& node, size_t rank) {
   if (node.is("Shape")) return true;
   const auto is_symbolic = [&](const Value* input) { return input && contains(*input); };
   const auto is_constant = [](const Value* input) { return !input || input->constant; };
-  const bool is_arithmetic =
-      node.is("Add") || node.is("Sub") || node.is("Mul") || node.is("Div") || node.is("Mod");
+  const bool is_arithmetic = node.is("Add") || node.is("Sub") || node.is("Mul") || node.is("Div") ||
+                             node.is("Mod") || node.is("Cast");
   if (rank == 0 ? is_arithmetic : node.is("Concat")) {
     return std::ranges::any_of(node.inputs, is_symbolic) &&
            std::ranges::all_of(node.inputs,
@@ -29,6 +31,18 @@ bool SymbolicSizes::follows(const Node& node, size_t rank) {
       rank == 0 ? node.is("Gather") || node.is("Squeeze") : node.is("Unsqueeze") || node.is("Slice");
   return picks && is_symbolic(node.input(0)) &&
          std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_constant);
+}
+
+bool are_all_sizes_symbolic(std::span<Node* const> nodes) {
+  SymbolicSizes symbolic;
+  return std::ranges::all_of(nodes, [&](const Node* node) {
+    const bool takes_sizes =
+        has_trait(*node, Trait::reshape | Trait::slice) || node->is("Expand") || node->is("ConstantOfShape");
+    const auto is_followed = [&](const Value* input) {
+      return !input || input->constant || !input->contents || (takes_sizes && symbolic.contains(*input));
+    };
+    return symbolic.is_made_by(*node) || std::ranges::all_of(node->inputs, is_followed);
+  });
 }
 
 }  // namespace shapewright

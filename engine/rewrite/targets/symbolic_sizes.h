@@ -22,4 +22,7 @@ class SymbolicSizes {
   std::unordered_map<const Value*, bool> known_;
 };
 
+/// Whether such an importer follows all sizes that these nodes compute, to where they shape a tensor.
+bool are_all_sizes_symbolic(std::span<Node* const> nodes);
+
 }  // namespace shapewright

@@ -36,6 +36,8 @@ enum class Need : uint8_t {
   tensors,
   run_time,
   untraced,
+  single_terms,
+  one_of,
 };
 
 /// One `need` line.

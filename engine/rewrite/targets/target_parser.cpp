@@ -51,6 +51,8 @@ constexpr auto kNeeds = std::to_array<NeedWord>({
     {"symbolic", Need::symbolic, Takes::numbers},
     {"tensors", Need::tensors, Takes::nothing},
     {"run-time", Need::run_time, Takes::numbers},
+    {"single-terms", Need::single_terms, Takes::nothing},
+    {"one-of", Need::one_of, Takes::numbers},
     {"untraced", Need::untraced, Takes::nothing},
 });
 
@@ -71,6 +73,11 @@ class TargetParser : ClauseReader {
 
   Target parse(std::string_view text) {
     read(text, [&](std::string_view keyword, std::string_view rest) { clause(keyword, rest); });
+    const auto leave_out = [&](std::string_view name) {
+      if (!only_.empty() && !only_.contains(name)) target_.disabled.emplace_back(name);
+    };
+    std::ranges::for_each(builtin_rules(), leave_out, &Rule::name);
+    std::ranges::for_each(kNativePasses, leave_out, &NativePass::name);
     return std::move(target_);
   }
 
@@ -89,11 +96,14 @@ class TargetParser : ClauseReader {
       for (const std::string_view word : words_of(rest)) target_.ops.insert(op(word));
     } else if (keyword == "without") {
       for (const std::string_view word : words_of(rest)) target_.disabled.push_back(step(word));
+    } else if (keyword == "only") {
+      for (const std::string_view word : words_of(rest)) only_.insert(step(word));
     } else if (keyword == "need") {
       target_.limits.push_back(limit(rest));
     } else {
-      fail(keyword,
-           "expected 'describes', 'evidence', 'otherwise', 'annotations', 'ops', 'need' or 'without'");
+      fail(
+          keyword,
+          "expected 'describes', 'evidence', 'otherwise', 'annotations', 'ops', 'need', 'only' or 'without'");
     }
   }
 
@@ -175,6 +185,7 @@ class TargetParser : ClauseReader {
   }
 
   Target target_;
+  std::set<std::string, std::less<>> only_;
 };
 
 }  // namespace

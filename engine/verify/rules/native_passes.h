@@ -84,6 +84,10 @@ inline constexpr NativePass kLogicAsArithmetic{"logic-as-arithmetic",
                                                "for a target: writes And, Or and Not as arithmetic on int32"};
 inline constexpr NativePass kHidePositions{"hide-positions",
                                            "for a target: puts an Abs between a Range and a comparison"};
+inline constexpr NativePass kSumsAsTerms{
+    "sums-as-terms", "for a target: writes the sums that a Reshape multiplies as single terms"};
+inline constexpr NativePass kDropAbsentOperands{
+    "drop-absent-operands", "for a target: ends the list of operands at the last one that is given"};
 /// These cannot be turned off, and are not counted.
 inline constexpr NativePass kWriteOwnOp{"write-own-op", "writes an op of another framework as ONNX ops"};
 inline constexpr NativePass kWriteSlice{"write-slice", "writes a static slice as an ONNX Slice"};
@@ -102,6 +106,6 @@ inline constexpr std::array kNativePasses{
     kDropEmptyOperands, kIndicesFromZero,   kIndicesAsInt32,        kStateBounds,
     kStateSizes,        kRestateSizes,      kSizesFromScalars,      kSizesAsTensors,
     kStoreConstant,     kZeroFirstState,    kWhereAsGather,         kLogicAsArithmetic,
-    kHidePositions};
+    kHidePositions,     kSumsAsTerms,       kDropAbsentOperands};
 
 }  // namespace shapewright

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/rewrite/passes/sizes/shape_builder.h"
+#include "engine/rewrite/targets/symbolic_sizes.h"
 
 namespace shapewright {
 namespace {
@@ -17,10 +18,20 @@ size_t count_live_nodes(const Editor& editor) {
   return count - static_cast<size_t>(std::ranges::count_if(editor.dead_code(), counts));
 }
 
+/// A graph whose sizes every importer can follow stays one, even if another form has fewer nodes.
+ShapeBuilder::Style style_for(const Editor& editor) {
+  std::vector<Node*> nodes = editor.nodes();
+  const std::vector<Node*> dead = editor.dead_code();
+  const std::unordered_set<const Node*> is_dead(dead.begin(), dead.end());
+  std::erase_if(nodes, [&](const Node* node) { return is_dead.contains(node); });
+  const bool reads_shapes = std::ranges::any_of(nodes, [](const Node* node) { return node->is("Shape"); });
+  return reads_shapes && are_all_sizes_symbolic(nodes) ? ShapeBuilder::scalars : ShapeBuilder::fewest;
+}
+
 class Rebuilder {
  public:
   Rebuilder(Editor& editor, const ComputedSlices& computed)
-      : editor_(editor), slices_(computed), builder_(editor) {}
+      : editor_(editor), slices_(computed), builder_(editor, style_for(editor)) {}
 
   void run() {
     const size_t steps = editor_.journal().size();

@@ -149,27 +149,19 @@ Value* ShapeBuilder::as_list(Value* number) {
   return emit("Unsqueeze", std::move(operation.inputs), std::move(operation.attributes));
 }
 
-Value* ShapeBuilder::joined_scalars(std::span<const Expr> sizes) {
-  if (sizes.size() == 1) return as_list(one(sizes[0]));
-  std::vector<Value*> pieces;
-  for (const Expr& size : sizes) pieces.push_back(list({&size, 1}));
-  return emit("Concat", std::move(pieces), {{"axis", int64_t{0}}});
-}
-
 Value* ShapeBuilder::list(std::span<const Expr> sizes) try {
   if (const auto numbers = constants_of(sizes)) return &editor_.integers(*numbers);
   std::vector<Expr> key(sizes.begin(), sizes.end());
   if (Value* found = find(&Level::vectors, key)) return found;
-  if (style_ == scalars) {
-    Value* joined = joined_scalars(sizes);
-    return joined ? levels_.back().vectors[std::move(key)] = joined : nullptr;
-  }
   const auto [held, places] = vector_with(sizes);
   const bool is_a_shape = longest_run(sizes).second == sizes.size() &&
                           longest_run(sizes).first.value->type.shape->size() == sizes.size();
-  Value* result =
-      held && !is_a_shape ? emit("Gather", {held, &editor_.integers(places)}) : from_one_tensor(sizes);
-  if (!result) result = sizes.size() == 1 ? arithmetic(sizes[0]) : in_pieces(sizes);
+  Value* result = held && !is_a_shape && style_ != scalars ? emit("Gather", {held, &editor_.integers(places)})
+                                                           : from_one_tensor(sizes);
+  if (!result)
+    result = sizes.size() > 1    ? in_pieces(sizes)
+             : style_ == scalars ? as_list(one(sizes[0]))
+                                 : arithmetic(sizes[0]);
   return result ? levels_.back().vectors[std::move(key)] = result : nullptr;
 } catch (const ExprOverflow&) {
   return nullptr;
@@ -191,6 +183,7 @@ Value* ShapeBuilder::from_one_tensor(std::span<const Expr> sizes) {
     if (start == std::ssize(shape)) continue;
     return emit("Shape", {source.value}, {{"start", start}, {"end", start + std::ssize(sizes)}});
   }
+  if (style_ == scalars) return nullptr;
   for (const Source source : sources) {
     const Shape& shape = *source.value->type.shape;
     std::vector<int64_t> axes;
@@ -207,7 +200,11 @@ Value* ShapeBuilder::in_pieces(std::span<const Expr> sizes) {
     auto length = static_cast<size_t>(std::ranges::find_if(sizes, &Expr::sum) - sizes.begin());
     if (length == 0) {
       // Sizes that are there already cost nothing more; otherwise a run of dimensions costs one node.
-      length = std::max<size_t>(longest_run(sizes).second, 1);
+      const auto [source, run] = longest_run(sizes);
+      const bool is_one_node =
+          style_ != scalars || opset_ >= kSinceShapeRange ||
+          (run > 0 && run == source.value->type.shape->size() && !sizes[run - 1].is_constant());
+      length = is_one_node ? std::max<size_t>(run, 1) : 1;
       while (sizes[length - 1].is_constant()) --length;
       const auto is_built = [&](Expr size) {
         return size.is_constant() || find(&Level::vectors, std::vector{size});
@@ -265,7 +262,8 @@ Value* ShapeBuilder::remainder(Expr size) {
 
 Value* ShapeBuilder::by_formula(std::span<const Expr> sizes, Value& tensor, Node& before) {
   before_ = &before;
-  if (tensor.type.kind != TypeKind::tensor || !tensor.type.shape || constants_of(*tensor.type.shape))
+  if (style_ == scalars || tensor.type.kind != TypeKind::tensor || !tensor.type.shape ||
+      constants_of(*tensor.type.shape))
     return nullptr;
   Scope& scope = *editor_.analysis().scope(*before.region);
   auto formula =

@@ -18,6 +18,8 @@ class ShapeBuilder {
   explicit ShapeBuilder(Editor& editor, Style style = fewest)
       : editor_(editor), opset_(editor.model().opset("")), style_(style) {}
 
+  Style style() const { return style_; }
+
   /// Values offered between these two are forgotten at the second.
   void enter_region() { levels_.emplace_back(); }
   void leave_region() { levels_.pop_back(); }
@@ -71,7 +73,6 @@ class ShapeBuilder {
   Value* one(Expr size) { return style_ == scalars ? scalar(size, *before_) : list({&size, 1}); }
   Value* as_scalar(Value* list);
   Value* as_list(Value* number);
-  Value* joined_scalars(std::span<const Expr> sizes);
   Value* without_cases(const Atom& atom);
   Value* shape_of(Value& tensor);
   Value* from_one_tensor(std::span<const Expr> sizes);

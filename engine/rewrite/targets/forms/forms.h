@@ -9,6 +9,7 @@ namespace shapewright::forms {
 
 // sizes.cpp
 void state_sizes(Proposal& proposal);
+void sums_as_terms(Proposal& proposal);
 void restate_sizes(Proposal& proposal);
 void sizes_from_scalars(Proposal& proposal);
 void sizes_as_tensors(Proposal& proposal);

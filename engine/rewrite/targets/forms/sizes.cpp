@@ -4,15 +4,72 @@
 #include "engine/analysis/facts/progressions.h"
 #include "engine/ops/op.h"
 #include "engine/rewrite/targets/forms/forms.h"
+#include "engine/rewrite/targets/regrouping.h"
 
 namespace shapewright::forms {
+
+namespace {
+
+/// `size` as one term, by a minimum that changes nothing.
+Value* as_term(Proposal& proposal, Expr size) {
+  constexpr int64_t kBeyondAll = INT32_MAX - 1;  // an importer may hold it in 32 bits
+  if (!is_sum(size)) return proposal.list({size});
+  proposal.require(le(size, kBeyondAll), "that the minimum is the size itself");
+  return proposal.op("Min", {proposal.list({size}), proposal.list({kBeyondAll})});
+}
+
+Value* as_terms(Proposal& proposal, const Regrouping::Product& product) {
+  Value* result = product.number == 1 && !product.factors.empty() ? nullptr : proposal.list({product.number});
+  for (const Expr factor : product.factors)
+    result = result ? proposal.op("Mul", {result, as_term(proposal, factor)}) : as_term(proposal, factor);
+  return result;
+}
+
+/// A slice that cuts nothing gives an axis the size as `length` writes it.
+Value* with_length(Proposal& proposal, Value* data, size_t axis, Value* length) {
+  Value* result =
+      proposal.op("Slice", {data, proposal.list({0}), length, proposal.list({static_cast<int64_t>(axis)})});
+  result->type = data->type;
+  return result;
+}
+
+}  // namespace
+
+void sums_as_terms(Proposal& proposal) {
+  Value* data = proposal.input(0);
+  const Shape& from = Proposal::shape_of(data);
+  const Shape& to = proposal.result_shape();
+  const Regrouping groups(from, to);
+  const auto has_sum = [](const Regrouping::Product& product) {
+    return std::ranges::any_of(product.factors, is_sum);
+  };
+  for (size_t axis = groups.first; const auto& product : groups.before) {
+    if (has_sum(product)) data = with_length(proposal, data, axis, as_terms(proposal, product));
+    ++axis;
+  }
+  Value* shape = proposal.op("Shape", {data});
+  std::vector<Value*> entries;
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    const size_t place = axis - groups.first;
+    const auto source = static_cast<int64_t>(axis < groups.first ? axis : axis + from.size() - to.size());
+    entries.push_back(place < groups.after.size() ? as_terms(proposal, groups.after[place])
+                      : to[axis].is_constant()    ? proposal.list({to[axis]})
+                                                  : proposal.gather(shape, proposal.list({source}), 0));
+  }
+  data = proposal.restate(data, to, proposal.concat(std::move(entries), 0));
+  for (size_t axis = groups.first; const auto& product : groups.after) {
+    if (has_sum(product)) data = with_length(proposal, data, axis, proposal.list({to[axis]}));
+    ++axis;
+  }
+  proposal.give({data});
+}
 
 void state_sizes(Proposal& proposal) {
   const Node& node = proposal.node();
   const Shape& shape = proposal.result_shape();
   if (node.is("Expand")) {
     fit_if(proposal.breaches()[0].need == Need::stated_sizes);
-    return proposal.give_operand(1, proposal.list(shape));
+    return proposal.give_operand(1, proposal.sizes_of(proposal.input(0), shape));
   }
   fit_if(has_trait(node, Trait::reshape));
   Value* data = proposal.input(0);

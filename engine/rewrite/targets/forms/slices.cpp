@@ -5,6 +5,7 @@
 #include "engine/ops/attributes.h"
 #include "engine/rewrite/passes/sizes/slice_forms.h"
 #include "engine/rewrite/targets/forms/forms.h"
+#include "engine/rewrite/targets/regrouping.h"
 
 namespace shapewright::forms {
 namespace {
@@ -48,7 +49,8 @@ void state_bounds(Proposal& proposal) {
   Value* data = proposal.input(0);
   for (const auto& [axis, window] : windows_of(proposal)) {
     fit_if(window.step == 1);
-    data = proposal.slice(data, axis, window.start, window.count);
+    data = falls(window.start) ? proposal.gather(data, places_of(proposal, window), axis)
+                               : proposal.slice(data, axis, window.start, window.count);
   }
   proposal.give({data});
 }

@@ -1,0 +1,302 @@
+"""Each form for a target cures its limit, and gives the same in ONNX Runtime at every small size."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.ops.text_graph import feeds, write_graph
+from tools.fuzz.runtime import run_each
+
+END = 2**63 - 1
+LACKS = "need {}: never".format
+RANDOM = np.random.default_rng(0)
+
+
+def weights(*shape):
+    return f"float32{list(shape)}{{{', '.join(f'{x:.2f}' for x in RANDOM.normal(size=shape).flat)}}}"
+
+
+def lstm(directions, direction, states=""):
+    stored = ", ".join([weights(directions, 8, 3), weights(directions, 8, 2), weights(directions, 16)])
+    return (
+        f'all, h, c = LSTM(x, {stored}{states}, hidden_size=2, direction="{direction}")\n'
+        "last = Concat(h, c, axis=0); y = Add(all, 1.0)\nreturn y, last"
+    )
+
+
+PICK = "s = Shape(x); n = Gather(s, [0])"
+COUNT = "s = Shape(x); n = Gather(s, 0); r = Range(0, n, 1)"
+PARITY = f"{PICK}; odd = Mod(n, [2]); pads = Concat(odd, [1], axis=0)"
+# The step, the limit, the inputs and the nodes.
+CASES = [
+    ("neg-as-product", LACKS("Neg"), "x: float32[n]", "y = Neg(x)"),
+    (
+        "spell-out-layer-norm",
+        LACKS("LayerNormalization"),
+        "x: float32[n, 3]",
+        f"y = LayerNormalization(x, {weights(3)})",
+    ),
+    (
+        "unroll-loop",
+        LACKS("Loop"),
+        "x: float32[n]",
+        "y = Loop(9, true, x, body=graph (i: int64[], c: bool[], a: float32[n]) {\nb = Sin(a)\nreturn c, b\n})",
+    ),
+    ("unroll-lstm", LACKS("LSTM"), "x: float32[3, 2, 3]", lstm(2, "bidirectional")),
+    (
+        "unroll-lstm",
+        LACKS("LSTM"),
+        "x: float32[3, 2, 3]",
+        lstm(1, "reverse", f", _, {weights(1, 2, 2)}, {weights(1, 2, 2)}"),
+    ),
+    (
+        "zero-first-state",
+        "need LSTM: present 5 6 if dynamic",
+        "x: float32[2, n, 3]",
+        lstm(2, "bidirectional"),
+    ),
+    (
+        "einsum-as-matmul",
+        LACKS("Einsum"),
+        "x: float32[5, 2, 3], z: float32[3, 4, 5]",
+        'y = Einsum(x, z, equation="bik,kjb->jbi")',
+    ),
+    (
+        "scatter-as-gather",
+        LACKS("ScatterND"),
+        "x: float32[4, 2], z: float32[2]",
+        "y = ScatterND(x, int64[2, 2]{3, 0, -3, 1}, z)",
+    ),
+    ("gather-as-slices", LACKS("Gather"), "x: float32[n, 5]", "y = Gather(x, [3, 4, -5], axis=1)"),
+    ("other-gather", LACKS("Gather"), "x: float32[2, 5, 3], i: int64[n, 2]", "y = Gather(x, i, axis=1)"),
+    (
+        "other-gather",
+        LACKS("GatherElements"),
+        "x: float32[2, 3]",
+        "y = GatherElements(x, int64[2, 2]{2, 0, -2, 2}, axis=1)",
+    ),
+    (
+        "other-gather",
+        LACKS("GatherND"),
+        "x: float32[2, 3, 2]",
+        "y = GatherND(x, int64[3, 2]{1, 2, 0, -2, 1, 0})",
+    ),
+    ("pad-then-slice", "need Pad: constant 1", "x: float32[n]", f"{PARITY}; y = Pad(x, pads, 7.0)"),
+    ("pad-then-slice", "need Pad: constant 1", "x: float32[n]", f'{PARITY}; y = Pad(x, pads, mode="edge")'),
+    ("pad-then-slice", "need Pad: nonnegative 1", "x: float32[4]", "y = Pad(x, [-1, 2])"),
+    (
+        "pad-as-concat",
+        "need Pad: constant 1",
+        "x: float32[n]",
+        f"{PICK}; pads = Concat([1], n, axis=0); y = Pad(x, pads)",
+    ),
+    ("pad-as-concat", LACKS("Pad"), "x: float32[n, 4]", 'y = Pad(x, [0, 2, 0, 3], mode="reflect")'),
+    (
+        "split-as-slices",
+        LACKS("Split"),
+        "x: float32[n, 5]",
+        "a, b = Split(x, [2, 3], axis=1); y = Sin(a)\nreturn y, b",
+    ),
+    (
+        "slice-without-steps",
+        "need Slice: unit-steps",
+        "x: float32[n, 8]",
+        f"y = Slice(x, [1], [{END}], [1], [2])",
+    ),
+    (
+        "slice-without-steps",
+        "need Slice: unit-steps",
+        "x: float32[n]",
+        f"y = Slice(x, [1], [{END}], [0], [3])",
+    ),
+    (
+        "slice-without-steps",
+        "need Slice: forward-steps",
+        "x: float32[n]",
+        f"y = Slice(x, [-1], [{-END}], [0], [-1])",
+    ),
+    ("state-bounds", "need Slice: in-bounds", "x: float32[n]", f"y = Slice(x, [-3], [{END}])"),
+    ("expand-as-copies", LACKS("Expand"), "x: float32[n, 1]", "y = Expand(x, [2, 1, 3])"),
+    ("expand-as-copies", LACKS("Expand Tile"), "x: float32[n, 2]", "y = Tile(x, [1, 3])"),
+    (
+        "merge-axes",
+        "need all: max-rank 3",
+        "x: float32[2, 3, 4]",
+        "a = Reshape(x, [2, 3, 2, 2]); b = Transpose(a, perm=[0, 1, 3, 2]); y = Reshape(b, [6, 4])",
+    ),
+    ("merge-axes", "need Mul: max-rank 2", "x: float32[2, 3, 4], z: float32[2, 3, 1]", "y = Mul(x, z)"),
+    (
+        "merge-axes",
+        "need Concat: max-rank 2",
+        "x: float32[2, 3, 4], z: float32[2, 3, 1]",
+        "y = Concat(x, z, axis=2)",
+    ),
+    ("merge-axes", "need Slice: max-rank 2", "x: float32[2, 3, 4]", "y = Slice(x, [1], [3], [2])"),
+    (
+        "indices-from-zero",
+        "need Gather: nonnegative 1",
+        "x: float32[n, 5]",
+        "y = Gather(x, [-1, 2, -4], axis=1)",
+    ),
+    (
+        "indices-from-zero",
+        "need Gather: nonnegative 1",
+        "x: float32[n, 2]",
+        "p = Pad(x, [1, 0, 1, 0]); y = Gather(p, -2)",
+    ),
+    (
+        "indices-as-int32",
+        "need Gather: type 1 int32",
+        "x: float32[n], z: float32[5]",
+        f"{COUNT}; i = Unsqueeze(r, [0]); j = Mul(i, -1); y = Gather(z, j)",
+    ),
+    ("state-sizes", LACKS("Flatten"), "x: float32[n, m, 2]", "y = Flatten(x, axis=2)"),
+    ("state-sizes", "need Expand: stated-sizes", "x: float32[n, 1]", "y = Expand(x, [1, 3])"),
+    ("restate-sizes", "need Range: restated", "x: float32[n]", f"{COUNT}; y = Neg(r)"),
+    (
+        "sizes-from-scalars",
+        "need ConstantOfShape: symbolic 0",
+        "x: float32[n]",
+        f"{PICK}; twice = Mul(n, [2]); y = ConstantOfShape(twice)",
+    ),
+    ("sizes-as-tensors", "need Add: tensors", "x: float32[n], i: int64[3]", "s = Shape(x); y = Add(i, s)"),
+    ("sizes-as-tensors", "need Mul: run-time 1", "x: float32[n], i: int64[n]", "s = Shape(x); y = Mul(i, s)"),
+    (
+        "hide-positions",
+        "need Less: untraced",
+        "x: float32[n]",
+        f"{COUNT}; down = Unsqueeze(r, [1]); y = Less(r, down)",
+    ),
+    (
+        "sums-as-terms",
+        "need Reshape: single-terms",
+        "x: float32[n, m]",
+        f"h = Slice(x, [0, 0], [{END}, {END}], [0, 1], [2, 2]); p = Pad(h, [1, 1, 0, 0])\n"
+        "y = Reshape(p, [-1])",
+    ),
+    ("where-as-gather", LACKS("Where"), "x: float32[n]", "c = Less(x, 3.0); y = Where(c, 0.0, -9.0)"),
+    (
+        "logic-as-arithmetic",
+        LACKS("And Or Not"),
+        "x: float32[n]",
+        "a = Less(x, 5.0); b = Less(x, 3.0); c = Not(b); d = And(a, c); y = Or(d, b)",
+    ),
+    (
+        "store-constant",
+        "need Constant: attribute value stated",
+        "x: float32[n]",
+        "c = Constant(value_floats=[2.0]); y = Add(x, c)",
+    ),
+]
+
+
+@pytest.fixture
+def aim(shapewright, tmp_path):
+    """Optimizes for a profile with these limits. Gives the report, and the models before and after."""
+
+    def run(limits, inputs, body, *flags):
+        (tmp_path / "mine.target").write_text(f"shapewright target 1\n{limits}\n")
+        body, _, outputs = body.rpartition("\nreturn y, ") if "\nreturn y, " in body else (body, "", "")
+        source = write_graph(tmp_path, inputs, body, 18, f"y, {outputs}" if outputs else "y")
+        before, after = tmp_path / "before.onnx", tmp_path / "after.onnx"
+        shapewright("infer", source, "-o", before)
+        done = shapewright(
+            "optimize", before, "-o", after, "--json", "--target", tmp_path / "mine.target", *flags
+        )
+        onnx.checker.check_model(after, full_check=True)
+        return json.loads(done.stdout), onnx.load(before), onnx.load(after)
+
+    return run
+
+
+def assert_same_results_and_refusals(before, after, sizes=range(8)):
+    def varied(array):
+        return array + np.arange(array.size, dtype=array.dtype).reshape(array.shape) % 7
+
+    runs = [{name: varied(array) for name, array in arrays.items()} for arrays in feeds(before, sizes)]
+    pairs = list(zip(run_each(before, runs), run_each(after, runs), strict=True))
+    assert any(not isinstance(wanted, str) for wanted, _ in pairs)
+    for wanted, got in pairs:
+        if isinstance(wanted, str):
+            assert isinstance(got, str) or not any(array.size for array in got.values())
+            continue
+        assert not isinstance(got, str), got
+        for name, array in wanted.items():
+            np.testing.assert_allclose(got[name], array, rtol=1e-4, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(("step", "limits", "inputs", "body"), CASES, ids=[case[0] for case in CASES])
+def test_a_form_cures_its_limit(aim, step, limits, inputs, body):
+    report, before, after = aim(limits, inputs, body)
+    assert step in report["steps"]
+    assert report["refusals"] == []
+    assert_same_results_and_refusals(before, after)
+
+
+def test_bounds_are_clamped_by_the_arithmetic_of_scalars(aim):
+    _, before, after = aim(
+        "need Slice: in-bounds\nneed Slice: symbolic 1 2", "x: float32[n]", "y = Slice(x, [2], [5])"
+    )
+    assert "Div" in {node.op_type for node in after.graph.node}
+    assert_same_results_and_refusals(before, after)
+
+
+def test_a_node_that_the_target_takes_stays(aim):
+    report, _, _ = aim(LACKS("Relu"), "x: float32[n, m, 2]", "a = Neg(x); y = Flatten(a, axis=2)")
+    assert report["steps"] == {}
+
+
+def test_no_rule_writes_an_op_that_the_target_lacks(aim):
+    body = f"p = MatMul(x, {weights(2, 2)}); y = Add(p, {weights(2)})"
+    assert aim("ops MatMul Add", "x: float32[n, 2]", body)[0]["steps"] == {}
+    assert "matmul-add-to-gemm" in aim("ops MatMul Add Gemm", "x: float32[n, 2]", body)[0]["steps"]
+
+
+@pytest.mark.parametrize("flag", ["--exact", "--disable=unroll-lstm"])
+def test_a_form_is_held_back_like_any_step(aim, flag):
+    report, _, _ = aim(LACKS("LSTM"), "x: float32[3, 2, 3]", lstm(1, "forward"), flag)
+    assert [refusal["reason"] for refusal in report["refusals"]] == ["the back end lacks LSTM"]
+
+
+def test_indices_from_the_caller_are_not_narrowed(aim):
+    report, _, _ = aim("need Gather: type 1 int32", "x: float32[5], i: int64[n]", "y = Gather(x, i)")
+    assert "must be int32" in report["refusals"][0]["reason"]
+
+
+def test_a_float_that_holds_a_size_is_not_cast_to_an_integer(aim):
+    body = "s = Shape(x); d = Sub([2], s); f = Cast(d, to=1); y = Mul(x, f)"
+    _, before, after = aim("need Mul: run-time 0 1", "x: float32[n]", body)
+    assert_same_results_and_refusals(before, after)
+
+
+def test_an_index_out_of_range_still_fails(aim):
+    _, before, after = aim(LACKS("Gather"), "x: float32[n]", "y = Gather(x, [3, 1, 0])")
+    assert_same_results_and_refusals(before, after)
+
+
+def test_slices_of_two_phases_still_demand_an_even_length(aim):
+    body = f"""a = Slice(x, [0], [{END}], [1], [2]); b = Slice(x, [1], [{END}], [1], [2])
+        y = Concat(a, b, axis=0)"""
+    report, before, after = aim("need Slice: unit-steps if dynamic", "x: float32[1, n]", body)
+    assert report["refusals"] == []
+    assert_same_results_and_refusals(before, after, range(2, 8))  # at 1, Concat passes over the empty operand
+
+
+def test_without_a_target_sizes_that_were_scalars_stay_scalars(shapewright, tmp_path):
+    body = """s = Shape(x); n = Gather(s, 0); a = Add(n, 3); b = Sub(a, 1); m = Mul(b, 2)
+        list = Unsqueeze(m, [0]); y = ConstantOfShape(list)"""
+    shapewright("optimize", write_graph(tmp_path, "x: float32[n]", body, 13), "-o", tmp_path / "out.onnx")
+    assert [node.op_type for node in onnx.load(tmp_path / "out.onnx").graph.node][-2] == "Unsqueeze"
+
+
+@pytest.mark.parametrize("clause", ["without drop-identity", "only merge-constants"])
+def test_a_profile_holds_steps_back(aim, clause):
+    assert aim(clause, "x: float32[n]", "a = Identity(x); y = Neg(a)")[0]["steps"] == {}
+
+
+def test_commented_sizes_leave_inputs_and_outputs_plain(aim):
+    _, _, after = aim("annotations commented", "x: float32[n]", "a = Concat(x, x, axis=0); y = Neg(a)")
+    values = [*after.graph.input, *after.graph.value_info, *after.graph.output]
+    assert [value.type.tensor_type.shape.dim[0].dim_param for value in values] == ["n", "2 * n ##", "2 * n"]
