@@ -42,7 +42,8 @@ CASES = [
         "unroll-loop",
         LACKS("Loop"),
         "x: float32[n]",
-        "y = Loop(9, true, x, body=graph (i: int64[], c: bool[], a: float32[n]) {\nb = Sin(a)\nreturn c, b\n})",
+        "y = Loop(9, true, x, body=graph (i: int64[], c: bool[], a: float32[n]) {"
+        "\nb = Sin(a)\nreturn c, b\n})",
     ),
     ("unroll-lstm", LACKS("LSTM"), "x: float32[3, 2, 3]", lstm(2, "bidirectional")),
     (

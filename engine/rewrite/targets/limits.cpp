@@ -316,10 +316,15 @@ class Check {
 
   void single_terms() {
     const Value* result = node_.outputs.empty() ? nullptr : node_.outputs[0];
-    if (!node_.is("Reshape") || !result || !result->type.shape || !node_.inputs[0]->type.shape) return;
-    if (Regrouping(*node_.inputs[0]->type.shape, *result->type.shape).multiplies_sums() &&
-        !is_behind_min(node_.input(1)))
-      add(shown(*result) + ", which takes products of sums", *result->type.shape);
+    if (!result || !result->type.shape || !node_.input(0) || !node_.inputs[0]->type.shape) return;
+    const Shape& from = *node_.inputs[0]->type.shape;
+    const Shape& to = *result->type.shape;
+    if (node_.is("Reshape") && Regrouping(from, to).multiplies_sums() && !is_behind_min(node_.input(1)))
+      add(shown(*result) + ", which takes products of sums", to);
+    if (node_.is("Transpose") && std::ranges::count_if(to, &Expr::sum) == 1 && to.back() != from.back() &&
+        to.back().offset() != 0 && to.back().sum() &&
+        (to.back().terms()[0].coefficient != 1 || to.back().has_cases()))
+      add(shown(*result) + ", whose last size is a scaled sum", to);
   }
 
   void one_of_operands() {

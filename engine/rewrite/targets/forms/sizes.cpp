@@ -36,6 +36,7 @@ Value* with_length(Proposal& proposal, Value* data, size_t axis, Value* length) 
 }  // namespace
 
 void sums_as_terms(Proposal& proposal) {
+  fit_if(proposal.node().is("Reshape"));
   Value* data = proposal.input(0);
   const Shape& from = Proposal::shape_of(data);
   const Shape& to = proposal.result_shape();
