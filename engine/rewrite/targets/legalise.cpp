@@ -126,7 +126,8 @@ class Walk {
     });
   }
 
-  /// A new node may break a limit only if the old one did, or a later form can see to it.
+  /// A new node may break a limit only if the old one did or had no chance at all, or a later form can see
+  /// to it.
   bool is_no_worse(const Node& made, std::span<const Breach> old) {
     return std::ranges::all_of(limits_.breaches(made), [&](const Breach& breach) {
       return std::ranges::count(old, breach.need, &Breach::need) > 0 || old[0].need == Need::op ||

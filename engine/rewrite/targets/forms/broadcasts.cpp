@@ -79,7 +79,7 @@ Value* merged_pointwise(Proposal& proposal) {
       was_full = own[axis] != 1;
     }
   }
-  merged_place(joins, 0);
+  fit_if(std::ranges::count(joins, true) > 0);
   for (Value*& operand : tensors) {
     if (operand && !Proposal::shape_of(operand).empty())
       operand =

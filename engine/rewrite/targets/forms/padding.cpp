@@ -56,6 +56,7 @@ std::vector<Value*> margin(Proposal& proposal, Value* data, size_t axis, Expr am
     return std::vector(static_cast<size_t>(amount.offset()),
                        proposal.slice(data, axis, is_before ? 0 : extent - 1, 1));
   std::vector<Value*> parts;
+  parts.reserve(static_cast<size_t>(amount.offset()));
   for (int64_t at = 0; at < amount.offset(); ++at)
     parts.push_back(proposal.slice(data, axis, is_before ? amount - at : extent - 2 - at, 1));
   return parts;

@@ -39,6 +39,7 @@ Value* places_of(Proposal& proposal, const Window& window) {
     return proposal.op(
         "Range", {proposal.scalar(start), proposal.scalar(start + count * step), proposal.scalar(step)});
   std::vector<int64_t> places;
+  places.reserve(static_cast<size_t>(count.offset()));
   for (int64_t at = 0; at < count.offset(); ++at) places.push_back((start + step * at).offset());
   return proposal.integers({count.offset()}, places);
 }
