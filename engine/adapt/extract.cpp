@@ -4,11 +4,10 @@
 
 #include <algorithm>
 
-#include "engine/adapt/node_writer.h"
+#include "engine/adapt/resize/size_editor.h"
 #include "engine/analysis/facts/inputs.h"
 #include "engine/analysis/facts/requirements.h"
 #include "engine/analysis/facts/stored_origin.h"
-#include "engine/ir/copy.h"
 #include "engine/ir/values.h"
 #include "solver/expr/evaluate.h"
 #include "solver/expr/syntax.h"
@@ -69,13 +68,41 @@ Value* as_input(Model& model, Value& tensor) {
   }
   Value& input = model.new_value(*model.graph, tensor.name);
   input.annotation = tensor.annotation;
+  input.type = tensor.type;
   tensor.name = model.unique_name(tensor.name);
   replace_uses(tensor, input);
   return &input;
 }
 
+/// Sizes that were read from tensors before the cut are read from the new inputs, where those have them.
+void read_sizes_from(Analysis& analysis, std::span<Value* const> inputs) {
+  Region& graph = *analysis.model().graph;
+  std::vector<SizeChange> unused;
+  const Assignment none;
+  SizeEditor editor(analysis, unused, none);
+  for (Value* input : inputs) editor.builder().offer_dimensions(*input);
+  std::unordered_set<const Value*> cut_off(graph.inputs.begin(), graph.inputs.end());
+  for (const Value* input : inputs) cut_off.erase(input);
+  for (Node* node : std::vector(graph.nodes.begin(), graph.nodes.end())) {
+    if (std::ranges::none_of(node->inputs, [&](const Value* input) { return cut_off.contains(input); }))
+      continue;
+    const Value* result = node->outputs.size() == 1 ? node->outputs[0] : nullptr;
+    const auto sizes = list_in(result);
+    const bool is_list =
+        sizes && result->type.element == ElementType::int64 && result->type.shape->size() <= 1;
+    Value* rebuilt = is_list ? editor.builder().vector(*sizes, *node) : nullptr;
+    if (!rebuilt) {
+      std::ranges::copy_if(node->outputs, std::inserter(cut_off, cut_off.end()),
+                           [](const Value* output) { return output; });
+      continue;
+    }
+    become(*node, result->type.shape->empty() ? "Squeeze" : "Identity", *rebuilt);
+  }
+}
+
 /// An assumption about a name is about every axis that has it, so it must be proved of each.
-std::vector<std::string> facts_about(const Analysis& whole, const std::map<std::string, Shape>& axes) {
+std::vector<std::string> facts_about(const Analysis& whole, std::span<const Requirement> requirements,
+                                     const std::map<std::string, Shape>& axes) {
   Scope& scope = *whole.scope(*whole.model().graph);
   std::vector<std::string> facts;
   size_t most = 1;
@@ -91,7 +118,7 @@ std::vector<std::string> facts_about(const Analysis& whole, const std::map<std::
     if (is_bounded && hull.high < kInputSize.high)
       facts.push_back(fmt::format("{} <= {}", written, hull.high));
   }
-  for (const Requirement& shown : shown_requirements(whole)) {
+  for (const Requirement& shown : requirements) {
     const auto is_there = [&](const Atom* symbol) { return axes.contains(symbol->name); };
     bool holds = std::ranges::all_of(shown.condition.symbols(), is_there);
     for (size_t turn = 0; holds && turn < most; ++turn) {
@@ -107,11 +134,11 @@ std::vector<std::string> facts_about(const Analysis& whole, const std::map<std::
 
 }  // namespace
 
-Piece extract_piece(const Analysis& whole, std::span<const std::string> inputs,
+Piece extract_piece(Analysis& whole, std::span<const std::string> inputs,
                     std::span<const std::string> outputs) {
-  ModelCopy copy = copy_model(whole.model());
-  Model& model = *copy.model;
+  Model& model = whole.model();
   Region& graph = *model.graph;
+  const std::vector<Requirement> requirements = shown_requirements(whole);
   const std::vector<Value*> cuts = tensors_named(graph, inputs, "--inputs");
   if (!outputs.empty()) {
     set_inputs(*graph.exit, tensors_named(graph, outputs, "--outputs"));
@@ -121,8 +148,8 @@ Piece extract_piece(const Analysis& whole, std::span<const std::string> inputs,
   for (Value* tensor : cuts) {
     annotate_end(*tensor);
     listed.push_back(as_input(model, *tensor));
-    if (tensor->producer) copy.originals.push_back(copy.originals[tensor->id]);
   }
+  if (!listed.empty()) read_sizes_from(whole, listed);
   Piece piece;
   for_each_value(graph, [](Value& value) { value.is_pinned = false; });
   remove_unused(model);
@@ -139,16 +166,15 @@ Piece extract_piece(const Analysis& whole, std::span<const std::string> inputs,
   for (const Value* input : graph.inputs) {
     if (input->uses.empty())
       piece.warnings.push_back(fmt::format("no output depends on the input '{}'", printable(input->name)));
-    const auto& shape = copy.originals[input->id]->type.shape;
+    const auto& shape = input->type.shape;
     for (size_t axis = 0; shape && input->annotation.dims && axis < shape->size(); ++axis) {
       const AnnotatedDim& dim = input->annotation.dims->at(axis);
       if (!dim.value && !is_placeholder(dim.name)) axes[dim.name].push_back((*shape)[axis]);
     }
   }
-  piece.facts = facts_about(whole, axes);
+  piece.facts = facts_about(whole, requirements, axes);
   std::erase_if(model.metadata,
                 [](const auto& entry) { return entry.first == kRequiresKey || entry.first == kOriginKey; });
-  piece.model = std::move(copy.model);
   return piece;
 }
 

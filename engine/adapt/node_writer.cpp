@@ -80,6 +80,13 @@ void erase_attribute(Node& node, std::string_view name) {
   std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
 }
 
+void become(Node& node, std::string op, Value& operand) {
+  node.op = std::move(op);
+  node.domain.clear();
+  node.attributes.clear();
+  set_inputs(node, std::array{&operand});
+}
+
 void put_input(Node& node, size_t index, Value* value) {
   while (node.inputs.size() <= index) add_input(node, nullptr);
   set_input(node, index, value);

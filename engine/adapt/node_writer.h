@@ -28,6 +28,8 @@ class NodeWriter {
 /// Sets or adds it.
 void set_attribute(Node& node, const std::string& name, Attribute::Data data);
 void erase_attribute(Node& node, std::string_view name);
+/// Makes the node that op of one operand, with the outputs that it has.
+void become(Node& node, std::string op, Value& operand);
 /// Sets input `index`, with any that are missing before it left out.
 void put_input(Node& node, size_t index, Value* value);
 /// `data` with only the indices along `axis` that `kept` lists. The elements must be whole bytes.

@@ -51,6 +51,19 @@ ROWS_APART = {
         "y = GatherND(x, i)",
         lambda b: {"i": [[[row, -1], [row, 2]] for row in range(b)]},
     ),
+    "tuples of a row's number and its own index": (
+        "m = ReduceMax<keepdims = 0>(x, a)  i = ArgMax<axis = 1>(m)  t = Concat<axis = 1>(rows, i)"
+        "  y = GatherND(x, t)",
+        lambda b: {"a": [2], "rows": np.arange(b)[:, None]},
+    ),
+    "a squeezed row": (
+        "m = ReduceMax(x, a)  s = Squeeze(m)  p = MatMul(s, w)  q = Add(p, c)  y = Reshape(q, t)",
+        lambda b: {"a": [1], "w": normal(6, 3), "c": normal(3), "t": [-1, 3]},
+    ),
+    "the runtime's own attention": (
+        "y = com.microsoft.Attention<num_heads = 2>(x, w, c)",
+        lambda b: {"w": normal(6, 18), "c": normal(18)},
+    ),
     "a shape that is still computed": (
         "s = Shape<end = 1>(x)  t = Concat<axis = 0>(s, rest)  y = Reshape(x, t)",
         lambda b: {"rest": [3, 8]},

@@ -35,6 +35,10 @@ FOLLOWED = {
         "  e = Expand(m, t)  y = Add(s, e)",
         lambda n: {"a": [1], "t": [2, n, n]},
     ),
+    "a row that is tiled": (
+        "k = Tile(row, r)  y = Concat<axis = 2>(x, k)",
+        lambda n: {"row": normal(2, 1, 3), "r": [1, n, 1]},
+    ),
     "all but the first": ("y = Slice(x, s, e, a)", lambda n: {"s": [1], "e": [n], "a": [1]}),
     "the last": ("y = Gather<axis = 1>(x, i)", lambda n: {"i": n - 1}),
     "halves": ("a, b = Split<axis = 1>(x, p)  y = Mul(a, b)", lambda n: {"p": [n // 2, n // 2]}),
@@ -69,6 +73,22 @@ REFUSED = {
     "windows": ("y = Reshape(x, t)", {"t": [2, 2, 4, 6]}, "is ambiguous\n  give the new shape of its result"),
     "a crop": ("y = Slice(x, s, e, a)", {"s": [2], "e": [6], "a": [1]}, "it takes 2:6 of 8 on axis 1"),
     "a shuffle": ("y = Gather<axis = 1>(x, i)", {"i": [3, 5]}, "its indices 'i' were made for 8 places"),
+    "a mean by hand": (
+        "s = ReduceSum(x, a)  y = Div(s, k)",
+        {"a": [1], "k": 8.0},
+        "may stand for their number",
+    ),
+    "a loop of so many trips": (
+        "y = Loop<body = b (int64 i, bool c) => (bool d, r)"
+        " { d = Identity(c)  r = Gather<axis = 1>(x, i) }>(n, )",
+        {"n": 8},
+        "the number of its trips does not",
+    ),
+    "computed indices": (
+        "i = Range(s, e, d)  y = Gather<axis = 1>(x, i)",
+        {"s": 7, "e": -1, "d": -1},
+        "were made for the old size",
+    ),
     "an unknown op": ("y = my.Op(x)", {}, "(Op): the op is not known"),
 }
 
@@ -105,6 +125,7 @@ def test_what_cannot_follow_is_refused_with_the_cause(shapewright, tmp_path, nam
     [
         ("windows", "x=2,12,6 y=2,3,4,6", {"t": [2, 3, 4, 6]}),
         ("windows", "x=2,n,6 y=2,2,n//2,6", {"t": [2, 2, 6, 6]}),
+        ("a mean by hand", "x=2,12,6 y=2,1,6", {"a": [1], "k": 8.0}),
         ("a crop", "x=2,n,6 y=2,n-4,6", {"s": [2], "e": [10], "a": [1]}),
         ("a crop", "x=2,12,6 y=2,4,6", {"s": [2], "e": [6], "a": [1]}),
     ],
@@ -159,3 +180,32 @@ def test_a_wrong_request(shapewright, tmp_path, flags, status, message):
     source = written_for(tmp_path, 8, "y = Relu(x)", {})
     ended = shapewright("resize", source, *flags, "-o", tmp_path / "out.onnx", check=False)
     assert ended.returncode == status and message in ended.stderr
+
+
+def test_an_axis_may_come_out_empty_at_an_opset_whose_reshape_copies_zeros(shapewright, tmp_path):
+    text = "g (float[2, 8, 6] x) => (y) { r = Slice(x, s, e, a)  f = Reshape(r, t)  y = Reshape(f, u) }"
+    source = write_model(tmp_path / "in.onnx", text, 11, s=[1], e=[8], a=[1], t=[14, 6], u=[2, 7, 2, 3])
+    shapewright("resize", source, "--shape=batch,n,6", "-o", tmp_path / "out.onnx")
+    for x in (normal(3, 1, 6), normal(3, 5, 6)):
+        assert_gives(tmp_path / "out.onnx", {"x": x}, [x[:, 1:].reshape(3, x.shape[1] - 1, 2, 3)])
+
+
+@pytest.mark.parametrize(
+    "flags", [["--shape=2,8,10"], ["--shape=2,8,n", "--assume=n % 2 == 0"], ["--shape=x=2,8,n y=?,?,?"]]
+)
+def test_uneven_padding_is_kept_only_where_it_fits_or_is_wanted(shapewright, tmp_path, flags):
+    source, out = (
+        written_for(tmp_path, 8, "y = MaxPool<kernel_shape = [3], strides = [2], pads = [0, 1]>(x)", {}),
+        tmp_path / "out.onnx",
+    )
+    for size in (11, "n"):
+        assert (
+            "its padding is uneven"
+            in shapewright("resize", source, f"--shape=2,8,{size}", "-o", out, check=False).stderr
+        )
+    shapewright("resize", source, *flags, "-o", out)
+    text = """g (float[2, 8, 10] x) => (y) {
+      y = MaxPool<kernel_shape = [3], strides = [2], auto_pad = "SAME_UPPER">(x) }"""
+    assert_gives(
+        out, {"x": normal(2, 8, 10)}, run(write_model(tmp_path / "same.onnx", text), {"x": normal(2, 8, 10)})
+    )

@@ -58,6 +58,16 @@ def test_one_output_of_a_node_is_cut_and_the_other_is_still_computed(shapewright
     assert_gives(tmp_path / "out.onnx", FEEDS | {"right": right}, [-right, run(source, FEEDS)[0]])
 
 
+def test_a_size_from_before_the_cut_is_read_from_the_new_input(shapewright, tmp_path):
+    text = """g (float[n, 6] x) => (float[?, ?, ?] y) {
+      s = Shape(x)  rows = Gather(s, zero)  u = Unsqueeze(rows, axes)
+      t = Concat<axis = 0>(u, rest)  r = Relu(x)  y = Reshape(r, t) }"""
+    whole = write_model(tmp_path / "in.onnx", text, zero=0, axes=[0], rest=[2, 3])
+    shapewright("extract", whole, "--inputs", "r", "-o", tmp_path / "out.onnx")
+    assert input_dims(tmp_path / "out.onnx") == {"r": ["n", 6]}
+    assert_gives(tmp_path / "out.onnx", {"r": normal(5, 6)}, [normal(5, 6).reshape(5, 2, 3)])
+
+
 def test_a_weight_becomes_an_input(shapewright, source, tmp_path):
     shapewright(
         "extract", source, "--inputs", "x", "table", "--outputs", "placed", "-o", tmp_path / "out.onnx"

@@ -114,6 +114,12 @@ def test_fixed_sizes_make_a_bound_expressible(shapewright, tmp_path):
         ("y = Relu(x)", ["--opset=6"], "choose one from 7 to"),
         ("y = Relu(x)", ["--opset=1000"], "choose one from 7 to"),
         ("y = Gelu(x)", ["--opset=13", "--exact"], "which --exact rules out"),
+        (
+            "c = Cast<to = 9>(x)  y = If(c) <then_branch = a () => (p) { p = Neg(x) },"
+            " else_branch = b () => (q) { q = Concat<axis = 0>(x, x) }>",
+            ["--opset=10"],
+            "its branches must give the same shapes there",
+        ),
         ("y = Cast<to = 17>(x)", ["--opset=13"], "the spec has no Cast on float8"),
     ],
 )

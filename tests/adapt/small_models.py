@@ -12,7 +12,8 @@ Arrays = dict[str, np.ndarray]
 
 def write_model(path: Path, text: str, opset: int = 18, **constants: Any) -> Path:
     """Each keyword is an initializer. Python's floats are float32."""
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}, "my" : 1]>\n{text}')
+    imports = f'"" : {opset}, "my" : 1, "com.microsoft" : 1'
+    model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]>\n{text}")
     for name, value in constants.items():
         array = np.asarray(value)
         array = array.astype(np.float32) if array.dtype == np.float64 else array

@@ -65,10 +65,8 @@ void Conversion::replace_by(Value* result, size_t output) {
     copy.outputs[0]->producer = &copy;
     return;
   }
-  node.op = "Identity";
-  node.attributes.clear();
+  become(node, "Identity", *result);
   node.outputs.resize(1);
-  set_inputs(node, std::array{result});
 }
 
 void Conversion::follow_by(size_t output, const char* op, std::vector<Value*> operands,

@@ -34,7 +34,7 @@ class Conversion : public NodeWriter {
   bool has_output(size_t index) const { return index < node.outputs.size() && node.outputs[index]; }
   bool proves(Expr condition) const { return condition == 1 || (facts_ && facts_->proves(condition)); }
   template <class T>
-  T attribute(std::string_view name, T fallback) const {
+  T attribute(std::string_view name, const T& fallback) const {
     const T* found = node.attribute<T>(name);
     return found ? *found : fallback;
   }

@@ -429,6 +429,13 @@ void without_broadcasting(Conversion& c) {
   }
 }
 
+void alike_branches(Conversion& c) {
+  const std::vector<Region*> branches = c.node.regions();
+  const auto shape_of = [](const Value* output) { return output->type.shape; };
+  if (!std::ranges::equal(branches.at(0)->outputs(), branches.at(1)->outputs(), {}, shape_of, shape_of))
+    throw Inexpressible{"its branches must give the same shapes there"};
+}
+
 void mod_down(Conversion& c) {
   if (is_float(c.element(0)) && c.int_attribute("fmod", 0) == 0)
     throw Inexpressible{"on floats it only truncates there"};
@@ -488,6 +495,7 @@ constexpr Change kChanges[] = {
     {11, " Clip ", clip_up, clip_down},
     {11, " Gather ScatterElements ", nullptr, negative_indices_down},
     {11, " Gemm ", nullptr, gemm_down},
+    {11, " If ", nullptr, alike_branches},
     {11, " Pad ", pad_up, pad_down},
     {11, " Resize Upsample ", resize_up, resize_down},
     {11, " Scatter ", [](Conversion& c) { c.node.op = "ScatterElements"; }, nullptr},

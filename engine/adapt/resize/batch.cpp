@@ -18,6 +18,26 @@ Expr new_symbol(Analysis& analysis, const std::string& name) {
   return holder.type.shape->at(0);
 }
 
+/// A batch of 1 that was squeezed away leaves a vector, which a product gives no room for more rows.
+void make_vectors_rows(Analysis& analysis) {
+  Region& graph = *analysis.model().graph;
+  const auto has_rank = [](const Value* value, size_t rank) {
+    return value->type.shape && value->type.shape->size() == rank;
+  };
+  for (Node* node : std::vector(graph.nodes.begin(), graph.nodes.end())) {
+    if (!node->is("MatMul") || node->inputs[0]->constant || !has_rank(node->inputs[0], 1) ||
+        !has_rank(node->inputs[1], 2))
+      continue;
+    NodeWriter writer(analysis.model(), *node);
+    Value* row = writer.add("Reshape", {node->inputs[0], writer.integers({1, -1})});
+    Value* result = writer.add("MatMul", {row, node->inputs[1]});
+    become(*node, "Reshape", *result);
+    add_input(*node, writer.integers({-1}));
+    analysis.update(*row->producer);
+    analysis.update(*result->producer);
+  }
+}
+
 /// The first axis to which the user gives another size than it has.
 std::optional<size_t> told_axis(const Value& output, std::span<const std::string> words,
                                 const NewSize& batch) {
@@ -36,6 +56,7 @@ std::optional<size_t> told_axis(const Value& output, std::span<const std::string
 void change_batch(Analysis& analysis, std::span<const NewSize> axes, const ResizeRequest& request,
                   std::vector<SizeChange>& changes) {
   const Model& model = analysis.model();
+  if (axes[0].old == 1) make_vectors_rows(analysis);
   RowPlan plan{axes[0].old};
   for (const NewSize& axis : axes) plan.rows[&input_named(model, axis.input)] = {axis.axis};
   std::unordered_map<const Value*, size_t> told;

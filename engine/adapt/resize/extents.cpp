@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/adapt/resize/hidden_sizes.h"
 #include "engine/adapt/resize/ways.h"
 #include "engine/analysis/facts/inputs.h"
 #include "engine/ops/attributes.h"
@@ -39,12 +40,38 @@ class ExtentWalk {
     for (; first != node.position; ++first) infer(**first, node);
     infer(node, node);
     for (Region* inner : node.regions()) check_region(*inner);
+    check_meaning(node);
     for (Value* output : node.outputs) {
       if (output) admit(*output);
     }
   }
 
  private:
+  /// By telling the shape of the result, the user says that the node is right as it is.
+  void check_meaning(const Node& node) {
+    if (node.outputs.empty() || !node.outputs[0]) return;
+    const bool is_told = request_.told.contains(node.outputs[0]->name);
+    if (!keeps_padding_ && has_stale_padding(analysis_, sizes_, node)) {
+      keeps_padding_ = is_told;
+      if (!is_told) refuse_padding(node);
+    }
+    if (is_told) return;
+    if (const std::string doubt = hidden_size_in(analysis_, sizes_, node); !doubt.empty()) {
+      throw CannotResize(node, fmt::format("{}\n  if it is right at any size, say so by giving the new shape "
+                                           "of its result: --shape '{}=...'",
+                                           doubt, printable(node.outputs[0]->name)));
+    }
+  }
+
+  [[noreturn]] static void refuse_padding(const Node& node) {
+    throw CannotResize(
+        node, fmt::format("its padding is uneven, as \"same\" padding is for one size, and the new size is "
+                          "not whole strides away from that\n"
+                          "  choose or --assume sizes that are, such as multiples of 32; or, to keep all "
+                          "padding as it is, give the new shape of its result: --shape '{}=...'",
+                          printable(node.outputs[0]->name)));
+  }
+
   Scope& facts() const { return *analysis_.scope(*editor_.model().graph); }
   bool follows(const Value* value) const {
     return value && std::ranges::any_of(value->type.shape.value_or(Shape{}),
@@ -63,6 +90,7 @@ class ExtentWalk {
       if (editor_.notes() > notes)
         throw CannotResize(
             *node, "it has the old size in a constant, and within a subgraph only a batch can be changed");
+      check_meaning(*node);
       std::ranges::for_each(node->outputs, forget);
       for (Region* inner : node->regions()) check_region(*inner);
     }
@@ -372,9 +400,17 @@ class ExtentWalk {
   const ChangedSizes& sizes_;
   const ResizeRequest& request_;
   ReshapeTargets targets_;
+  bool keeps_padding_ = false;
   std::vector<Shape> shapes_;        // of the tensors so far that change
   std::vector<Shape> concatenated_;  // the extents that each `Concat` so far has joined
 };
+
+/// No other fact may go into a change. One about the batch has a name that is not known yet.
+bool holds_at_old_sizes(const Analysis& analysis, const ChangedSizes& sizes, const std::string& fact) try {
+  return sizes.at_old(analysis.parse(fact)) == 1;
+} catch (const Error&) {
+  return false;
+}
 
 ChangedSizes symbols_of(const Model& model, std::span<const NewSize> sizes) {
   const auto size_of = [&](const NewSize& size) {
@@ -406,6 +442,9 @@ void change_extents(Model& model, const AnalysisOptions& options, std::span<cons
   const ChangedSizes changed = symbols_of(model, sizes);
   for (const auto& [symbol, old] : changed.old.entries())
     analysis.declare_fact(to_string(ge(Expr(*symbol), 1)), "a new size");
+  for (const std::string& fact : request.facts) {
+    if (holds_at_old_sizes(analysis, changed, fact)) analysis.declare_fact(fact, kAssumption);
+  }
   SizeEditor editor(analysis, changes, changed.numbers);
   ExtentWalk walk(editor, changed, request);
   for (Value* input : graph.inputs) walk.admit(*input);

@@ -114,7 +114,7 @@ class RowPlanner {
     const Shape& from = *node.inputs[0]->type.shape;
     const Shape& to = shape_of(*node.outputs[0], node);
     std::vector<Rows> places = rows_after_reshape(facts(node), from, rows, to, plan_.batch);
-    if (places.empty()) {
+    if (places.empty() || rows.drifting_column) {
       throw CannotResize(
           node, fmt::format("it mixes the rows: the batch is on axis {} of {}, and on no one axis of {}{}",
                             rows.axis, to_string(from), to_string(to), kIfMeant));
@@ -228,8 +228,8 @@ class RowPlanner {
       Rows rows = *along;
       rows.axis = static_cast<size_t>(way.inputs[index]);
       const auto drift = add_need(node, {index, rows, way.broadcasts}, needs);
-      if (!drift || (*drift != 0 && !node.is("Add"))) return differs(*node.inputs[index], rows);
-      along->drift += *drift;
+      if (!drift || (*drift != 0 && !pass_drift(node, index, *drift, *along)))
+        return differs(*node.inputs[index], rows);
     }
     for (size_t index = 0; index < node.outputs.size(); ++index) {
       if (!node.outputs[index]) continue;
@@ -241,12 +241,26 @@ class RowPlanner {
     return "";
   }
 
+  /// Indices that count the rows may be added to others, or become one column of tuples.
+  bool pass_drift(const Node& node, size_t index, Expr drift, Rows& result) const {
+    const Rows* own = plan_.rows_of(node.inputs[index]);
+    const auto is_column = [&](const Value* part) { return part->type.shape->back() == 1; };
+    if (own && own->drifting_column) return false;
+    if (node.is("Concat")) {
+      if (result.drift != 0 || !std::ranges::all_of(node.inputs, is_column) || is_column(node.outputs[0]))
+        return false;
+      result.drifting_column = index;
+    }
+    result.drift += drift;
+    return node.is("Concat") || node.is("Add");
+  }
+
   /// Each row's indices must name that row's data, and the same places in it as those of any other row.
   std::string take_indices(const Node& node, const Way& way, Rows& along, std::vector<RowNeed>& needs) {
     const Value& data = *node.inputs[0];
     const Value& indices = *node.inputs[1];
     const auto axis = static_cast<size_t>(way.inputs[0]);
-    const std::string mixes =
+    std::string mixes =
         fmt::format("it picks among the rows of the batch in '{}'{}", printable(data.name), kIfMeant);
     const auto stride = whole_quotient(facts(node), shape_of(data, node)[axis], plan_.batch);
     const bool picks_rows = node.is("Gather") && stride == Expr(1) && indices.type.shape->size() == 1;
@@ -266,7 +280,8 @@ class RowPlanner {
     const Rows* own = plan_.rows_of(&indices);
     const auto stay_in_row = [&] {
       if (!own) return shared_.name_own_rows(node, way, need.rows, *stride);
-      return columns == 1 && own->drift == *stride && !need.offset->may_be_negative;
+      return (columns == 1 ? !own->drifting_column : own->drifting_column == way.column) &&
+             own->drift == *stride && !need.offset->may_be_negative;
     };
     if (plan_.batch > 1 && !stay_in_row()) return mixes;
     along.drift = 0;

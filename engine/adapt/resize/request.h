@@ -24,6 +24,8 @@ struct ResizeRequest {
   std::vector<std::string> declared;
   /// The new shapes of other tensors, which settle what would be ambiguous.
   std::map<std::string, std::vector<std::string>> told;
+  /// What the user says of the new sizes.
+  std::vector<std::string> facts;
 };
 
 /// Throws Error.

@@ -17,6 +17,8 @@ struct Rows {
   bool is_sure = true;
   /// Of indices: row `r` has `r * drift` more than a batch of just that row would.
   Expr drift = 0;
+  /// Set if only this index of the last axis drifts.
+  std::optional<size_t> drifting_column = {};
 
   bool has_own_axis() const { return outer == 1 && inner == 1; }
   Expr extent(Expr batch) const { return outer * batch * inner; }

@@ -77,13 +77,20 @@ Value* SizeEditor::progression(Expr start, Expr count, Expr step, size_t axis, s
 }
 
 void SizeEditor::write_target(Node& reshape, const Shape& shape, Node& before) {
-  const auto constant = constant_target(shape);
-  const auto is_special = [](Expr size) { return size.is_constant() && size.offset() < 0; };
+  Shape target = constant_target(shape).value_or(shape);
   reshape.op = "Reshape";
   reshape.attributes.clear();
-  if (!constant && opset() >= kSinceAllowZero && std::ranges::none_of(shape, is_special))
+  // An entry that comes out as 0 would copy an extent, unless the op is told not to, or -1 takes its place.
+  Scope& facts = *analysis().scope(*before.region);
+  const auto may_be_zero = [&](Expr size) { return !facts.proves(ne(size, 0)); };
+  const bool is_open = std::ranges::count(target, Expr(-1)) > 0;
+  const auto zeros = is_open ? 0 : std::ranges::count_if(target, may_be_zero);
+  if (zeros > 0 && opset() >= kSinceAllowZero) {
     set_attribute(reshape, "allowzero", int64_t{1});
-  set_inputs(reshape, std::array{reshape.inputs[0], sizes(constant.value_or(shape), before)});
+  } else if (zeros == 1) {
+    *std::ranges::find_if(target, may_be_zero) = -1;
+  }
+  set_inputs(reshape, std::array{reshape.inputs[0], sizes(target, before)});
 }
 
 void SizeEditor::set_target(Node& node, const Shape& shape) {

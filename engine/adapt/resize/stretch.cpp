@@ -71,9 +71,8 @@ class Stretcher {
       throw CannotResize(user_, fmt::format("input {}\n  give its shape as well: --shape '{}=...'", change,
                                             printable(value.name)));
     throw CannotResize(
-        user_,
-        "the old size is built into the weights: " + change +
-            "\n  a table of positions has no entries for other sizes; export the model at the new size");
+        user_, "the old size is built into the weights: " + change +
+                   "\n  its values at other sizes are not known, so export the model at the size you need");
   }
 
   void note(const char* what, const Value& value, const Shape& wanted) {
@@ -140,7 +139,9 @@ class Stretcher {
       note("range", value, wanted);
       return editor_.progression(bounds.first->at(0), wanted[0], bounds.second->at(0), 0, 1, user_);
     }
+    if (node.is("Tile")) return of_tile(value, wanted);
     std::vector<std::optional<Shape>> operands;
+    operands.reserve(node.inputs.size());
     for (const Value* input : node.inputs) operands.push_back(input ? input->type.shape : std::nullopt);
     const std::vector<Way> ways = ways_through(editor_.analysis(), node);
     const bool sets_sizes =
@@ -165,6 +166,18 @@ class Stretcher {
     if (node.is("Resize")) erase_attribute(copy, "axes");
     if (sets_sizes) editor_.set_sizes(copy, node.is("Resize") ? 3 : node.inputs.size() - 1, "target", wanted);
     return copy.outputs[0];
+  }
+
+  Value* of_tile(const Value& value, const Shape& wanted) {
+    auto repeats = list_in(value.producer->inputs[1]);
+    for (size_t axis = 0; axis < wanted.size(); ++axis) {
+      if (wanted[axis] == (*value.type.shape)[axis]) continue;
+      if (!repeats || (*value.producer->inputs[0]->type.shape)[axis] != 1) return nullptr;
+      (*repeats)[axis] = wanted[axis];
+    }
+    Value* result = copy_of(value);
+    editor_.set_sizes(*result->producer, 1, "repeats", repeats.value());
+    return result;
   }
 
   /// Takes more or less from the start of a table.

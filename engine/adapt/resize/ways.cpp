@@ -56,8 +56,8 @@ void broadcasting(Ways& ways, size_t count, int most = INT32_MAX) {
   int whole = 0;
   for (size_t index = 0; index < count; ++index) whole = std::max(whole, ways.rank(index));
   for (int axis = 0; axis < std::min(whole, most); ++axis) {
-    std::vector<int> inputs;
-    for (size_t index = 0; index < count; ++index) inputs.push_back(ways.aligned(index, axis, whole));
+    std::vector<int> inputs(count);
+    for (size_t index = 0; index < count; ++index) inputs[index] = ways.aligned(index, axis, whole);
     ways.add(inputs, {axis}, true);
   }
 }
@@ -226,6 +226,17 @@ void attention(Ways& ways) {
   ways.add({0, 0, 0, mask_has_rows ? 0 : kWhole, 0, 0, 0}, {0});
 }
 
+/// ONNX Runtime's own two. A mask of one axis may hold several lists, and a past its own counts.
+void fused_attention(Ways& ways, std::vector<int> inputs, size_t mask, int past_axis) {
+  if ((ways.op.has_input(mask) && ways.rank(mask) < 2) || ways.op.input_count() > inputs.size()) return;
+  ways.add(std::move(inputs), {0, past_axis});
+}
+
+void skip_normalization(Ways& ways) {
+  if (ways.op.shape(0) != ways.op.shape(1)) return;
+  ways.add_each(2, [&](size_t axis) { return axis + 1 < ways.op.shape(0).size(); });
+}
+
 void rotary_embedding(Ways& ways) {
   ways.add(ways.op.has_input(3) ? std::vector{0, kWhole, kWhole, 0} : std::vector{0, 0, 0}, {0});
 }
@@ -274,6 +285,16 @@ constexpr Rule kRules[] = {
     {" QuantizeLinear DequantizeLinear ", quantization},
     {" OneHot ", one_hot},
     {" Attention ", attention},
+    {" com.microsoft.Attention ",
+     [](Ways& ways) {
+       fused_attention(ways, {0, kWhole, kWhole, 0, 1, 0}, 3, 1);
+     }},
+    {" com.microsoft.MultiHeadAttention ",
+     [](Ways& ways) {
+       fused_attention(ways, {0, 0, 0, kWhole, 0, 0, 0, 0}, 4, 0);
+     }},
+    {" com.microsoft.SkipLayerNormalization com.microsoft.SkipSimplifiedLayerNormalization ",
+     skip_normalization},
     {" RotaryEmbedding ", rotary_embedding},
     {" CastLike Dropout ", [](Ways& ways) { broadcasting(ways, 1); }},
     {" Trilu ", [](Ways& ways) { broadcasting(ways, 1, ways.rank(0) - 2); }},
@@ -282,7 +303,7 @@ constexpr Rule kRules[] = {
     {" Conv ConvTranspose ConvInteger QLinearConv AveragePool LpPool MaxPool GlobalAveragePool GlobalLpPool "
      "GlobalMaxPool BatchNormalization InstanceNormalization GroupNormalization LRN DepthToSpace "
      "SpaceToDepth "
-     "Col2Im STFT ",
+     "Col2Im STFT AffineGrid ",
      leading<0>},
     {" GridSample ", leading<0, 0>},
     {" DeformConv ", leading<0, kWhole, 0, kWhole, 0>},
@@ -314,7 +335,7 @@ std::vector<Way> ways_through(Analysis& analysis, const Node& node) try {
 
 bool is_parameter(const Node& node, size_t index) {
   return index > 0 && (has_trait(node, Trait::reshape | Trait::slice) || node.is("Expand") ||
-                       node.is("Resize") || node.is("CastLike"));
+                       node.is("Resize") || node.is("AffineGrid") || node.is("CastLike"));
 }
 
 }  // namespace shapewright

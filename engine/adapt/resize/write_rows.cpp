@@ -112,19 +112,30 @@ class RowWriter {
     const auto sizes = list_in(reader.outputs[0]);
     Value* old = sizes ? editor_.builder().vector(*sizes, reader) : nullptr;
     if (!old) return unfrozen_.push_back(&reader);
-    reader.op = reader.is("Size") ? "Squeeze" : "Identity";
-    reader.attributes.clear();
-    set_input(reader, 0, old);
+    become(reader, reader.is("Size") ? "Squeeze" : "Identity", *old);
+  }
+
+  /// Whether a target has a -1 or a 0 in just the place of the batch.
+  bool takes_any_batch(const Node& reshape, const Rows& rows) const {
+    const auto target = reshape.is("Reshape") ? list_in(reshape.input(1)) : std::nullopt;
+    if (!target) return false;
+    const Rows& from = plan_.rows.at(reshape.inputs[0]);
+    const auto* allows_zero = reshape.attribute<int64_t>("allowzero");
+    const bool copies =
+        (!allows_zero || *allows_zero == 0) && from.axis < target->size() && (*target)[from.axis] == 0;
+    return copies ? from.axis == rows.axis : (*target)[rows.axis] == -1;
   }
 
   void change_sizes(Node& node, const Rows& rows) {
     const Shape shape = with_extent(*node.outputs[0]->type.shape, rows.axis, rows.extent(batch_));
     if (has_trait(node, Trait::reshape)) {
-      if (!plan_.settled.contains(&node)) editor_.set_target(node, shape);
+      if (!plan_.settled.contains(&node) && !takes_any_batch(node, rows)) editor_.set_target(node, shape);
     } else if (node.is("Expand")) {
       Shape target = list_in(node.inputs[1]).value();
       if (rows.axis + target.size() >= shape.size()) target[rows.axis + target.size() - shape.size()] = 1;
       editor_.set_sizes(node, 1, "target", target);
+    } else if (const auto image = node.is("AffineGrid") ? list_in(node.inputs[1]) : std::nullopt) {
+      editor_.set_sizes(node, 1, "sizes", with_extent(*image, 0, shape[0]));
     } else if (node.is("Slice")) {
       auto cuts = slice_bounds(InferenceContext(editor_.analysis(), node)).value();
       for (auto& [axis, bounds] : cuts) {

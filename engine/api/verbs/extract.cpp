@@ -1,7 +1,9 @@
 #include "shapewright/extract.h"
 
 #include "engine/adapt/extract.h"
+#include "engine/analysis/annotate.h"
 #include "engine/api/verbs/pipeline.h"
+#include "engine/ir/copy.h"
 
 namespace sw {
 
@@ -13,9 +15,11 @@ Graph extract(const Graph& graph, const ExtractOptions& options) try {
   const Whole source(graph, "cut");
   ir::FileUses(*source->model).writes_model(options.output);
   const auto state = in_file(*source, [&] {
-    const auto whole = source->annotated();
+    const auto whole = source->copy();
+    whole->infer(nullptr);
+    ir::annotate(*whole->analysis);
     ir::Piece piece = ir::extract_piece(*whole->analysis, options.inputs, options.outputs);
-    auto made = State::make(std::move(piece.model), {piece.facts, {}}, source->extensions);
+    auto made = State::make(ir::copy_model(*whole->model).model, {piece.facts, {}}, source->extensions);
     made->absence = source->absence;
     made->infer(nullptr);
     // The whole graph's annotations are in the names of its own inputs, which is nothing to warn of.

@@ -84,6 +84,7 @@ class Resizer {
   Held prepared() {
     Held state = copy_of(*source_->annotated());
     request_ = ir::read_request(*state->model, options_.shapes, options_.batch_axis);
+    request_.facts = options_.assume;
     ir::inline_calls(*state->model, [](const ir::Function&) { return true; });
     ir::remove_unused(*state->model);
     state->options.shapes = request_.declared;
@@ -94,7 +95,6 @@ class Resizer {
   }
 
   Held changed(const State& original) {
-    changes_.clear();
     std::vector<ir::NewSize> done;
     std::map<std::string, std::vector<ir::NewSize>> batches;
     for (const ir::NewSize& size : request_.sizes)
@@ -189,7 +189,9 @@ class Resizer {
     for (const ir::Requirement& needed : shown_requirements(*result.analysis))
       report_.runs_if.push_back(to_string(needed.condition));
     if (request_.sizes.empty())
-      report_.warnings.emplace_back("no size that the model fixes is given another value");
+      report_.warnings.emplace_back(
+          "no size that the model fixes is given another value\n  ? leaves a size as it is, and a name frees "
+          "it");
     for (const ir::Value* input :
          report_.rows_apart ? result.model->graph->inputs : std::vector<ir::Value*>()) {
       const auto has_rows = [&](const ir::NewSize& size) {
