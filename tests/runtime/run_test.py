@@ -211,3 +211,8 @@ def test_only_run_loads_the_executors_libraries(shapewright, tmp_path):
         [shutil.copy(loading.args[0], tmp_path), "run", model], capture_output=True, text=True
     )
     assert alone.returncode == 1 and "cannot load the executor" in alone.stderr
+
+
+def test_a_range_whose_length_leaves_int64_is_refused(refusal):
+    graph = "(start: int64[]) { y = Range(start, 5, 1) return y }"
+    assert "too large" in refusal(graph, start=np.array(np.iinfo(np.int64).min))

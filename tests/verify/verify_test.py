@@ -1,6 +1,7 @@
 """`verify` proves equal models equal, and its counterexamples show ONNX Runtime a difference."""
 
 import json
+import random
 
 import numpy as np
 import onnx
@@ -10,6 +11,7 @@ from tests.ops.text_graph import write_graph
 from tests.rewrite.flags_test import cvc5
 from tests.verify.model_pairs import DIFFERENT, EXACT, REMAINDER, ROUNDING, TRIMS, X
 from tools.fuzz import mutants, pass_faults
+from tools.fuzz.faults import mutant_of
 from tools.schema import defaults
 
 
@@ -211,6 +213,25 @@ def test_faults_planted_in_the_steps_of_native_passes_are_caught(pytestconfig, t
     outcomes = mutants.outcomes(program, range(400), tmp_path, pass_faults.judge)
     assert not [outcome for outcome in outcomes if "FAILED" in outcome], outcomes
     assert sum(outcome.endswith(": refuted") for outcome in outcomes) >= 10
+
+
+def test_a_fault_in_an_inlined_call_is_caught(shapewright, shared, pytestconfig, tmp_path):
+    """The random graphs have no functions."""
+    model = onnx.load(shared / "cases/local_function_two_calls.onnx")
+    onnx.save(model, tmp_path / "a.onnx")
+    ended = shapewright("optimize", "a.onnx", "-o", "out.onnx", "--json", cwd=tmp_path)
+    assert "inline-call" in json.loads(ended.stdout)["steps"]
+    result, program = onnx.load(tmp_path / "out.onnx"), pytestconfig.getoption("--shapewright").resolve()
+    feed = {
+        one.name: np.random.default_rng(0).normal(size=[8] * len(one.type.tensor_type.shape.dim)).astype("f")
+        for one in model.graph.input
+    }
+    source = random.Random(0)
+    found = {
+        mutants.judge_mutant(program, result, mutant_of(result, source, lambda _: True), [feed], tmp_path)
+        for _ in range(20)
+    }
+    assert "refuted" in found and not [outcome for outcome in found if "FAILED" in outcome]
 
 
 def test_our_result_on_a_shared_model_is_proved_equal(shapewright, shared_model, tmp_path):

@@ -21,6 +21,12 @@ void require_number(ElementType type) {
   if (!is_number(type)) throw CannotRun{fmt::format("it cannot compute with {}", to_string(type))};
 }
 
+/// A late output has no memory until its kernel asks for some.
+Place output_place(ConcreteContext& op, size_t index) {
+  if (op.is_late(index)) throw CannotRun{"the size of its output is too large to compute"};
+  return {Place::Kind::output, index};
+}
+
 }  // namespace
 
 Body in_turn(std::vector<Body> bodies) {
@@ -93,7 +99,7 @@ Slot<const std::byte> Operands::raw_input(size_t index) {
 Slot<std::byte> Operands::raw_output(size_t index) {
   if (!op.has_output(index)) return {};
   require_moved(output_element(index));
-  const Place given{Place::Kind::output, index};
+  const Place given = output_place(op, index);
   const auto packed = packed_bits(moved_);
   if (!packed) return {given};
   const int64_t elements = output_count(index);
@@ -114,7 +120,7 @@ Place Operands::converted_input(size_t index, ElementType type) {
 
 Place Operands::converted_output(size_t index, ElementType type, Rounding rounding) {
   if (!op.has_output(index)) return {};
-  const Place given{Place::Kind::output, index};
+  const Place given = output_place(op, index);
   if (output_element(index) == type) return given;
   require_number(output_element(index));
   const int64_t elements = output_count(index);
