@@ -222,10 +222,9 @@ def test_a_fault_in_an_inlined_call_is_caught(shapewright, shared, pytestconfig,
     ended = shapewright("optimize", "a.onnx", "-o", "out.onnx", "--json", cwd=tmp_path)
     assert "inline-call" in json.loads(ended.stdout)["steps"]
     result, program = onnx.load(tmp_path / "out.onnx"), pytestconfig.getoption("--shapewright").resolve()
-    feed = {
-        one.name: np.random.default_rng(0).normal(size=[8] * len(one.type.tensor_type.shape.dim)).astype("f")
-        for one in model.graph.input
-    }
+    draw = np.random.default_rng(0).normal
+    feed = {"x": draw(size=(6, 4)).astype("f"), "other": draw(size=(3, 6)).astype("f")}
+    assert mutants.Runtime(tmp_path / "a.onnx").run(feed)
     source = random.Random(0)
     found = {
         mutants.judge_mutant(program, result, mutant_of(result, source, lambda _: True), [feed], tmp_path)
