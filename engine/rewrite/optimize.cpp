@@ -140,7 +140,7 @@ struct Stage {
 bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& options, Stage stage,
              std::span<Node* const> checks, std::span<const std::string> tensors) {
   Editor editor(analysis, journal, tensors);
-  editor.keep(checks);
+  editor.keep_as_checks(checks, options.keep);
   FaultyFusions fusions(editor);
   if (options.keep_refusals) editor.keep(unused_failing_nodes(analysis));
   remove_unused_nodes(editor, options.keep_checks);

@@ -261,6 +261,12 @@ def test_a_form_is_held_back_like_any_step(aim, flag):
     assert [refusal["reason"] for refusal in report["refusals"]] == ["the back end lacks LSTM"]
 
 
+def test_a_node_that_the_user_keeps_gets_no_other_operands(aim):
+    body = "e = Expand(x, [1, 3]); y = Neg(e)"
+    report, _, _ = aim("need Expand: stated-sizes", "x: float32[n, 1]", body, "--keep=e")
+    assert report["steps"] == {}
+
+
 def test_indices_from_the_caller_are_not_narrowed(aim):
     report, _, _ = aim("need Gather: type 1 int32", "x: float32[5], i: int64[n]", "y = Gather(x, i)")
     assert "must be int32" in report["refusals"][0]["reason"]

@@ -106,6 +106,23 @@ void Editor::protect(const Value& value) {
     kept_.insert(node);
 }
 
+void Editor::keep(std::span<Node* const> nodes) {
+  for (const Node* node : nodes) {
+    kept_.insert(node);
+    only_checks_.erase(node);
+  }
+}
+
+void Editor::keep_as_checks(std::span<Node* const> nodes, std::span<const std::string> user_names) {
+  const auto must_stay = [&](const Value* output) {
+    return output && (output->is_pinned || std::ranges::count(user_names, output->name) > 0);
+  };
+  for (const Node* node : nodes) {
+    kept_.insert(node);
+    if (std::ranges::none_of(node->outputs, must_stay)) only_checks_.insert(node);
+  }
+}
+
 const char* Editor::why_match_is_protected(std::span<Node* const> nodes) const {
   const auto makes_protected = [&](const Node* node) {
     return std::ranges::any_of(node->outputs,
@@ -116,7 +133,7 @@ const char* Editor::why_match_is_protected(std::span<Node* const> nodes) const {
 
 bool Editor::begin(const Author& author, std::span<Node* const> nodes) {
   if (author_) throw std::logic_error("a step began within another");
-  const bool is_held = !nodes.empty() && !author.keeps_checks &&
+  const bool is_held = !nodes.empty() && !(author.keeps_checks && only_checks_.contains(nodes.back())) &&
                        (is_kept(*nodes.back()) || (!protected_.empty() && why_match_is_protected(nodes)));
   if (author.is_optional && (is_held || !journal_.allows(author.name))) return false;
   author_ = author;

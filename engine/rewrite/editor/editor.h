@@ -68,7 +68,10 @@ class Editor {
   void infer_again();
   bool is_kept(const Node& node) const { return !kept_.empty() && kept_.contains(&node); }
   bool is_protected(const Value& value) const { return !protected_.empty() && protected_.contains(&value); }
-  void keep(std::span<Node* const> nodes) { kept_.insert(nodes.begin(), nodes.end()); }
+  void keep(std::span<Node* const> nodes);
+  /// The same, but a step that `keeps_checks` may still change them, until they are kept for another
+  /// reason. One that makes a pinned tensor, or one of the `user_names`, has such a reason.
+  void keep_as_checks(std::span<Node* const> nodes, std::span<const std::string> user_names);
   void release(std::span<Node* const> nodes) {
     for (const Node* node : nodes) kept_.erase(node);
   }
@@ -217,6 +220,7 @@ class Editor {
   mutable std::vector<Node*> listed_;
   mutable size_t listed_at_ = 0;  // how many nodes the model had made then
   std::unordered_set<const Node*> kept_;
+  std::unordered_set<const Node*> only_checks_;  // among those
   std::unordered_set<const Value*> protected_;
   std::unordered_map<std::string, Value*> constants_;  // by type, shape and bytes
 };
