@@ -21,7 +21,7 @@ from scoring import ROOT, fixed_shapes, load_scorer, parser_with_paths, shape_fl
 
 BACKENDS = ("openvino", "tract", "tvm")
 EXPORT, PLAIN, AIMED = "exported", "optimize", "optimize --target"
-SECONDS = 60  # a back end may spin
+SECONDS = 120  # a back end may spin
 
 
 @dataclass(frozen=True)
