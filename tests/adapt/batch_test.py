@@ -56,6 +56,25 @@ ROWS_APART = {
         "  y = GatherND(x, t)",
         lambda b: {"a": [2], "rows": np.arange(b)[:, None]},
     ),
+    "two batches stacked, and split": (
+        "n = Neg(x)  s = Concat<axis = 0>(x, n)  e = Exp(s)  p, q = Split(e, parts)  y = Sub(p, q)",
+        lambda b: {"parts": [b, b]},
+    ),
+    "three batches stacked, and sliced": (
+        "t = Tile(x, twice)  n = Neg(x)  s = Concat<axis = 0>(t, n)  p = Slice(s, b1, b2)"
+        "  q = Slice(s, b2, end)  y = Sub(p, q)",
+        lambda b: {"twice": [2, 1, 1], "b1": [b], "b2": [-b], "end": [99]},
+    ),
+    "quantised sums": (
+        "q = QuantizeLinear(x, s, z)"
+        "  a = com.microsoft.QLinearAdd(q, s, z, k, s, z, s, z)  y = DequantizeLinear(a, s, z)",
+        lambda b: {"s": 0.05, "z": np.uint8(128), "k": np.tile(np.uint8([1, 9, 99, 0, 7, 200]), (b, 1, 1))},
+    ),
+    "a linear model": (
+        "f = Reshape(x, t)  r = ai.onnx.ml.LinearRegressor<coefficients = [1.0, 2.0, 3.0]>(f)"
+        "  y = Reshape(r, u)",
+        lambda b: {"t": [b * 8, 3], "u": [b, 8]},
+    ),
     "a squeezed row": (
         "m = ReduceMax(x, a)  s = Squeeze(m)  p = MatMul(s, w)  q = Add(p, c)  y = Reshape(q, t)",
         lambda b: {"a": [1], "w": normal(6, 3), "c": normal(3), "t": [-1, 3]},
@@ -98,6 +117,17 @@ MIXING = {
         "s = Shape<end = 1>(x)  n = Cast<to = 1>(s)  y = Div(x, n)",
         {},
         "(Cast): it computes with the size of the batch",
+    ),
+    "a loop over the rows": (
+        "s = Shape(x)  n = Gather(s, zero)  y = Loop<body = b (int64 i, bool c) => (bool d, r)"
+        " { d = Identity(c)  r = Neg(x) }>(n, )",
+        {"zero": 0},
+        "(Loop): it computes with the size of the batch",
+    ),
+    "a row that is put in front": (
+        "y = Concat<axis = 0>(k, x)",
+        {"k": normal(1, 4, 6)},
+        "(Concat): it mixes the rows",
     ),
     "an unknown op": ("y = my.Op(x)", {}, "(Op): what this op does with the rows of a batch is not known"),
 }
@@ -143,6 +173,7 @@ def test_mixed_rows_are_refused_with_the_node(shapewright, tmp_path, name, batch
         ("y = Reshape(x, t)", {"t": [3, 16]}, "(Reshape): it mixes the rows"),
         ("y = Gather(x, i)", {"i": [1, 0]}, "(Gather): it picks among the rows"),
         ("f = Reshape(x, t)  y = Gather(f, i)", {"t": [-1], "i": [[-1], [23]]}, "(Gather): it picks among"),
+        ("t = Concat<axis = 0>(x, x)  y = Slice(t, s, e)", {"s": [1], "e": [3]}, "(Slice): it mixes"),
         ("y = Slice(x, s, e)", {"s": [0], "e": [1]}, "(Slice): it mixes the rows"),
     ],
 )

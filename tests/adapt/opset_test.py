@@ -35,6 +35,13 @@ CASES = [
     (14, 9, "i = Cast<to = 7>(x)  m = Mod(i, k)  r = Neg(i)  y = Max(m, r)", {"k": -2}),
     (11, 10, "y = RoiAlign<output_height = 2, output_width = 3, sampling_ratio = 2>(x, boxes, images)", ROIS),
     (16, 10, "y = RoiAlign<output_height = 2, spatial_scale = 0.8>(x, boxes, images)", ROIS),
+    (16, 9, "y = GridSample(x, grid)", {"grid": normal(2, 5, 7, 2)}),
+    (
+        20,
+        11,
+        'y = GridSample<mode = "nearest", padding_mode = "border", align_corners = 1>(x, g)',
+        {"g": normal(2, 3, 4, 2)},
+    ),
     (20, 7, "y = GlobalLpPool(x)", {}),
     (
         23,

@@ -12,7 +12,7 @@ Arrays = dict[str, np.ndarray]
 
 def write_model(path: Path, text: str, opset: int = 18, **constants: Any) -> Path:
     """Each keyword is an initializer. Python's floats are float32."""
-    imports = f'"" : {opset}, "my" : 1, "com.microsoft" : 1'
+    imports = f'"" : {opset}, "my" : 1, "com.microsoft" : 1, "ai.onnx.ml" : 1'
     model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]>\n{text}")
     for name, value in constants.items():
         array = np.asarray(value)

@@ -95,6 +95,7 @@ const Decomposition* decomposition_of(std::string_view op);
 void write_for_other_type(Conversion& conversion);
 
 void decompose_attention(Conversion& conversion);
+void decompose_grid_sample(Conversion& conversion);
 void decompose_roi_align(Conversion& conversion);
 void decompose_rotary_embedding(Conversion& conversion);
 

@@ -182,6 +182,7 @@ constexpr Decomposition kDecompositions[] = {
     {"Gelu", 20, gelu, true},
     {"GlobalLpPool", 1, global_norm, true},
     {"GreaterOrEqual", 12, or_equal},
+    {"GridSample", 16, decompose_grid_sample, true},
     {"GroupNormalization", 21, group_normalization, true},  // onnx's checker refuses that of opset 18
     {"HardSwish", 14, hard_swish, true},
     {"IsInf", 10, is_infinite},

@@ -305,9 +305,7 @@ class ExtentWalk {
       ask(node, fmt::format("it splits {} into {}, and which part should change is ambiguous",
                             to_string(sizes_.at_old(extent)), to_string(*old)));
     }
-    if (op.opset() < kSinceListOperands)
-      throw CannotResize(node, "its parts must be computed, so first bring the model to opset 13 or later");
-    editor_.set_sizes(node, 1, "parts", parts);
+    editor_.set_parts(node, parts);
   }
 
   void adapt_expand(Node& node, OpContext& op) {

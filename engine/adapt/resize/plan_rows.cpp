@@ -5,6 +5,7 @@
 
 #include "engine/adapt/resize/shared_rows.h"
 #include "engine/adapt/resize/ways.h"
+#include "engine/ops/attributes.h"
 #include "engine/ops/op.h"
 #include "engine/ops/symbolic/integer_lists.h"
 
@@ -88,7 +89,7 @@ class RowPlanner {
   }
 
   void follow(const Node& node) {
-    if (is_random(node) && !node.is("Dropout"))
+    if (is_random(node) && !(node.is("Dropout") && (!node.input(2) || list_in(node.inputs[2]) == Shape{0})))
       throw CannotResize(node, "it draws random numbers, so no row is computed from that row alone");
     if (node.is("If")) return follow_if(node);
     if (node.is("Loop")) return follow_loop(node);
@@ -106,7 +107,39 @@ class RowPlanner {
         throw CannotResize(node, "its sizes depend on the data of a row");
     }
     if (has_trait(node, Trait::reshape)) return follow_reshape(node);
-    follow_ways(node);
+    if (!follow_blocks(node)) follow_ways(node);
+  }
+
+  /// Whole batches may be stacked along their own axis and taken apart again, as for the two images of a
+  /// pair.
+  bool follow_blocks(const Node& node) {
+    const Rows* first = node.inputs.empty() ? nullptr : plan_.rows_of(node.inputs[0]);
+    if (!first || first->drift != 0 || (first->outer == 1 && (node.is("Split") || node.is("Slice"))))
+      return false;
+    InferenceContext op(analysis_, node);
+    const auto blocks = [&](Expr extent) {
+      return whole_quotient(facts(node), extent, first->inner * plan_.batch);
+    };
+    const auto is_alike = [&](const Value* part) {
+      const Rows* rows = plan_.rows_of(part);
+      return rows && rows->axis == first->axis && rows->inner == first->inner && rows->drift == 0;
+    };
+    bool moves_blocks = node.is("Tile") || (node.is("Split") && split_axis(op) == first->axis) ||
+                        (node.is("Concat") && concat_axis(op, op.shape(0).size()) == first->axis &&
+                         std::ranges::all_of(node.inputs, is_alike));
+    if (const auto cuts = node.is("Slice") ? slice_bounds(op) : std::nullopt) {
+      const auto cut = std::ranges::find(*cuts, first->axis, &AxisCut<Bounds>::axis);
+      moves_blocks = cut != cuts->end() && cut->cut.step == 1 &&
+                     blocks(clamp_bounds(op.shape(0)[first->axis], cut->cut).start);
+    }
+    const auto is_whole = [&](const Value* part) {
+      return part && part->type.shape && blocks((*part->type.shape)[first->axis]);
+    };
+    if (!moves_blocks || !std::ranges::all_of(node.outputs, is_whole)) return false;
+    for (const Value* part : node.outputs)
+      plan_.rows[part] = {first->axis, *blocks((*part->type.shape)[first->axis]), first->inner,
+                          first->is_sure};
+    return true;
   }
 
   void follow_reshape(const Node& node) {

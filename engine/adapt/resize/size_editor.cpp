@@ -112,6 +112,20 @@ void SizeEditor::set_sizes(Node& node, size_t index, const char* role, const Sha
   put_input(node, index, this->sizes(sizes, node));
 }
 
+void SizeEditor::set_parts(Node& split, const Shape& parts) {
+  const bool are_equal = std::ranges::count(parts, parts[0]) == std::ssize(parts);
+  if (opset() >= kSinceListOperands) {
+    if (are_equal && !split.input(1)) return;
+    erase_attribute(split, "num_outputs");
+    return set_sizes(split, 1, "parts", parts);
+  }
+  if (!are_equal)
+    throw CannotResize(split, "its parts must be computed, so first bring the model to opset 13 or later");
+  if (const auto* old = split.attribute<std::vector<int64_t>>("split"))
+    note(split, "parts", to_string(Shape(old->begin(), old->end())), shown(parts));
+  erase_attribute(split, "split");
+}
+
 void SizeEditor::set_bounds(Node& slice, std::span<const AxisCut<Bounds>> cuts) {
   const auto lists_of = [](std::span<const AxisCut<Bounds>> all) {
     std::array<Shape, 4> lists;

@@ -43,6 +43,7 @@ class SizeEditor {
   /// Each does nothing if the node has those sizes already. `set_target` takes any op with `Trait::reshape`.
   void set_target(Node& node, const Shape& shape);
   void set_sizes(Node& node, size_t index, const char* role, const Shape& sizes);
+  void set_parts(Node& split, const Shape& parts);
   void set_bounds(Node& slice, std::span<const AxisCut<Bounds>> cuts);
 
   void note(const Node& node, std::string what, std::string before, std::string after);

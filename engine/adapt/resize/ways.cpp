@@ -216,6 +216,17 @@ void quantization(Ways& ways) {
   ways.add_all_but(has_one_scale ? SIZE_MAX : axis_attribute(ways.op, 1, ways.op.shape(0).size()));
 }
 
+void quantized_arithmetic(Ways& ways) {
+  const int whole = std::max(ways.rank(0), ways.rank(3));
+  for (int axis = 0; axis < whole; ++axis)
+    ways.add({ways.aligned(0, axis, whole), kWhole, kWhole, ways.aligned(3, axis, whole)}, {axis}, true);
+}
+
+/// A matrix has a sample in each row, and a vector is one sample.
+void samples(Ways& ways) {
+  if (ways.rank(0) == 2) ways.add({0}, {0});
+}
+
 void one_hot(Ways& ways) {
   const auto added = static_cast<int>(axis_attribute(ways.op, -1, ways.op.shape(0).size() + 1));
   for (int axis = 0; axis < ways.rank(0); ++axis) ways.add({axis}, {axis + (axis >= added)});
@@ -282,7 +293,14 @@ constexpr Rule kRules[] = {
     {" Softmax LogSoftmax Hardmax ", softmax},
     {" LayerNormalization RMSNormalization SimplifiedLayerNormalization ", layer_normalization},
     {" CumSum CumProd ", accumulating},
-    {" QuantizeLinear DequantizeLinear ", quantization},
+    {" QuantizeLinear DequantizeLinear com.microsoft.QuantizeLinear com.microsoft.DequantizeLinear ",
+     quantization},
+    {" com.microsoft.QLinearAdd com.microsoft.QLinearMul ", quantized_arithmetic},
+    {" ai.onnx.ml.Binarizer ai.onnx.ml.Imputer ai.onnx.ml.LinearClassifier ai.onnx.ml.LinearRegressor "
+     "ai.onnx.ml.Normalizer "
+     "ai.onnx.ml.SVMClassifier ai.onnx.ml.SVMRegressor ai.onnx.ml.Scaler ai.onnx.ml.TreeEnsemble "
+     "ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.TreeEnsembleRegressor ",
+     samples},
     {" OneHot ", one_hot},
     {" Attention ", attention},
     {" com.microsoft.Attention ",
@@ -303,7 +321,9 @@ constexpr Rule kRules[] = {
     {" Conv ConvTranspose ConvInteger QLinearConv AveragePool LpPool MaxPool GlobalAveragePool GlobalLpPool "
      "GlobalMaxPool BatchNormalization InstanceNormalization GroupNormalization LRN DepthToSpace "
      "SpaceToDepth "
-     "Col2Im STFT AffineGrid ",
+     "Col2Im STFT AffineGrid "
+     "com.microsoft.QLinearAveragePool com.microsoft.QLinearGlobalAveragePool "
+     "com.microsoft.QLinearLeakyRelu com.microsoft.QLinearSigmoid ",
      leading<0>},
     {" GridSample ", leading<0, 0>},
     {" DeformConv ", leading<0, kWhole, 0, kWhole, 0>},
@@ -334,8 +354,9 @@ std::vector<Way> ways_through(Analysis& analysis, const Node& node) try {
 }
 
 bool is_parameter(const Node& node, size_t index) {
-  return index > 0 && (has_trait(node, Trait::reshape | Trait::slice) || node.is("Expand") ||
-                       node.is("Resize") || node.is("AffineGrid") || node.is("CastLike"));
+  return index > 0 &&
+         (has_trait(node, Trait::reshape | Trait::slice) || node.is("Expand") || node.is("Resize") ||
+          node.is("Tile") || node.is("Split") || node.is("AffineGrid") || node.is("CastLike"));
 }
 
 }  // namespace shapewright

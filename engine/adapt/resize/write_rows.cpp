@@ -6,6 +6,7 @@
 
 #include "engine/adapt/resize/rows.h"
 #include "engine/adapt/resize/ways.h"
+#include "engine/ops/attributes.h"
 #include "engine/ops/op.h"
 #include "engine/ops/spatial/resize.h"
 
@@ -69,6 +70,7 @@ class RowWriter {
     for (const auto& [value, rows] : plan_.rows) grow(const_cast<Value*>(value));  // NOLINT(*-const-cast)
     for_each_node(*editor_.model().graph, [&](Node& node) {
       const Value* result = node.outputs.empty() ? nullptr : node.outputs[0];
+      if (node.is("Loop") && has_batch(node.input(0))) refuse(node);
       if (!result || !node.regions().empty()) return;
       for (size_t index = 0; plan_.rows_of(result) && index < node.inputs.size(); ++index) {
         if (has_batch(node.inputs[index]) && !is_parameter(node, index)) refuse(node);
@@ -126,6 +128,27 @@ class RowWriter {
     return copies ? from.axis == rows.axis : (*target)[rows.axis] == -1;
   }
 
+  void change_bounds(Node& slice, const Rows& rows) {
+    const Rows& from = plan_.rows.at(slice.inputs[0]);
+    const bool is_whole = from.axis != rows.axis || from.outer == rows.outer;
+    auto cuts = slice_bounds(InferenceContext(editor_.analysis(), slice)).value();
+    for (auto& [axis, bounds] : cuts) {
+      if (axis != rows.axis) continue;
+      const Expr start =
+          is_whole ? 0
+                   : floor_div(clamp_bounds(from.extent(plan_.batch), bounds).start, plan_.batch) * batch_;
+      bounds = {start, is_whole ? kInt64Max : start + rows.extent(batch_), 1};
+    }
+    editor_.set_bounds(slice, cuts);
+  }
+
+  void change_parts(Node& split, const Rows& rows) {
+    if (split_axis(InferenceContext(editor_.analysis(), split)) != rows.axis) return;
+    Shape parts;
+    for (const Value* part : split.outputs) parts.push_back(plan_.rows.at(part).extent(batch_));
+    editor_.set_parts(split, parts);
+  }
+
   void change_sizes(Node& node, const Rows& rows) {
     const Shape shape = with_extent(*node.outputs[0]->type.shape, rows.axis, rows.extent(batch_));
     if (has_trait(node, Trait::reshape)) {
@@ -137,11 +160,9 @@ class RowWriter {
     } else if (const auto image = node.is("AffineGrid") ? list_in(node.inputs[1]) : std::nullopt) {
       editor_.set_sizes(node, 1, "sizes", with_extent(*image, 0, shape[0]));
     } else if (node.is("Slice")) {
-      auto cuts = slice_bounds(InferenceContext(editor_.analysis(), node)).value();
-      for (auto& [axis, bounds] : cuts) {
-        if (axis == rows.axis) bounds = {0, kInt64Max, 1};
-      }
-      editor_.set_bounds(node, cuts);
+      change_bounds(node, rows);
+    } else if (node.is("Split")) {
+      change_parts(node, rows);
     } else if (const Value* sizes = node.is("Resize") ? node.input(3) : nullptr;
                sizes && sizes->type.shape != Shape{0}) {
       erase_attribute(node, "axes");

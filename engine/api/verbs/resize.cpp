@@ -188,6 +188,11 @@ class Resizer {
     for (auto& [node, what, before, after] : changes_) report_.changes.push_back({node, what, before, after});
     for (const ir::Requirement& needed : shown_requirements(*result.analysis))
       report_.runs_if.push_back(to_string(needed.condition));
+    for (const auto& [name, before, after] : report_.outputs) {
+      if (report_.rows_apart && before == after)
+        report_.warnings.push_back(
+            fmt::format("no row goes into output '{}', so it has no batch", ir::printable(name)));
+    }
     if (request_.sizes.empty())
       report_.warnings.emplace_back(
           "no size that the model fixes is given another value\n  ? leaves a size as it is, and a name frees "
