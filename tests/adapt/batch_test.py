@@ -68,7 +68,7 @@ ROWS_APART = {
     "quantised sums": (
         "q = QuantizeLinear(x, s, z)"
         "  a = com.microsoft.QLinearAdd(q, s, z, k, s, z, s, z)  y = DequantizeLinear(a, s, z)",
-        lambda b: {"s": 0.05, "z": np.uint8(128), "k": np.tile(np.uint8([1, 9, 99, 0, 7, 200]), (b, 1, 1))},
+        lambda b: {"s": 0.05, "z": np.uint8(128), "k": np.uint8([1, 9, 99, 0, 7, 200])},
     ),
     "a linear model": (
         "f = Reshape(x, t)  r = ai.onnx.ml.LinearRegressor<coefficients = [1.0, 2.0, 3.0]>(f)"
@@ -189,6 +189,13 @@ def test_a_reshape_of_one_row_that_stood_for_a_transpose(shapewright, tmp_path):
     source, x = fixed(tmp_path, body, 1, constants), normal(3, 4, 6)
     shapewright("resize", source, "--shape=n,4,6", "-o", tmp_path / "out.onnx")
     assert_gives(tmp_path / "out.onnx", {"x": x}, by_old_batches(source, x, 1))
+
+
+def test_a_slice_of_the_axis_that_a_reshape_gave_the_one_row(shapewright, tmp_path):
+    constants = {"t": [6, 4, 1], "s": [2], "e": [-1], "u": [1, 12]}
+    source = fixed(tmp_path, "r = Reshape(x, t)  c = Slice(r, s, e)  y = Reshape(c, u)", 1, constants)
+    shapewright("resize", source, "--shape=n,4,6", "-o", tmp_path / "out.onnx")
+    assert_gives(tmp_path / "out.onnx", {"x": normal(3, 4, 6)}, by_old_batches(source, normal(3, 4, 6), 1))
 
 
 def test_an_output_without_a_place_for_the_batch_must_be_told_one(shapewright, tmp_path):

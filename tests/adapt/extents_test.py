@@ -40,6 +40,11 @@ FOLLOWED = {
         lambda n: {"row": normal(2, 1, 3), "r": [1, n, 1]},
     ),
     "all but the first": ("y = Slice(x, s, e, a)", lambda n: {"s": [1], "e": [n], "a": [1]}),
+    "backward": ("y = Slice(x, s, e, a, d)", lambda n: {"s": [n - 1], "e": [-n - 1], "a": [1], "d": [-1]}),
+    "backward but for the first": (
+        "y = Slice(x, s, e, a, d)",
+        lambda n: {"s": [-1], "e": [-n], "a": [1], "d": [-1]},
+    ),
     "the last": ("y = Gather<axis = 1>(x, i)", lambda n: {"i": n - 1}),
     "halves": ("a, b = Split<axis = 1>(x, p)  y = Mul(a, b)", lambda n: {"p": [n // 2, n // 2]}),
     "a sort": ("y, i = TopK<axis = 1>(x, k)", lambda n: {"k": [n]}),

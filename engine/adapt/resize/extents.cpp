@@ -232,15 +232,22 @@ class ExtentWalk {
     editor_.set_target(node, kept);
   }
 
-  /// The bound that stands for the same place at any size, if the old one shows it.
-  std::optional<Expr> moved_bound(Expr bound, Expr extent, bool is_end) const {
+  /// The index that stands for the same place at any size, if the old one shows it.
+  std::optional<Expr> moved_index(Expr index, Expr extent) const {
     const auto old = sizes_.at_old(extent).constant();
-    if (!bound.is_constant() || !old) return bound;
-    const int64_t place = bound.offset();
-    if (place == *old && is_end) return kInt64Max;
-    if (place == -*old) return -kInt64Max;
-    if (place <= kNearStart || place > *old) return bound;
+    if (!index.is_constant() || !old) return index;
+    const int64_t place = index.offset();
+    if (place == -*old && place < -1 - kNearStart) return 0;
+    if (place <= kNearStart || place > *old) return index;
     return place == *old - 1 && *old > 2 * (kNearStart + 1) ? std::optional<Expr>(-1) : std::nullopt;
+  }
+
+  /// A bound may also lie just past the last element that the step reaches.
+  std::optional<Expr> moved_end(const Bounds& bounds, Expr extent) const {
+    const Expr old = sizes_.at_old(extent);
+    if (gt(bounds.step, 0) == 1 && bounds.end.is_constant() && bounds.end == old) return kInt64Max;
+    if (lt(bounds.step, 0) == 1 && bounds.end.is_constant() && bounds.end == -old - 1) return -kInt64Max;
+    return moved_index(bounds.end, extent);
   }
 
   void adapt_slice(Node& node, OpContext& op) {
@@ -260,8 +267,8 @@ class ExtentWalk {
                              : Bounds{bounds.start, bounds.start + (*wanted)[axis], 1};
         continue;
       }
-      const auto start = moved_bound(bounds.start, extent, false);
-      const auto end = moved_bound(bounds.end, extent, true);
+      const auto start = moved_index(bounds.start, extent);
+      const auto end = moved_end(bounds, extent);
       if (!start || !end) {
         ask(node,
             fmt::format(
@@ -378,8 +385,8 @@ class ExtentWalk {
       const size_t axis =
           by_tuples ? gather_batch_axes(op) + static_cast<size_t>(index % columns) : gather_axis(op);
       const Expr extent = op.shape(0)[axis];
-      const auto moved = sizes_.varies(extent) ? moved_bound(indices->integer(index), extent, false)
-                                               : indices->integer(index);
+      const auto moved =
+          sizes_.varies(extent) ? moved_index(indices->integer(index), extent) : indices->integer(index);
       if (moved == Expr(indices->integer(index))) continue;
       if (moved != Expr(-1) || indices->size() > 1)
         ask(node,

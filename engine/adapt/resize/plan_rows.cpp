@@ -89,7 +89,8 @@ class RowPlanner {
   }
 
   void follow(const Node& node) {
-    if (is_random(node) && !(node.is("Dropout") && (!node.input(2) || list_in(node.inputs[2]) == Shape{0})))
+    const bool drops_nothing = node.is("Dropout") && (!node.input(2) || list_in(node.inputs[2]) == Shape{0});
+    if (is_random(node) && !drops_nothing)
       throw CannotResize(node, "it draws random numbers, so no row is computed from that row alone");
     if (node.is("If")) return follow_if(node);
     if (node.is("Loop")) return follow_loop(node);

@@ -129,14 +129,15 @@ class RowWriter {
   }
 
   void change_bounds(Node& slice, const Rows& rows) {
-    const Rows& from = plan_.rows.at(slice.inputs[0]);
-    const bool is_whole = from.axis != rows.axis || from.outer == rows.outer;
+    // An operand that was laid out anew is not in the plan, and is taken whole.
+    const Rows* from = plan_.rows_of(slice.inputs[0]);
+    const bool is_whole = !from || from->outer == rows.outer;
     auto cuts = slice_bounds(InferenceContext(editor_.analysis(), slice)).value();
     for (auto& [axis, bounds] : cuts) {
       if (axis != rows.axis) continue;
       const Expr start =
           is_whole ? 0
-                   : floor_div(clamp_bounds(from.extent(plan_.batch), bounds).start, plan_.batch) * batch_;
+                   : floor_div(clamp_bounds(from->extent(plan_.batch), bounds).start, plan_.batch) * batch_;
       bounds = {start, is_whole ? kInt64Max : start + rows.extent(batch_), 1};
     }
     editor_.set_bounds(slice, cuts);
