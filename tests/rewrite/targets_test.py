@@ -303,6 +303,17 @@ def test_a_profile_holds_steps_back(aim, clause):
     assert aim(clause, "x: float32[n]", "a = Identity(x); y = Neg(a)")[0]["steps"] == {}
 
 
+def test_a_cubic_resize_of_a_reshaped_weight_still_shrinks_with_the_runtimes_defaults(aim):
+    body = f"""s = Shape(x); c = Gather(s, [1]); target = Concat([1, 4, 4], c, axis=0)
+        grid = Reshape({weights(16, 3)}, target); image = Transpose(grid, perm=[0, 3, 1, 2])
+        n = Gather(s, [0]); sizes = Concat([1, 3], n, n, axis=0)
+        small = Resize(image, _, _, sizes, mode="cubic"); y = Transpose(small, perm=[0, 2, 3, 1])"""
+    _, before, after = aim("only merge-constants", "x: float32[n, 3]", body)
+    runs = list(feeds(before, [2]))
+    [wanted], [got] = run_each(before, runs), run_each(after, runs, True)
+    np.testing.assert_allclose(got["y"], wanted["y"], atol=1e-5)
+
+
 def test_commented_sizes_leave_inputs_and_outputs_plain(aim):
     _, _, after = aim("annotations commented", "x: float32[n]", "a = Concat(x, x, axis=0); y = Neg(a)")
     values = [*after.graph.input, *after.graph.value_info, *after.graph.output]

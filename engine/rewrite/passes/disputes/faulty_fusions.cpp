@@ -147,6 +147,16 @@ bool needs_skipped_cast(const Value& middle, ElementType to) {
   return (cuts || rounds) && bit_width(to) < bit_width(via) && std::ranges::all_of(middle.uses, is_no_help);
 }
 
+/// The runtime would have folded this Transpose of a weight, had a separator not hidden the target of the
+/// Reshape before it. It moves it across the Resize instead, whose cubic mode then cannot shrink.
+bool is_left_before_cubic(const Node& first, const Node& resize) {
+  const auto* mode = resize.attribute<std::string>("mode");
+  const Node* reshape =
+      mode && *mode == "cubic" && first.is("Transpose") ? made_by(first.input(0), "Reshape") : nullptr;
+  const Node* target = reshape ? made_by(reshape->input(1), "Concat") : nullptr;
+  return target && may_be_separator(*target) && is_folded(reshape->input(0));
+}
+
 /// Whether ONNX Runtime goes wrong if `reader` has `operand` as its input `index`.
 bool is_misfused(const Analysis& analysis, const Node& reader, size_t index, const Value& operand) {
   const Node* first = operand.producer;
@@ -156,6 +166,7 @@ bool is_misfused(const Analysis& analysis, const Node& reader, size_t index, con
   if (reader.is("MatMul"))
     return first->is("Transpose") && index < 2 && has_rank(reader.input(1 - index), 1) &&
            !is_folded(&operand);
+  if (reader.is("Resize")) return index == 0 && is_left_before_cubic(*first, reader);
   if (is_cast(reader))
     return index == 0 && is_cast(*first) && needs_skipped_cast(operand, reader.outputs[0]->type.element);
   if (index == 0 && is_fused_by_our_annotations(analysis, *first, reader)) return true;

@@ -74,10 +74,10 @@ void mend(Editor& editor, Node& node) {
 
 void read_copy(Editor& editor, Node& reader, size_t index, Value& operand) {
   // ONNX Runtime would remove an Identity. A Concat of one size would be such a target again,
-  // and a Transpose is moved across a Concat to a Pad.
+  // and a Transpose is moved across a Concat to a Pad or a Resize.
   const auto& shape = operand.type.shape;
-  const bool has_concat =
-      shape && !shape->empty() && !reader.is("Pad") && !(reader.is("Reshape") && shape->front() == 1);
+  const bool has_concat = shape && !shape->empty() && !reader.is("Pad") && !reader.is("Resize") &&
+                          !(reader.is("Reshape") && shape->front() == 1);
   if (!has_concat && editor.model().opset("") < kSinceExpand) return;
   Operation separator = has_concat ? Operation{"Concat", {&operand}, {{"axis", int64_t{0}}}}
                                    : Operation{"Expand", {&operand, &editor.integers({})}};
