@@ -156,6 +156,17 @@ def test_a_pad_whose_unused_value_the_runtime_refuses_is_not_the_same(verify, tm
     assert runtime_shows_difference(tmp_path, {"x": np.ones((1, 4), "f")})
 
 
+def test_a_bound_that_is_no_vector_is_not_the_same(verify, tmp_path):
+    assert verify(X, "y = Slice(x, [0], [2])", "y = Slice(x, [0], int64[1, 1]{2})")["verdict"] != "equal"
+    assert runtime_shows_difference(tmp_path, {"x": np.ones((1, 4), "f")})
+
+
+def test_float16_constants_that_the_runtime_does_not_round_are_not_folded(verify, tmp_path):
+    chain = "a = Add(float16[1]{2048}, float16[1]{1}); b = Sub(a, float16[1]{2048}); y = Mul(x, b)"
+    assert verify("x: float16[n]", chain, "y = Mul(x, float16[1]{0})")["verdict"] != "equal"
+    assert runtime_shows_difference(tmp_path, {"x": np.ones(2, "e")})
+
+
 def test_samples_never_make_models_equal(verify):
     found = verify(X, "a = Neg(x); y = Tanh(a)", "a = Tanh(x); y = Neg(a)")
     assert found["verdict"] == "unknown" and found["samples"] > 0 and "'y'" in found["stopped"]

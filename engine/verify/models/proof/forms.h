@@ -27,6 +27,8 @@ struct Form : terms::TermTensor {
   /// such a sum, or was made from some by moving and adding.
   bool is_sum = false;
   std::vector<Form*> carries_errors_of = {};
+  /// Whether it is a float16 constant that its op had to round. Nothing is computed from such a one.
+  bool has_lost_digits = false;
   /// Whether it stands for one of `decisive_values`, and so is compared bit for bit.
   bool is_decisive = false;
   /// Whether the second model has a tensor with this form.

@@ -29,6 +29,19 @@ ElementTerm with_forms_only(ElementTerm term) {
   return term;
 }
 
+/// ONNX Runtime computes float16 in float32, and hands the next op more than `result` holds.
+bool loses_digits(const Node& node, int64_t opset, std::vector<const Tensor*> inputs, size_t output,
+                  const Tensor& result) {
+  if (result.element != ElementType::float16 || node.op.starts_with("Cast")) return false;
+  std::deque<Tensor> wide;
+  for (const Tensor*& input : inputs) {
+    if (input && input->element == ElementType::float16)
+      input = &wide.emplace_back(terms::converted(*input, ElementType::float32));
+  }
+  const Tensor full = std::move(evaluate_node(node, opset, inputs)[output]);
+  return !have_same_bytes(full, terms::converted(result, full.element));
+}
+
 }  // namespace
 
 std::vector<Form*> NodeReader::run() {
@@ -279,14 +292,17 @@ Form& listed(Forms& forms, ElementType type, const Shape& shape, const Index& in
 void compute_by(Form& form, const Node& node, size_t output, int64_t opset,
                 const std::vector<Form*>& operands) {
   form.anchor = 0;
-  form.compute = [=, &node]() -> std::shared_ptr<const Tensor> {
+  const bool does_arithmetic = !has_trait(node, Trait::moves_elements);
+  form.compute = [=, &node, &form]() -> std::shared_ptr<const Tensor> {
     std::vector<const Tensor*> inputs;
     for (Form* operand : operands) {
       inputs.push_back(operand ? data_of(*operand) : nullptr);
-      if (operand && !inputs.back()) return nullptr;
+      if (operand && (!inputs.back() || (does_arithmetic && operand->has_lost_digits))) return nullptr;
     }
     try {
-      return std::make_shared<const Tensor>(std::move(evaluate_node(node, opset, inputs)[output]));
+      auto result = std::make_shared<const Tensor>(std::move(evaluate_node(node, opset, inputs)[output]));
+      form.has_lost_digits = does_arithmetic && loses_digits(node, opset, inputs, output, *result);
+      return result;
     } catch (const CannotRun&) {
       return nullptr;
     } catch (const Undetermined&) {

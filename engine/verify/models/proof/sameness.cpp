@@ -192,7 +192,7 @@ ElementTerm Sameness::resolved(ElementTerm term) {
 bool Sameness::can_write_out(const ElementTerm& term) const {
   if (term.kind != ElementTerm::read) return false;
   Form& form = form_of(term);
-  return form.element && !data_of(form) && !(form.is_reached && form.id <= floor_);
+  return form.element && !data_of(form) && (!form.is_reached || form.id > floor_);
 }
 
 ElementTerm Sameness::written_out(const ElementTerm& read) {

@@ -37,6 +37,22 @@ std::set<std::string> uneven_ops(const Model& first, const Model& second) {
   return ops;
 }
 
+/// Inference reads a list of sizes whatever its rank, and ONNX Runtime does not.
+bool has_misshapen_list(const Node& node) {
+  const bool takes_only_vectors =
+      node.is("Slice") || node.is("Reshape") || node.is("Tile") || node.is("TopK");
+  const bool takes_lists = takes_only_vectors || has_trait(node, Trait::reshape | Trait::reduction) ||
+                           node.is("Expand") || node.is("Split") || node.is("Pad") ||
+                           node.is("ConstantOfShape") || node.is("Range");
+  const size_t first = node.is("ConstantOfShape") || node.is("Range") ? 0 : 1;
+  for (size_t at = first; takes_lists && at < node.inputs.size(); ++at) {
+    const Value* list = node.inputs[at];
+    if (!list || !list->type.shape || (node.is("Pad") && at == 2)) continue;
+    if (list->type.shape->size() > 1 || (takes_only_vectors && list->type.shape->empty())) return true;
+  }
+  return false;
+}
+
 bool can_compute(const Node& node) { return op_of(node) && op_of(node)->kernel && !is_random(node); }
 
 std::optional<Tensor> exact_floats(const Value& value) {
@@ -138,7 +154,8 @@ void Walk::read_region(const Region& region, Side& side) {
 }
 
 void Walk::read_node(const Node& node, Side& side) {
-  if (has_computed_axes(node) || node.outputs.empty()) return read_call(node, side);
+  if (has_computed_axes(node) || has_misshapen_list(node) || node.outputs.empty())
+    return read_call(node, side);
   std::vector<Form*> results;
   results.reserve(node.outputs.size());
   for (const Value* output : node.outputs) results.push_back(output ? known_form(*output, side) : nullptr);
@@ -340,7 +357,7 @@ void Walk::read_call(const Node& node, Side& side) {
   Call call{&node, operands, {}};
   for (const Value* output : node.outputs)
     call.results.push_back(output ? &new_form(*output, side) : nullptr);
-  note_constants(node, side, call.results);
+  if (!has_misshapen_list(node)) note_constants(node, side, call.results);
   const auto is_computed = [](Form* form) { return !form || data_of(*form); };
   Form* result = call.results.empty() ? nullptr : call.results[0];
   if (result && result->has_shape && !result->is_constant()) result->element = table_term(node, operands);
