@@ -36,7 +36,8 @@ ifneq ($(shell command -v ccache),)
 endif
 
 .PHONY: command everything configure configure-python run test test-newest test-tensorflow test-install \
-  test-current test-random test-mutants test-threads test-z3 test-backends bench-backends deb wheel fuzz lint format bench cuda gpu-bundle clean
+  test-current test-random test-mutants test-threads test-z3 test-backends bench-backends deb \
+  wheel fuzz lint format bench cuda gpu-bundle clean
 .NOTPARALLEL:
 
 command: configure
@@ -120,7 +121,9 @@ test-random: command .venv/test.installed
 	.venv/bin/python -m tools.fuzz --shapewright $(SHAPEWRIGHT) --patterns --count 3000
 
 test-mutants: command .venv/test.installed
-	.venv/bin/python -m tools.fuzz.mutants --shapewright $(SHAPEWRIGHT) --count 4000
+	.venv/bin/python -m tools.fuzz.mutants --shapewright $(SHAPEWRIGHT) --seed 200000 --count 21000
+	.venv/bin/python -m tools.fuzz.pass_faults --shapewright $(SHAPEWRIGHT) --seed 520000 --count 4000
+	.venv/bin/python -m tools.fuzz.own_results --shapewright $(SHAPEWRIGHT) --seed 530000 --count 2000
 
 test-threads:
 	$(MAKE) configure PRESET=threads

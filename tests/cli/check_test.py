@@ -105,7 +105,7 @@ def test_a_model_that_cannot_be_run_is_checked_by_proof(shapewright, tmp_path):
 
 
 def test_a_model_that_can_be_neither_run_nor_proved_is_not_called_checked(shapewright, tmp_path):
-    body = "best, places = TopK(x, [5]); few = Slice(best, [0], [2]); y: float32[2] = Mystery(few)"
+    body = "odd = Mystery(x); y = Slice(odd, [3], [9223372036854775807], [0], [-1])"  # of no known rank
     result = check(shapewright, tmp_path, "x: float32[9]", body)
     assert result.returncode == 1
     assert "Mystery" in result.stderr

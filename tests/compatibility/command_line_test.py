@@ -30,10 +30,25 @@ def assert_keys_are_listed(found, heading):
 
 
 @pytest.mark.parametrize(
-    "command", ["optimize", "verify", "infer", "explain", "dump", "run", "lower", "rules"]
+    "command",
+    [
+        "optimize",
+        "verify",
+        "targets check",
+        "resize",
+        "extract",
+        "infer",
+        "explain",
+        "dump",
+        "run",
+        "lower",
+        "rules",
+    ],
 )
 def test_a_command_has_the_listed_flags(shapewright, command):
-    options = re.findall(r"^ +(-\w)?,? *(--[\w-]+)", shapewright(command, "--help").stdout, re.MULTILINE)
+    options = re.findall(
+        r"^ +(-\w)?,? *(--[\w-]+)", shapewright(*command.split(), "--help").stdout, re.MULTILINE
+    )
     listed = {flag for commands, flags in rows("Flags") if command in commands for flag in flags}
     assert {flag for pair in options for flag in pair if flag} == listed | {"-h", "--help"}
 
@@ -41,6 +56,8 @@ def test_a_command_has_the_listed_flags(shapewright, command):
 def test_the_reports_have_the_listed_keys(shapewright, tmp_path):
     source = write_graph(tmp_path, INPUTS, BODY, outputs="cut, even, y, odd")
     report = json.loads(shapewright("optimize", source, "-o", tmp_path / "out.onnx", "--json").stdout)
+    aimed = shapewright("optimize", source, "-o", tmp_path / "out.onnx", "--json", "--target", "tvm")
+    report["refusals"] = json.loads(aimed.stdout)["refusals"]
     assert_keys_are_listed(report, "JSON reports")
     [explanation] = json.loads(shapewright("explain", source, "cut", "--json").stdout)
     assert_keys_are_listed(explanation, "JSON explanations")
