@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import onnx
 import onnxruntime
 import pytest
@@ -134,6 +135,44 @@ def test_a_refusal(shapewright, tmp_path, body, flags, message):
     source = write_model(tmp_path / "in.onnx", f"g (float[n] x) => (y) {{ {body} }}", 20)
     ended = shapewright("optimize", source, "-o", tmp_path / "out.onnx", *flags, check=False)
     assert ended.returncode != 0 and message in ended.stderr
+
+
+def branches(body):
+    """`body` makes `@` in each branch."""
+    return (
+        f"c = Cast<to = 9>(n)  s = If(c) <then_branch = a () => (p) {{ {body.replace('@', 'p')} }},"
+        f" else_branch = b () => (q) {{ {body.replace('@', 'q')} }}>"
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "since", "message"),
+    [
+        (branches("@ = SplitToSequence(x)") + " y = ConcatFromSequence<axis = 0>(s)", 13, "a sequence"),
+        (
+            "e = SequenceEmpty()  s = Loop<body = b (int64 i, bool c, seq(float[]) v) => (bool d, p)"
+            " { d = Identity(c)  p = SequenceInsert(v, x) }>(n, , e)  y = ConcatFromSequence<axis = 0>(s)",
+            13,
+            "a sequence",
+        ),
+        (branches("@ = Optional(x)") + " y = OptionalGetElement(s)", 16, "an optional"),
+        (branches("@ = Cast<to = 16>(x)") + " y = Cast<to = 1>(s)", 16, "bfloat16"),
+        (
+            "y = Loop<body = b (int64 i, bool c) => (bool d, p)"
+            ' { d = Identity(c)  p = Gather(x, i) }>(n, "")',
+            11,
+            "must carry a value",
+        ),
+    ],
+)
+def test_what_an_old_branch_or_loop_cannot_pass(shapewright, tmp_path, body, since, message):
+    text = f"g (float[k, 3] x, int64 n) => (float[rows, 3] y) {{ {body} }}"
+    source, out = write_model(tmp_path / "in.onnx", text), tmp_path / "out.onnx"
+    ended = shapewright("optimize", source, out, "--opset", since - 1, check=False)
+    assert ended.returncode == 1 and message in ended.stderr and not out.exists()
+    shapewright("optimize", source, out, "--opset", since)
+    feeds = {"x": normal(4, 3), "n": np.array(2)}
+    assert_gives(out, feeds, run(source, feeds))
 
 
 def test_the_runtime_counts_up_to_the_last_opset_that_it_loads(shapewright, tmp_path):

@@ -465,6 +465,32 @@ void optional_only(Conversion& c) {
   if (c.input(0)->type.kind != TypeKind::optional) throw Inexpressible{"it takes only an optional there"};
 }
 
+/// Throws if a value that goes into or out of the node's regions has such a type, or holds one.
+void cannot_pass(const Conversion& c, const char* what, bool (*test)(const Type&)) {
+  const auto check = [&](const Value* value) {
+    for (const Type* type = value ? &value->type : nullptr; type;
+         type = type->inner.empty() ? nullptr : type->inner.data()) {
+      if (test(*type)) throw Inexpressible{fmt::format("it cannot take or give {} there", what)};
+    }
+  };
+  std::ranges::for_each(c.node.inputs, check);
+  std::ranges::for_each(c.node.outputs, check);
+  for (const Region* region : c.node.regions()) std::ranges::for_each(region->outputs(), check);
+}
+
+void without_sequences(Conversion& c) {
+  cannot_pass(c, "a sequence", [](const Type& type) { return type.kind == TypeKind::sequence; });
+}
+
+void without_optionals_or_bfloat16(Conversion& c) {
+  cannot_pass(c, "an optional", [](const Type& type) { return type.kind == TypeKind::optional; });
+  cannot_pass(c, "bfloat16", [](const Type& type) { return type.element == ElementType::bfloat16; });
+}
+
+void must_carry(Conversion& c) {
+  if (!c.has_input(2)) throw Inexpressible{"it must carry a value from trip to trip there"};
+}
+
 void scan(Conversion& /*c*/) { throw Inexpressible{"it has a batch axis in opset 8, and none from 9 on"}; }
 
 using Step = void (*)(Conversion&);
@@ -496,6 +522,7 @@ constexpr Change kChanges[] = {
     {11, " Gather ScatterElements ", nullptr, negative_indices_down},
     {11, " Gemm ", nullptr, gemm_down},
     {11, " If ", nullptr, alike_branches},
+    {11, " Loop ", nullptr, must_carry},
     {11, " Pad ", pad_up, pad_down},
     {11, " Resize Upsample ", resize_up, resize_down},
     {11, " Scatter ", [](Conversion& c) { c.node.op = "ScatterElements"; }, nullptr},
@@ -506,6 +533,7 @@ constexpr Change kChanges[] = {
     {12, " Pow ", nullptr, pow_down},
     {13, " DequantizeLinear QuantizeLinear ", nullptr, one_scale_only},
     {13, " Hardmax LogSoftmax Softmax ", softmax_up, softmax_down},
+    {13, " If Loop ", nullptr, without_sequences},
     {13, " ReduceSum ", axes_up, reduction_down},
     {13, " Resize ", nullptr, resize_operands_down},
     {13, " Split ", [](Conversion& c) { list_to_operand(c, "split", 1); },
@@ -514,6 +542,7 @@ constexpr Change kChanges[] = {
     {14, " BatchNormalization ", batch_normalization, batch_normalization},
     {14, " Reshape ", nullptr, reshape_down},
     {15, " Shape ", nullptr, shape_down},
+    {16, " If Loop Scan ", nullptr, without_optionals_or_bfloat16},
     {16, " RoiAlign ", roi_align_up, roi_align_down},
     {18, " OptionalGetElement OptionalHasElement ", nullptr, optional_only},
     {18, " Pad ", nullptr, pad_axes_down},
