@@ -97,6 +97,48 @@ REFUSED = {
     "an unknown op": ("y = my.Op(x)", {}, "(Op): the op is not known"),
 }
 
+# Each has a constant that may have been made for the size 8, or be meant for any.
+DOUBTED = {
+    "an unpooled size": (
+        "t = Transpose<perm = [0, 2, 1]>(x)  p, i = MaxPool<kernel_shape = [2], strides = [2]>(t)"
+        "  y = MaxUnpool<kernel_shape = [2], strides = [2]>(p, i, s)",
+        {"s": [2, 6, 8]},
+    ),
+    "a size to crop to": ("y = CenterCropPad<axes = [1]>(x, s)", {"s": [8]}),
+    "the length of a transform": ("u = Unsqueeze(x, a)  y = DFT<axis = 1>(u, n)", {"a": [3], "n": 8}),
+    "a depth": ("i = ArgMax<axis = 1>(x)  y = OneHot(i, n, v)", {"n": 8.0, "v": [0.0, 1.0]}),
+    "a diagonal": ("t = Transpose<perm = [0, 2, 1]>(x)  y = Trilu(t, k)", {"k": 6}),
+    "a diagonal in an attribute": ("s = ReduceSum<keepdims = 0>(x, a)  y = EyeLike<k = -7>(s)", {"a": [0]}),
+    "a step": ("y = Slice(x, s, e, a, d)", {"s": [0], "e": [2**62], "a": [1], "d": [7]}),
+    "all but the least": ("y, i = TopK<axis = 1>(x, k)", {"k": [7]}),
+    "a mean, spread again": ("m = ReduceMean(x, a)  y = Expand(m, t)", {"a": [1], "t": [2, 8, 6]}),
+    "a mean, resized again": ("m = ReduceMean(x, a)  y = Resize(m, , , t)", {"a": [1], "t": [2, 8, 6]}),
+    "a covariance": ("t = Transpose<perm = [0, 2, 1]>(x)  g = MatMul(t, x)  y = Div(g, k)", {"k": 7.0}),
+    "a factor of a product": (
+        "s = ReduceSum<keepdims = 0>(x, a)  y = Gemm<transA = 1, alpha = 0.125>(s, s)",
+        {"a": [0]},
+    ),
+    "equal weights": ("y = Mul(x, k)", {"k": np.full((2, 8, 1), 1 / 8)}),
+    "a root": ("s = ReduceSum(x, a)  y = Div(s, k)", {"a": [1], "k": 8**0.5}),
+    "a root that is not folded": ("r = Sqrt(k)  y = Div(x, r)", {"k": 8.0}),
+    "the number of elements": ("y = Div(x, k)", {"k": 96.0}),
+    "the last index": ("i = ArgMax<axis = 1>(x)  y = Min(i, k)", {"k": 7}),
+    "one of a list": ("y = Mul(x, k)", {"k": [1, 1, 1, 1, 8.0, 1]}),
+    "a number in a branch": (
+        "m = ReduceMax<keepdims = 0>(x)  c = Cast<to = 9>(m)  y = If(c) <then_branch = a () => (p)"
+        " { p = Div(m, k) }, else_branch = b () => (q) { q = Neg(m) }>",
+        {"k": 8.0},
+    ),
+    "one window": ("y = Reshape(x, t)", {"t": [2, -1, 8, 6]}),
+    "a resize to its own size": ("y = Resize(x, , , s)", {"s": [2, 8, 6]}),
+    "a limit": ("y = Slice(x, s, e, a)", {"s": [0], "e": [8], "a": [1]}),
+    "padding up to a length": ("y = Pad(x, p)", {"p": [0, 0, 0, 0, 24, 0]}),
+    "a pool along one axis": (
+        "u = Unsqueeze(x, a)  y = AveragePool<kernel_shape = [8, 1]>(u)",
+        {"a": [1]},
+    ),
+}
+
 
 def written_for(tmp_path, size, body, constants):
     text = f"g (float[2, {size}, 6] x) => (y) {{ {body} }}".replace("[N]", f"[{size}]")
@@ -143,6 +185,31 @@ def test_the_shape_of_a_result_settles_a_doubt(shapewright, tmp_path, name, shap
     )
     feeds = {"x": normal(2, 12, 6)}
     assert_gives(tmp_path / "out.onnx", feeds, run(written_for(tmp_path, 12, body, constants), feeds))
+
+
+@pytest.mark.parametrize("name", DOUBTED)
+def test_a_constant_that_may_be_the_size_is_kept_only_when_told(shapewright, tmp_path, name):
+    source, out = written_for(tmp_path, 8, *DOUBTED[name]), tmp_path / "out.onnx"
+    for size in (16, "n"):
+        ended = shapewright("resize", source, out, f"--shape=2,{size},6", check=False)
+        assert ended.returncode == 1 and "--shape 'y=...'" in ended.stderr and not out.exists()
+    if name == "an unpooled size":  # as it is, it cannot run at a larger size
+        return
+    feeds = {"x": normal(2, 16, 6)}
+    body, constants = DOUBTED[name]
+    wanted = run(
+        written_for(tmp_path, 16, body, {"k": 1 / 8} if name == "equal weights" else constants), feeds
+    )
+    told = ",".join(map(str, wanted[0].shape)) or "[]"
+    shapewright("resize", source, out, "--shape=x=2,16,6", f"--shape=y={told}")
+    assert_gives(out, feeds, wanted)
+
+
+def test_all_numbers_in_doubt_are_in_one_message(shapewright, tmp_path):
+    source = written_for(tmp_path, 8, "a = Div(x, k)  b = Mul(a, m)  y = Add(b, k)", {"k": 8.0, "m": 5.0})
+    ended = shapewright("resize", source, tmp_path / "out.onnx", "--shape=2,12,6", check=False)
+    assert "'a' (Div): it computes with 8," in ended.stderr
+    assert "likewise 'y' (Add)" in ended.stderr and "(Mul)" not in ended.stderr
 
 
 def test_a_told_shape_that_changes_the_old_results_is_refused(shapewright, tmp_path):

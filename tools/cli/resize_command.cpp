@@ -16,7 +16,8 @@ struct Flags {
 };
 
 void add_output(CLI::App& command, Flags& flags) {
-  command.add_option("-o,--output", flags.output, "The model to write: ONNX, or text if it ends in .swg")
+  command
+      .add_option("-o,--output,output", flags.output, "The model to write: ONNX, or text if it ends in .swg")
       ->required()
       ->type_name("FILE");
   command.add_flag("--json", flags.json, "Print the report as JSON");

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "engine/adapt/resize/hidden_sizes.h"
+#include "engine/adapt/resize/lookalikes.h"
 #include "engine/adapt/resize/ways.h"
 #include "engine/analysis/facts/inputs.h"
 #include "engine/ops/attributes.h"
@@ -19,10 +20,24 @@ namespace {
 /// An index this near to the start, such as that of a class token, does not move with the end.
 constexpr int64_t kNearStart = 1;
 
+/// Shapes are told in the main graph, so a node in a subgraph is answered for by the one that holds it.
+std::string name_to_tell(const Node& node) {
+  const Node* outer = &node;
+  while (outer->region->parent) outer = outer->region->parent;
+  const auto result =
+      std::ranges::find_if(outer->outputs, [](const Value* output) { return output != nullptr; });
+  return result == outer->outputs.end() ? "" : (*result)->name;
+}
+
 class ExtentWalk {
  public:
   ExtentWalk(SizeEditor& editor, const ChangedSizes& sizes, const ResizeRequest& request)
-      : editor_(editor), analysis_(editor.analysis()), sizes_(sizes), request_(request), targets_(sizes) {}
+      : editor_(editor),
+        analysis_(editor.analysis()),
+        sizes_(sizes),
+        request_(request),
+        targets_(sizes),
+        lookalikes_(sizes) {}
 
   void admit(Value& value) {
     editor_.offer(value);
@@ -46,21 +61,36 @@ class ExtentWalk {
     }
   }
 
+  /// Once unused nodes are gone: one that was made anew for the new size is in no doubt.
+  void ask_about_numbers() {
+    std::erase_if(doubts_, [](const auto& doubt) { return !doubt.first->region; });
+    if (doubts_.empty()) return;
+    std::string others;
+    for (const auto& [node, doubt] : std::span(doubts_).subspan(1))
+      others += fmt::format("\n  likewise '{}' ({}): {}", printable(name_to_tell(*node)), node->op, doubt);
+    refuse_unless_told(*doubts_[0].first, doubts_[0].second, others);
+  }
+
  private:
   /// By telling the shape of the result, the user says that the node is right as it is.
   void check_meaning(const Node& node) {
-    if (node.outputs.empty() || !node.outputs[0]) return;
-    const bool is_told = request_.told.contains(node.outputs[0]->name);
+    std::string lookalike = lookalikes_.visit(node);
+    const bool is_told = request_.told.contains(name_to_tell(node));
     if (!keeps_padding_ && has_stale_padding(analysis_, sizes_, node)) {
       keeps_padding_ = is_told;
       if (!is_told) refuse_padding(node);
     }
     if (is_told) return;
-    if (const std::string doubt = hidden_size_in(analysis_, sizes_, node); !doubt.empty()) {
-      throw CannotResize(node, fmt::format("{}\n  if it is right at any size, say so by giving the new shape "
-                                           "of its result: --shape '{}=...'",
-                                           doubt, printable(node.outputs[0]->name)));
-    }
+    if (const std::string doubt = hidden_size_in(analysis_, sizes_, node); !doubt.empty())
+      refuse_unless_told(node, doubt);
+    if (!lookalike.empty()) doubts_.emplace_back(&node, std::move(lookalike));
+  }
+
+  [[noreturn]] static void refuse_unless_told(const Node& node, const std::string& doubt,
+                                              const std::string& others = "") {
+    throw CannotResize(node, fmt::format("{}\n  if it is right at any size, say so by giving the new shape "
+                                         "of its result: --shape '{}=...'{}",
+                                         doubt, printable(name_to_tell(node)), others));
   }
 
   [[noreturn]] static void refuse_padding(const Node& node) {
@@ -69,7 +99,7 @@ class ExtentWalk {
                           "not whole strides away from that\n"
                           "  choose or --assume sizes that are, such as multiples of 32; or, to keep all "
                           "padding as it is, give the new shape of its result: --shape '{}=...'",
-                          printable(node.outputs[0]->name)));
+                          printable(name_to_tell(node))));
   }
 
   Scope& facts() const { return *analysis_.scope(*editor_.model().graph); }
@@ -82,6 +112,7 @@ class ExtentWalk {
     const auto forget = [&](Value* value) {
       if (follows(value)) forget_sizes(*value);
     };
+    lookalikes_.enter(region);
     std::ranges::for_each(region.inputs, forget);
     for (Node* node : analysis_.scope(region) ? std::vector(region.nodes.begin(), region.nodes.end())
                                               : std::vector<Node*>()) {
@@ -90,9 +121,9 @@ class ExtentWalk {
       if (editor_.notes() > notes)
         throw CannotResize(
             *node, "it has the old size in a constant, and within a subgraph only a batch can be changed");
+      for (Region* inner : node->regions()) check_region(*inner);
       check_meaning(*node);
       std::ranges::for_each(node->outputs, forget);
-      for (Region* inner : node->regions()) check_region(*inner);
     }
   }
 
@@ -212,6 +243,10 @@ class ExtentWalk {
     const Shape old = integer_operand(op, 1, "its target");
     const auto is_computed = [](Expr entry) { return !entry.is_constant(); };
     auto target = told(node.outputs[0], old);
+    // A number in place of the -1 holds at the new size only, and the -1 gives it there.
+    for (size_t axis = 0; target && axis < old.size(); ++axis) {
+      if (old[axis] == -1 && (*target)[axis].is_constant()) (*target)[axis] = -1;
+    }
     if (!target) target = targets_.follow(facts(), op.shape(0), old);
     if (!target && std::ranges::none_of(old, is_computed)) {
       ask(node, fmt::format("it makes {} into {}, and which of those sizes should change is ambiguous",
@@ -250,6 +285,12 @@ class ExtentWalk {
     return moved_index(bounds.end, extent);
   }
 
+  /// A node that did nothing at the old sizes may be there to bring other sizes to those.
+  bool keeps_old_shape(const Shape& source, const Shape& result) const {
+    const auto at_old = [&](Expr size) { return sizes_.at_old(size); };
+    return std::ranges::equal(source, result, {}, at_old, at_old);
+  }
+
   void adapt_slice(Node& node, OpContext& op) {
     auto cuts = slice_bounds(op);
     if (!cuts) return;
@@ -257,11 +298,12 @@ class ExtentWalk {
     for (const auto& [axis, bounds] : *cuts)
       present[axis] = op.simplify(clamp_bounds(present[axis], bounds).count);
     const auto wanted = told(node.outputs[0], present);
+    const bool cuts_nothing = keeps_old_shape(op.shape(0), present);
     for (auto& [axis, bounds] : *cuts) {
       const Expr extent = op.shape(0)[axis];
       if (!sizes_.varies(extent)) continue;
       if (wanted) {
-        const bool reaches_end = ge(bounds.end, sizes_.at_old(extent)) == 1;
+        const bool reaches_end = bounds.start != 0 && ge(bounds.end, sizes_.at_old(extent)) == 1;
         if ((*wanted)[axis] == present[axis] || bounds.step != 1) continue;
         bounds = reaches_end ? Bounds{extent - (*wanted)[axis], kInt64Max, 1}
                              : Bounds{bounds.start, bounds.start + (*wanted)[axis], 1};
@@ -269,7 +311,8 @@ class ExtentWalk {
       }
       const auto start = moved_index(bounds.start, extent);
       const auto end = moved_end(bounds, extent);
-      if (!start || !end) {
+      const bool may_be_limit = cuts_nothing && bounds.end == sizes_.at_old(extent) && bounds.step == 1;
+      if (!start || !end || may_be_limit) {
         ask(node,
             fmt::format(
                 "it takes {}:{} of {} on axis {}, and whether that should move with the size is ambiguous",
@@ -345,7 +388,7 @@ class ExtentWalk {
                sizes_.at_old(shape[axis]) == present[axis];
       };
       const auto model = std::find_if(shapes_.rbegin(), shapes_.rend(), was_as_large);
-      if (model == shapes_.rend())
+      if (model == shapes_.rend() || (sizes_.varies(source[axis]) && keeps_old_shape(source, present)))
         ask(node, fmt::format("it resizes to {}, and whether that should grow with the input is ambiguous",
                               to_string(present)));
       (*wanted)[axis] = (*model)[axis];
@@ -405,6 +448,8 @@ class ExtentWalk {
   const ChangedSizes& sizes_;
   const ResizeRequest& request_;
   ReshapeTargets targets_;
+  Lookalikes lookalikes_;
+  std::vector<std::pair<const Node*, std::string>> doubts_;
   bool keeps_padding_ = false;
   std::vector<Shape> shapes_;        // of the tensors so far that change
   std::vector<Shape> concatenated_;  // the extents that each `Concat` so far has joined
@@ -458,6 +503,7 @@ void change_extents(Model& model, const AnalysisOptions& options, std::span<cons
     walk.visit(*graph.nodes.back());
   }
   remove_unused(model);
+  walk.ask_about_numbers();
 }
 
 }  // namespace shapewright

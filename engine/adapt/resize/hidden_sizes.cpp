@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/analysis/inference_context.h"
 #include "engine/analysis/sources.h"
+#include "engine/ops/movement/pad.h"
 #include "engine/ops/op.h"
 
 namespace shapewright {
@@ -70,13 +72,49 @@ bool stops_at_old_size(const ChangedSizes& sizes, const Node& loop) {
   return steps;
 }
 
+/// Padding up to a length or a multiple is uneven. So is that for a window, which `has_stale_padding` judges.
+std::string uneven_padding(Analysis& analysis, const ChangedSizes& sizes, const Node& node) try {
+  const auto is_window = [](Use use) {
+    return use.node->op.find("Conv") != std::string::npos || use.node->find_attribute("kernel_shape");
+  };
+  if (std::ranges::all_of(node.outputs[0]->uses, is_window)) return "";
+  InferenceContext op(analysis, node);
+  for (size_t axis = 0; const PadAmounts& amounts : pad_amounts(op)) {
+    if (sizes.varies(op.shape(0)[axis]) && amounts.before.is_constant() && amounts.after.is_constant() &&
+        amounts.before != amounts.after)
+      return fmt::format("it pads axis {} by {} and {}, which may have been made for the old size", axis,
+                         to_string(amounts.before), to_string(amounts.after));
+    ++axis;
+  }
+  return "";
+} catch (const Undetermined&) {
+  return "";
+}
+
+/// A pool over the whole of some axes, where no global pool has taken its place.
+std::string whole_axis_as_window(const ChangedSizes& sizes, const Node& node) {
+  const auto* window = node.attribute<std::vector<int64_t>>("kernel_shape");
+  const Shape source = node.inputs[0]->type.shape.value_or(Shape{});
+  const Shape result = node.outputs[0]->type.shape.value_or(Shape{});
+  if (!window || source.size() != window->size() + 2 || result.size() != source.size()) return "";
+  for (size_t axis = 2; axis < source.size(); ++axis) {
+    if (sizes.varies(source[axis]) && sizes.at_old(source[axis]) == (*window)[axis - 2] &&
+        sizes.at_old(result[axis]) == 1)
+      return fmt::format("its window of {} on axis {} may stand for the old size", (*window)[axis - 2], axis);
+  }
+  return "";
+}
+
 }  // namespace
 
 std::string hidden_size_in(Analysis& analysis, const ChangedSizes& sizes, const Node& node) {
+  const bool has_result = !node.outputs.empty() && node.outputs[0];
   if (node.is("Mul") || node.is("Div")) return count_as_factor(sizes, node);
   if (node.is("Loop") && analysis.scope(*node.regions().at(0)) && stops_at_old_size(sizes, node))
     return "it steps through a tensor whose size changes, and the number of its trips does not";
   if (!node.input(0) || !has_changing_axis(sizes, *node.inputs[0])) return "";
+  if (has_result && node.is("Pad")) return uneven_padding(analysis, sizes, node);
+  if (has_result && node.op.ends_with("Pool")) return whole_axis_as_window(sizes, node);
   if (has_trait(node, Trait::indexed) && is_computed_from_constants(*node.inputs[1]) &&
       !has_changing_axis(sizes, *node.inputs[1]))
     return fmt::format("its indices '{}' were made for the old size", printable(node.inputs[1]->name));

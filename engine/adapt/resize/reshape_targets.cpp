@@ -66,7 +66,14 @@ std::optional<Shape> ReshapeTargets::follow(Scope& facts, const Shape& source, S
       }
     }
     const Expr size = product(parts);
-    if (!is_open && target[axis] != 0 && sizes_.follows(size)) target[axis] = size;
+    if (!is_open && target[axis] != 0 && sizes_.follows(size)) {
+      // A -1 that came out as 1 may count windows of the old size.
+      const auto counts = [&](size_t place) {
+        return place < target.size() && target[place] == -1 && (*extents)[place] == 1;
+      };
+      if (sizes_.varies(size) && (counts(axis - 1) || counts(axis + 1))) return std::nullopt;
+      target[axis] = size;
+    }
     if (has_piece || parts.size() < 2 || !sizes_.follows(size)) continue;
     if (Shape& known = merged_.try_emplace(size, parts).first->second; known != parts) known.clear();
   }

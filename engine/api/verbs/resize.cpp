@@ -152,8 +152,10 @@ class Resizer {
         };
         if (!result->type.shape ||
             !std::ranges::equal(request_.told.at(result->name), *result->type.shape, fits))
-          throw ir::CannotResize(*node, fmt::format("'{}' comes out as {}, which is not the given shape",
-                                                    ir::printable(result->name), to_string(result->type)));
+          throw ir::CannotResize(
+              *node, fmt::format("'{}' comes out as {}, which is not the given shape\n  if the two are the "
+                                 "same at the sizes you need, say which those are with --assume",
+                                 ir::printable(result->name), to_string(result->type)));
       }
     }
   }
