@@ -197,27 +197,25 @@ CASES = [
 def aim(shapewright, tmp_path):
     """Optimizes for a profile with these limits. Gives the report, and the models before and after."""
 
-    def run(limits, inputs, body, *flags):
+    def run(limits, inputs, body, *flags, opset=18, target=tmp_path / "mine.target"):
         (tmp_path / "mine.target").write_text(f"shapewright target 1\n{limits}\n")
         body, _, outputs = body.rpartition("\nreturn y, ") if "\nreturn y, " in body else (body, "", "")
-        source = write_graph(tmp_path, inputs, body, 18, f"y, {outputs}" if outputs else "y")
+        source = write_graph(tmp_path, inputs, body, opset, f"y, {outputs}" if outputs else "y")
         before, after = tmp_path / "before.onnx", tmp_path / "after.onnx"
         shapewright("infer", source, "-o", before)
-        done = shapewright(
-            "optimize", before, "-o", after, "--json", "--target", tmp_path / "mine.target", *flags
-        )
+        done = shapewright("optimize", before, "-o", after, "--json", "--target", target, *flags)
         onnx.checker.check_model(after, full_check=True)
         return json.loads(done.stdout), onnx.load(before), onnx.load(after)
 
     return run
 
 
-def assert_same_results_and_refusals(before, after, sizes=range(8)):
+def assert_same_results_and_refusals(before, after, sizes=range(8), defaults=False):
     def varied(array):
         return array + np.arange(array.size, dtype=array.dtype).reshape(array.shape) % 7
 
     runs = [{name: varied(array) for name, array in arrays.items()} for arrays in feeds(before, sizes)]
-    pairs = list(zip(run_each(before, runs), run_each(after, runs), strict=True))
+    pairs = list(zip(run_each(before, runs), run_each(after, runs, defaults), strict=True))
     assert any(not isinstance(wanted, str) for wanted, _ in pairs)
     for wanted, got in pairs:
         if isinstance(wanted, str):
@@ -318,3 +316,108 @@ def test_commented_sizes_leave_inputs_and_outputs_plain(aim):
     _, _, after = aim("annotations commented", "x: float32[n]", "a = Concat(x, x, axis=0); y = Neg(a)")
     values = [*after.graph.input, *after.graph.value_info, *after.graph.output]
     assert [value.type.tensor_type.shape.dim[0].dim_param for value in values] == ["n", "2 * n ##", "2 * n"]
+
+
+@pytest.mark.parametrize("step", [2**31 - 1, 2**53 + 1, 2**62, END, -(2**31 - 1), -END, -END - 1])
+@pytest.mark.parametrize("start", [-1, 1])
+def test_a_huge_step_does_not_overflow(aim, start, step):
+    body = f"y = Slice(x, [{start}], [{1000 if step > 0 else -1000}], [0], [{step}])"
+    _, before, after = aim("need Slice: unit-steps", "x: float32[n]", body)
+    assert_same_results_and_refusals(before, after)
+
+
+@pytest.mark.parametrize("opset", [10, 11, 12])
+@pytest.mark.parametrize(("start", "end"), [(0, -1), (1, END), (1, -1), (2, -2), (-3, END)])
+def test_bounds_are_not_clamped_by_where(aim, start, end, opset):
+    body = f"y = Slice(x, [{start}], [{end}])"
+    report, before, after = aim("need Slice: in-bounds", "x: float32[n]", body, opset=opset)
+    assert ("state-bounds" in report["steps"]) == (opset >= 12)
+    assert_same_results_and_refusals(before, after)
+
+
+QUANTISE = "QuantizeLinear({}, 0.5, int8[]{{0}})".format
+DEQUANTISE = "DequantizeLinear({}, 0.5, int8[]{{0}})".format
+TWO_TRIPS = "Loop(2, true, {}, body=graph (i: int64[], c: bool[], a: float32[n, 2, 4]) {{\n{}\n}})".format
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+@pytest.mark.parametrize(
+    ("limits", "node"),
+    [
+        ("need Add: max-rank 2", "Add({0}, {0})".format),
+        (LACKS("Einsum"), 'Einsum({0}, {0}, equation="bik,bjk->jbi")'.format),
+        (LACKS("Gather"), "Gather({}, 1, axis=2)".format),
+        (
+            LACKS("Loop"),
+            lambda data: TWO_TRIPS(
+                data, "b = Transpose(a, perm=[0, 2, 1]); s = Sin(b)\nt = Reshape(s, [0, 2, 4])\nreturn c, t"
+            ),
+        ),
+    ],
+    ids=["merge-axes", "einsum-as-matmul", "gather-as-slices", "unroll-loop"],
+)
+def test_no_data_is_moved_beside_a_quantisation(aim, limits, node, side):
+    body = {
+        "before": f"q = {QUANTISE('x')}; d = {DEQUANTISE('q')}; y = {node('d')}",
+        "after": f"r = {node('x')}\nq = {QUANTISE('r')}; y = {DEQUANTISE('q')}",
+    }[side]
+    report, before, after = aim(limits, "x: float32[n, 2, 4]", body, opset=21)
+    assert len(report["refusals"]) == 1
+    assert_same_results_and_refusals(before, after, range(1, 3), defaults=True)
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge"])
+@pytest.mark.parametrize("fill", ["m", "1"])
+@pytest.mark.parametrize("limits", [LACKS("Pad"), "need Pad: nonnegative 1"])
+def test_a_fill_must_still_have_one_element(aim, limits, fill, mode):
+    body = f'y = Pad(x, {[2, 0] if "never" in limits else [-1, 0]}, v, mode="{mode}")'
+    _, before, after = aim(limits, f"x: float32[4], v: float32[{fill}]", body)
+    assert_same_results_and_refusals(before, after, range(4))
+
+
+@pytest.mark.parametrize("limits", ["", "need Slice: forward-steps"])
+@pytest.mark.parametrize("length", [10, 13])
+def test_a_wide_reflection_takes_few_nodes(aim, limits, length):
+    body = f'p = Pad(x, [0, {length - 1}]); y = Pad(p, [9, 9], mode="reflect")'
+    report, before, after = aim(f"{LACKS('Pad')}\n{limits}", "x: float32[n]", body, "--assume=n >= 1")
+    assert report["refusals"] == []
+    assert len(after.graph.node) < 16
+    assert_same_results_and_refusals(before, after, range(1, 4))
+
+
+def test_nested_loops_are_unrolled_only_up_to_a_total(aim):
+    body = "r0 = Sin(a0)"
+    for depth in range(3):
+        start = "x" if depth == 2 else f"a{depth + 1}"
+        body = (
+            f"r{depth + 1} = Loop(48, true, {start}, body=graph "
+            f"(i{depth}: int64[], c{depth}: bool[], a{depth}: float32[2]) "
+            f"{{\n{body}\nreturn c{depth}, r{depth}\n}})"
+        )
+    report, before, after = aim(LACKS("Loop"), "x: float32[2]", f"{body}\ny = Neg(r3)")
+    assert len(report["refusals"]) == 1
+    assert_same_results_and_refusals(before, after)
+
+
+def test_tract_gets_first_states_at_a_fixed_batch(aim):
+    report, before, after = aim("", "x: float32[3, 2, 3]", lstm(1, "forward"), target="tract")
+    assert "zero-first-state" in report["steps"]
+    assert_same_results_and_refusals(before, after)
+
+
+@pytest.mark.parametrize(
+    ("clauses", "message"),
+    [
+        ("need all: opsets 18 9", "mine.target:2:18: 'opsets' takes the lowest opset first"),
+        *[
+            (f"{clause}\n{clause}", f"mine.target:3:1: '{clause.split()[0]}' is already given on line 2")
+            for clause in ["otherwise cpu", "evidence runs", "annotations plain", "describes an NPU"]
+        ],
+    ],
+)
+def test_a_profile_must_not_contradict_itself(shapewright, tmp_path, clauses, message):
+    (tmp_path / "mine.target").write_text(f"shapewright target 1\n{clauses}\n")
+    graph = write_graph(tmp_path, "x: float32[n]", "y = Neg(x)")
+    ended = shapewright("targets", "check", graph, "--target", tmp_path / "mine.target", check=False)
+    assert ended.returncode == 1
+    assert message in ended.stderr

@@ -9,6 +9,9 @@
 namespace shapewright {
 namespace {
 
+/// How many nodes one form may add to a model.
+constexpr size_t kMostAddedNodes = 65536;
+
 struct Form {
   const NativePass* pass;
   void (*write)(Proposal&);
@@ -79,6 +82,8 @@ class Walk {
  private:
   static bool cures(const Form& form, Need need) { return std::ranges::count(form.cures, need) > 0; }
 
+  static size_t growth(const Proposal& proposal) { return std::max<size_t>(proposal.made().size(), 1) - 1; }
+
   void offer(Value* value) {
     if (value && !value->constant && editor_.can_write("Shape", value->type)) sizes_.offer_dimensions(*value);
   }
@@ -91,13 +96,14 @@ class Walk {
                          [&](const Breach& one) { return cures(form_, one.need); });
     if (own.empty() || (form_.is_rounding && !may_round(node))) return;
     Proposal proposal(editor_, target_, sizes_, node, own);
-    if (write(proposal) &&
+    if (write(proposal) && !proposal.parts_quantisation() && added_ + growth(proposal) <= kMostAddedNodes &&
         std::ranges::all_of(proposal.made(), [&](const Node* made) { return is_no_worse(*made, all); })) {
       Author author(*form_.pass);
       author.is_rounding = form_.is_rounding;
       author.keeps_checks = may_touch_checks_ && proposal.keeps_checks();
       editor_.step(author, node, [&] {
         editor_.credit(proposal.made());
+        added_ += growth(proposal);
         proposal.finish();
       });
     }
@@ -143,6 +149,7 @@ class Walk {
   Limits limits_;
   ShapeBuilder sizes_;
   std::optional<terms::DecisiveValues> decisive_;
+  size_t added_ = 0;
 };
 
 /// Tools that look an operand up by its name stumble over one that has none.

@@ -4,6 +4,7 @@
 
 #include "engine/analysis/names/lookalikes.h"
 #include "engine/ops/op.h"
+#include "engine/rewrite/targets/quantised.h"
 
 namespace shapewright {
 namespace {
@@ -149,6 +150,21 @@ Operation Proposal::last_operation(Value* result) const {
 
 bool Proposal::keeps_checks() const {
   return results_.empty() || (!made_.empty() && made_[0]->op == node_.op && made_[0]->inputs == node_.inputs);
+}
+
+bool Proposal::parts_quantisation() const {
+  if (made_.size() == 1 && made_[0]->op == node_.op && made_[0]->input(0) == node_.input(0)) return false;
+  for (const Node* node : made_) {
+    if (moves_data(*node) && std::ranges::any_of(node->inputs, follows_dequantize)) return true;
+  }
+  for (size_t index = 0; index < std::min(results_.size(), node_.outputs.size()); ++index) {
+    const Value* result = results_[index];
+    if (follows_dequantize(result)) return true;
+    if (result && result->producer && moves_data(*result->producer) &&
+        precedes_quantize(node_.outputs[index]))
+      return true;
+  }
+  return false;
 }
 
 void Proposal::finish() {

@@ -65,6 +65,8 @@ class Proposal {
   std::span<Node* const> made() const { return made_; }
   /// Whether the node stays, or a copy of it does.
   bool keeps_checks() const;
+  /// Whether data would newly be moved right after a `DequantizeLinear`, or right before a `QuantizeLinear`.
+  bool parts_quantisation() const;
   /// Within a step.
   void finish();
   void discard();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <ranges>
 
 #include "engine/ir/error.h"
@@ -84,6 +85,10 @@ class TargetParser : ClauseReader {
  private:
   void clause(std::string_view keyword, std::string_view rest) {
     if (rest.empty()) fail(rest, fmt::format("'{}' needs something after it", keyword));
+    if (keyword != "ops" && keyword != "need" && keyword != "only" && keyword != "without") {
+      const auto [first, is_new] = single_clauses_.emplace(keyword, line_number());
+      if (!is_new) fail(keyword, fmt::format("'{}' is already given on line {}", keyword, first->second));
+    }
     if (keyword == "describes") {
       target_.describes = printable(rest);
     } else if (keyword == "evidence") {
@@ -143,6 +148,8 @@ class TargetParser : ClauseReader {
                              fmt::join(kNeeds | std::views::transform(&NeedWord::word), ", ")));
     limit.need = known->need;
     arguments(words, known->takes, limit);
+    if (limit.need == Need::opset && limit.numbers[0] > limit.numbers[1])
+      fail(words[1], "'opsets' takes the lowest opset first, and then the highest");
     return limit;
   }
 
@@ -186,6 +193,8 @@ class TargetParser : ClauseReader {
 
   Target target_;
   std::set<std::string, std::less<>> only_;
+  /// The line of each clause that may be given only once.
+  std::map<std::string, size_t> single_clauses_;
 };
 
 }  // namespace

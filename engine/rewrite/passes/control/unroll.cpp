@@ -5,12 +5,15 @@
 #include "engine/analysis/regions/loop_refusals.h"
 #include "engine/analysis/scalar.h"
 #include "engine/rewrite/passes/passes.h"
+#include "engine/rewrite/targets/quantised.h"
 #include "solver/expr/evaluate.h"
 
 namespace shapewright {
 namespace {
 
 constexpr int64_t kMostTrips = 64;
+/// How many nodes a loop may become, with the loops in it.
+constexpr int64_t kMostNodes = 65536;
 /// About how many nodes around a loop may go with it: those that start a sequence or read a stack, say.
 constexpr int64_t kNodesAround = 6;
 
@@ -111,6 +114,36 @@ bool may_pay(const Region& body, int64_t trips) {
   return saved >= 0;
 }
 
+/// The nodes of `region` once its loops are unrolled, or just over the limit. The trips of an inner loop may
+/// become known only when the outer one is unrolled.
+int64_t unrolled_size(const Region& region) {
+  int64_t size = 0;
+  for (const Node* node : region.nodes) {
+    const int64_t copies =
+        node->is("Loop") ? std::clamp<int64_t>(stored_scalar(node->input(0), kMostTrips).value_or(kMostTrips),
+                                               1, kMostTrips)
+                         : 1;
+    ++size;
+    for (const Region* inner : node->regions()) size += copies * unrolled_size(*inner);
+  }
+  return std::min(size, kMostNodes + 1);
+}
+
+/// Whether only the edge of the body keeps a quantisation from nodes that may move data.
+bool shields_quantisation(const Node& loop) {
+  const Region& body = body_of(loop);
+  const auto is_outer = [&](const Value* value) {
+    return follows_dequantize(value) && value->region != &body;
+  };
+  return std::ranges::any_of(loop.inputs, follows_dequantize) ||
+         std::ranges::any_of(body.outputs(), follows_dequantize) ||
+         std::ranges::any_of(loop.outputs, precedes_quantize) ||
+         std::ranges::any_of(body.inputs, precedes_quantize) ||
+         std::ranges::any_of(body.nodes, [&](const Node* node) {
+           return moves_data(*node) && std::ranges::any_of(node->inputs, is_outer);
+         });
+}
+
 }  // namespace
 
 std::optional<int64_t> trips_to_unroll(const Editor& editor, const Node& node, bool at_any_cost) {
@@ -122,6 +155,8 @@ std::optional<int64_t> trips_to_unroll(const Editor& editor, const Node& node, b
   const auto trips = fixed_trips(node);
   if (!trips || !can_give_outputs(editor, node, *trips)) return std::nullopt;
   if (*trips == 0) return trips;
+  if (shields_quantisation(node) || (at_any_cost && *trips > 1 && *trips * unrolled_size(body) > kMostNodes))
+    return std::nullopt;
   // A Concat does not refuse all the parts that a Loop does.
   if (*trips > 1 && loop_may_refuse_more(editor.analysis(), node)) return std::nullopt;
   return editor.analysis().scope(body) && can_copy(body) && (at_any_cost || may_pay(body, *trips))

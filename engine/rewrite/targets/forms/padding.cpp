@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kSinceOperands = 11;
 /// More than this is not worth padding by, only to cut most of it away.
 constexpr int64_t kWidestMargin = 1024;
+/// A wider reflection is one reversed slice.
+constexpr int64_t kMostSingleSlices = 8;
 
 struct Padding {
   explicit Padding(Proposal& proposal) {
@@ -20,6 +22,11 @@ struct Padding {
     mode = pad_mode(op);
     amounts = pad_amounts(op);
     fit_if(mode != PadMode::wrap);
+    // A Pad refuses any other fill in every mode, where an Expand would broadcast it.
+    if (const Value* fill = proposal.node().input(2)) {
+      const Shape& shape = Proposal::shape_of(fill);
+      fit_if(shape.empty() || shape == Shape{1});
+    }
   }
 
   PadMode mode;
@@ -55,6 +62,15 @@ std::vector<Value*> margin(Proposal& proposal, Value* data, size_t axis, Expr am
   if (mode == PadMode::edge)
     return std::vector(static_cast<size_t>(amount.offset()),
                        proposal.slice(data, axis, is_before ? 0 : extent - 1, 1));
+  if (amount.offset() > kMostSingleSlices) {
+    // Bounds that count from the end stay right where the reflection reaches the first element.
+    const Expr start = is_before ? amount : Expr(-2);
+    Value* mirrored =
+        proposal.op("Slice", {data, proposal.list({start}), proposal.list({start - amount}),
+                              proposal.list({static_cast<int64_t>(axis)}), proposal.list({-1})});
+    mirrored->type.shape = std::move(shape);
+    return {mirrored};
+  }
   std::vector<Value*> parts;
   parts.reserve(static_cast<size_t>(amount.offset()));
   for (int64_t at = 0; at < amount.offset(); ++at)

@@ -11,6 +11,7 @@ namespace shapewright::forms {
 namespace {
 
 constexpr int64_t kMostListedIndices = 4096;
+constexpr int64_t kSinceIntegerMinMax = 12;
 
 std::vector<AxisCut<Window>> windows_of(Proposal& proposal) {
   fit_if(proposal.node().is("Slice"));
@@ -35,9 +36,13 @@ Value* first_of_rows(Proposal& proposal, Value* data, size_t axis, const Window&
 
 Value* places_of(Proposal& proposal, const Window& window) {
   const auto [start, count, step] = window;
-  if (!start.is_constant() || !count.is_constant() || count.offset() > kMostListedIndices)
+  if (!start.is_constant() || !count.is_constant() || count.offset() > kMostListedIndices) {
+    // The limit lies up to a step beyond the axis. It must fit in int64, and in the double that counts the
+    // elements.
+    fit_if(step.offset() >= -INT32_MAX && step.offset() <= INT32_MAX);
     return proposal.op(
         "Range", {proposal.scalar(start), proposal.scalar(start + count * step), proposal.scalar(step)});
+  }
   std::vector<int64_t> places;
   places.reserve(static_cast<size_t>(count.offset()));
   for (int64_t at = 0; at < count.offset(); ++at) places.push_back((start + step * at).offset());
@@ -47,9 +52,11 @@ Value* places_of(Proposal& proposal, const Window& window) {
 }  // namespace
 
 void state_bounds(Proposal& proposal) {
+  // An importer follows a clamp by `Min` and `Max`, or by the arithmetic of scalars, but not by `Where`.
+  const bool can_clamp = proposal.opset() >= kSinceIntegerMinMax || proposal.target().asks(Need::symbolic);
   Value* data = proposal.input(0);
   for (const auto& [axis, window] : windows_of(proposal)) {
-    fit_if(window.step == 1);
+    fit_if(window.step == 1 && (can_clamp || !(window.start.has_cases() || window.count.has_cases())));
     data = falls(window.start) ? proposal.gather(data, places_of(proposal, window), axis)
                                : proposal.slice(data, axis, window.start, window.count);
   }
