@@ -281,3 +281,16 @@ def test_uneven_padding_is_kept_only_where_it_fits_or_is_wanted(shapewright, tmp
     assert_gives(
         out, {"x": normal(2, 8, 10)}, run(write_model(tmp_path / "same.onnx", text), {"x": normal(2, 8, 10)})
     )
+
+
+def test_a_number_that_was_no_size_earlier_is_none_where_it_looks_like_one(shapewright, tmp_path):
+    text = """g (float[1, 2, {}] x) => (y) <float low = {{0}}, float high = {{6}}> {{
+      {} p = MaxPool<kernel_shape = [4], strides = [4]>(a)  y = Clip(p, low, high) }}"""
+    words = ["resize", tmp_path / "m.onnx", "--shape=1,2,40", "-o", tmp_path / "out.onnx"]
+    write_model(tmp_path / "m.onnx", text.format(28, "a = Relu(x)"))
+    assert "old size 7" in shapewright(*words, check=False).stderr
+    write_model(tmp_path / "m.onnx", text.format(28, "a = Clip(x, low, high)"))
+    shapewright(*words)
+    feed = {"x": 9 * normal(1, 2, 40)}
+    wanted = run(write_model(tmp_path / "new.onnx", text.format(40, "a = Clip(x, low, high)")), feed)
+    assert_gives(tmp_path / "out.onnx", feed, wanted)

@@ -167,6 +167,12 @@ def test_float16_constants_that_the_runtime_does_not_round_are_not_folded(verify
     assert runtime_shows_difference(tmp_path, {"x": np.ones(2, "e")})
 
 
+def test_a_flag_of_2_is_not_taken_for_1(verify, tmp_path):
+    body = "k = Shape(x, end=1); t = Concat([4], k, axis=0); y = Reshape(x, t, allowzero={})"
+    assert verify(X, body.format(1), body.format(2))["verdict"] != "equal"
+    assert runtime_shows_difference(tmp_path, {"x": np.ones((0, 4), "f")})
+
+
 def test_samples_never_make_models_equal(verify):
     found = verify(X, "a = Neg(x); y = Tanh(a)", "a = Tanh(x); y = Neg(a)")
     assert found["verdict"] == "unknown" and found["samples"] > 0 and "'y'" in found["stopped"]

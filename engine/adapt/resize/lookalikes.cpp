@@ -209,7 +209,12 @@ std::string Lookalikes::visit(const Node& node) {
   if (has_trait(node, Trait::pointwise)) {
     // A square or a cube is no sign of a size.
     for (size_t index = 0; index < (node.is("Pow") ? 1 : node.inputs.size()); ++index) {
-      if (std::string found = in_arithmetic(numbers_of(index), old); !found.empty()) return found;
+      for (const Number number : numbers_of(index)) {
+        std::string found = in_arithmetic({number}, old);
+        const std::pair use{node.op, number.value};
+        if (found.empty() && std::isfinite(number.value)) plain_numbers_.insert(use);
+        if (!found.empty() && !plain_numbers_.contains(use)) return found;
+      }
     }
     return "";
   }

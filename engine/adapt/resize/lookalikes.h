@@ -25,6 +25,8 @@ class Lookalikes {
 
   const ChangedSizes& sizes_;
   std::unordered_map<const Value*, OldSizes> reached_;
+  /// What an op has used where it looks like no size, as the 6 of an early ReLU6, is no size later either.
+  std::set<std::pair<std::string, double>> plain_numbers_;
 };
 
 }  // namespace shapewright

@@ -53,6 +53,19 @@ bool has_misshapen_list(const Node& node) {
   return false;
 }
 
+/// The spec gives a flag no meaning but at 0 and 1.
+bool has_odd_flag(const Node& node) {
+  constexpr std::array kFlags{"allowzero", "keepdims", "largest", "new_axis", "noop_with_empty_axes",
+                              "transA",    "transB"};
+  return !node.attributes.empty() && std::ranges::any_of(kFlags, [&](const char* name) {
+    const int64_t* flag = node.attribute<int64_t>(name);
+    return flag && *flag != 0 && *flag != 1;
+  });
+}
+
+/// Such a node equals only its like.
+bool is_ill_formed(const Node& node) { return has_misshapen_list(node) || has_odd_flag(node); }
+
 bool can_compute(const Node& node) { return op_of(node) && op_of(node)->kernel && !is_random(node); }
 
 std::optional<Tensor> exact_floats(const Value& value) {
@@ -154,8 +167,7 @@ void Walk::read_region(const Region& region, Side& side) {
 }
 
 void Walk::read_node(const Node& node, Side& side) {
-  if (has_computed_axes(node) || has_misshapen_list(node) || node.outputs.empty())
-    return read_call(node, side);
+  if (has_computed_axes(node) || is_ill_formed(node) || node.outputs.empty()) return read_call(node, side);
   std::vector<Form*> results;
   results.reserve(node.outputs.size());
   for (const Value* output : node.outputs) results.push_back(output ? known_form(*output, side) : nullptr);
@@ -357,7 +369,7 @@ void Walk::read_call(const Node& node, Side& side) {
   Call call{&node, operands, {}};
   for (const Value* output : node.outputs)
     call.results.push_back(output ? &new_form(*output, side) : nullptr);
-  if (!has_misshapen_list(node)) note_constants(node, side, call.results);
+  if (!is_ill_formed(node)) note_constants(node, side, call.results);
   const auto is_computed = [](Form* form) { return !form || data_of(*form); };
   Form* result = call.results.empty() ? nullptr : call.results[0];
   if (result && result->has_shape && !result->is_constant()) result->element = table_term(node, operands);
