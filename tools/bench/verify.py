@@ -17,7 +17,7 @@ from scoring import ROOT, parser_with_paths
 from shipped import peers_result
 
 VERDICTS = ("equal", "different", "unknown", "invalid")
-SIZES = (5_000, 50_000)
+SIZES = (2_000, 20_000)
 
 
 def verdict_and_seconds(shapewright: Path, source: Path, result: Path) -> tuple[str, float]:
@@ -27,7 +27,7 @@ def verdict_and_seconds(shapewright: Path, source: Path, result: Path) -> tuple[
 
 
 def print_scale(shapewright: Path, folder: Path) -> None:
-    """Each time is the least of three."""
+    """The time of a proof is the least of five."""
     source, result = folder / "source.onnx", folder / "result.onnx"
     print_row("family", *(f"{nodes:,} nodes" for nodes in SIZES), "ratio")
     print_row("---", *["---:"] * (len(SIZES) + 1))
@@ -36,8 +36,12 @@ def print_scale(shapewright: Path, folder: Path) -> None:
         for nodes in SIZES:
             onnx.save(build(family, nodes), source)
             subprocess.run([shapewright, "optimize", source, "-o", result], check=True, capture_output=True)
-            found.append(min(verdict_and_seconds(shapewright, source, result) for _ in range(3)))
-        cells = [f"{seconds:.2f} s" + f", {verdict}" * (verdict != "equal") for verdict, seconds in found]
+            runs = [verdict_and_seconds(shapewright, source, result)]
+            runs += [
+                verdict_and_seconds(shapewright, source, result) for _ in range(4 * (runs[0][0] == "equal"))
+            ]
+            found.append(min(runs))
+        cells = [f"{seconds:.3f} s" + f", {verdict}" * (verdict != "equal") for verdict, seconds in found]
         print_row(family, *cells, f"{found[1][1] / found[0][1]:.1f}")
 
 

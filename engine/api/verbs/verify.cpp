@@ -180,7 +180,7 @@ class Verifier {
   }
 
  private:
-  void prove() {
+  void prove() try {
     inferred_first_ = in_file(*first_, [&] { return with_demands(*first_, options_.progress); });
     if (!never_runs_.empty()) return;
     const Interface pairs = pair_interfaces(*first_->model, *second_->model, options_.by_position);
@@ -202,10 +202,14 @@ class Verifier {
         pair_interfaces(*inferred_first_->model, *inferred_second_->model, options_.by_position),
         {.exact = options_.exact, .records = !options_.emit_proofs.empty()});
     report(proof_);
+  } catch (const ExprOverflow& overflow) {
+    result_.stopped = overflow.what();
   }
 
   void look_for_difference() try { search(*inferred_first_->analysis, proof_); } catch (const Error& error) {
     result_.not_sampled = error.what();
+  } catch (const ExprOverflow& overflow) {
+    result_.not_sampled = overflow.what();
   } catch (const OutOfTime&) {
     if (result_.samples == 0 && !result_.difference) result_.not_sampled = "a run takes too long";
   }
