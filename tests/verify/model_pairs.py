@@ -226,6 +226,11 @@ DIFFERENT = {
         "y = Resize(x, _, [1.0, 0.7])",
         "y = Resize(x, _, [1.0, 0.79])",
     ),
+    "a new reshape whose computed 0 copies a size": (
+        X,
+        "y = Unsqueeze(x, [0])",
+        "k = Shape(x); t = Concat([1], k, axis=0); y = Reshape(x, t)",
+    ),
     "an attribute": (X, "y = LeakyRelu(x, alpha=0.1)", "y = LeakyRelu(x, alpha=0.2)"),
     "a dropped clamp": (X, "y = Clip(x, -6.0, 6.0)", "y = Identity(x)"),
     "one size only": (

@@ -1,6 +1,6 @@
 """Count the verdicts of `verify` on each optimizer's results, and time it.
 
-The peers' results are kept in the folder of shipped.py. An "invalid" one cannot be read.
+The peers' results are kept in the folder of shipped.py. An "invalid" one gets an error and no verdict.
 """
 
 import collections

@@ -166,7 +166,29 @@ void Walk::read_region(const Region& region, Side& side) {
   if (!side.is_second() && !region.parent) forms_of_first_ = forms_.mark().forms;
 }
 
+/// Inference takes it on trust that a computed 0 copies no other size of an empty tensor. That is granted to
+/// the first model, and the second must need no more.
+void Walk::note_copied_zeros(const Node& reshape, Side& side) {
+  const int64_t* allows_zero = reshape.attribute<int64_t>("allowzero");
+  const Form& source = *side.form(reshape.input(0));
+  const auto target = reshape.input(1) ? side.integers_in(*reshape.inputs[1]) : std::nullopt;
+  if ((allows_zero && *allows_zero == 1) || !target || !source.has_shape || reshape.inputs[1]->constant)
+    return;
+  const auto own = integers_of(*reshape.inputs[1]->contents).value();
+  for (size_t axis = 0; axis < std::min(target->size(), source.shape.size()); ++axis) {
+    if (own[axis].is_constant()) continue;
+    const Expr is_harmless =
+        ne((*target)[axis], 0) || eq(source.shape[axis], 0) || ne(product(source.shape), 0);
+    if (side.is_second()) {
+      demands_.push_back(is_harmless);
+    } else {
+      facts_.scope->assume(is_harmless);
+    }
+  }
+}
+
 void Walk::read_node(const Node& node, Side& side) {
+  if (node.is("Reshape") && node.input(0)) note_copied_zeros(node, side);
   if (has_computed_axes(node) || is_ill_formed(node) || node.outputs.empty()) return read_call(node, side);
   std::vector<Form*> results;
   results.reserve(node.outputs.size());

@@ -53,6 +53,7 @@ class Walk {
   };
 
   void read_region(const Region& region, Side& side);
+  void note_copied_zeros(const Node& reshape, Side& side);
   void read_node(const Node& node, Side& side);
   Form* known_form(const Value& value, Side& side);
   bool fold(const Node& node, Side& side);
