@@ -104,9 +104,11 @@ def judge_mutant(
         original, unchanged, changed = Runtime(first), Runtime(folder / "s.onnx"), Runtime(second)
     except Exception:  # the mutant is no model
         return "skipped"
-    # The others are sizes that the contract takes on trust, or faults that are not the mutant's.
+    # The others are sizes that the contract takes on trust, faults that are not the mutant's, or inputs on
+    # which the runtime gives the original other results each time.
     shows = any(
-        original.differs(changed, feed, 1e-3) and not original.differs(unchanged, feed, 1e-3)
+        original.differs(changed, feed, 1e-3)
+        and not any(original.differs(other, feed, 1e-3) for other in (unchanged, Runtime(first)))
         for feed in feeds
     )
     ended = subprocess.run(
