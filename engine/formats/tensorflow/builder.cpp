@@ -8,6 +8,17 @@
 #include "engine/ir/element_type.h"
 
 namespace shapewright::convert {
+namespace {
+
+constexpr int64_t kLeastImageRank = 4;
+
+Integers channels_last_order(int64_t rank) {
+  Integers order = ascending(0, rank);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+}  // namespace
 
 Builder::Builder(sw::Graph graph, std::unordered_set<std::string> reserved)
     : graph_(std::move(graph)), names_(std::move(reserved)) {}
@@ -57,9 +68,7 @@ sw::Value Builder::scalar(double value, sw::ElementType element) {
     return constant(sw::Tensor::copy(element, {}, std::as_bytes(std::span(&value, 1))));
   if (!is_integer(element) && element != sw::ElementType::boolean)
     return cast(constant(sw::Tensor::of_floats({}, {static_cast<float>(value)})), element);
-  const auto whole = static_cast<int64_t>(value);
-  return constant(
-      sw::Tensor::copy(element, {}, std::as_bytes(std::span(&whole, 1)).first(element_size(element))));
+  return constant(of_type(element, {}, {static_cast<int64_t>(value)}));
 }
 
 sw::Value Builder::cast(const sw::Value& value, sw::ElementType element) {
@@ -77,7 +86,17 @@ sw::Value Builder::flatten(const sw::Value& value) {
 }
 
 sw::Value Builder::transpose(const sw::Value& value, const Integers& order) {
-  return order == ascending(0, std::ssize(order)) ? value : op("Transpose", {value}, {{"perm", order}});
+  const int64_t rank = std::ssize(order);
+  if (order == ascending(0, rank)) return value;
+  if (const sw::Value image = channels_first_form(value); image && std::ssize(image.shape()) == rank) {
+    Integers composed;
+    for (const int64_t axis : order) composed.push_back(channels_last_order(rank).at(axis));
+    return transpose(image, composed);
+  }
+  sw::Value& result = transposes_[{value.id(), order}];
+  if (!result) result = op("Transpose", {value}, {{"perm", order}});
+  if (rank >= kLeastImageRank && order == channels_last_order(rank)) first_forms_[result.id()] = value;
+  return result;
 }
 
 sw::Value Builder::extent(const sw::Value& tensor, int64_t axis) {
@@ -99,19 +118,14 @@ sw::Value Builder::narrowed(const sw::Value& size) {
   return narrow;
 }
 
-sw::Value Builder::channels_first(const sw::Value& image, size_t rank) {
-  if (sw::Value known = channels_first_form(image)) return known;
-  Integers order = ascending(0, static_cast<int64_t>(rank));
-  std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  return transpose(image, order);
+sw::Value Builder::channels_last(const sw::Value& image) {
+  return transpose(image, channels_last_order(std::ssize(image.shape())));
 }
 
-sw::Value Builder::channels_last(const sw::Value& image) {
-  Integers order = ascending(0, std::ssize(image.shape()));
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  sw::Value last = transpose(image, order);
-  first_forms_[last.id()] = image;
-  return last;
+Integers channels_first_order(int64_t rank) {
+  Integers order = ascending(0, rank);
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return order;
 }
 
 Integers ascending(int64_t first, int64_t count) {

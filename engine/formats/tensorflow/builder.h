@@ -35,6 +35,7 @@ class Builder {
   sw::Value cast(const sw::Value& value, sw::ElementType element);
   sw::Value join(const Values& vectors) { return op("Concat", vectors, {{"axis", 0}}); }
   sw::Value flatten(const sw::Value& value);
+  /// It starts from an image's form with the channels first, and notes where it makes the other form.
   sw::Value transpose(const sw::Value& value, const Integers& order);
   /// A dimension, as an int64 vector of one element.
   sw::Value extent(const sw::Value& tensor, int64_t axis);
@@ -46,7 +47,6 @@ class Builder {
   sw::Value wide_form(const sw::Value& value) const { return other_form(wide_forms_, value); }
 
   // Likewise an image has both layouts, so that no transposes are left between convolutions.
-  sw::Value channels_first(const sw::Value& image, size_t rank);
   sw::Value channels_last(const sw::Value& image);
   sw::Value channels_first_form(const sw::Value& value) const { return other_form(first_forms_, value); }
 
@@ -63,10 +63,13 @@ class Builder {
   std::map<Integers, sw::Value> lists_;
   Forms wide_forms_;
   Forms first_forms_;
+  std::map<std::pair<size_t, Integers>, sw::Value> transposes_;
 };
 
 /// `count` integers from `first` up.
 Integers ascending(int64_t first, int64_t count);
+/// The permutation that brings the last axis to the second place.
+Integers channels_first_order(int64_t rank);
 /// The elements of a small integer tensor, if they are the same in every run.
 std::optional<Integers> known_integers(const sw::Value& value);
 bool is_integer(sw::ElementType element);

@@ -1,6 +1,7 @@
 #include "engine/formats/tensorflow/call.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/formats/tensorflow/weights.h"
 #include "engine/ir/error.h"
@@ -26,17 +27,34 @@ int64_t from_front(int64_t axis, int64_t rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
+sw::Value moved_as(Builder& to, const sw::Value& data, std::initializer_list<sw::ElementType> lacking,
+                   sw::ElementType wider, const std::function<sw::Value(const sw::Value&)>& move) {
+  if (std::ranges::count(lacking, data.element()) == 0) return move(data);
+  return to.cast(move(to.cast(data, wider)), data.element());
+}
+
 Operand& Call::operand(size_t index) const {
   if (!has(index)) throw sw::Error("input " + std::to_string(index) + " is missing");
   return *operands[index];
 }
 
-sw::Value Call::input(size_t index) const {
-  Operand& source = operand(index);
-  if (source.value) return source.value;
-  source.value = source.name.empty() ? builder.constant(source.data.value())
-                                     : builder.graph().constant(source.data.value(), source.name);
-  return source.value;
+Operand& Call::stored(size_t index) const {
+  Operand& given = operand(index);
+  return given.integers ? *given.integers : given;
+}
+
+sw::Value Call::value_of(Operand& given) const {
+  if (given.value) return given.value;
+  given.value = given.integers       ? dequantize(builder, value_of(*given.integers), given.quantization)
+                : given.name.empty() ? builder.constant(given.data.value())
+                                     : builder.graph().constant(given.data.value(), given.name);
+  return given.value;
+}
+
+Operand* Call::in_place_of(size_t index, Operand operand) const {
+  Operand* held = hold(std::move(operand));
+  const Operand& old = this->operand(index);
+  return old.integers ? hold({.integers = held, .quantization = old.quantization}) : held;
 }
 
 Values Call::inputs() const {
@@ -53,26 +71,55 @@ sw::Value Call::indices(size_t index) const {
   return builder.constant(sw::Tensor::of_integers(data->dims, data->integers()));
 }
 
-sw::Value Call::transposed_input(size_t index, const Integers& order) const {
+Operand* Call::transposed(size_t index, const Integers& order) const {
   Integers sorted = order;
   std::ranges::sort(sorted);
   if (sorted != ascending(0, std::ssize(order)))
     throw sw::Error("its permutation does not list each axis once");
-  const auto& data = operand(index).data;
-  if (!data) return builder.transpose(input(index), order);
-  if (data->dims.size() != order.size())
+  if (operand(index).quantization.block != 0) return hold({builder.transpose(input(index), order)});
+  const Operand& source = stored(index);
+  if (source.data && source.data->dims.size() != order.size())
     throw sw::Error("input " + std::to_string(index) + " must have " + std::to_string(order.size()) +
                     " axes");
-  return builder.constant(transposed(*data, order));
+  Operand* moved = in_place_of(index, source.data ? Operand{{}, convert::transposed(*source.data, order)}
+                                                  : Operand{builder.transpose(source.value, order)});
+  if (Quantization& scheme = moved->quantization; scheme.scales.size() > 1)
+    scheme.axis = std::ranges::find(order, scheme.axis) - order.begin();
+  return moved;
+}
+
+sw::Value Call::bias(size_t index, size_t data, size_t weights) const {
+  if (!operand(data).integers || !operand(weights).integers || !is_integer(element(index)))
+    return input(index);
+  Quantization product{operand(weights).quantization.scales, {}};
+  for (float& scale : product.scales) scale *= operand(data).quantization.scales[0];
+  product.zeros.resize(product.scales.size());
+  if (element(index) != sw::ElementType::int64) return dequantize(builder, input(index), product);
+  // ONNX dequantises no int64.
+  const Integers values = constants(index, "a bias of 64 bits");
+  const Integers dims{std::ssize(values)};
+  if (std::ranges::all_of(values, [](int64_t value) { return std::in_range<int32_t>(value); }))
+    return dequantize(builder, builder.constant(of_type(sw::ElementType::int32, dims, values)), product);
+  std::vector<float> reals;
+  for (const int64_t value : values)
+    reals.push_back(static_cast<float>(value) * product.scales[reals.size() % product.scales.size()]);
+  return builder.constant(sw::Tensor::of_floats(dims, reals));
+}
+
+sw::Value Call::stored_result(const sw::Value& value, size_t index) const {
+  const SourceTensor* result = index < results.size() ? results[index] : nullptr;
+  if (!result || !result->quantization || value.element() != sw::ElementType::float32) return value;
+  return quantize(builder, value, *result->quantization, result->element);
 }
 
 sw::ElementType Call::element(size_t index) const {
+  if (operand(index).integers) return sw::ElementType::float32;
   return operand(index).data ? operand(index).data->element : input(index).element();
 }
 
 sw::Shape Call::shape(size_t index) const {
-  if (const auto& data = operand(index).data) return {data->dims.begin(), data->dims.end()};
-  const sw::Value value = input(index);
+  if (const auto& data = stored(index).data) return {data->dims.begin(), data->dims.end()};
+  const sw::Value value = stored(index).value;
   if (value.has_shape()) return value.shape();
   throw sw::Error("the rank of " + in_quotes(value.name()) +
                   " is not known; give the inputs' shapes with --shape");

@@ -1,6 +1,9 @@
 // What the conversion of one op sees of its node, and the tables of those conversions.
 #pragma once
 
+#include <deque>
+#include <functional>
+
 #include "engine/formats/tensorflow/checks.h"
 #include "engine/formats/tensorflow/source_graph.h"
 
@@ -11,18 +14,35 @@ struct Operand {
   sw::Value value = {};
   std::optional<sw::Tensor> data = {};
   std::string name = {};
+  /// Set if this is the real numbers that another operand stands for.
+  Operand* integers = nullptr;
+  Quantization quantization = {};
 };
 
 /// Asking for what is missing, or not known, throws sw::Error.
 struct Call {
   bool has(size_t index) const { return index < operands.size() && operands[index]; }
   Operand& operand(size_t index) const;
-  sw::Value input(size_t index) const;
+  /// The same, or the integers if it is quantised.
+  Operand& stored(size_t index) const;
+  sw::Value value_of(Operand& given) const;
+  sw::Value input(size_t index) const { return value_of(operand(index)); }
+  /// Keeps an operand for as long as the graph is built.
+  Operand* hold(Operand operand) const { return &store.emplace_back(std::move(operand)); }
+  /// The same, and quantised as that input is.
+  Operand* in_place_of(size_t index, Operand operand) const;
   Values inputs() const;
   /// An integer input as int64.
   sw::Value indices(size_t index) const;
-  /// The same with its axes in another order.
-  sw::Value transposed_input(size_t index, const Integers& order) const;
+  /// An input with its axes in another order. It is the integers that move.
+  Operand* transposed(size_t index, const Integers& order) const;
+  sw::Value transposed_input(size_t index, const Integers& order) const {
+    return value_of(*transposed(index, order));
+  }
+  /// Integers here count in the product of the scales of the two other inputs.
+  sw::Value bias(size_t index, size_t data, size_t weights) const;
+  /// A result as the node gives it: quantised, if its output is.
+  sw::Value stored_result(const sw::Value& value, size_t index = 0) const;
   sw::ElementType element(size_t index) const;
   sw::Shape shape(size_t index) const;
   int64_t rank(size_t index) const { return std::ssize(shape(index)); }
@@ -44,10 +64,13 @@ struct Call {
 
   Builder& builder;
   Checks& checks;
-  const SourceNode& node;
-  std::vector<Operand*> operands;  // null for one that is left out
+  std::deque<Operand>& store;
+  SourceNode node = {};
+  std::vector<Operand*> operands = {};  // null for one that is left out
+  /// What the file says of each output; null for one that nothing reads.
+  std::vector<const SourceTensor*> results = {};
   /// From the op's entry in its table.
-  std::string_view target;
+  std::string_view target = {};
   /// Whether an output of the graph depends on the elements of its first result.
   bool is_read = true;
 };
@@ -57,8 +80,10 @@ int64_t from_front(int64_t axis, int64_t rank);
 
 enum ConversionTraits : uint8_t {
   kPlain = 0,
-  kOfSizes = 1,    // on sizes and int32 constants, it may as well work in int64
-  kPointwise = 2,  // it works in any layout
+  kOfSizes = 1,     // on sizes and int32 constants, it may as well work in int64
+  kPointwise = 2,   // it works in any layout
+  kOfIntegers = 4,  // it takes quantised tensors as they are stored
+  kMoves = kOfSizes | kOfIntegers,
 };
 
 struct Conversion {
@@ -76,6 +101,10 @@ std::span<const Conversion> reduction_conversions();
 std::span<const Conversion> image_conversions();
 std::span<const Conversion> checking_conversions();
 
+/// For an op that only moves elements. ONNX Runtime lacks some of those for some types, so `move` may get
+/// `data` in a wider one.
+sw::Value moved_as(Builder& to, const sw::Value& data, std::initializer_list<sw::ElementType> lacking,
+                   sw::ElementType wider, const std::function<sw::Value(const sw::Value&)>& move);
 /// Applies the activation that TFLite fused into the node, if there is one.
 sw::Value activated(Builder& to, const Call& call, const sw::Value& value);
 /// TensorFlow's `Slice`, with bounds in int64.

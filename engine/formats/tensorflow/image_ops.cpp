@@ -7,15 +7,18 @@
 namespace shapewright::convert {
 namespace {
 
+using enum sw::ElementType;
+
 /// An input with its channels first, and the way back.
 struct Image {
   Image(Builder& builder, const Call& node, size_t index, size_t spatial_axes = 2)
-      : to(builder), call(node), axes(spatial_axes), value(call.input(index)) {
+      : to(builder), call(node), axes(spatial_axes) {
     if (call.text("data_format", "") == "NCHW_VECT_C")
       throw sw::Error("cannot convert the layout NCHW_VECT_C");
     if (call.rank(index) != static_cast<int64_t>(axes) + 2)
       throw sw::Error("input " + std::to_string(index) + " must have " + std::to_string(axes + 2) + " axes");
-    if (!call.has_channels_first()) value = to.channels_first(value, axes + 2);
+    value = call.has_channels_first() ? call.input(index)
+                                      : call.transposed_input(index, channels_first_order(call.rank(index)));
   }
 
   size_t first_axis() const { return call.has_channels_first() ? 2 : 1; }
@@ -31,7 +34,7 @@ struct Image {
     return {some.begin(), some.end()};
   }
   Values result(const sw::Value& image) const {
-    const sw::Value done = activated(to, call, image);
+    const sw::Value done = call.stored_result(activated(to, call, image));
     return {call.has_channels_first() ? done : to.channels_last(done)};
   }
 
@@ -122,7 +125,7 @@ Values convolve(Builder& to, const Image& image, const sw::Value& filter, int64_
   const sw::Value amounts = pad_window(to, image, window);
   if (groups != 1) window.attributes.emplace_back("group", groups);
   Values operands{padded(to, image.value, amounts, 0), filter};
-  if (image.call.has(2)) operands.push_back(image.call.input(2));
+  if (image.call.has(2)) operands.push_back(image.call.bias(2, 0, 1));
   return image.result(to.op("Conv", operands, window.attributes));
 }
 
@@ -202,7 +205,7 @@ Values transposed_convolution(Builder& to, const Call& call) {
   if (is_fixed) window.attributes.emplace_back("pads", window.pads);
   window.attributes.emplace_back("output_padding", extra);
   Values operands{image.value, filter};
-  if (call.has(3)) operands.push_back(call.input(3));
+  if (call.has(3)) operands.push_back(call.bias(3, 2, 1));
   const sw::Value spread = to.op("ConvTranspose", operands, window.attributes);
   if (is_fixed) return image.result(spread);
   const sw::Value origin = to.list({0, 0});
@@ -247,7 +250,6 @@ Values resize_bilinear(Builder& to, const Call& call) {
 /// `Resize` breaks ties in another way, unless it only repeats each row. So the rows are picked by
 /// TensorFlow's own float32 arithmetic.
 sw::Value nearest_rows(Builder& to, const Call& call, const sw::Value& extent, const sw::Value& wanted) {
-  using enum sw::ElementType;
   const bool corners = call.flag("align_corners");
   const sw::Value one = to.list({1});
   const sw::Value last = to.op("Sub", {extent, one});
@@ -272,8 +274,10 @@ Values resize_nearest(Builder& to, const Call& call) {
   };
   if (wanted && wanted->size() == 2 && !call.flag("align_corners") && doubles(0) && doubles(1)) {
     const sw::Value whole = to.join({to.op("Shape", {image.value}, {{"end", 2}}), sizes});
-    return image.result(to.op("Resize", {image.value, {}, {}, whole},
-                              {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}}));
+    return image.result(moved_as(to, image.value, {int16}, int32, [&](const sw::Value& data) {
+      return to.op("Resize", {data, {}, {}, whole},
+                   {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}});
+    }));
   }
   sw::Value picked = image.value;
   for (const int64_t axis : {2, 3}) {
@@ -329,9 +333,9 @@ constexpr Conversion kConversions[] = {
     {"AvgPool", pool, kPlain, "AveragePool"},
     {"AvgPool3D", pool, kPlain, "AveragePool"},
     {"ResizeBilinear", resize_bilinear},
-    {"ResizeNearestNeighbor", resize_nearest},
-    {"SpaceToDepth", move_blocks},
-    {"DepthToSpace", move_blocks},
+    {"ResizeNearestNeighbor", resize_nearest, kOfIntegers},
+    {"SpaceToDepth", move_blocks, kOfIntegers},
+    {"DepthToSpace", move_blocks, kOfIntegers},
     {"FusedBatchNorm", batch_normalize},
     {"FusedBatchNormV2", batch_normalize},
     {"FusedBatchNormV3", batch_normalize},

@@ -66,12 +66,13 @@ Values softmax(Builder& to, const Call& call) {
   sw::Value logits = call.input(0);
   if (const float beta = call.real("beta", 1); beta != 1)
     logits = to.op("Mul", {logits, to.scalar(beta, logits.element())});
-  return {to.op(call.node.op, {logits}, {{"axis", -1}})};
+  return {to.op(call.node.op, {logits}, {{"axis", call.integer("axis", -1)}})};
 }
 
 Values l2_normalize(Builder& to, const Call& call) {
   constexpr double kLeastNorm = 1e-6;  // as in TFLite's kernel
-  const sw::Value norm = to.op("ReduceL2", {call.input(0), to.list({from_front(-1, call.rank(0))})});
+  const sw::Value norm =
+      to.op("ReduceL2", {call.input(0), to.list({from_front(call.integer("axis", -1), call.rank(0))})});
   const sw::Value divisor = to.op("Max", {norm, to.scalar(kLeastNorm, norm.element())});
   return {activated(to, call, to.op("Div", {call.input(0), divisor}))};
 }
@@ -96,16 +97,37 @@ Values matrix_product(Builder& to, const Call& call) {
                            factor(call, 1, call.flag("transpose_b") || call.flag("adj_y"))})};
 }
 
+/// The input as rows of the weights' length.
+sw::Value rows_of(Builder& to, const Call& call) {
+  const sw::Value data = call.value_of(call.stored(0));
+  const sw::Dim width = call.shape(1)[1];
+  if (data.has_shape() && call.rank(0) == 2 && call.shape(0)[1] == width) return call.input(0);
+  const sw::Value target = width.constant() ? to.list({-1, *width.constant()})
+                                            : to.join({to.list({-1}), to.extent(call.input(1), 1)});
+  return call.value_of(*call.in_place_of(0, {to.op("Reshape", {data, target})}));
+}
+
+/// Runtimes have an integer kernel for a `Gemm` that has its bias, and it takes the weights as they lie.
+sw::Value quantised_product(Builder& to, const Call& call) {
+  const sw::Value data = call.value_of(call.stored(0));
+  const bool keeps_axes = call.flag("keep_num_dims");
+  if (keeps_axes && call.rank(0) > 0 && call.shape(0).back() != call.shape(1)[1])
+    call.checks.demand_same_extent("rows as long as its weights", {data, -1}, {call.input(1), 1});
+  Values operands{rows_of(to, call), call.input(1)};
+  if (call.has(2)) operands.push_back(call.bias(2, 0, 1));
+  sw::Value product = call.stored_result(activated(to, call, to.op("Gemm", operands, {{"transB", 1}})));
+  if (!keeps_axes || call.rank(0) == 2) return product;
+  const sw::Value target = to.join({to.op("Shape", {data}, {{"end", -1}}), to.extent(product, 1)});
+  return to.op("Reshape", {product, target}, {{"allowzero", 1}});
+}
+
 /// TFLite's: all axes of the input make rows as long as those of the weights, unless they are to be kept.
 Values fully_connected(Builder& to, const Call& call) {
   if (call.flag("weights_format")) throw sw::Error("cannot convert shuffled weights");
-  const sw::Value weights = call.transposed_input(1, {1, 0});
-  sw::Value rows = call.input(0);
-  const bool is_matrix =
-      rows.has_shape() && call.rank(0) == 2 && weights.has_shape() && call.shape(0)[1] == weights.shape()[0];
-  if (!is_matrix && !call.flag("keep_num_dims"))
-    rows = to.op("Reshape", {rows, to.join({to.list({-1}), to.extent(weights, 0)})});
-  sw::Value product = to.op("MatMul", {rows, weights});
+  if (call.rank(1) != 2) throw sw::Error("input 1 must have 2 axes");
+  if (call.operand(1).integers) return {quantised_product(to, call)};
+  const sw::Value rows = call.flag("keep_num_dims") ? call.input(0) : rows_of(to, call);
+  sw::Value product = to.op("MatMul", {rows, call.transposed_input(1, {1, 0})});
   if (call.has(2)) product = to.op("Add", {product, call.input(2)});
   return {activated(to, call, product)};
 }

@@ -154,16 +154,28 @@ sw::Value pad_amounts(Builder& to, const Call& call, size_t index) {
   return to.list(amounts);
 }
 
+/// Without a filler it pads with what stands for 0.
+sw::Value padded_by(Builder& to, const Call& call, const sw::Value& amounts, sw::Value filler,
+                    const sw::Value& axes = {}, const Attributes& attributes = {}) {
+  using enum sw::ElementType;
+  return moved_as(to, call.input(0), {int16, uint16}, int32, [&](const sw::Value& data) {
+    const SourceTensor* result = call.results.empty() ? nullptr : call.results[0];
+    if (!filler && attributes.empty() && result && result->quantization && is_integer(data.element()))
+      filler = to.scalar(static_cast<double>(result->quantization->zeros[0]), data.element());
+    Values operands{data, amounts, filler ? to.cast(filler, data.element()) : filler, axes};
+    while (!operands.back()) operands.pop_back();
+    return to.op("Pad", operands, attributes);
+  });
+}
+
 Values pad(Builder& to, const Call& call) {
-  Values operands{call.input(0), pad_amounts(to, call, 1)};
-  if (call.has(2)) operands.push_back(call.input(2));
-  return {to.op("Pad", operands)};
+  return {padded_by(to, call, pad_amounts(to, call, 1), call.has(2) ? call.input(2) : sw::Value())};
 }
 
 Values mirror_pad(Builder& to, const Call& call) {
   const std::string mode = call.text("mode");
   if (mode == "REFLECT")
-    return {to.op("Pad", {call.input(0), pad_amounts(to, call, 1)}, {{"mode", "reflect"}})};
+    return {padded_by(to, call, pad_amounts(to, call, 1), {}, {}, {{"mode", "reflect"}})};
   if (mode != "SYMMETRIC") throw sw::Error("mode " + in_quotes(mode) + " is not known");
   const Integers rows = call.constants(1, "its symmetric padding");
   sw::Value padded = call.input(0);
@@ -211,7 +223,7 @@ struct Blocks {
 
 Values space_to_batch(Builder& to, const Call& call) {
   const Blocks blocks(to, call);
-  const sw::Value padded = to.op("Pad", {call.input(0), pad_amounts(to, call, 2), {}, blocks.axes});
+  const sw::Value padded = padded_by(to, call, pad_amounts(to, call, 2), {}, blocks.axes);
   const sw::Value batch = to.extent(padded, 0);
   const sw::Value coarse = to.op("Div", {blocks.extents(to, padded), to.list(blocks.sizes)});
   Values split{batch};
@@ -247,30 +259,30 @@ Values batch_to_space(Builder& to, const Call& call) {
 }
 
 constexpr Conversion kConversions[] = {
-    {"Shape", measure, kPlain, "Shape"},
+    {"Shape", measure, kOfIntegers, "Shape"},
     {"ShapeN", measure, kPlain, "Shape"},
-    {"Size", measure, kPlain, "Size"},
-    {"Rank", rank},
-    {"Reshape", reshape, kOfSizes},
-    {"Squeeze", squeeze, kOfSizes},
-    {"ExpandDims", expand_dims, kOfSizes},
-    {"Transpose", transpose, kOfSizes},
-    {"Pack", pack, kOfSizes},
+    {"Size", measure, kOfIntegers, "Size"},
+    {"Rank", rank, kOfIntegers},
+    {"Reshape", reshape, kMoves},
+    {"Squeeze", squeeze, kMoves},
+    {"ExpandDims", expand_dims, kMoves},
+    {"Transpose", transpose, kMoves},
+    {"Pack", pack, kMoves},
     {"Concat", concatenate, kOfSizes},
-    {"ConcatV2", concatenate, kOfSizes},
-    {"Tile", tile},
-    {"BroadcastTo", broadcast_to},
+    {"ConcatV2", concatenate, kMoves},
+    {"Tile", tile, kOfIntegers},
+    {"BroadcastTo", broadcast_to, kOfIntegers},
     {"BroadcastArgs", broadcast_shapes, kOfSizes},
-    {"Fill", fill},
+    {"Fill", fill, kOfIntegers},
     {"ZerosLike", fill_like, kOfSizes},
     {"OnesLike", fill_like, kOfSizes},
     {"Range", range, kOfSizes},
     {"OneHot", one_hot},
-    {"Pad", pad, kOfSizes},
-    {"PadV2", pad, kOfSizes},
-    {"MirrorPad", mirror_pad},
-    {"SpaceToBatchND", space_to_batch},
-    {"BatchToSpaceND", batch_to_space},
+    {"Pad", pad, kMoves},
+    {"PadV2", pad, kMoves},
+    {"MirrorPad", mirror_pad, kOfIntegers},
+    {"SpaceToBatchND", space_to_batch, kOfIntegers},
+    {"BatchToSpaceND", batch_to_space, kOfIntegers},
 };
 
 }  // namespace

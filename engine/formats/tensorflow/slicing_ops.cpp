@@ -158,15 +158,15 @@ Values band_part(Builder& to, const Call& call) {
 }
 
 constexpr Conversion kConversions[] = {
-    {"StridedSlice", strided_slice, kOfSizes},
-    {"Slice", slice, kOfSizes},
-    {"ReverseV2", reverse, kOfSizes},
-    {"Split", split, kOfSizes},
-    {"SplitV", split_by_sizes, kOfSizes},
-    {"Unpack", unpack, kOfSizes},
+    {"StridedSlice", strided_slice, kMoves},
+    {"Slice", slice, kMoves},
+    {"ReverseV2", reverse, kMoves},
+    {"Split", split, kMoves},
+    {"SplitV", split_by_sizes, kMoves},
+    {"Unpack", unpack, kMoves},
     {"Gather", gather, kOfSizes},
-    {"GatherV2", gather, kOfSizes},
-    {"GatherNd", gather_nd},
+    {"GatherV2", gather, kMoves},
+    {"GatherNd", gather_nd, kOfIntegers},
     {"ScatterNd", scatter_nd},
     {"TensorScatterUpdate", scatter_into, kPlain, "none"},
     {"TensorScatterAdd", scatter_into, kPlain, "add"},

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/formats/tensorflow/import.h"
+#include "engine/formats/tensorflow/quantization.h"
 
 namespace shapewright::convert {
 
@@ -15,6 +16,7 @@ struct SourceTensor {
   /// -1 for a size that is not fixed. Only those of inputs are believed.
   std::optional<std::vector<int64_t>> dims = {};
   std::optional<sw::Tensor> data = {};
+  std::optional<Quantization> quantization = {};
 };
 
 struct SourceNode {
@@ -31,7 +33,7 @@ struct SourceNode {
   std::string name;
   /// TensorFlow's name for the op; empty if it cannot be converted.
   std::string op;
-  /// The op as messages name it: "CONV_2D", "ADD (quantised)".
+  /// The op as messages name it: "CONV_2D", "ADD (strings)".
   std::string spelling;
   std::vector<int> inputs = {};
   std::vector<int> outputs = {};

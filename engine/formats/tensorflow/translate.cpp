@@ -3,7 +3,7 @@
 #include <deque>
 #include <ranges>
 
-#include "engine/formats/tensorflow/call.h"
+#include "engine/formats/tensorflow/layout.h"
 #include "engine/formats/tensorflow/weights.h"
 
 namespace shapewright::convert {
@@ -43,14 +43,6 @@ void follow_data(const Operand& source, Operand& result) {
     data.dims.push_back(*dim.constant());
   }
   result.data = std::move(data);
-}
-
-/// Whether it is one number, or one for each channel of an image.
-bool is_by_channel(const sw::Tensor& data) {
-  constexpr size_t kLeastImageRank = 4;
-  return data.dims.empty() ||
-         (data.dims.size() <= kLeastImageRank &&
-          element_count(data.dims) == static_cast<size_t>(data.dims.back()) && data.dims.back() > 0);
 }
 
 /// The nodes that the outputs need or wait for, each after those that it reads, unless `cycle` is set.
@@ -152,8 +144,17 @@ void narrow_input(SourceGraph& source, const SourceNode& node) {
   }
 }
 
+/// Quantisation to 16 or 4 bits, and in blocks, came with opset 21.
+int64_t opset_for(const SourceGraph& source) {
+  const auto is_recent = [](const SourceTensor& tensor) {
+    const size_t bits = element_bits(tensor.element);
+    return tensor.quantization && (bits == 16 || bits < 8 || tensor.quantization->block != 0);
+  };
+  return std::ranges::any_of(source.tensors, is_recent) ? 21 : 18;
+}
+
 sw::Graph graph_of_inputs(const SourceGraph& source, const std::vector<std::string>& shapes) {
-  sw::Graph graph;
+  sw::Graph graph({.opset = opset_for(source)});
   for (const int index : source.inputs) {
     const SourceTensor& input = source.tensors[index];
     if (input.element == sw::ElementType::unknown)
@@ -180,14 +181,20 @@ class Translation {
 
   void add(const SourceNode& node, bool is_read) try {
     to_.begin(node.name);
-    Call call{to_, checks_, node, {}, {}, is_read};
+    Call call{to_, checks_, store_, node, {}, {}, {}, is_read};
     for (const int tensor : node.inputs)
       call.operands.push_back(tensor == kNoTensor ? nullptr : operand(tensor));
-    const Values results = is_identity(node.op) ? Values{} : convert(call, *find_conversion(node.op));
+    for (const int tensor : node.outputs)
+      call.results.push_back(tensor == kNoTensor ? nullptr : &source_.tensors[tensor]);
+    // Stored weights stay integers until an op takes them, so that it can lay them out first.
+    const bool is_deferred = node.op == "Dequantize" && call.operand(0).data;
+    if (is_deferred) take_as_reals(call, false);
+    const bool is_alias = is_deferred || is_identity(node.op);
+    const Values results = is_alias ? Values{} : convert(call, *find_conversion(node.op));
     for (size_t index = 0; index < node.outputs.size(); ++index) {
       const int tensor = node.outputs[index];
       if (tensor == kNoTensor) continue;
-      if (is_identity(node.op)) {
+      if (is_alias) {
         operands_[tensor] = &call.operand(index);
       } else if (index < results.size()) {
         to_.claim(results[index], source_.tensors[tensor].name);
@@ -202,12 +209,11 @@ class Translation {
   }
 
   sw::Graph finish() {
-    const SourceNode exit;
     checks_.conclude();
     for (const int tensor : source_.outputs) {
       const std::string& name = source_.tensors[tensor].name;
       to_.begin(name);
-      sw::Value value = Call{to_, checks_, exit, {operand(tensor)}, {}}.input(0);
+      sw::Value value = Call{to_, checks_, store_}.value_of(*operand(tensor));
       // An input that is an output too has one name for both.
       if (checks_.has_any() && std::ranges::count(source_.inputs, tensor) == 0) {
         if (value.name() == name) value.set_name(name + "/unchecked");
@@ -230,14 +236,39 @@ class Translation {
 
   Values convert(Call& call, const Conversion& conversion) {
     call.target = conversion.target;
+    if ((conversion.traits & kOfIntegers) == 0 || rescales(call))
+      take_as_reals(call, call.node.op == "Quantize");
     const bool in_int64 = (conversion.traits & kOfSizes) != 0 && widen(call);
-    const bool in_other_layout = !in_int64 && (conversion.traits & kPointwise) != 0 && relay(call);
+    const bool in_other_layout = !in_int64 && relay(call, (conversion.traits & kPointwise) != 0);
     Values results = conversion.convert(to_, call);
-    for (sw::Value& result : results) {
+    for (size_t index = 0; sw::Value & result : results) {
+      result = call.stored_result(result, index++);
       if (in_int64 && result.element() == sw::ElementType::int64) result = to_.narrowed(result);
       if (in_other_layout) result = to_.channels_last(result);
     }
     return results;
+  }
+
+  /// Whether an op that moves data cannot copy its quantised inputs as they are.
+  bool rescales(const Call& call) const {
+    if (call.results.empty() || !call.results[0] || call.node.op == "Cast") return false;
+    const SourceTensor& result = *call.results[0];
+    if (!result.quantization) return result.element == sw::ElementType::float32;
+    return call.node.op == "ConcatV2" &&
+           (!call.text("activation", "").empty() || std::ranges::any_of(call.node.inputs, [&](int tensor) {
+             return tensor != kNoTensor && source_.tensors[tensor].quantization != result.quantization;
+           }));
+  }
+
+  /// To most ops, integers of 32 bits or more are sizes, indices or a bias, whatever scale they carry.
+  void take_as_reals(Call& call, bool even_wide) {
+    for (size_t index = 0; index < call.operands.size(); ++index) {
+      if (!call.has(index)) continue;
+      const SourceTensor& tensor = source_.tensors[call.node.inputs[index]];
+      if (tensor.quantization && (even_wide || element_bits(tensor.element) <= 16))
+        call.operands[index] =
+            call.hold({.integers = call.operands[index], .quantization = *tensor.quantization});
+    }
   }
 
   /// Puts int64 in the place of the operands, if they are sizes, conditions and small int32 constants.
@@ -259,29 +290,6 @@ class Translation {
                           : hold(to_.wide_form(given->value));
     }
     return has_size;
-  }
-
-  /// Puts the channels of the operands first, if they are such images, or constants for each channel.
-  bool relay(Call& call) {
-    size_t rank = 0;
-    for (const Operand* given : call.operands) {
-      if (!given || call.has_channels_first()) return false;
-      if (given->data && is_by_channel(*given->data)) continue;
-      const sw::Value image = to_.channels_first_form(given->value);
-      if (!image || (rank != 0 && rank != image.shape().size())) return false;
-      rank = image.shape().size();
-    }
-    for (size_t index = 0; rank != 0 && index < call.operands.size(); ++index) {
-      Operand*& given = call.operands[index];
-      if (!given->data) {
-        given = hold(to_.channels_first_form(given->value));
-      } else if (!given->data->dims.empty()) {
-        given = hold(*given->data);
-        given->data->dims = {given->data->dims.back()};
-        given->data->dims.resize(rank - 1, 1);
-      }
-    }
-    return rank != 0;
   }
 
   const SourceGraph& source_;

@@ -1,13 +1,17 @@
 #include "engine/formats/tensorflow/weights.h"
 
+#include <cstring>
+
 #include "engine/formats/tensor_data.h"
 #include "engine/ir/limits.h"
 
 namespace shapewright::convert {
 
-size_t element_size(sw::ElementType element) {
-  return static_cast<size_t>(bit_width(static_cast<ElementType>(element))) / 8;
+size_t element_bits(sw::ElementType element) {
+  return static_cast<size_t>(bit_width(static_cast<ElementType>(element)));
 }
+
+size_t element_size(sw::ElementType element) { return element_bits(element) / 8; }
 
 size_t element_count(const std::vector<int64_t>& dims) {
   constexpr int64_t kLargestCount = int64_t{1} << 48;
@@ -27,6 +31,7 @@ sw::Tensor owning(sw::ElementType element, std::vector<int64_t> dims, std::strin
 }
 
 sw::Tensor transposed(const sw::Tensor& tensor, const std::vector<int64_t>& order) {
+  if (element_bits(tensor.element) % 8 != 0) return transposed(widened(tensor), order);
   const size_t width = element_size(tensor.element);
   std::vector<int64_t> dims;
   std::vector<size_t> strides;
@@ -37,24 +42,35 @@ sw::Tensor transposed(const sw::Tensor& tensor, const std::vector<int64_t>& orde
   return owning(tensor.element, dims, in_row_major_order(tensor.bytes, width, dims, strides));
 }
 
-sw::Tensor dequantized(const sw::Tensor& tensor, const Quantization& quantization) {
-  const auto& [scales, zeros, axis] = quantization;
-  size_t run = 1;
-  if (scales.size() != 1) {
-    if (axis < 0 || axis >= std::ssize(tensor.dims) || tensor.dims[axis] != std::ssize(scales))
-      throw sw::Error("its scales do not fit its shape");
-    run = element_count({tensor.dims.begin() + axis + 1, tensor.dims.end()});
-  }
-  if (zeros.size() > 1 && zeros.size() != scales.size())
-    throw sw::Error("its zero points do not fit its scales");
-  const std::vector<double> stored = tensor.reals();
-  std::vector<float> values(stored.size());
+sw::Tensor of_type(sw::ElementType element, std::vector<int64_t> dims, const std::vector<int64_t>& values) {
+  const size_t bits = element_bits(element);
+  std::string bytes((values.size() * bits + 7) / 8, 0);
   for (size_t index = 0; index < values.size(); ++index) {
-    const size_t channel = index / run % scales.size();
-    const double zero = zeros.empty() ? 0 : static_cast<double>(zeros[channel % zeros.size()]);
-    values[index] = static_cast<float>((stored[index] - zero) * scales[channel]);
+    char& first = bytes[index * bits / 8];
+    if (bits >= 8) {
+      std::memcpy(&first, &values[index], bits / 8);
+    } else {
+      first = static_cast<char>(first | (values[index] & ((1 << bits) - 1)) << (index * bits % 8));
+    }
   }
-  return sw::Tensor::of_floats(tensor.dims, values);
+  return owning(element, std::move(dims), std::move(bytes));
+}
+
+sw::Tensor widened(const sw::Tensor& tensor) {
+  const size_t bits = element_bits(tensor.element);
+  if (bits == 0 || bits >= 8) return tensor;
+  const int sign = tensor.element == kUint4 ? 0 : 1 << (bits - 1);
+  std::string bytes(element_count(tensor.dims), 0);
+  for (size_t index = 0; index < bytes.size(); ++index) {
+    const int field = std::to_integer<int>(tensor.bytes[index * bits / 8]) >> (index * bits % 8);
+    bytes[index] = static_cast<char>(((field & ((1 << bits) - 1)) ^ sign) - sign);
+  }
+  return owning(sign == 0 ? sw::ElementType::uint8 : sw::ElementType::int8, tensor.dims, std::move(bytes));
+}
+
+sw::Tensor as_floats(const sw::Tensor& tensor) {
+  const std::vector<double> values = tensor.reals();
+  return sw::Tensor::of_floats(tensor.dims, {values.begin(), values.end()});
 }
 
 }  // namespace shapewright::convert

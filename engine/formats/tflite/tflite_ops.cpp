@@ -99,7 +99,7 @@ constexpr Builtin kBuiltins[] = {
     {"ADD", "AddV2", activated}, {"AVERAGE_POOL_2D", "AvgPool", pool},
     {"CONCATENATION", "ConcatV2", concatenation}, {"CONV_2D", "Conv2D", convolution},
     {"DEPTHWISE_CONV_2D", "DepthwiseConv2dNative", depthwise}, {"DEPTH_TO_SPACE", "DepthToSpace", block},
-    {"DEQUANTIZE", "Cast"}, {"EMBEDDING_LOOKUP", "GatherV2", lookup}, {"FLOOR", "Floor"},
+    {"DEQUANTIZE", "Dequantize"}, {"EMBEDDING_LOOKUP", "GatherV2", lookup}, {"FLOOR", "Floor"},
     {"FULLY_CONNECTED", "FullyConnected", fully_connected},
     {"L2_NORMALIZATION", "L2Normalization", activated},
     {"LOCAL_RESPONSE_NORMALIZATION", "LRN", local_response}, {"LOGISTIC", "Sigmoid"},
@@ -131,7 +131,7 @@ constexpr Builtin kBuiltins[] = {
     {"SCATTER_ND", "ScatterNd"}, {"SELECT_V2", "SelectV2"}, {"BATCH_MATMUL", "BatchMatMulV2", batch_product},
     {"CUMSUM", "Cumsum", cumulative}, {"BROADCAST_TO", "BroadcastTo"}, {"CONV_3D", "Conv3D", convolution_3d},
     {"REDUCE_ALL", "All", reduction}, {"BROADCAST_ARGS", "BroadcastArgs"}, {"GELU", "Gelu", gelu},
-    {"RELU_0_TO_1", "Relu0To1"}, {"SIGN", "Sign"},
+    {"RELU_0_TO_1", "Relu0To1"}, {"SIGN", "Sign"}, {"QUANTIZE", "Quantize"},
 };
 // clang-format on
 

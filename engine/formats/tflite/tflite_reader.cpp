@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/formats/tensorflow/builder.h"
 #include "engine/formats/tensorflow/weights.h"
 #include "engine/formats/tflite/tflite_ops.h"
 
@@ -71,18 +72,11 @@ class TfliteReader {
     graph_.inputs = indices(main, kGraphInputs, false);
     graph_.outputs = indices(main, kGraphOutputs, false);
     for (size_t count = 0; const FlatTable& op : main.tables(kOperators)) add_node(op, count++);
-    check_interface();
     if (signature) name_interface(*signature);
     return std::move(graph_);
   }
 
  private:
-  /// What keeps a tensor from being converted.
-  struct Obstacle {
-    const char* reason = nullptr;
-    bool is_quantised = false;
-  };
-
   std::string_view bytes_of(const FlatTable& buffer) const {
     const auto offset = static_cast<uint64_t>(buffer.int64(kOffset));
     const auto size = static_cast<uint64_t>(buffer.int64(kSize));
@@ -112,15 +106,20 @@ class TfliteReader {
     if (!signature.empty()) tensor.dims = signature;
 
     const FlatTable scheme = table.table(kQuantization);
-    const Quantization quantization{scheme.reals(kScale), scheme.int64s(kZeroPoint),
-                                    scheme.int32(kQuantizedDimension)};
-    const bool is_quantised = !quantization.scales.empty() && tensor.element != sw::ElementType::float32;
+    Quantization quantization{scheme.reals(kScale), scheme.int64s(kZeroPoint),
+                              scheme.int32(kQuantizedDimension)};
+    if (!quantization.scales.empty() && is_integer(tensor.element)) {
+      quantization.zeros.resize(quantization.scales.size(),
+                                quantization.zeros.empty() ? 0 : quantization.zeros[0]);
+      if (quantization.is_per_tensor() || shape.size() == 1) quantization.axis = 0;
+      tensor.quantization = std::move(quantization);
+    }
     const char* reason = tensor.element == sw::ElementType::unknown ? "strings, resources or 4-bit numbers"
                          : table.table(kSparsity)                   ? "sparse weights"
                          : scheme.int8(kDetailsType) != 0           ? "weights quantised in blocks"
                          : table.int8(kIsVariable) != 0             ? "state"
                                                                     : nullptr;
-    Obstacle& obstacle = obstacles_.emplace_back(Obstacle{reason, is_quantised});
+    obstacles_.push_back(reason);
     const int64_t buffer = table.int32(kBuffer);
     if (buffer < 0 || (buffer > 0 && buffer >= std::ssize(buffers_)))
       damaged("tensor " + in_quotes(tensor.name) + " has no buffer");
@@ -131,8 +130,6 @@ class TfliteReader {
       if (bytes.size() != element_count(shape) * element_size(tensor.element))
         throw sw::Error("its " + std::to_string(bytes.size()) + " bytes do not fit its shape");
       tensor.data = sw::Tensor{tensor.element, shape, std::as_bytes(std::span(bytes)), file_.owner};
-      if (is_quantised) tensor.data = dequantized(*tensor.data, quantization);
-      obstacle.is_quantised = false;
     } catch (const sw::Error& error) {
       damaged("tensor " + in_quotes(tensor.name) + ": " + error.what());
     }
@@ -158,37 +155,21 @@ class TfliteReader {
       node.op.clear();
     }
     if (node.spelling == "DEQUANTIZE" && node.inputs.size() == 1 && node.outputs.size() == 1 &&
-        node.inputs[0] != kNoTensor && graph_.tensors[node.inputs[0]].data) {
-      graph_.tensors[node.outputs[0]].data = dequantized(*graph_.tensors[node.inputs[0]].data, {{1}});
+        node.inputs[0] != kNoTensor && graph_.tensors[node.inputs[0]].data &&
+        !graph_.tensors[node.inputs[0]].quantization) {
+      graph_.tensors[node.outputs[0]].data = as_floats(*graph_.tensors[node.inputs[0]].data);
       return;
     }
     graph_.nodes.push_back(std::move(node));
   }
 
-  /// Rows that are picked from quantised weights are floats here, as the weights are.
   const char* obstacle_of(const SourceNode& node) const {
     for (const auto* tensors : {&node.inputs, &node.outputs}) {
-      const bool may_be_quantised =
-          tensors == &node.inputs ? node.spelling == "DEQUANTIZE" : node.op == "GatherV2";
       for (const int tensor : *tensors) {
-        if (tensor == kNoTensor) continue;
-        if (obstacles_[tensor].reason) return obstacles_[tensor].reason;
-        if (obstacles_[tensor].is_quantised && !may_be_quantised) return "quantised activations";
+        if (tensor != kNoTensor && obstacles_[tensor]) return obstacles_[tensor];
       }
     }
     return nullptr;
-  }
-
-  /// The ops that cannot be converted say more, so they are named first.
-  void check_interface() const {
-    if (std::ranges::any_of(graph_.nodes, [](const SourceNode& node) { return node.op.empty(); })) return;
-    for (const auto* tensors : {&graph_.inputs, &graph_.outputs}) {
-      for (const int tensor : *tensors) {
-        if (!obstacles_[tensor].is_quantised) continue;
-        throw sw::Error("cannot convert quantised activations, such as " +
-                        in_quotes(graph_.tensors[tensor].name));
-      }
-    }
   }
 
   static std::vector<int>::iterator place_of(const FlatTable& entry, std::vector<int>& listed) {
@@ -223,7 +204,7 @@ class TfliteReader {
   const SourceFile& file_;
   std::vector<std::string_view> buffers_;
   std::vector<std::pair<int64_t, std::string>> codes_;
-  std::vector<Obstacle> obstacles_;  // by tensor
+  std::vector<const char*> obstacles_;  // by tensor
   SourceGraph graph_;
 };
 

@@ -167,7 +167,6 @@ def test_one_message_names_every_op_that_cannot_be_converted(shapewright, tmp_pa
     x = lite.input("x", np.float32, [2])
     for number, code in enumerate([LSTM, WHILE, WHILE, "FlexErf", 9999]):
         x = lite.op(code, f"step{number}", [x])
-    lite.op(ADD, "sum", [x, x], dtype=np.int8, more={4: {2: np.float32([0.5])}})
     message = refusal(shapewright, lite.write(tmp_path))
     named = [
         "LSTM, at node 'step0'",
@@ -175,7 +174,7 @@ def test_one_message_names_every_op_that_cannot_be_converted(shapewright, tmp_pa
         "custom op 'FlexErf'",
         "builtin op 9999",
     ]
-    assert all(words in message for words in [*named, "ADD (quantised activations)"])
+    assert all(words in message for words in named)
 
     graph = GraphDef()
     graph.op("FFT", "spectrum", [graph.op("Qr", "qr", [graph.op("VariableV2", "weights")])])
