@@ -41,6 +41,7 @@ size_t SegmentBuilder::twin_of(size_t block) {
   if (old.base.kind == Base::Kind::input) {
     uploads_.push_back(transfer_step(twin, {twin.element, twin.layout, block}, old.base.value));
     blocks_.back().lifetime.first = 0;
+    chains_.note_early(twin.block);
   } else {
     blocks_.back().base = {Base::Kind::fixed, nullptr, true,
                            old.is_computed ? old.base.tensor : queue_->weight(old.base.tensor.bytes)};

@@ -29,6 +29,33 @@ bool Layout::is_dense() const {
   return true;
 }
 
+Layout Layout::dense_in(std::span<const size_t> order, Dims dims, int64_t offset) {
+  Dims strides(dims.size());
+  int64_t stride = element_count(dims) == 0 ? 0 : 1;
+  for (size_t place = dims.size(); place-- > 0; stride *= dims[order[place]]) strides[order[place]] = stride;
+  return {std::move(dims), std::move(strides), offset};
+}
+
+bool Layout::repeats() const {
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    if (dims[axis] > 1 && strides[axis] == 0) return true;
+  }
+  return false;
+}
+
+AxisOrder Layout::order() const {
+  AxisOrder result(rank());
+  std::iota(result.begin(), result.end(), 0);
+  const auto moves = [&](size_t axis) { return dims[axis] > 1 && strides[axis] != 0; };
+  for (size_t place = 0; place < rank(); ++place) {
+    for (size_t later = place + 1; later < rank() && moves(place); ++later) {
+      if (moves(later) && std::abs(strides[result[later]]) > std::abs(strides[result[place]]))
+        std::swap(result[place], result[later]);
+    }
+  }
+  return result;
+}
+
 Layout Layout::moved(std::span<const AxisMap> maps, Dims new_dims) const {
   if (element_count(new_dims) == 0) return dense(std::move(new_dims));
   Layout result{std::move(new_dims), Dims(maps.size()), offset};

@@ -7,6 +7,8 @@
 namespace shapewright::exec {
 
 using Dims = std::vector<int64_t>;
+/// Axes as they lie in memory, outermost first.
+using AxisOrder = std::vector<size_t>;
 
 int64_t element_count(std::span<const int64_t> dims);
 
@@ -18,10 +20,15 @@ struct Layout {
 
   /// Row-major, without gaps.
   static Layout dense(Dims dims, int64_t offset = 0);
+  static Layout dense_in(std::span<const size_t> order, Dims dims, int64_t offset = 0);
 
   size_t rank() const { return dims.size(); }
   int64_t size() const { return element_count(dims); }
   bool is_dense() const;
+  /// Whether an axis is broadcast.
+  bool repeats() const;
+  /// By falling strides. An axis of length 1 or of stride 0 keeps its place.
+  AxisOrder order() const;
 
   /// The result of an op's index map, whose expressions are constants.
   Layout moved(std::span<const AxisMap> maps, Dims new_dims) const;
@@ -37,6 +44,8 @@ struct Layout {
   Layout with_last(const std::vector<bool>& is_last) const;
   /// Only the axes in [first, last), the others held at index 0.
   Layout axes(size_t first, size_t last) const;
+
+  bool operator==(const Layout&) const = default;
 };
 
 }  // namespace shapewright::exec

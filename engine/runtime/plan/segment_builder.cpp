@@ -1,5 +1,7 @@
 #include "engine/runtime/plan/segment_builder.h"
 
+#include <utility>
+
 #include "engine/runtime/cpu/simd/copy.h"
 
 namespace shapewright::exec {
@@ -17,6 +19,10 @@ View SegmentBuilder::temporary(ElementType element, Dims dims, bool on_device) {
   return new_block({Base::Kind::arena, nullptr, on_device}, element, std::move(dims));
 }
 
+View SegmentBuilder::temporary(ElementType element, const Dims& dims, std::span<const size_t> order) {
+  return temporary(element, dims).with(Layout::dense_in(order, dims));
+}
+
 View SegmentBuilder::fixed(Tensor tensor, bool is_computed) {
   View view = new_block({Base::Kind::fixed}, tensor.element, tensor.dims);
   blocks_.back().base.tensor = std::move(tensor);
@@ -30,8 +36,10 @@ View SegmentBuilder::input(const Value& value, const Datum& datum) {
 
 Address SegmentBuilder::use(const View& view) {
   Block& block = blocks_[view.block];
-  if (!block.is_used) block.lifetime.first = steps_.size();
-  block.lifetime.last = steps_.size();
+  const size_t step = chain_place_.value_or(steps_.size());
+  block.lifetime.first = block.is_used ? std::min(block.lifetime.first, step) : step;
+  block.lifetime.last = std::max(block.lifetime.last, step);
+  if (!chain_place_ && block.base.kind == Base::Kind::arena) chains_.note_use(view.block, step);
   block.is_used = true;
   return {view.block, static_cast<size_t>(view.size() == 0 ? 0 : view.layout.offset * view.width())};
 }
@@ -40,6 +48,57 @@ void SegmentBuilder::add(std::span<const View> views, std::function<void(Operand
   const size_t first = operands_.size();
   for (const View& view : views) operands_.push_back(use(view));
   steps_.push_back({std::move(run), node_, first});
+}
+
+AxisOrder SegmentBuilder::link_order(const Dims& dims, std::span<const View> operands) const {
+  const View* lead = nullptr;
+  for (const View& view : operands) {
+    if (view.dims() != dims || view.layout.repeats()) continue;
+    if (!lead || chains_.writer(view.block) > chains_.writer(lead->block)) lead = &view;
+  }
+  return (lead ? lead->layout : Layout::dense(dims)).order();
+}
+
+View SegmentBuilder::add_link(const ChainTarget& target, int function, ElementType element, const Dims& dims,
+                              std::vector<View> operands) {
+  const AxisOrder order = link_order(dims, operands);
+  View result = temporary(element, dims, order);
+  for (View& view : operands) view.layout = view.layout.broadcast(dims).permuted(order);
+  Link link{function, result.with(result.layout.permuted(order)), std::move(operands)};
+  if (!chains_.add(std::move(link), target, steps_.size())) steps_.push_back({nullptr, node_, 0});
+  return result;
+}
+
+View SegmentBuilder::add_source(const ChainTarget& target, ElementType element, Dims dims,
+                                std::span<const View> reads, ChainLowering lower) {
+  View result = temporary(element, std::move(dims));
+  chains_.add_source(result, reads, target, std::move(lower), steps_.size());
+  steps_.push_back({nullptr, node_, 0});
+  return result;
+}
+
+void SegmentBuilder::lower_chains() {
+  const std::vector<ChainFinder::Draft> drafts = chains_.take_drafts();
+  std::vector<Step> placed = std::exchange(steps_, {});
+  std::vector<Step> reversed;
+  // Backward, so that all readers of a chain's results have named them.
+  auto draft = drafts.rbegin();
+  for (size_t place = placed.size(); place-- > 0;) {
+    if (draft == drafts.rend() || draft->step != place) {
+      reversed.push_back(std::move(placed[place]));
+      continue;
+    }
+    if (const auto chain = chain_of(*draft, [&](size_t block) { return blocks_[block].is_used; })) {
+      node_ = placed[place].node;
+      works_on_device = is_on_device(chain->outputs[0].view);
+      chain_place_ = place;
+      draft->lower(*this, *chain);
+      std::move(steps_.rbegin(), steps_.rend(), std::back_inserter(reversed));
+      steps_.clear();
+    }
+    ++draft;
+  }
+  std::move(reversed.rbegin(), reversed.rend(), std::back_inserter(steps_));
 }
 
 void SegmentBuilder::copy(const View& target, const View& source) {
@@ -55,6 +114,11 @@ View SegmentBuilder::dense(const View& view) {
   View result = temporary(view.element, view.dims(), is_on_device(view));
   copy(result, view);
   return result;
+}
+
+View SegmentBuilder::dense(const View& view, std::span<const size_t> order) {
+  const View packed = dense(view.with(view.layout.permuted(order)));
+  return packed.with(Layout::dense_in(order, view.dims(), packed.layout.offset));
 }
 
 View SegmentBuilder::reshaped(const View& view, const Dims& dims) {
@@ -80,6 +144,7 @@ void SegmentBuilder::deliver(const Value& value, const View& view, const Cells& 
 }
 
 void SegmentBuilder::finish(Segment& segment) {
+  lower_chains();
   std::array<std::vector<Lifetime*>, 2> temporaries;
   for (Block& block : blocks_) {
     if (block.is_used && block.base.kind == Base::Kind::arena)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/runtime/cpu/threads.h"
+#include "engine/runtime/plan/chain.h"
 #include "engine/runtime/plan/segment.h"
 
 namespace shapewright::exec {
@@ -9,21 +10,6 @@ namespace shapewright::exec {
 namespace gpu {
 struct Memory;
 }
-
-/// A tensor as it will lie in memory when the segment runs.
-struct View {
-  ElementType element;
-  Layout layout;
-  size_t block;
-
-  const Dims& dims() const { return layout.dims; }
-  int64_t size() const { return layout.size(); }
-  /// Bytes per element; 0 where several share a byte.
-  int64_t width() const { return bit_width(element) / 8; }
-  View with(Layout other) const { return {element, std::move(other), block}; }
-  /// Swaps `axis` with the last one, which also undoes itself.
-  View swapped_with_last(size_t axis) const { return with(layout.swapped(axis, layout.rank() - 1)); }
-};
 
 class SegmentBuilder {
  public:
@@ -45,6 +31,8 @@ class SegmentBuilder {
 
   /// Dense memory in the arena, kept from the first step that names it to the last.
   View temporary(ElementType element, Dims dims);
+  /// The same with its axes in this order in memory, outermost first.
+  View temporary(ElementType element, const Dims& dims, std::span<const size_t> order);
   /// `is_computed` says that the segment alone keeps the tensor alive.
   View fixed(Tensor tensor, bool is_computed = true);
   template <class T>
@@ -60,6 +48,18 @@ class SegmentBuilder {
   void add(std::initializer_list<View> views, std::function<void(Operands)> run) {
     add(std::span(views.begin(), views.size()), std::move(run));
   }
+
+  /// A new tensor of `dims`, each element of which is `function` of those of `operands`, which broadcast to
+  /// it. It becomes a part of a chain, or is dropped if nothing reads it. It lies in memory in `link_order`.
+  View add_link(const ChainTarget& target, int function, ElementType element, const Dims& dims,
+                std::vector<View> operands);
+  /// That of the operand which was written last, of those that are not broadcast.
+  AxisOrder link_order(const Dims& dims, std::span<const View> operands) const;
+  /// The dense result of a kernel that reads `reads`, and passes each tile that it makes through the links
+  /// that follow. `lower` adds its steps. The last axis of `dims` stays that of the chain.
+  View add_source(const ChainTarget& target, ElementType element, Dims dims, std::span<const View> reads,
+                  ChainLowering lower);
+
   // In cuda/transfers.cpp:
   /// A step that queues work on the device. Views of fixed tensors are brought there.
   void add_launch(std::vector<View> views, std::function<void(Device&, const gpu::Memory&)> queue_work,
@@ -75,6 +75,8 @@ class SegmentBuilder {
   void copy(const View& target, const View& source);
   /// `view` itself if it is dense, and otherwise a copy.
   View dense(const View& view);
+  /// The same for axes that lie in this order.
+  View dense(const View& view, std::span<const size_t> order);
   /// A copy only if no strides can say it.
   View reshaped(const View& view, const Dims& dims);
 
@@ -102,6 +104,8 @@ class SegmentBuilder {
   void pack_computed(Segment& segment, std::span<Address> starts);
   /// Its `base` is a block until `finish`.
   Address use(const View& view);
+  /// Turns each chain into steps, at the place that was kept for it.
+  void lower_chains();
 
   const Threads& threads_;
   Queue* queue_;
@@ -112,6 +116,8 @@ class SegmentBuilder {
   std::vector<Step> uploads_;  // of inputs, ahead of all steps so that they part no launches
   std::vector<Alias> aliases_;
   std::vector<Trim> trims_;
+  ChainFinder chains_;
+  std::optional<size_t> chain_place_;  // while a chain is lowered
   int cells_ = 0;
 };
 
