@@ -47,6 +47,7 @@ std::shared_ptr<State> State::copy() {
   state->path = path;
   state->bytes = bytes;
   state->absence = absence;
+  state->conversion_warnings = conversion_warnings;
   return state;
 }
 
@@ -96,6 +97,7 @@ std::shared_ptr<State> State::annotated() {
   for_each_value(*state->model->graph,
                  [&](const ir::Value& value) { declared[value.id] = value.annotation; });
   state->warnings = ir::annotate_and_warn(*state->analysis);
+  std::ranges::copy(conversion_warnings, std::back_inserter(*state->warnings));
   if (!absence.empty())
     state->warnings->push_back(absence + "\n  the shapes rest on the types of the absent weights alone");
   return state;

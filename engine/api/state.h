@@ -64,6 +64,8 @@ struct State : std::enable_shared_from_this<State> {
   std::optional<uint64_t> bytes;
   /// Why some weights have no data, if so.
   std::string absence;
+  /// Warnings about how the file was converted.
+  std::vector<std::string> conversion_warnings;
   /// Set once the model is annotated.
   std::optional<std::vector<std::string>> warnings;
 

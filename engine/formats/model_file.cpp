@@ -61,7 +61,7 @@ LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader&
   const std::string_view bytes = source.model_file.bytes;
   if (bytes.empty()) throw Error("the file is empty");
   refuse_onnx_text(bytes, path);
-  std::unique_ptr<Model> model = other ? other(source.model_file) : nullptr;
+  std::unique_ptr<Model> model = other ? other(source.model_file, source.external) : nullptr;
   const bool is_converted = model != nullptr;
   try {
     if (!model) model = is_text_form(bytes) ? parse_text(bytes) : read_onnx(source);

@@ -9,8 +9,10 @@
 
 namespace shapewright {
 
+class DataReader;
+
 /// Reads a format of the caller's own, or gives null. It is shown the bytes, as a pipe can be read only once.
-using OtherReader = std::function<std::unique_ptr<Model>(const MappedFile&)>;
+using OtherReader = std::function<std::unique_ptr<Model>(const MappedFile&, DataReader& external)>;
 
 struct LoadedModel {
   std::unique_ptr<Model> model;

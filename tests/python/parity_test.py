@@ -131,8 +131,8 @@ def given(tmp_path_factory):
     np.savez(folder / "in.npz", x=np.ones((5, 11), "f"), mask=np.ones((5, 13), "f"), step=np.int64([3]))
     lite = Tflite()
     x = lite.input("x", np.float32, [-1])
-    signatures = [("negate", {"x": x}, {"minus": lite.op(59, "a", [x])})]
-    signatures.append(("square", {"side": x}, {"area": lite.op(92, "b", [x])}))
+    signatures = [("negate", {"x": x}, {"minus": lite.op("NEG", "a", [x])})]
+    signatures.append(("square", {"side": x}, {"area": lite.op("SQUARE", "b", [x])}))
     lite.write(folder, signatures).rename(folder / "m.tflite")
     frozen = GraphDef()
     frozen.op("Neg", "y", [frozen.input("x", np.float32, [-1])])

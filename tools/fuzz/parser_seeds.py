@@ -22,7 +22,6 @@ FORMULAS = (
     'a if 0 <= dim("x y") < 4 and not b == 1 else -abs(c * d)',
     "max(a * b - 9223372036854775807, (a + 7) // 8 * 8) % (b + 1) if a != b or b > 2 else a // b",
 )
-TFLITE_CODES = range(162)
 # Every TensorFlow op is tried on each of these. A tuple is the shape of an input, and the rest are constants.
 IMAGE, FILTER, PAIRS = (1, -1, 4, 2), np.ones((2, 2, 2, 2), np.float32), np.array([[0, 1], [1, 0]], np.int32)
 OPERANDS: tuple[list[Any], ...] = (
@@ -79,7 +78,7 @@ def text_graphs(shared: Path, command: Path) -> Iterator[bytes]:
         yield subprocess.run([command, "dump", "/dev/stdin"], input=model, capture_output=True).stdout
 
 
-def single_ops(make: Callable[[], Any], ops: Iterable[int | str], options: Any) -> Iterator[bytes]:
+def single_ops(make: Callable[[], Any], ops: Iterable[str], options: Any) -> Iterator[bytes]:
     with tempfile.TemporaryDirectory() as folder:
         for op, operands in itertools.product(ops, OPERANDS):
             model = make()
@@ -95,15 +94,19 @@ def single_ops(make: Callable[[], Any], ops: Iterable[int | str], options: Any) 
 
 def tflite_models(shared: Path) -> Iterator[bytes]:
     yield from contents(shared.glob("corpus/tflite/*.tflite"))
-    for slots in ((0, 1, 1, 1, 1), (2, 1)):  # a window, or a count and an axis
-        yield from single_ops(
-            model_files.Tflite, TFLITE_CODES, {"options": dict(enumerate(np.array(slots, np.int32)))}
-        )
+    yield from contents(shared.glob("corpus/tflite_public/*.tflite"))
+    table = (ROOT / "engine/formats/tflite/tflite_ops.cpp").read_text()
+    for op, kind in re.findall(r'\{"([A-Z][A-Z_0-9]+)", "\w+"(?:, "(\w+)")?', table):
+        settings = model_files.options(kind) if kind else None
+        for name in vars(settings) if settings else ():
+            if name.startswith(("stride", "filter", "num", "block", "depth", "rank", "values")):
+                setattr(settings, name, 1)
+        yield from single_ops(model_files.Tflite, [op], {"settings": settings})
 
 
 def graphdefs(shared: Path) -> Iterator[bytes]:
     yield from contents(shared.glob("corpus/tflite/*.pb"))
-    sources = "".join(path.read_text() for path in ROOT.glob("engine/convert/tensorflow/*_ops.cpp"))
+    sources = "".join(path.read_text() for path in ROOT.glob("engine/formats/tensorflow/*_ops.cpp"))
     ops = sorted(set(re.findall(r'\{"([A-Z]\w+)", [a-z]', sources)))
     yield from single_ops(model_files.GraphDef, ops, ATTRIBUTES)
 

@@ -15,16 +15,39 @@ using namespace detail;
 
 namespace {
 
+/// The last inputs become constants, so that the model keeps the file's own inputs. Gives a warning.
+std::string reset_state(ir::Model& model, const std::vector<Tensor>& states) {
+  constexpr size_t kMostNamed = 8;
+  std::vector<ir::Value*>& inputs = model.graph->inputs;
+  const size_t first = inputs.size() - states.size();
+  std::string names;
+  for (size_t index = 0; index < states.size(); ++index) {
+    ir::Value& value = *inputs[first + index];
+    value.initializer = std::make_shared<const ir::Tensor>(to_stored(states[index]));
+    value.annotation = {};
+    model.graph->initializers.push_back(&value);
+    if (index < kMostNamed) names += (index == 0 ? "'" : ", '") + ir::printable(value.name) + "'";
+  }
+  if (states.size() > kMostNamed) names += " and " + std::to_string(states.size() - kMostNamed) + " more";
+  inputs.resize(first);
+  return "LiteRT keeps state from one run to the next, and here each run starts afresh: " + names +
+         "\n  to carry it yourself, use 'extract' with each such NAME in --inputs and NAME" +
+         ir::convert::kNextState + " in --outputs";
+}
+
 /// The converters build a graph. Its copy is then as one read from a file, with any facts in its metadata.
-ir::OtherReader tensorflow_reader(const LoadOptions& options, const std::filesystem::path& path) {
-  return [&options, path](const ir::MappedFile& file) -> std::unique_ptr<ir::Model> {
+ir::OtherReader tensorflow_reader(const LoadOptions& options, const std::filesystem::path& path,
+                                  std::vector<std::string>& warnings) {
+  return [&, path](const ir::MappedFile& file, ir::DataReader& external) -> std::unique_ptr<ir::Model> {
     try {
-      const auto graph =
-          ir::convert::import_tensorflow({file.bytes, file.owner, path}, options.shapes, options.signature);
-      if (!graph) return nullptr;
-      State& built = Access::state(*graph);
+      const auto imported = ir::convert::import_tensorflow({file.bytes, file.owner, external, path},
+                                                           options.shapes, options.signature);
+      if (!imported) return nullptr;
+      State& built = Access::state(imported->graph);
       const bool has_facts = !built.options.assumptions.empty();
-      return has_facts ? copy_model(*built.annotated()->model).model : copy_model(*built.model).model;
+      auto model = has_facts ? copy_model(*built.annotated()->model).model : copy_model(*built.model).model;
+      if (!imported->states.empty()) warnings.push_back(reset_state(*model, imported->states));
+      return model;
     } catch (const Error& error) {
       throw ir::Error(error.what());
     }
@@ -35,7 +58,8 @@ ir::Holding holding_of(const LoadOptions& options) {
   return options.map_weights ? ir::Holding::mapped : ir::Holding::copied;
 }
 
-Graph graph_of(ir::LoadedModel loaded, const LoadOptions& options, const std::filesystem::path& path) {
+Graph graph_of(ir::LoadedModel loaded, const LoadOptions& options, const std::filesystem::path& path,
+               const std::vector<std::string>& warnings) {
   const auto state =
       State::make(std::move(loaded.model),
                   {options.assume, options.shapes, options.freeze_initializers, options.trust_names},
@@ -43,6 +67,7 @@ Graph graph_of(ir::LoadedModel loaded, const LoadOptions& options, const std::fi
   state->path = path;
   state->bytes = loaded.bytes;
   state->absence = std::move(loaded.absence);
+  state->conversion_warnings = warnings;
   state->put_off = {options.progress};
   if (!options.lazy) state->infer_if_put_off();
   return Access::handle(*state, state->model->graph);
@@ -71,7 +96,9 @@ auto written(const Graph& graph, bool as_text, const Write& write) try {
 }  // namespace
 
 Graph Graph::load(const std::filesystem::path& path, const LoadOptions& options) try {
-  return graph_of(ir::open_model(path, tensorflow_reader(options, path), holding_of(options)), options, path);
+  std::vector<std::string> warnings;
+  return graph_of(ir::open_model(path, tensorflow_reader(options, path, warnings), holding_of(options)),
+                  options, path, warnings);
 } catch (const ir::PlacedError& error) {
   throw BrokenGraph(error.what(), path);
 } catch (...) {
@@ -79,9 +106,10 @@ Graph Graph::load(const std::filesystem::path& path, const LoadOptions& options)
 }
 
 Graph Graph::from_bytes(std::string bytes, const LoadOptions& options) try {
-  return graph_of(ir::open_model_bytes(std::move(bytes), tensorflow_reader(options, {}), options.data_folder,
-                                       holding_of(options)),
-                  options, {});
+  std::vector<std::string> warnings;
+  return graph_of(ir::open_model_bytes(std::move(bytes), tensorflow_reader(options, {}, warnings),
+                                       options.data_folder, holding_of(options)),
+                  options, {}, warnings);
 } catch (const ir::PlacedError& error) {
   throw BrokenGraph(error.what(), {});
 } catch (...) {

@@ -12,16 +12,25 @@ namespace {
 
 constexpr int64_t kLeastImageRank = 4;
 
-Integers channels_last_order(int64_t rank) {
-  Integers order = ascending(0, rank);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
-}
+Integers channels_last_order(int64_t rank) { return inverse_order(channels_first_order(rank)); }
 
 }  // namespace
 
 Builder::Builder(sw::Graph graph, std::unordered_set<std::string> reserved)
-    : graph_(std::move(graph)), names_(std::move(reserved)) {}
+    : graph_(std::move(graph)), names_(std::make_shared<Names>(std::move(reserved))) {}
+
+Builder Builder::subgraph() {
+  Builder inner(graph_.subgraph(), {});
+  inner.names_ = names_;
+  inner.node_ = node_;
+  return inner;
+}
+
+sw::Value Builder::input(std::string_view role, sw::ElementType element,
+                         const std::optional<Integers>& dims) {
+  return dims ? graph_.input(new_name(role), element, {dims->begin(), dims->end()})
+              : graph_.input(new_name(role), element);
+}
 
 void Builder::begin(const std::string& node) {
   // TFLite joins the names of all the nodes that it fused.
@@ -36,14 +45,17 @@ void Builder::claim(const sw::Value& value, const std::string& name) {
 std::string Builder::new_name(std::string_view op) {
   const std::string stem = node_ + "/" + std::string(op.substr(op.rfind('.') + 1));
   std::string name = stem;
-  while (!names_.insert(name).second) name = stem + "_" + std::to_string(++repeats_[stem]);
+  while (!names_->taken.insert(name).second) name = stem + "_" + std::to_string(++names_->repeats[stem]);
   return name;
 }
 
 Values Builder::ops(std::string_view op, const Values& inputs, size_t outputs, const Attributes& attributes) {
-  sw::NodeSpec spec{std::string(op), inputs, attributes, std::vector<sw::NodeSpec::Output>(outputs)};
-  for (sw::NodeSpec::Output& output : spec.outputs) output.name = new_name(op);
-  if (outputs > 0) spec.name = spec.outputs.front().name;
+  return add({std::string(op), inputs, attributes, std::vector<sw::NodeSpec::Output>(outputs)});
+}
+
+Values Builder::add(sw::NodeSpec spec) {
+  for (sw::NodeSpec::Output& output : spec.outputs) output.name = new_name(spec.op);
+  if (!spec.outputs.empty()) spec.name = spec.outputs.front().name;
   Values results = graph_.add(spec).outputs();
   for (const sw::Value& result : results) unclaimed_.insert(result.id());
   return results;
@@ -132,6 +144,19 @@ Integers ascending(int64_t first, int64_t count) {
   Integers values(static_cast<size_t>(count));
   std::iota(values.begin(), values.end(), first);
   return values;
+}
+
+Integers inverse_order(const Integers& order) {
+  Integers back(order.size());
+  for (int64_t axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
+  return back;
+}
+
+std::optional<Integers> fixed_dims(const sw::Value& value) {
+  if (!value.has_shape()) return std::nullopt;
+  Integers dims;
+  for (const sw::Dim& dim : value.shape()) dims.push_back(dim.constant().value_or(-1));
+  return dims;
 }
 
 std::optional<Integers> known_integers(const sw::Value& value) {

@@ -17,6 +17,12 @@ class Builder {
   /// No value gets one of `reserved` as its name, unless it is asked for.
   Builder(sw::Graph graph, std::unordered_set<std::string> reserved);
 
+  /// For a body of the current node.
+  Builder subgraph();
+  /// `dims` are as `fixed_dims` gives them.
+  sw::Value input(std::string_view role, sw::ElementType element, const std::optional<Integers>& dims);
+  void output(const sw::Value& value) { graph_.output(op("Identity", {value})); }
+
   sw::Graph& graph() { return graph_; }
   bool proves(const sw::Dim& claim) const { return static_cast<bool>(graph_.prove(claim)); }
   /// What follows belongs to the TensorFlow node of this name.
@@ -27,6 +33,8 @@ class Builder {
 
   sw::Value op(std::string_view op, const Values& inputs, const Attributes& attributes = {});
   Values ops(std::string_view op, const Values& inputs, size_t outputs, const Attributes& attributes = {});
+  /// It chooses the names.
+  Values add(sw::NodeSpec spec);
 
   sw::Value constant(sw::Tensor tensor);
   /// An int64 vector.
@@ -51,13 +59,16 @@ class Builder {
   sw::Value channels_first_form(const sw::Value& value) const { return other_form(first_forms_, value); }
 
  private:
+  struct Names {
+    std::unordered_set<std::string> taken;
+    std::unordered_map<std::string, int> repeats = {};
+  };
   using Forms = std::unordered_map<size_t, sw::Value>;  // by id
   static sw::Value other_form(const Forms& forms, const sw::Value& value);
   std::string new_name(std::string_view op);
 
   sw::Graph graph_;
-  std::unordered_set<std::string> names_;
-  std::unordered_map<std::string, int> repeats_;
+  std::shared_ptr<Names> names_;  // one for a graph and its subgraphs
   std::string node_;
   std::unordered_set<size_t> unclaimed_;
   std::map<Integers, sw::Value> lists_;
@@ -70,6 +81,9 @@ class Builder {
 Integers ascending(int64_t first, int64_t count);
 /// The permutation that brings the last axis to the second place.
 Integers channels_first_order(int64_t rank);
+Integers inverse_order(const Integers& order);
+/// -1 for a size that is not fixed, and nothing if the rank is not known.
+std::optional<Integers> fixed_dims(const sw::Value& value);
 /// The elements of a small integer tensor, if they are the same in every run.
 std::optional<Integers> known_integers(const sw::Value& value);
 bool is_integer(sw::ElementType element);

@@ -57,6 +57,13 @@ Operand* Call::in_place_of(size_t index, Operand operand) const {
   return old.integers ? hold({.integers = held, .quantization = old.quantization}) : held;
 }
 
+Operand* Call::as_reals(size_t index) const {
+  Operand& given = operand(index);
+  const std::optional<Quantization>& scheme = sources[index]->quantization;
+  if (!scheme || given.integers || !is_integer(element(index))) return &given;
+  return hold({.integers = &given, .quantization = *scheme});
+}
+
 Values Call::inputs() const {
   Values values{input(0)};
   for (size_t index = 1; index < operands.size(); ++index) values.push_back(input(index));

@@ -31,6 +31,9 @@ struct Call {
   Operand* hold(Operand operand) const { return &store.emplace_back(std::move(operand)); }
   /// The same, and quantised as that input is.
   Operand* in_place_of(size_t index, Operand operand) const;
+  /// The real numbers that an input stands for, if the file gives it a scale.
+  Operand* as_reals(size_t index) const;
+  sw::Value real_input(size_t index) const { return value_of(*as_reals(index)); }
   Values inputs() const;
   /// An integer input as int64.
   sw::Value indices(size_t index) const;
@@ -67,12 +70,15 @@ struct Call {
   std::deque<Operand>& store;
   SourceNode node = {};
   std::vector<Operand*> operands = {};  // null for one that is left out
-  /// What the file says of each output; null for one that nothing reads.
+  /// What the file says of each input and output, likewise.
+  std::vector<const SourceTensor*> sources = {};
   std::vector<const SourceTensor*> results = {};
   /// From the op's entry in its table.
   std::string_view target = {};
   /// Whether an output of the graph depends on the elements of its first result.
   bool is_read = true;
+  /// Builds one of the node's bodies in a subgraph, and gives its outputs.
+  std::function<Values(Builder&, const SourceBody&, std::vector<Operand>)> convert_body = {};
 };
 
 /// `axis` counted from 0.
@@ -100,6 +106,10 @@ std::span<const Conversion> math_conversions();
 std::span<const Conversion> reduction_conversions();
 std::span<const Conversion> image_conversions();
 std::span<const Conversion> checking_conversions();
+std::span<const Conversion> control_conversions();
+std::span<const Conversion> recurrent_conversions();
+std::span<const Conversion> placing_conversions();
+std::span<const Conversion> numeric_conversions();
 
 /// For an op that only moves elements. ONNX Runtime lacks some of those for some types, so `move` may get
 /// `data` in a wider one.

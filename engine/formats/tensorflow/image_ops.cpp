@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/formats/tensorflow/call.h"
+#include "engine/formats/tensorflow/weights.h"
 
 namespace shapewright::convert {
 namespace {
@@ -230,11 +231,20 @@ Values pool(Builder& to, const Call& call) {
   const auto pooled = [&](const sw::Value& value) {
     return to.op(call.target, {padded(to, value, amounts, is_max ? -INFINITY : 0)}, window.attributes);
   };
-  if (is_max || !amounts) return image.result(pooled(image.value));
-  // The padding does not count, so the mean is divided by the share of the window that is data.
-  const sw::Value plane = to.join({to.list({1, 1}), spatial_extents(to, image.value)});
-  const sw::Value ones = to.op("Expand", {to.scalar(1, call.element(0)), plane});
-  return image.result(to.op("Div", {pooled(image.value), pooled(ones)}));
+  const bool is_norm = call.node.op == "L2Pool";
+  sw::Value result = pooled(is_norm ? to.op("Mul", {image.value, image.value}) : image.value);
+  if (!is_max && amounts) {
+    // The padding does not count, so the mean is divided by the share of the window that is data.
+    const sw::Value plane = to.join({to.list({1, 1}), spatial_extents(to, image.value)});
+    result = to.op("Div", {result, pooled(to.op("Expand", {to.scalar(1, call.element(0)), plane}))});
+  }
+  // From opset 21, ONNX Runtime fails to load an int8 model unless the quantisation comes right after.
+  if (is_max && call.operand(0).integers && !call.text("activation", "").empty() &&
+      to.graph().opset() >= 21) {
+    const Quantization& scheme = call.operand(0).quantization;
+    result = dequantize(to, quantize(to, result, scheme, call.value_of(call.stored(0)).element()), scheme);
+  }
+  return image.result(is_norm ? to.op("Sqrt", {result}) : result);
 }
 
 Values resize_bilinear(Builder& to, const Call& call) {
@@ -290,7 +300,26 @@ Values resize_nearest(Builder& to, const Call& call) {
 
 Values move_blocks(Builder& to, const Call& call) {
   const Image image(to, call, 0);
-  return image.result(to.op(call.node.op, {image.value}, {{"blocksize", call.integer("block_size")}}));
+  const int64_t size = call.integer("block_size");
+  const sw::ElementType element = image.value.element();
+  if (!is_integer(element) || element_size(element) == 1)
+    return image.result(to.op(call.node.op, {image.value}, {{"blocksize", size}}));
+  // ONNX Runtime has neither op for wider integers.
+  if (size < 1 || size > INT32_MAX) throw sw::Error("its block size is out of range");
+  const sw::Value shape = to.op("Shape", {image.value});
+  const bool gathers = call.node.op == "SpaceToDepth";
+  const sw::Value coarse =
+      to.op("Div", {shape, to.list(gathers ? Integers{1, 1, size, size} : Integers{1, size * size, 1, 1})});
+  const sw::Value factors = to.join({coarse, to.list({size})});
+  // From [batch, channels, rows, block, columns, block] to [batch, block, block, channels, rows, columns].
+  const Integers order{0, 3, 5, 1, 2, 4};
+  const sw::Value split =
+      to.op("Gather", {factors, to.list(gathers ? Integers{0, 1, 2, 4, 3, 4} : Integers{0, 4, 4, 1, 2, 3})});
+  const sw::Value moved = to.transpose(to.op("Reshape", {image.value, split}, {{"allowzero", 1}}),
+                                       gathers ? order : inverse_order(order));
+  const sw::Value merged =
+      to.op("Mul", {coarse, to.list(gathers ? Integers{1, size * size, 1, 1} : Integers{1, 1, size, size})});
+  return image.result(to.op("Reshape", {moved, merged}, {{"allowzero", 1}}));
 }
 
 Values batch_normalize(Builder& to, const Call& call) {
@@ -332,6 +361,7 @@ constexpr Conversion kConversions[] = {
     {"MaxPool3D", pool, kPlain, "MaxPool"},
     {"AvgPool", pool, kPlain, "AveragePool"},
     {"AvgPool3D", pool, kPlain, "AveragePool"},
+    {"L2Pool", pool, kPlain, "AveragePool"},
     {"ResizeBilinear", resize_bilinear},
     {"ResizeNearestNeighbor", resize_nearest, kOfIntegers},
     {"SpaceToDepth", move_blocks, kOfIntegers},

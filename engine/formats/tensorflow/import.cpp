@@ -28,8 +28,8 @@ bool is_graphdef(const SourceFile& file) {
 
 }  // namespace
 
-std::optional<sw::Graph> import_tensorflow(const SourceFile& file, const std::vector<std::string>& shapes,
-                                           const std::optional<std::string>& signature) {
+std::optional<Import> import_tensorflow(const SourceFile& file, const std::vector<std::string>& shapes,
+                                        const std::optional<std::string>& signature) {
   if (is_tflite(file)) return translate(read_tflite(file, signature), shapes);
   if (signature) throw sw::Error("this is not a TFLite model, so --signature has nothing to choose");
   if (is_graphdef(file)) return translate(read_graphdef(file), shapes);

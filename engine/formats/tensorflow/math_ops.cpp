@@ -37,9 +37,6 @@ Values cast(Builder& to, const Call& call) {
   return {to.cast(call.input(0), element)};
 }
 
-/// The integers on either side are seen to for all ops alike.
-Values as_reals(Builder& to, const Call& call) { return {to.cast(call.input(0), sw::ElementType::float32)}; }
-
 Values squared_difference(Builder& to, const Call& call) {
   const sw::Value difference = to.op("Sub", call.inputs());
   return {to.op("Mul", {difference, difference})};
@@ -188,7 +185,6 @@ constexpr Conversion kConversions[] = {
     {"LogicalNot", direct, kPointwise, "Not"}, {"IsNan", direct, kPointwise, "IsNaN"},
     {"IsInf", direct, kPointwise}, {"IsFinite", finite, kPointwise},
     {"Select", select, kOfSizes}, {"SelectV2", select, kBoth}, {"Cast", cast, kOfIntegers},
-    {"Quantize", as_reals, kPointwise}, {"Dequantize", as_reals, kPointwise},
 
     {"Floor", direct, kPointwise}, {"Ceil", direct, kPointwise}, {"Round", direct, kPointwise},
     {"Rint", direct, kPointwise, "Round"}, {"Sqrt", direct, kPointwise}, {"Rsqrt", rsqrt, kPointwise},

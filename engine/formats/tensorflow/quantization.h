@@ -20,6 +20,9 @@ struct Quantization {
 };
 
 sw::Value dequantize(Builder& to, const sw::Value& integers, const Quantization& quantization);
+/// The rows of a table that a vector of indices picks. The others are not dequantised.
+sw::Value dequantize_rows(Builder& to, const sw::Value& table, const Quantization& quantization,
+                          const sw::Value& rows);
 sw::Value quantize(Builder& to, const sw::Value& reals, const Quantization& quantization,
                    sw::ElementType element);
 

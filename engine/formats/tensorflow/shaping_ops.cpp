@@ -241,10 +241,8 @@ Values batch_to_space(Builder& to, const Call& call) {
   const sw::Value batch = to.op("Div", {to.extent(call.input(0), 0), blocks.area});
   const sw::Value coarse = blocks.extents(to, call.input(0));
   const sw::Value sizes = to.list(blocks.sizes);
-  Integers back(blocks.order.size());
-  for (int64_t axis = 0; axis < std::ssize(back); ++axis) back[blocks.order[axis]] = axis;
-  const sw::Value moved =
-      to.transpose(reshaped(to, call.input(0), to.join({sizes, batch, coarse, blocks.rest})), back);
+  const sw::Value moved = to.transpose(
+      reshaped(to, call.input(0), to.join({sizes, batch, coarse, blocks.rest})), inverse_order(blocks.order));
   const sw::Value fine = to.op("Mul", {coarse, sizes});
   const sw::Value whole = reshaped(to, moved, to.join({batch, fine, blocks.rest}));
   const sw::Value crops = call.indices(2);

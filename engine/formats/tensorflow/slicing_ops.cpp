@@ -89,6 +89,8 @@ Values gather(Builder& to, const Call& call) {
   int64_t axis = call.node.op == "Gather" ? 0 : call.axis(2);
   int64_t batches = call.integer("batch_dims", 0);
   const sw::Value indices = places(to, call, 1);
+  if (call.operand(0).integers && batches == 0 && axis == 0 && call.rank(0) > 1 && call.rank(1) == 1)
+    return {dequantize_rows(to, call.value_of(call.stored(0)), call.operand(0).quantization, indices)};
   if (batches == 0) return {to.op("Gather", {call.input(0), indices}, {{"axis", axis}})};
   // `GatherND` picks on the axis after the batches, so the axes between the two make way for a while.
   if (batches < 0) batches = from_front(batches, call.rank(1));

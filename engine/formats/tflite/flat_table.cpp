@@ -85,7 +85,7 @@ std::string_view FlatTable::elements(int slot, size_t width) const {
 template <class Number>
 std::vector<Number> FlatTable::numbers(int slot) const {
   const std::string_view stored = elements(slot, sizeof(Number));
-  file_->spend(stored.size());
+  if (!stored.empty()) file_->spend(stored.size());
   std::vector<Number> values(stored.size() / sizeof(Number));
   if (!values.empty()) std::memcpy(values.data(), stored.data(), stored.size());
   return values;

@@ -13,6 +13,7 @@ namespace shapewright::convert {
 /// A table that is absent has every field at its default.
 class FlatTable {
  public:
+  FlatTable() = default;
   static FlatTable root(std::string_view bytes);
 
   explicit operator bool() const { return data_ != nullptr; }
@@ -25,6 +26,7 @@ class FlatTable {
   std::string text(int slot) const;
   /// The elements of a vector of bytes, in place.
   std::string_view bytes(int slot) const;
+  std::string_view elements(int slot, size_t width) const;
   std::optional<std::vector<int64_t>> int32s(int slot) const;
   std::vector<int64_t> int64s(int slot) const;
   std::vector<float> reals(int slot) const;
@@ -41,10 +43,9 @@ class FlatTable {
   template <class Number>
   std::vector<Number> numbers(int slot) const;
   const uint8_t* target(int slot) const;
-  std::string_view elements(int slot, size_t width) const;
 
   std::shared_ptr<File> file_;
-  const uint8_t* data_;
+  const uint8_t* data_ = nullptr;
 };
 
 }  // namespace shapewright::convert

@@ -8,7 +8,6 @@ from tests.formats.tensorflow.model_files import GraphDef, Tflite, field, shape_
 from tests.formats.tensorflow.three_ways import assert_fails, assert_gives
 from tools.fuzz.judge import annotated_dims
 
-GATHER, NEG, GATHER_ND = 36, 59, 107  # TFLite's codes
 ROWS = np.float32([[1, 2], [3, 4], [5, 6]])
 
 
@@ -79,9 +78,8 @@ def test_an_effect_that_cannot_be_kept_is_refused(shapewright, tmp_path):
 
     lite = Tflite()
     x = lite.input("x", np.bool_, [])
-    lite.op("FlexAssert", "unused", [x])
-    lite.operators[0][2] = np.int32([])
-    lite.op(NEG, "y", [lite.input("z", np.float32, [2])])
+    lite.node("FlexAssert", [x], [])
+    lite.op("NEG", "y", [lite.input("z", np.float32, [2])])
     assert "custom op 'FlexAssert'" in refusal(shapewright, lite, tmp_path)
 
 
@@ -135,11 +133,11 @@ def test_a_shape_that_never_holds_is_refused(shapewright, tmp_path):
 
 @pytest.mark.parametrize("rows", [1, -1])
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
-@pytest.mark.parametrize("op", ["Gather", "GatherNd", GATHER, GATHER_ND])
+@pytest.mark.parametrize("op", ["Gather", "GatherNd", "GATHER", "GATHER_ND"])
 def test_a_negative_index_does_not_wrap(shapewright, op, dtype, rows, tmp_path):
-    model = GraphDef() if isinstance(op, str) else Tflite()
+    model = Tflite() if op.isupper() else GraphDef()
     model.op(op, "y", [model.input("x", np.float32, [-1, 2]), model.input("i", dtype, [rows, 1])])
-    picked = ROWS[[2]] if op in ("GatherNd", GATHER_ND) else ROWS[None, [2]]
+    picked = ROWS[[2]] if op in ("GatherNd", "GATHER_ND") else ROWS[None, [2]]
     assert_gives(
         shapewright, model.write(tmp_path), [({"x": ROWS, "i": dtype([[2]])}, {"y": picked})], tmp_path
     )

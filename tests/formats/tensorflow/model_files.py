@@ -1,9 +1,11 @@
 """Writes small GraphDefs and TFLite models, without TensorFlow."""
 
+import copy
 import struct
 
 import flatbuffers
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 GRAPHDEF_TYPES = {
     "float32": 1,
@@ -15,7 +17,6 @@ GRAPHDEF_TYPES = {
     "bool": 10,
     "float16": 19,
 }
-TFLITE_TYPES = {"float32": 0, "float16": 1, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int8": 9}
 
 
 def varint(number):
@@ -76,81 +77,87 @@ class GraphDef:
         return folder / "model.pb"
 
 
-def flat_table(builder, fields):
-    """`fields` maps slots to NumPy scalars, arrays, text, tables and lists of tables."""
-
-    def place(value):
-        if isinstance(value, dict):
-            return flat_table(builder, value)
-        if isinstance(value, str):
-            return builder.CreateString(value)
-        if isinstance(value, np.ndarray):
-            return builder.CreateNumpyVector(value)
-        tables = [place(item) for item in value]
-        builder.StartVector(4, len(tables), 4)
-        for table in reversed(tables):
-            builder.PrependUOffsetTRelative(table)
-        return builder.EndVector()
-
-    offsets = {slot: place(value) for slot, value in fields.items() if not isinstance(value, np.generic)}
-    builder.StartObject(max(fields, default=0) + 1)
-    for slot, value in fields.items():
-        if slot in offsets:
-            builder.PrependUOffsetTRelativeSlot(slot, offsets[slot], 0)
-        else:
-            getattr(builder, f"Prepend{value.dtype.name.capitalize()}Slot")(slot, value.item(), None)
-    return builder.EndObject()
+def options(kind, **fields):
+    return getattr(schema, f"{kind}OptionsT")(**fields)
 
 
 class Tflite:
-    """Each method gives the index of a tensor. What no op reads is an output."""
+    """A subgraph. Its methods give indices of tensors. Without `outputs`, those are what no op reads."""
 
-    def __init__(self):
-        self.tensors, self.buffers, self.codes, self.operators, self.inputs = [], [{}], [], [], []
+    def __init__(self, model=None):
+        self.model = model or schema.ModelT(3, [], [], buffers=[schema.BufferT()])
+        self.graph = schema.SubGraphT([], [], None, [])
+        self.index, self.outputs = len(self.model.subgraphs), None
+        self.model.subgraphs.append(self.graph)
+        self.children = []
 
-    def tensor(self, name, dtype, shape=None, more=None):
-        table = {1: np.int8(TFLITE_TYPES[np.dtype(dtype).name]), 3: name, **(more or {})}
+    def subgraph(self):
+        self.children.append(Tflite(self.model))
+        return self.children[-1]
+
+    def tensor(self, name, dtype, shape=None, scale=None, zero=0, axis=0, **fields):
+        """`dtype` is NumPy's, or the schema's name."""
+        kind = getattr(schema.TensorType, dtype if isinstance(dtype, str) else np.dtype(dtype).name.upper())
+        tensor = schema.TensorT(type=kind, name=name, **fields)
         if shape is not None:
-            table |= {0: np.abs(np.array(shape, np.int32)), 8: np.int8(1)}
-            table |= {7: np.array(shape, np.int32)} if -1 in shape else {}
-        self.tensors.append(table)
-        return len(self.tensors) - 1
+            tensor.shape, tensor.hasRank = [abs(size) for size in shape], True
+            tensor.shapeSignature = list(shape) if -1 in shape else None
+        if scale is not None:
+            scales = np.float32(scale).reshape(-1)
+            zeros = np.broadcast_to(np.int64(zero), scales.shape).copy()
+            tensor.quantization = schema.QuantizationParametersT(
+                scale=scales, zeroPoint=zeros, quantizedDimension=axis
+            )
+        self.graph.tensors.append(tensor)
+        return len(self.graph.tensors) - 1
 
-    def input(self, name, dtype, shape, more=None):
-        self.inputs.append(self.tensor(name, dtype, shape, more))
-        return self.inputs[-1]
+    def input(self, name, dtype, shape, **more):
+        self.graph.inputs.append(self.tensor(name, dtype, shape, **more))
+        return self.graph.inputs[-1]
 
-    def constant(self, array, more=None):
-        self.buffers.append({0: np.frombuffer(array.tobytes(), np.uint8)})
-        return self.tensor(
-            "constant", array.dtype, array.shape, {2: np.uint32(len(self.buffers) - 1), **(more or {})}
-        )
+    def constant(self, array, dtype=None, shape=None, **more):
+        """With `dtype` or `shape`, the array only has its bytes."""
+        self.model.buffers.append(schema.BufferT(np.frombuffer(array.tobytes(), np.uint8)))
+        buffer = len(self.model.buffers) - 1
+        return self.tensor("constant", dtype or array.dtype, shape or array.shape, buffer=buffer, **more)
 
-    def op(self, code, name, inputs, options=None, dtype=np.float32, more=None):
-        """`code` is a builtin's number or a custom op's name."""
-        self.codes.append({0: np.int8(32), 1: code} if isinstance(code, str) else {3: np.int32(code)})
-        output = self.tensor(name, dtype, more=more)
-        edges = {1: np.array(inputs, np.int32), 2: np.array([output], np.int32)}
-        self.operators.append({0: np.uint32(len(self.codes) - 1), **edges, 4: options or {}})
-        return output
+    def node(self, op, inputs, outputs, settings=None, **fields):
+        """`op` is a builtin's name, or else a custom op's. An input may be an array."""
+        number = getattr(schema.BuiltinOperator, op, schema.BuiltinOperator.CUSTOM)
+        custom = op if number == schema.BuiltinOperator.CUSTOM else None
+        self.model.operatorCodes.append(schema.OperatorCodeT(min(number, 127), custom, 1, number))
+        inputs = [self.constant(item) if hasattr(item, "dtype") else item for item in inputs]
+        operator = schema.OperatorT(len(self.model.operatorCodes) - 1, inputs, outputs, **fields)
+        for union in ("builtinOptions", "builtinOptions2") if settings else ():
+            if kind := getattr(getattr(schema, "B" + union[1:]), type(settings).__name__[:-1], None):
+                setattr(operator, union, settings)
+                setattr(operator, f"{union}Type", kind)
+        self.graph.operators.append(operator)
+        return outputs
+
+    def op(self, op, name, inputs, settings=None, dtype=np.float32, **more):
+        return self.node(op, inputs, [self.tensor(name, dtype, **more)], settings)[0]
+
+    def close(self):
+        operators = self.graph.operators
+        read = {tensor for operator in operators for tensor in operator.inputs}
+        unread = [tensor for operator in operators for tensor in operator.outputs if tensor not in read]
+        self.graph.outputs = unread if self.outputs is None else self.outputs
+        for child in self.children:
+            child.close()
 
     def write(self, folder, signatures=()):
         """A signature is its key, and the tensors of its inputs and outputs by name. It gets a subgraph."""
-        read = {tensor for operator in self.operators for tensor in operator[1]}
-        outputs = [tensor for operator in self.operators for tensor in operator[2] if tensor not in read]
-        graph = {
-            0: self.tensors,
-            1: np.array(self.inputs, np.int32),
-            2: np.array(outputs, np.int32),
-            3: self.operators,
-        }
-        graphs, tables = [], []
+        self.close()
+        model = copy.copy(self.model)
+        if signatures:
+            model.subgraphs, model.signatureDefs = [], []
         for key, *sides in signatures:
-            maps = [[{0: name, 1: np.uint32(tensor)} for name, tensor in side.items()] for side in sides]
-            tables.append({0: maps[0], 1: maps[1], 2: key, 4: np.uint32(len(graphs))})
-            graphs.append(graph | {2: np.int32(list(dict.fromkeys(sides[1].values())))})
-        model = {0: np.uint32(3), 1: self.codes, 2: graphs or [graph], 4: self.buffers, 7: tables}
+            maps = [[schema.TensorMapT(name, tensor) for name, tensor in side.items()] for side in sides]
+            model.signatureDefs.append(schema.SignatureDefT(*maps, key, len(model.subgraphs)))
+            model.subgraphs.append(copy.copy(self.graph))
+            model.subgraphs[-1].outputs = list(dict.fromkeys(sides[1].values()))
         builder = flatbuffers.Builder()
-        builder.Finish(flat_table(builder, model), b"TFL3")
+        builder.Finish(model.Pack(builder), b"TFL3")
         (folder / "model.tflite").write_bytes(builder.Output())
         return folder / "model.tflite"

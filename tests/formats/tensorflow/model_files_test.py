@@ -7,13 +7,10 @@ import random
 import numpy as np
 import pytest
 
-from tests.formats.tensorflow.model_files import GraphDef, Tflite, field
+from tests.formats.tensorflow.model_files import GraphDef, Tflite, field, options
 from tests.formats.tensorflow.three_ways import assert_gives
 from tools.fuzz.judge import annotated_dims
 
-# TFLite's codes.
-ADD, AVERAGE_POOL_2D, CONV_2D, DEQUANTIZE, FULLY_CONNECTED, MAX_POOL_2D = 0, 1, 3, 6, 9, 17
-EMBEDDING_LOOKUP, LSTM, STRIDED_SLICE, PRELU, WHILE, GELU, RELU_0_TO_1 = 7, 16, 45, 54, 119, 150, 152
 ACTIVATIONS = [lambda x: x, lambda x: x.clip(0), lambda x: x.clip(-1, 1), lambda x: x.clip(0, 6), np.tanh]
 
 
@@ -47,21 +44,26 @@ def test_same_padding_is_tensorflows_at_every_remainder(shapewright, tmp_path):
         weights, bias, strides = (
             normal(3, kernel, kernel, 2),
             normal(3),
-            dict.fromkeys((1, 2), np.int32(stride)),
+            {"strideW": stride, "strideH": stride},
         )
         model.op(
-            CONV_2D,
+            "CONV_2D",
             f"conv{number}",
             [x, model.constant(weights), model.constant(bias)],
-            {**strides, 3: np.int8(number)},
+            options("Conv2D", fusedActivationFunction=number, **strides),
         )
         oracles[f"conv{number}"] = (
             lambda image, k=kernel, s=stride, w=weights, b=bias, f=ACTIVATIONS[number]: f(
                 np.einsum("nhwcij,oijc->nhwo", same_windows(image, k, s, 0), w) + b
             )
         )
-        for code, reduce in {MAX_POOL_2D: np.nanmax, AVERAGE_POOL_2D: np.nanmean}.items():
-            model.op(code, f"pool{code}_{number}", [x], strides | dict.fromkeys((3, 4), np.int32(kernel)))
+        for code, reduce in {"MAX_POOL_2D": np.nanmax, "AVERAGE_POOL_2D": np.nanmean}.items():
+            model.op(
+                code,
+                f"pool{code}_{number}",
+                [x],
+                options("Pool2D", filterWidth=kernel, filterHeight=kernel, **strides),
+            )
             oracles[f"pool{code}_{number}"] = lambda image, k=kernel, s=stride, f=reduce: f(
                 same_windows(image, k, s, np.nan), (4, 5)
             )
@@ -70,7 +72,7 @@ def test_same_padding_is_tensorflows_at_every_remainder(shapewright, tmp_path):
     assert_gives(shapewright, model.write(tmp_path), runs, tmp_path)
 
 
-def test_narrow_weights_become_floats(shapewright, tmp_path):
+def test_narrow_weights_give_what_they_stand_for(shapewright, tmp_path):
     model = Tflite()
     x = model.input("x", np.float32, [-1, 4])
     halves, stored, scales = (
@@ -78,9 +80,9 @@ def test_narrow_weights_become_floats(shapewright, tmp_path):
         np.arange(-6, 6, dtype=np.int8).reshape(3, 4),
         normal(3),
     )
-    model.op(FULLY_CONNECTED, "half", [x, model.op(DEQUANTIZE, "", [model.constant(halves)]), -1])
-    by_row = model.constant(stored, {4: {2: scales, 3: np.array([0, 1, -2], np.int64)}})
-    model.op(FULLY_CONNECTED, "rows", [x, by_row, -1])
+    model.op("FULLY_CONNECTED", "half", [x, model.op("DEQUANTIZE", "", [model.constant(halves)]), -1])
+    by_row = model.constant(stored, scale=scales, zero=[0, 1, -2])
+    model.op("FULLY_CONNECTED", "rows", [x, by_row, -1])
     data = normal(2, 4)
     real = (stored - np.float32([[0], [1], [-2]])) * scales[:, None]
     outputs = {"half": data @ halves.astype(np.float32).T, "rows": data @ real.T}
@@ -90,10 +92,10 @@ def test_narrow_weights_become_floats(shapewright, tmp_path):
 def test_ops_that_only_tflite_has(shapewright, tmp_path):
     model = Tflite()
     x, ids = model.input("x", np.float32, [-1, 4]), model.input("ids", np.int32, [2])
-    model.op(GELU, "gelu", [x])
-    model.op(PRELU, "prelu", [x, model.constant(normal(4))])
-    model.op(RELU_0_TO_1, "unit", [x])
-    model.op(EMBEDDING_LOOKUP, "rows", [ids, x])
+    model.op("GELU", "gelu", [x])
+    model.op("PRELU", "prelu", [x, model.constant(normal(4))])
+    model.op("RELU_0_TO_1", "unit", [x])
+    model.op("EMBEDDING_LOOKUP", "rows", [ids, x])
     data = normal(3, 4)
     outputs = {
         "gelu": data * (1 + np.vectorize(math.erf, [np.float32])(data / math.sqrt(2))) / 2,
@@ -109,7 +111,12 @@ def test_ops_that_only_tflite_has(shapewright, tmp_path):
 def test_an_end_may_be_an_offset_from_the_begin(shapewright, tmp_path):
     model = Tflite()
     bounds = [model.constant(np.int32([bound])) for bound in (2, 3, 1)]
-    model.op(STRIDED_SLICE, "y", [model.input("x", np.float32, [8]), *bounds], {5: np.int8(1)})
+    model.op(
+        "STRIDED_SLICE",
+        "y",
+        [model.input("x", np.float32, [8]), *bounds],
+        options("StridedSlice", offset=True),
+    )
     assert_gives(shapewright, model.write(tmp_path), [({"x": normal(8)}, {"y": normal(8)[2:5]})], tmp_path)
 
 
@@ -165,14 +172,16 @@ def test_a_rank_that_the_file_lacks_comes_from_the_command_line(shapewright, tmp
 def test_one_message_names_every_op_that_cannot_be_converted(shapewright, tmp_path):
     lite = Tflite()
     x = lite.input("x", np.float32, [2])
-    for number, code in enumerate([LSTM, WHILE, WHILE, "FlexErf", 9999]):
+    for number, code in enumerate(["SKIP_GRAM", "HASHTABLE_FIND", "HASHTABLE_FIND", "NEG"]):
         x = lite.op(code, f"step{number}", [x])
+    lite.model.operatorCodes[-1].builtinCode = 9999
+    lite.op("ABS", "list", [x], dtype="VARIANT")
     message = refusal(shapewright, lite.write(tmp_path))
     named = [
-        "LSTM, at node 'step0'",
-        "WHILE, at node 'step1' and 1 more",
-        "custom op 'FlexErf'",
-        "builtin op 9999",
+        "SKIP_GRAM, at node 'step0'",
+        "FIND, at node 'step1' and 1 more",
+        "op 9999",
+        "ABS (of type VARIANT)",
     ]
     assert all(words in message for words in named)
 

@@ -6,7 +6,6 @@ import pytest
 from tests.formats.tensorflow.model_files import GraphDef, Tflite
 from tests.formats.tensorflow.three_ways import assert_gives
 
-NEG, SQUARE = 59, 92
 DATA = np.float32([1, -2, 3])
 
 
@@ -14,7 +13,7 @@ DATA = np.float32([1, -2, 3])
 def two_signatures(tmp_path):
     model = Tflite()
     x = model.input("serving_x:0", np.float32, [-1])
-    negated, squared = model.op(NEG, "Call:0", [x]), model.op(SQUARE, "Call:1", [x])
+    negated, squared = model.op("NEG", "Call:0", [x]), model.op("SQUARE", "Call:1", [x])
     signatures = [("negate", {"x": x}, {"minus": negated}), ("square", {"side": x}, {"area": squared})]
     return model.write(tmp_path, signatures)
 
@@ -50,7 +49,7 @@ def test_every_command_needs_the_choice(shapewright, two_signatures, command, tm
 def test_one_tensor_may_have_several_names(shapewright, tmp_path):
     model = Tflite()
     x = model.input("serving_state:0", np.float32, [3])
-    y = model.op(NEG, "echo", [x])
+    y = model.op("NEG", "echo", [x])
     path = model.write(tmp_path, [("only", {"state": x}, {"state": y, "echo": x, "again": y})])
     runs = [({"state": DATA}, {"state_output": -DATA, "echo": DATA, "again": -DATA})]
     assert_gives(shapewright, path, runs, tmp_path)
@@ -58,7 +57,7 @@ def test_one_tensor_may_have_several_names(shapewright, tmp_path):
 
 def test_a_choice_is_refused_where_there_is_none(shapewright, tmp_path):
     lite, graph = Tflite(), GraphDef()
-    lite.op(NEG, "y", [lite.input("x", np.float32, [3])])
+    lite.op("NEG", "y", [lite.input("x", np.float32, [3])])
     graph.op("Neg", "y", [graph.input("x", np.float32, [3])])
     for model, reason in ((lite, "it has no signatures"), (graph, "not a TFLite model")):
         assert reason in shapewright("infer", model.write(tmp_path), "--signature", "a", check=False).stderr

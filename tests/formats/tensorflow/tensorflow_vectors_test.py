@@ -5,14 +5,14 @@ import json
 import numpy as np
 import pytest
 
-from tests.formats.tensorflow.model_files import GraphDef, Tflite
+from tests.formats.tensorflow.model_files import GraphDef, Tflite, options
 from tests.formats.tensorflow.three_ways import assert_fails, assert_gives, run
 
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
-# The op, its TFLite code, and the keys of its operands.
+# The op, its name in TFLite, and the keys of its operands.
 FILES = {
-    "tf_strided_slice": ("StridedSlice", 45, ("begin", "end", "strides")),
-    "tf_slice_size": ("Slice", 65, ("begin", "size")),
+    "tf_strided_slice": ("StridedSlice", "STRIDED_SLICE", ("begin", "end", "strides")),
+    "tf_slice_size": ("Slice", "SLICE", ("begin", "size")),
     "unravel_index": ("UnravelIndex", None, ("indices", "dims")),
 }
 # Whether the sizes and the bounds are fixed.
@@ -51,7 +51,9 @@ def build(file, batch, form, use_tflite, folder):
             operands.append(model.constant(array) if fixed else feed(f"{key}{number}", array, True))
         masks = {mask: vector[mask] for mask in MASKS if mask in vector}
         if isinstance(model, Tflite):
-            model.op(code, f"y{number}", operands, dict(enumerate(map(np.int32, masks.values()))), np.int32)
+            settings = {mask.title().replace("_", ""): bits for mask, bits in masks.items()}
+            settings = {mask[0].lower() + mask[1:]: bits for mask, bits in settings.items()}
+            model.op(code, f"y{number}", operands, options(op, **settings), np.int32)
         else:
             model.op(op, f"y{number}", operands, **masks)
         if "out" in vector:
