@@ -3,7 +3,7 @@
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config catch2 libboost-graph-dev libcli11-dev libdlpack-dev \
   libflatbuffers-dev libfmt-dev libhwy-dev libmimalloc-dev libopenblas-dev libprotozero-dev libtbb-dev libz3-dev \
   libzip-dev nlohmann-json3-dev
-TEST_PACKAGES := cvc5 graphviz libmlir-19 mlir-19-tools
+TEST_PACKAGES := cvc5 graphviz
 # Ubuntu has no such package. Without it the tests of the HTML report are skipped.
 BROWSER_PACKAGES := chromium-headless-shell
 PYTHON_PACKAGES := python3 python3-dev python3-venv
@@ -36,7 +36,7 @@ ifneq ($(shell command -v ccache),)
 endif
 
 .PHONY: command everything configure configure-python run test test-newest test-tensorflow test-install \
-  test-current test-random test-mutants test-threads test-z3 test-backends bench-backends deb \
+  test-current test-random test-mutants test-threads test-z3 test-tosa test-backends bench-backends deb \
   wheel fuzz lint format bench cuda gpu-bundle clean
 .NOTPARALLEL:
 
@@ -68,7 +68,7 @@ run: command
 	@printf '\n== shapewright run %s\n' $(BUILD)/run/optimized.onnx
 	@$(SHAPEWRIGHT) run $(BUILD)/run/optimized.onnx
 
-test: everything .venv/test.installed
+test: everything .venv/test.installed .venv-tosa/installed
 	@$(INSTALL) $(TEST_PACKAGES)
 	-@$(INSTALL) $(BROWSER_PACKAGES)
 	SHAPEWRIGHT_SHARED="$$(cd "$$SHARED" 2>/dev/null && pwd)" \
@@ -91,13 +91,13 @@ test-install: deb wheel
 	@$(INSTALL) git
 	JOBS=$(JOBS) .venv/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) tests/install
 
-test-current: configure .venv/test.installed
+test-current: configure .venv/test.installed .venv-tosa/installed
 	@$(INSTALL) clang $(TEST_PACKAGES)
 	JOBS=$(JOBS) sh tools/setup/test-current
 
 # The tests that take their expected results from onnx or ONNX Runtime.
 ORACLE_TESTS := tests/ops tests/runtime tests/analysis tests/rewrite tests/formats
-test-newest: everything
+test-newest: everything .venv-tosa/installed
 	test -x .venv-newest/bin/pip || $(PYTHON) -m venv .venv-newest
 	.venv-newest/bin/python -m pip install --quiet --disable-pip-version-check --upgrade --upgrade-strategy eager \
 	  -r requirements/newest.txt
@@ -170,6 +170,16 @@ bench: everything .venv/bench.installed $(FULL_SIZE)/GPT-2.onnx
 	.venv/bin/python tools/bench/verify.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/executor.py --driver $(BUILD)/bin/executor-driver --shared "$$SHARED"
 
+.venv-tosa/installed: requirements/tosa.txt
+	@$(INSTALL) $(PYTHON_PACKAGES)
+	test -x .venv-tosa/bin/pip || $(PYTHON) -m venv .venv-tosa
+	.venv-tosa/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+test-tosa: command .venv/test.installed .venv-tosa/installed
+	.venv/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) --shared="$$SHARED" tests/formats/tosa/*_test.py \
+	  tests/formats/tosa/whole_corpus.py
+
 # OpenVINO comes without its dependencies, which leaves out its telemetry.
 .venv-backends/installed: requirements/backends.txt
 	@$(INSTALL) $(PYTHON_PACKAGES)
@@ -201,7 +211,7 @@ gpu-bundle: cuda
 
 clean:
 	rm -rf build build-debug build-sanitize build-threads build-wheel build-current .venv .venv-newest \
-	  .venv-tensorflow .venv-backends
+	  .venv-tensorflow .venv-backends .venv-tosa
 
 .venv/%.installed: requirements/%.txt requirements/test.txt
 	@$(INSTALL) $(PYTHON_PACKAGES)

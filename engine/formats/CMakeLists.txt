@@ -9,7 +9,7 @@ target_link_libraries(shapewright_formats PRIVATE Boost::boost)
 
 # These build and walk graphs through the public interface, which in turn calls them.
 list(TRANSFORM converters APPEND /*.cpp)
-file(GLOB sources CONFIGURE_DEPENDS ${converters})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${converters})
 add_library(shapewright_convert OBJECT ${sources})
 shapewright_configure(shapewright_convert)
 target_include_directories(shapewright_convert SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})

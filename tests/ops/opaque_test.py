@@ -90,7 +90,7 @@ def test_an_opaque_node_stays_and_is_refused(shapewright, tmp_path, opsets, node
         "lower", tmp_path / "in.onnx", "--to", "tosa", "-o", tmp_path / "y.mlir", check=False
     )
     assert lowered.returncode == 1
-    assert cause in lowered.stderr or "local" in opsets  # no call has a lowering
+    assert cause in lowered.stderr or '"": 99]' in nodes  # a call across opsets stays a call
 
 
 def test_the_annotation_of_an_opaque_node_is_believed(shapewright, tmp_path):

@@ -93,7 +93,7 @@ Value* gated(Conversion& c, Value* activation) {
 
 void gelu(Conversion& c) {
   Value* x = c.input(0);
-  if (c.to >= 20) return c.replace_by(gated(c, c.add("Gelu", {x}, c.node.attributes)));
+  if (c.to >= 20 && c.node.op != "Gelu") return c.replace_by(gated(c, c.add("Gelu", {x}, c.node.attributes)));
   Value* curve = nullptr;
   if (c.word("approximate", "none") == "tanh") {
     Value* cubic = c.add("Add", {x, c.add("Mul", {c.add("Pow", {x, like(c, 3)}), like(c, 0.044715)})});

@@ -175,6 +175,27 @@ Obstacles convert_opset(Analysis& analysis, int64_t opset, bool exact) {
   return obstacles;
 }
 
+bool can_decompose(std::string_view op) { return decomposition_of(op) != nullptr; }
+
+void decompose(Analysis& analysis, const std::function<bool(std::string_view)>& wanted) {
+  Model& model = analysis.model();
+  std::vector<Node*> nodes;
+  for_each_node(*model.graph, [&](Node& node) {
+    if (node.domain.empty() && !node.is_opaque && can_decompose(node.op) && wanted(node.op))
+      nodes.push_back(&node);
+  });
+  for (Node* node : nodes) {
+    Conversion conversion(model, *node, analysis.scope(*node->region), model.opset(""), model.opset(""));
+    try {
+      if (conversion.has_output(0)) decomposition_of(node->op)->write(conversion);
+    } catch (const Inexpressible& obstacle) {
+      throw Error(describe(*node) + ": " + obstacle.reason);
+    } catch (const std::out_of_range&) {
+      throw Error(describe(*node) + ": its attributes do not fit its operands");
+    }
+  }
+}
+
 Obstacles lost_types(const Analysis& converted, int64_t from,
                      const std::function<bool(const Value&)>& is_new) {
   const int64_t opset = converted.model().opset("");

@@ -18,6 +18,11 @@ void inline_for_opset(Model& model, int64_t opset);
 /// `exact`, no op is written in a way that rounds otherwise.
 Obstacles convert_opset(Analysis& analysis, int64_t opset, bool exact);
 
+/// Writes each node of the `wanted` ops with other ops of the model's opset, where a way is known. Changes
+/// the model of `analysis`, which is then used up.
+void decompose(Analysis& analysis, const std::function<bool(std::string_view)>& wanted);
+bool can_decompose(std::string_view op);
+
 /// The nodes of a converted model whose types the spec or ONNX Runtime took at the opset `from`, and not now.
 /// Those that make a value which `is_new` need both.
 Obstacles lost_types(const Analysis& converted, int64_t from,

@@ -1,7 +1,7 @@
 // Proves the steps that lower a slice to TOSA, with the terms and the prover of the rules over tensors.
 #pragma once
 
-#include "engine/formats/tosa/slice_rules.h"
+#include "engine/formats/tosa/slices/slice_rules.h"
 
 namespace shapewright::convert {
 

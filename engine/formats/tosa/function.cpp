@@ -1,71 +1,58 @@
+// The ops of a function, its constants, and the ops on single elements. function_layout.cpp has the rest.
 #include "engine/formats/tosa/function.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
-#include <unordered_map>
 
 #include "engine/ir/error.h"
+#include "engine/ir/tensor.h"
 
 namespace shapewright::convert {
 namespace {
 
 using enum sw::ElementType;
 
-const char* element_name(sw::ElementType element) {
-  constexpr std::pair<sw::ElementType, const char*> kNames[] = {
-      {float32, "f32"}, {float16, "f16"}, {bfloat16, "bf16"}, {boolean, "i1"},
-      {int8, "i8"},     {int16, "i16"},   {int32, "i32"},     {int64, "i64"}};
-  const auto* found = std::ranges::find(kNames, element, &std::pair<sw::ElementType, const char*>::first);
-  return found == std::end(kNames) ? nullptr : found->second;
+constexpr size_t kMostComparedBytes = 1024;
+
+std::string key_of(const TosaOp& op) {
+  std::string key = fmt::format("{} {} {} {} {} {}", op.name, op.attributes, static_cast<int>(op.element),
+                                static_dims(op.shape), op.numbers, op.reals);
+  for (const Result operand : op.operands) key += fmt::format(" {}", fmt::ptr(operand));
+  if (!op.data) return key;
+  const auto bytes = op.data->bytes;
+  if (bytes.size() > kMostComparedBytes) return key + fmt::format(" {}", fmt::ptr(bytes.data()));
+  return key.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
 }
 
-std::string type_of(Result op) {
-  std::string text = "tensor<";
-  for (const int64_t dim : static_dims(op->shape)) text += (dim < 0 ? "?" : std::to_string(dim)) + "x";
-  return text + element_name(op->element) + ">";
+sw::Tensor tensor_of(sw::ElementType element, const Integers& dims, const Integers& values) {
+  const Tensor made = make_integer_tensor(static_cast<ElementType>(element), dims, values);
+  return {element, dims, made.bytes, made.owner};
 }
 
-/// Floats and long tensors are written as their bytes, which loses nothing.
-std::string literal(const sw::Tensor& tensor) {
-  constexpr size_t kMostListedBytes = 256;
-  const bool is_whole = tensor.element == int32 || tensor.element == int64;
-  if (tensor.element != boolean && (!is_whole || tensor.bytes.size() > kMostListedBytes)) {
-    return fmt::format("\"0x{:02X}\"", fmt::join(tensor.bytes, ""));
+/// Integers of 4 bits as int8.
+sw::Tensor unpacked(const sw::Tensor& tensor) {
+  const auto element = static_cast<ElementType>(tensor.element);
+  if (element != ElementType::int4 && element != ElementType::uint4) return tensor;
+  Integers values(element_product(sw::Shape(tensor.dims.begin(), tensor.dims.end())).constant().value());
+  for (size_t at = 0; at < values.size(); ++at) {
+    const int nibble = std::to_integer<int>(tensor.bytes[at / 2] >> (at % 2 * 4)) & 15;
+    values[at] = element == ElementType::int4 && nibble > 7 ? nibble - 16 : nibble;
   }
-  std::vector<std::string> items;
-  for (const int64_t value : tensor.integers())
-    items.push_back(is_whole ? std::to_string(value) : value != 0 ? "true" : "false");
-  if (items.empty()) return "";
-  for (size_t axis = tensor.dims.size(); axis-- > 0;) {
-    const int64_t length = tensor.dims[axis];
-    std::vector<std::string> rows;
-    for (auto row = items.begin(); row != items.end(); row += length)
-      rows.push_back(fmt::format("[{}]", fmt::join(row, row + length, ", ")));
-    items = std::move(rows);
-  }
-  return items.front();
+  return tensor_of(int8, tensor.dims, values);
 }
 
-std::string statement(const TosaOp& op, const std::unordered_map<Result, std::string>& names) {
-  if (op.name == "const")
-    return fmt::format("\"tosa.const\"() <{{value = dense<{0}> : {1}}}> : () -> {1}", op.attributes,
-                       type_of(&op));
-  std::vector<std::string> operands;
-  std::vector<std::string> types;
-  for (const Result operand : op.operands) {
-    operands.push_back(names.at(operand));
-    types.push_back(type_of(operand));
-  }
-  return fmt::format("tosa.{} {}{} : ({}) -> {}", op.name, fmt::join(operands, ", "),
-                     op.attributes.empty() ? "" : " {" + op.attributes + "}", fmt::join(types, ", "),
-                     type_of(&op));
-}
+bool compares(std::string_view name) { return name == "equal" || name.starts_with("greater"); }
 
 }  // namespace
+
+std::optional<double> TosaOp::number() const {
+  if (name != "const" || !refusal.empty() || element_product(shape) != 1 || !element_name(element))
+    return std::nullopt;
+  return data ? data->reals()[0] : reals.at(0);
+}
 
 std::string array_attribute(const std::vector<int64_t>& values) {
   return values.empty() ? "array<i64>" : fmt::format("array<i64: {}>", fmt::join(values, ", "));
@@ -75,10 +62,6 @@ std::vector<int64_t> static_dims(const sw::Shape& shape) {
   std::vector<int64_t> dims;
   for (const sw::Dim& dim : shape) dims.push_back(dim.constant().value_or(-1));
   return dims;
-}
-
-bool is_float(sw::ElementType element) {
-  return element == float32 || element == float16 || element == bfloat16;
 }
 
 size_t dynamic_count(const sw::Shape& shape) { return std::ranges::count(static_dims(shape), -1); }
@@ -101,121 +84,110 @@ sw::Shape TosaFunction::settled(sw::Shape shape) {
 
 Result TosaFunction::add(TosaOp op) {
   op.shape = settled(std::move(op.shape));
+  if (op.element == int64) op.element = int32;
   op.node = node_;
-  return &ops_.emplace_back(std::move(op));
+  if (op.name.empty() || !op.refusal.empty()) return &ops_.emplace_back(std::move(op));
+  op.is_constant = std::ranges::all_of(op.operands, &TosaOp::is_constant);
+  std::string key = key_of(op);
+  for (auto [same, end] = known_.equal_range(key); same != end; ++same) {
+    if (same->second->shape == op.shape) return same->second;
+  }
+  return known_.emplace(std::move(key), &ops_.emplace_back(std::move(op)))->second;
 }
 
-Result TosaFunction::constant(const sw::Tensor& tensor) {
-  return add({"const", {}, literal(tensor), tensor.element, {tensor.dims.begin(), tensor.dims.end()}});
+Result TosaFunction::constant(sw::Tensor tensor) {
+  if (tensor.element == int64) return integers(int32, tensor.dims, tensor.integers());
+  tensor = unpacked(tensor);
+  return add({"const", {}, "", tensor.element, {tensor.dims.begin(), tensor.dims.end()}, {}, {}, tensor});
 }
 
 Result TosaFunction::splat(double value, sw::ElementType element, size_t rank) {
-  constexpr double kLargestHalf = 65504;
-  if (!is_float(element))
-    return add({"const", {}, std::to_string(static_cast<int64_t>(value)), element, sw::Shape(rank, 1)});
-  if (std::abs(value) <= kLargestHalf)
-    return add({"const", {}, fmt::format("{:.9e}", value), element, sw::Shape(rank, 1)});
-  // MLIR has no literal for an infinity or a NaN.
-  return cast(constant(sw::Tensor::of_floats(std::vector<int64_t>(rank, 1), {static_cast<float>(value)})),
-              element);
+  return add({"const", {}, "", element, sw::Shape(rank, 1), {}, {value}});
 }
 
-Result TosaFunction::int32s(const std::vector<int64_t>& dims, const std::vector<int64_t>& values) {
-  std::vector<int32_t> narrow;
-  for (const int64_t value : values) {
-    if (value < INT32_MIN || value > INT32_MAX)
-      throw sw::Error(fmt::format("the index {} is past int32", value));
-    narrow.push_back(static_cast<int32_t>(value));
-  }
-  return constant(sw::Tensor::copy(int32, dims, std::as_bytes(std::span(narrow))));
+Result TosaFunction::integers(sw::ElementType element, const Integers& dims, const Integers& values) {
+  TosaOp op{"const", {}, "", element, {dims.begin(), dims.end()}};
+  op.data = tensor_of(element == kInt48 ? int64 : element, dims, values);
+  // The refusal counts only if the constant is needed: the end of a slice, for one, is not.
+  const auto far = std::ranges::find_if(values, [](int64_t value) { return value != int32_t(value); });
+  if (element == int32 && far != values.end()) op.refusal = fmt::format("the number {} is past int32", *far);
+  return add(std::move(op));
 }
 
-Result TosaFunction::reshape(Result input, const sw::Shape& shape) {
-  const sw::Shape target = settled(shape);
-  if (target != input->shape && input->name == "reshape") input = input->operands[0];
-  const std::vector<int64_t> dims = static_dims(target);
-  if (target == input->shape || (dims == static_dims(input->shape) && dynamic_count(target) <= 1))
-    return input;
-  return add({"reshape", {input}, "new_shape = " + array_attribute(dims), input->element, target});
+Result TosaFunction::positions(int64_t count, size_t axis, size_t rank) {
+  constexpr int64_t kMostPositions = 1 << 24;
+  if (count > kMostPositions) throw sw::Error(fmt::format("it needs a table of {} positions", count));
+  Integers dims(rank, 1);
+  dims[axis] = count;
+  return integers(int32, dims, ascending(0, count));
 }
 
-Result TosaFunction::transpose(Result input, const std::vector<int64_t>& order) {
-  if (std::ranges::is_sorted(order)) return input;
-  sw::Shape shape;
-  for (const int64_t axis : order) shape.push_back(input->shape[axis]);
-  return add({"transpose", {input, int32s({std::ssize(order)}, order)}, "", input->element, shape});
-}
-
-Result TosaFunction::slice(Result input, const std::vector<int64_t>& start, const sw::Shape& shape) {
-  const sw::Shape target = settled(shape);
-  if (target == input->shape) return input;
-  for (const int64_t index : start) {
-    if (index > INT32_MAX) throw sw::Error(fmt::format("the index {} is past int32", index));
-  }
-  return add(
-      {"slice",
-       {input},
-       fmt::format("start = {}, size = {}", array_attribute(start), array_attribute(static_dims(target))),
-       input->element,
-       target});
-}
-
-Result TosaFunction::concat(const std::vector<Result>& parts, size_t axis) {
-  if (parts.size() == 1) return parts[0];
-  sw::Shape shape = parts[0]->shape;
-  for (const Result part : std::span(parts).subspan(1)) shape[axis] = shape[axis] + part->shape[axis];
-  return add({"concat", parts, fmt::format("axis = {} : i32", axis), parts[0]->element, shape});
+Result TosaFunction::sizes(Integers values) {
+  return add({"const_shape", {}, "", unknown, {}, std::move(values)});
 }
 
 Result TosaFunction::cast(Result input, sw::ElementType element) {
-  if (input->name == "cast" && input->element == int64 && input->operands[0]->element == int32)
-    input = input->operands[0];
-  return input->element == element ? input : add({"cast", {input}, "", element, input->shape});
+  const sw::ElementType from = input->element;
+  if (element == int64) element = int32;
+  if (from == element) return input;
+  const auto plain = [&](Result x, sw::ElementType type) { return elementwise("cast", {x}, type); };
+  const auto offset = [&](sw::ElementType type) {
+    return splat(static_cast<double>(offset_of(type)), int32, 0);
+  };
+  if (offset_of(from) != 0) return cast(pointwise("add", {plain(input, int32), offset(from)}), element);
+  if (offset_of(element) != 0) return plain(pointwise("sub", {cast(input, int32), offset(element)}), element);
+  if (is_float(from) && element == boolean)
+    return pointwise("logical_not", {pointwise("equal", {input, like(0, input)})});
+  if (from == boolean && is_float(element)) return plain(plain(input, int8), element);
+  const bool are_halves = is_float(from) && is_float(element) && from != float32 && element != float32;
+  return plain(are_halves ? plain(input, float32) : input, element);
 }
 
-Result TosaFunction::pointwise(const std::string& name, std::vector<Result> operands,
-                               sw::ElementType element) {
+Result TosaFunction::clamp(Result input, double low, double high) {
+  const sw::ElementType element = input->element;
+  high = std::clamp(high, lowest_of(element), highest_of(element));
+  low = std::clamp(low, lowest_of(element), high);
+  if (low == lowest_of(element) && high == highest_of(element)) return input;
+  if (input->name == "transpose") return transpose(clamp(input->operands[0], low, high), input->numbers);
+  if (!is_float(element) && !is_narrow(element)) {
+    if (low > lowest_of(element)) input = pointwise("maximum", {input, like(low, input)});
+    return high < highest_of(element) ? pointwise("minimum", {input, like(high, input)}) : input;
+  }
+  const std::string bounds = fmt::format("min_val = {0} : {2}, max_val = {1} : {2}", literal(low, element),
+                                         literal(high, element), element_name(element));
+  return add({"clamp", {input}, bounds, element, input->shape, {}, {low, high}});
+}
+
+Result TosaFunction::pointwise(const std::string& name, Results operands) {
+  const sw::ElementType element = operands.back()->element;
+  // TOSA computes in no integer type below int32. The cast back wraps as their own arithmetic does.
+  const bool widens = name != "select" && (is_narrow(element) || (element == boolean && compares(name)));
+  for (Result& operand : operands) operand = widens ? cast(operand, int32) : operand;
+  if (compares(name)) return elementwise(name, std::move(operands), boolean);
+  return cast(elementwise(name, std::move(operands), widens ? int32 : element), element);
+}
+
+Result TosaFunction::shifted_product(Result a, Result b, int shift) {
+  return elementwise("mul", {a, b}, int32, shift);
+}
+
+Result TosaFunction::elementwise(const std::string& name, Results operands, sw::ElementType element,
+                                 int shift) {
   sw::Shape shape(std::ranges::max(operands, {}, &TosaOp::rank)->rank(), 1);
   for (Result& operand : operands) {
     sw::Shape own = operand->shape;
     own.insert(own.begin(), shape.size() - own.size(), 1);
     operand = reshape(operand, own);
+  }
+  const auto order = untranspose(operands);
+  for (const Result operand : operands) {
     for (size_t axis = 0; axis < shape.size(); ++axis)
-      shape[axis] = select(eq(shape[axis], 1), own[axis], shape[axis]);
+      shape[axis] = select(eq(shape[axis], 1), operand->shape[axis], shape[axis]);
   }
-  if (element == unknown) element = operands.back()->element;
-  return add({name, std::move(operands), name == "mul" ? "shift = 0 : i8" : "", element, shape});
-}
-
-/// No op takes a size that is not constant, but a tensor that has it can lend it. This is a vector of bools
-/// of that length, which mean nothing.
-Result TosaFunction::witness(const sw::Dim& size) {
-  for (const TosaOp& op : ops_) {
-    const auto axis = static_cast<size_t>(std::ranges::find(op.shape, size) - op.shape.begin());
-    if (axis == op.rank() || !fault_of(op).empty()) continue;
-    sw::Shape line(op.rank(), 1);
-    line[axis] = size;
-    return cast(reshape(slice(&op, std::vector<int64_t>(op.rank()), line), {size}), boolean);
-  }
-  throw sw::Error("no TOSA op makes an axis of " + size.to_string() + shape_advice({size}));
-}
-
-Result TosaFunction::broadcast(Result input, const sw::Shape& shape) {
-  const sw::Shape target = settled(shape);
-  sw::Shape own = input->shape;
-  own.insert(own.begin(), target.size() - own.size(), 1);
-  input = reshape(input, own);
-  for (size_t axis = 0; axis < target.size(); ++axis) {
-    if (facts_.prove(eq(own[axis], target[axis]))) continue;
-    sw::Shape line(target.size(), 1);
-    line[axis] = target[axis];
-    const Result lender = target[axis].constant() ? add({"const", {}, "true", boolean, line})
-                                                  : reshape(witness(target[axis]), line);
-    // MLIR 19 folds a select by a constant, or of one value twice, and forgets that it broadcasts.
-    const Result always = pointwise("logical_or", {lender, splat(1, boolean, line.size())});
-    input = pointwise("select", {always, input, splat(0, input->element, line.size())});
-  }
-  return input;
+  if (name == "mul") operands.push_back(splat(shift, int8, 1));
+  if (name == "negate") operands.insert(operands.end(), 2, splat(0, element, 1));
+  const Result result = add({name, std::move(operands), "", element, shape});
+  return order ? transpose(result, *order) : result;
 }
 
 std::string TosaFunction::shape_advice(const sw::Shape& shape) const {
@@ -237,60 +209,9 @@ std::string TosaFunction::shape_advice(const sw::Shape& shape) const {
   return flags.empty() ? "" : "; give numbers in" + flags;
 }
 
-std::string TosaFunction::fault_of(const TosaOp& op) const {
-  if (!op.refusal.empty()) return op.refusal;
-  const auto shape = [&] { return to_string(op.shape); };
-  if (!element_name(op.element)) return "TOSA has no " + to_string(op.element);
-  if (op.rank() > kLargestTosaRank) return shape() + " has more than TOSA's 6 axes";
-  const std::vector<int64_t> dims = static_dims(op.shape);
-  if (std::ranges::count(dims, 0) > 0) return "a tensor of " + shape() + " is empty, and TOSA has none such";
-  if (std::ranges::any_of(dims, [](int64_t dim) { return dim > INT32_MAX; }))
-    return shape() + " has indices past int32";
-  if (op.name == "reshape" && dynamic_count(op.shape) > 1)
-    return "it needs a reshape to " + shape() + ", and TOSA's may hold only one '?'" + shape_advice(op.shape);
-  return "";
-}
-
-std::string TosaFunction::print(const std::vector<Result>& results) const {
-  std::unordered_map<Result, std::string> names;  // of the ops that are needed
-  for (const Result result : results) names[result];
-  std::for_each(ops_.rbegin(), ops_.rend(), [&](const TosaOp& op) {
-    if (!op.name.empty() && !names.contains(&op)) return;
-    names[&op];
-    for (const Result operand : op.operands) names[operand];
-  });
-  std::string faults;
-  std::set<std::string> faulty_nodes;
-  std::set<Result> faulty;
-  for (const TosaOp& op : ops_) {
-    const std::string fault = names.contains(&op) ? fault_of(op) : "";
-    if (fault.empty()) continue;
-    faulty.insert(&op);
-    // A type or a shape that a node only passes on is not its fault.
-    const bool is_passed_on =
-        op.refusal.empty() && op.name != "reshape" &&
-        std::ranges::any_of(op.operands, [&](Result operand) { return faulty.contains(operand); });
-    if (!is_passed_on && faulty_nodes.insert(op.node).second) faults += "\n  " + op.node + ": " + fault;
-  }
-  if (!faults.empty()) throw sw::Error("cannot lower to TOSA:" + faults);
-
-  std::vector<std::string> arguments;
-  std::string body;
-  for (size_t count = 0; const TosaOp& op : ops_) {
-    if (!names.contains(&op)) continue;
-    names[&op] = op.name.empty() ? fmt::format("%arg{}", arguments.size()) : fmt::format("%{}", count++);
-    if (op.name.empty()) arguments.push_back(names[&op] + ": " + type_of(&op));
-    if (!op.name.empty()) body += "  " + names[&op] + " = " + statement(op, names) + "\n";
-  }
-  std::vector<std::string> values;
-  std::vector<std::string> types;
-  for (const Result result : results) {
-    values.push_back(names[result]);
-    types.push_back(type_of(result));
-  }
-  const std::string listed = fmt::format("{}", fmt::join(types, ", "));
-  return fmt::format("func.func @model({}) -> {} {{\n{}  return {} : {}\n}}\n", fmt::join(arguments, ", "),
-                     types.size() == 1 ? listed : "(" + listed + ")", body, fmt::join(values, ", "), listed);
+int64_t TosaFunction::fixed(const sw::Dim& size, std::string_view what) const {
+  if (const auto number = facts_.settled(size).constant()) return *number;
+  throw sw::Error(fmt::format("{} must be fixed, and is {}{}", what, size.to_string(), shape_advice({size})));
 }
 
 }  // namespace shapewright::convert

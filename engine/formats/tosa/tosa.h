@@ -1,4 +1,4 @@
-// A graph as a function of MLIR 19's TOSA dialect. docs/convert.md lists the ops.
+// A graph as a function of TOSA 1.0, in MLIR. docs/tosa.md lists the ops.
 #pragma once
 
 #include "shapewright/lower.h"

@@ -1,4 +1,4 @@
-#include "engine/formats/tosa/slice_plan.h"
+#include "engine/formats/tosa/slices/slice_plan.h"
 
 namespace shapewright::convert {
 namespace {

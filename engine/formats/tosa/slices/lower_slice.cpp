@@ -1,6 +1,8 @@
 // The plans of a slice's axes, as TOSA ops.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/formats/tosa/lowering.h"
 
 namespace shapewright::convert {
@@ -32,8 +34,7 @@ Result cut(TosaFunction& to, Result input, AxisMoves moves) {
 Result pad(TosaFunction& to, Result input, AxisMoves moves) {
   std::vector<int64_t> amounts(2 * input->rank());
   for (const AxisMove& move : moves) amounts[2 * move.axis + 1] = move.size;
-  const Result table = to.int32s({static_cast<int64_t>(input->rank()), 2}, amounts);
-  return to.add({"pad", {input, table}, "", input->element, shape_after(input, moves)});
+  return to.pad(input, amounts, 0);
 }
 
 /// `around` is the input's shape, or that with the axes before and after the one to split merged.
@@ -104,6 +105,9 @@ std::string complaint(const TosaFunction& to, size_t axis, const Picking& pickin
 
 Result lower_slice(TosaFunction& to, Result input, const std::map<size_t, Picking>& pickings) {
   std::array<std::vector<AxisMove>, kStages.size()> stages;
+  // A transpose is put off past the reshapes of a stride too.
+  const Integers order = input->name == "transpose" ? input->numbers : ascending(0, std::ssize(input->shape));
+  if (input->name == "transpose") input = input->operands[0];
   std::string complaints;
   for (const auto& [axis, picking] : pickings) {
     if (!to.facts().prove(ge(picking.count, 1)))
@@ -113,22 +117,22 @@ Result lower_slice(TosaFunction& to, Result input, const std::map<size_t, Pickin
     for (size_t stage = 0; plan && stage < stages.size(); ++stage) {
       const Move& move = plan->moves[stage];
       if (move.kind == Move::none) continue;
-      stages[stage].push_back(
-          {axis, move.offset.constant().value(), move.size.constant().value_or(-1), plan->extents[stage]});
+      stages[stage].push_back({static_cast<size_t>(order[axis]), move.offset.constant().value(),
+                               move.size.constant().value_or(-1), plan->extents[stage]});
     }
   }
   if (!complaints.empty()) throw sw::Error(complaints);
   for (size_t stage = 0; stage < stages.size(); ++stage) {
+    std::ranges::sort(stages[stage], {}, &AxisMove::axis);
     const AxisMoves moves = stages[stage];
     if (moves.empty()) continue;
     if (kStages[stage] == Move::slice) input = cut(to, input, moves);
     if (kStages[stage] == Move::pad) input = pad(to, input, moves);
     if (kStages[stage] == Move::pick) input = pick(to, input, moves);
     for (const AxisMove& move : kStages[stage] == Move::reverse ? moves : AxisMoves{})
-      input = to.add(
-          {"reverse", {input}, fmt::format("axis = {} : i32", move.axis), input->element, input->shape});
+      input = to.along("reverse", input, move.axis);
   }
-  return input;
+  return to.transpose(input, order);
 }
 
 }  // namespace shapewright::convert

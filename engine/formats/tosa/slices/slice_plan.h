@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "engine/formats/tosa/slice_rules.h"
+#include "engine/formats/tosa/slices/slice_rules.h"
 #include "shapewright/graph.h"
 
 namespace shapewright::convert {

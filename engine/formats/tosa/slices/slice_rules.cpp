@@ -1,4 +1,4 @@
-#include "engine/formats/tosa/slice_rules.h"
+#include "engine/formats/tosa/slices/slice_rules.h"
 
 namespace shapewright::convert {
 namespace {
