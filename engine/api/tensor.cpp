@@ -118,11 +118,12 @@ Tensor Tensor::from_dlpack(const DLManagedTensor& tensor) try {
     throw Error("the tensor has no valid shape");
   const DLDeviceType place = given.device.device_type;
   const bool is_on_host = place == kDLCPU || place == kDLCUDAHost;
-  if (!is_on_host && place != kDLCUDA)
+  if (!is_on_host && place != kDLCUDA && place != kDLCUDAManaged)
     throw Error(fmt::format("DLPack's device type {} is not supported", static_cast<int>(place)));
   Tensor result{element_of(given.dtype), {given.shape, given.shape + given.ndim}};
   const size_t size = ir::data_size(to_engine(result));
   result.device = is_on_host ? Device::cpu : Device::cuda;
+  result.device_index = is_on_host ? 0 : given.device.device_id;
   if (size == 0) return result;
   if (!given.data) throw Error("the tensor's data is a null pointer");
   result.bytes = {static_cast<const std::byte*>(given.data) + given.byte_offset, size};
@@ -148,7 +149,7 @@ DLManagedTensor* Tensor::to_dlpack() const {
   auto* shared = new Export;
   shared->tensor = *this;
   shared->managed = {{const_cast<std::byte*>(bytes.data()),
-                      {static_cast<DLDeviceType>(device), 0},
+                      {static_cast<DLDeviceType>(device), device_index},
                       static_cast<int>(dims.size()),
                       {code->second, static_cast<uint8_t>(bit_width(to_engine(element))), 1},
                       shared->tensor.dims.data(),

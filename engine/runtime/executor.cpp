@@ -89,6 +89,8 @@ void Executor::run_region(const Region& region) {
         is_control_flow(node) || handles_containers(node, frame_) ? nullptr : segment_for(tasks);
     if (segment) {
       segment->run(frame_, arenas_, profile_.times.empty() ? nullptr : &profile_.times);
+      if (queue_)
+        end_segment(*segment, &region == plan_.model().graph && segment->task_count == tasks.size());
       ++profile_.segments;
       profile_.steps += segment->steps.size();
       profile_.arena_bytes = std::max(profile_.arena_bytes, segment->arena_bytes);

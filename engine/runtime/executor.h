@@ -27,6 +27,10 @@ struct RunOptions {
   void* stream = nullptr;
   /// Whether outputs that are tensors are left on the device, or else brought to the host.
   bool outputs_on_device = false;
+  /// With that: an output whose length is on the device keeps its padding, and `shapes` has the lengths.
+  bool is_padded = false;
+  /// Is kept until the run's work is done.
+  std::shared_ptr<const void> held = {};
 };
 
 /// What the last run did.
@@ -56,6 +60,10 @@ class Executor {
   }
 
   const Profile& profile() const { return profile_; }
+  /// After a padded run: each output's true dimensions, on the device. All are -1 if a kernel declined.
+  std::span<const Tensor> shapes() const { return shapes_; }
+  /// Of the last run with a device.
+  const std::shared_ptr<gpu::Completion>& completion() const { return queue_->completion(); }
 
  private:
   /// The segments that start at one task, oldest first.
@@ -70,6 +78,8 @@ class Executor {
   // In cuda/run.cpp:
   void run_with_device(std::span<const NamedDatum> inputs, const RunOptions& options);
   std::optional<Declined> attempt_with_device(bool outputs_on_device);
+  void end_segment(const Segment& segment, bool ends_run);
+  void state_shapes();
 
   void run_region(const Region& region);
   Segment* segment_for(std::span<const Task> tasks);
@@ -87,6 +97,9 @@ class Executor {
   Arenas arenas_;
   std::unordered_map<const Node*, Variants> variants_;
   std::vector<NamedDatum> outputs_;
+  std::vector<Trim> padded_outputs_;
+  Buffer shape_buffer_;
+  std::vector<Tensor> shapes_;
   Repetition repetition_;
 };
 

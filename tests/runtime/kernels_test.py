@@ -14,7 +14,7 @@ class Graph:
     """Many independent cases in one model, because starting a process costs more than a case."""
 
     def __init__(self):
-        self.random = np.random.default_rng(5)
+        self.random, self.opset = np.random.default_rng(5), 23
         self.nodes, self.constants, self.outputs, self.feeds = [], [], {}, {}
 
     def pick(self, *choices):
@@ -67,7 +67,7 @@ class Graph:
         ]
         outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs]
         graph = helper.make_graph(self.nodes, "cases", inputs, outputs, self.constants)
-        return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 23)])
+        return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", self.opset)])
 
 
 def unary(g):

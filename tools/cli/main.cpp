@@ -216,10 +216,18 @@ void add_run(CLI::App& app, Flags& flags) {
       ->add_option("--threads", flags.run.run.threads,
                    "The most threads to use; by default one for each core")
       ->check(CLI::Range(1, 1 << 16));
-  command->add_option("--device", flags.device, "Where to run")->check(CLI::IsMember({"cpu", "cuda"}));
+  command
+      ->add_option("--device", flags.device, "Where to run: cpu, cuda, or cuda:N for the GPU of that index")
+      ->type_name("DEVICE")
+      ->check([](const std::string& device) {
+        const bool has_index = device.starts_with("cuda:") && device.size() > 5 && device.size() < 10 &&
+                               device.find_first_not_of("0123456789", 5) == std::string::npos;
+        return has_index || device == "cpu" || device == "cuda" ? "" : device + " is not cpu, cuda or cuda:N";
+      });
   command->add_flag("--profile", flags.run.profile, "Run twice, and show where the second run's time goes");
   command->callback([&flags] {
-    if (flags.device == "cuda") flags.run.run.device = Device::cuda;
+    if (flags.device.starts_with("cuda")) flags.run.run.device = Device::cuda;
+    if (flags.device.starts_with("cuda:")) flags.run.run.device_index = std::stoi(flags.device.substr(5));
     run_command(flags.input, flags.run);
   });
 }

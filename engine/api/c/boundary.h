@@ -129,11 +129,14 @@ inline NamedTensors named_tensors(const char* const* names, const DLManagedTenso
 inline RunOptions run_options(const sw_run_options* options) {
   const sw_run_options given = read_sized(options, "options");
   const Device device = given.device == 0 ? Device::cpu : static_cast<Device>(given.device);
-  return {given.threads, device, given.stream, progress_of(given.progress, given.user)};
+  return {given.threads, device, given.stream, progress_of(given.progress, given.user),
+          static_cast<int>(std::min<size_t>(given.device_index, INT32_MAX))};
 }
 
 struct CallDeleter {
-  void operator()(DLManagedTensor* tensor) const { tensor->deleter(tensor); }
+  void operator()(DLManagedTensor* tensor) const {
+    if (tensor && tensor->deleter) tensor->deleter(tensor);
+  }
 };
 using OwnedTensor = std::unique_ptr<DLManagedTensor, CallDeleter>;
 

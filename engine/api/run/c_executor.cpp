@@ -7,6 +7,23 @@ struct sw_executor : Tagged<Tag::executor> {
   Executor executor;
 };
 
+namespace {
+
+void hand_over(const NamedTensors& results, std::span<DLManagedTensor*> outputs,
+               std::span<DLManagedTensor*> shapes = {}) {
+  if (results.size() != outputs.size() + shapes.size())
+    throw Error("`output_count` must be " + std::to_string(results.size() / (shapes.empty() ? 1 : 2)) +
+                ", the number of the graph's outputs");
+  std::vector<OwnedTensor> owned;
+  owned.reserve(results.size());
+  for (const auto& [name, tensor] : results) owned.emplace_back(tensor.to_dlpack());
+  for (size_t index = 0; const auto targets : {outputs, shapes}) {
+    for (DLManagedTensor*& target : targets) target = owned[index++].release();
+  }
+}
+
+}  // namespace
+
 sw_status* sw_executor_create(const sw_graph* graph, const sw_run_options* options, sw_executor** executor) {
   return guarded([&] {
     sw_executor*& result = required(executor, "executor");
@@ -31,13 +48,30 @@ sw_status* sw_executor_run(sw_executor* executor, const char* const* names,
   return guarded([&] {
     const auto targets = array(outputs, output_count, "outputs");
     const NamedTensors given = named_tensors(names, inputs, input_count);
-    const NamedTensors results = required(executor, "executor").executor.run(given);
-    if (results.size() != output_count)
-      throw Error("`output_count` must be " + std::to_string(results.size()) +
-                  ", the number of the graph's outputs");
-    std::vector<OwnedTensor> owned;
-    owned.reserve(output_count);
-    for (const auto& [name, tensor] : results) owned.emplace_back(tensor.to_dlpack());
-    for (size_t index = 0; index < output_count; ++index) targets[index] = owned[index].release();
+    hand_over(required(executor, "executor").executor.run(given), targets);
+  });
+}
+
+sw_status* sw_executor_queue(sw_executor* executor, const char* const* names, DLManagedTensor* const* inputs,
+                             size_t input_count, DLManagedTensor** outputs, DLManagedTensor** shapes,
+                             size_t output_count) {
+  return guarded([&] {
+    std::vector<std::shared_ptr<DLManagedTensor>> taken;
+    for (DLManagedTensor* input : array(inputs, input_count, "inputs"))
+      taken.emplace_back(input, CallDeleter{});
+    Executor& engine = required(executor, "executor").executor;
+    const auto targets = array(outputs, output_count, "outputs");
+    NamedTensors given = named_tensors(names, inputs, input_count);
+    for (size_t index = 0; auto& [name, tensor] : given) {
+      if (tensor.device != Device::cpu) tensor.owner = taken[index];
+      ++index;
+    }
+    if (!shapes) return hand_over(engine.run(given), targets);
+    const std::vector<PaddedTensor> padded = engine.run_padded(given);
+    NamedTensors results;
+    for (const auto part : {&PaddedTensor::tensor, &PaddedTensor::shape}) {
+      for (const PaddedTensor& output : padded) results.emplace_back(output.name, output.*part);
+    }
+    hand_over(results, targets, {shapes, output_count});
   });
 }

@@ -94,9 +94,11 @@ exec::ExecutorOptions engine_options(const RunOptions& options) {
   if (options.threads < 0) throw BadOptions("the number of threads cannot be negative");
   if (options.device != Device::cpu && options.device != Device::cuda)
     throw BadOptions("there is no such device");
+  if (options.device_index < 0 || (options.device == Device::cpu && options.device_index != 0))
+    throw BadOptions(fmt::format("there is no device {} of this kind", options.device_index));
   exec::ExecutorOptions chosen;
   chosen.threads = options.threads;
-  if (options.device == Device::cuda) chosen.device = exec::open_cuda();
+  if (options.device == Device::cuda) chosen.device = exec::open_cuda(options.device_index);
   if (options.progress) {
     chosen.poll = [&options] {
       if (!options.progress("run", 0, 0)) throw Cancelled();

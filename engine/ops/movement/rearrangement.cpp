@@ -1,4 +1,6 @@
 // Rearrangements that no single index map describes: blocks, triangles, reversed prefixes, one-hot rows.
+#include "engine/ops/movement/rearrangement.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -68,8 +70,6 @@ Body space_to_depth_kernel(Operands& operands) {
   if (is_depth_first(operands.op)) return permuted(operands, view, {0, 3, 5, 1, 2, 4});
   return permuted(operands, view, {0, 1, 3, 5, 2, 4});
 }
-
-bool keeps_upper(const OpContext& op) { return op.int_attribute("upper", 1) != 0; }
 
 void trilu(OpContext& op) {
   like_first_input(op);

@@ -130,13 +130,11 @@ struct Cache {
 class Bias {
  public:
   /// `rows` is `[batch, heads, queries]`.
-  Bias(Operands& operands, const Dims& rows, int64_t past_length)
+  Bias(Operands& operands, const AttentionAttributes& form, const Dims& rows, int64_t past_length)
       : rows_(rows),
         past_length_(past_length),
-        left_(window_size(operands.op, "left_window_size")),
-        right_(operands.op.int_attribute("is_causal", 0) != 0
-                   ? 0
-                   : window_size(operands.op, "right_window_size")),
+        left_(form.left),
+        right_(form.right),
         key_counts_(operands.optional_input<int64_t>(6, rows[0])) {
     if (key_counts_ && operands.op.has_input(4)) throw CannotRun{"it has both a past and counts of keys"};
     if (!operands.op.has_input(3)) return;
@@ -171,7 +169,7 @@ class Bias {
  private:
   Dims rows_;
   int64_t past_length_;
-  int64_t left_;  // how far a query sees to either side of its position, or -1
+  int64_t left_;
   int64_t right_;
   Slot<const int64_t> key_counts_;
   Slot<const double> mask_;
@@ -183,10 +181,10 @@ class Bias {
 /// Turns a query's products with the keys into weights.
 class Weighing {
  public:
-  explicit Weighing(const OpContext& op)
-      : cap_(op.float_attribute("softcap", 0)),
+  Weighing(const OpContext& op, const AttentionAttributes& form)
+      : cap_(form.cap),
         element_(op.element(0)),
-        precision_(element_attribute(op, "softmax_precision", element_)),
+        precision_(form.precision),
         reported_stage_(reported_stage(op)) {
     if (reported_stage_ < 0 || reported_stage_ > 3)
       throw CannotRun{"its qk_matmul_output_mode must be from 0 to 3"};
@@ -232,10 +230,10 @@ Body attention_kernel(Operands& operands) {
   const Dims rows{operands.dims(0)[0], queries.count, queries.length};
   if (operands.dims(1)[0] != rows[0] || operands.dims(2)[0] != rows[0])
     throw CannotRun{"its queries, keys and values differ in batches"};
-  const double scale = op.float_attribute("scale", 1 / std::sqrt(static_cast<float>(queries.width)));
-  return [=, weigh = Weighing(op), bias = Bias(operands, rows, keys.past_length),
-          input = operands.input<double>(0), output = operands.output<double>(0),
-          reported = operands.output<double>(3),
+  const AttentionAttributes form(op, queries.width);
+  return [=, scale = double{form.scale}, weigh = Weighing(op, form),
+          bias = Bias(operands, form, rows, keys.past_length), input = operands.input<double>(0),
+          output = operands.output<double>(0), reported = operands.output<double>(3),
           scratch = operands.scratch<double>(2 * keys.length)](const Buffers& buffers) {
     keys.fill(buffers);
     values.fill(buffers);
@@ -270,12 +268,11 @@ Body rotary_embedding_kernel(Operands& operands) {
   const OpContext& op = operands.op;
   const HeadLayout heads(operands, 0, "num_heads");
   const int64_t batch = operands.dims(0)[0];
-  const int64_t stated = op.int_attribute("rotary_embedding_dim", 0);
-  const int64_t pairs = (stated == 0 ? heads.width : stated) / 2;
-  if (stated < 0 || stated > heads.width) throw CannotRun{"its rotary_embedding_dim does not fit a head"};
+  const RotaryAttributes form(op, heads.width);
+  const int64_t pairs = form.pairs;
   const Shape& table = op.shape(1, 2, 3);
   const int64_t entries = op.has_input(3) ? table[0].offset() : batch * heads.length;
-  const bool interleaved = op.int_attribute("interleaved", 0) != 0;
+  const bool interleaved = form.is_interleaved;
   return [=, count = operands.count(0), input = operands.input<double>(0),
           cosines = operands.input<double>(1, entries * pairs),
           sines = operands.input<double>(2, entries * pairs),
@@ -299,6 +296,20 @@ Body rotary_embedding_kernel(Operands& operands) {
 }
 
 }  // namespace
+
+AttentionAttributes::AttentionAttributes(const OpContext& op, int64_t width)
+    : left(window_size(op, "left_window_size")),
+      right(op.int_attribute("is_causal", 0) != 0 ? 0 : window_size(op, "right_window_size")),
+      scale(op.float_attribute("scale", 1 / std::sqrt(static_cast<float>(width)))),
+      cap(op.float_attribute("softcap", 0)),
+      precision(element_attribute(op, "softmax_precision", op.element(0))) {}
+
+RotaryAttributes::RotaryAttributes(const OpContext& op, int64_t width)
+    : is_interleaved(op.int_attribute("interleaved", 0) != 0) {
+  const int64_t stated = op.int_attribute("rotary_embedding_dim", 0);
+  if (stated < 0 || stated > width) throw CannotRun{"its rotary_embedding_dim does not fit a head"};
+  pairs = (stated == 0 ? width : stated) / 2;
+}
 
 Heads read_heads(OpContext& op, size_t index, const char* count_attribute) {
   const Shape& shape = op.shape(index, 3, 4);

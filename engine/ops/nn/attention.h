@@ -25,4 +25,22 @@ void set_attention_elements(OpContext& op, size_t values);
 void set_caches(OpContext& op, Heads keys, Heads values, Expr length);
 void require_one_batch(OpContext& op, Heads& queries, Heads& keys, Heads& values);
 
+/// Of ONNX's `Attention`, whose queries are `width` wide.
+struct AttentionAttributes {
+  AttentionAttributes(const OpContext& op, int64_t width);
+  /// How far a query sees to either side of its position, or -1.
+  int64_t left;
+  int64_t right;
+  float scale;
+  float cap;
+  ElementType precision;  // of the softmax
+};
+
+/// Of `RotaryEmbedding`, whose heads are `width` wide.
+struct RotaryAttributes {
+  RotaryAttributes(const OpContext& op, int64_t width);
+  int64_t pairs;
+  bool is_interleaved;
+};
+
 }  // namespace shapewright

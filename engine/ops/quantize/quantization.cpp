@@ -6,6 +6,7 @@
 #include "engine/ops/families.h"
 #include "engine/ops/numbers/arithmetic.h"
 #include "engine/ops/numbers/rounded.h"
+#include "engine/ops/quantize/granularity.h"
 #include "engine/ops/symbolic/broadcast.h"
 #include "engine/ops/symbolic/operands.h"
 
@@ -42,35 +43,16 @@ void set_converted(OpContext& op, ElementType unless_stated) {
 void quantize(OpContext& op) { set_converted(op, op.has_input(2) ? op.element(2) : ElementType::uint8); }
 void dequantize(OpContext& op) { set_converted(op, op.element(1)); }
 
-/// Which scale and zero point an element has: the only one, that of its index on an axis, or its block's.
-class Granularity {
- public:
-  explicit Granularity(Operands& operands) : lines_(Dims{operands.count(0)}, 0), block_(lines_.extent) {
-    if (operands.count(1) == 1) return;
-    lines_ = Lines(operands.dims(0), scaled_axis(operands.op));
-    block_ = block_size(operands.op);
-    if (block_ < 0) throw CannotRun{"its block size is negative"};
-    blocks_ = block_ > 0 ? (lines_.extent - 1) / block_ + 1 : 0;
-    operands.require_count(1, block_ > 0 ? lines_.count() * blocks_ : lines_.extent);
-  }
-
-  int64_t parameter_of(int64_t element) const {
-    const int64_t index = element / lines_.inner % lines_.extent;
-    if (block_ == 0) return index;
-    const int64_t outer = element / lines_.inner / lines_.extent;
-    return (outer * blocks_ + index / block_) * lines_.inner + element % lines_.inner;
-  }
-
- private:
-  Lines lines_;
-  int64_t block_;
-  int64_t blocks_ = 1;
-};
+int64_t parameter_of(int64_t element, const Granularity& granularity) {
+  const auto [outer, extent, inner, block, blocks] = granularity;
+  const int64_t index = element / inner % extent;
+  return block == 0 ? index : (element / inner / extent * blocks + index / block) * inner + element % inner;
+}
 
 /// Applies `function(x, scale, zero point)` to each element.
 template <class Function>
 Body rescale(Operands& operands, Function function) {
-  const Granularity granularity(operands);
+  const Granularity granularity = granularity_of(operands.op);
   const int64_t count = operands.output_count();
   return [=, input = operands.input<double>(0, count), scales = operands.input<float>(1),
           zeros = operands.optional_input<double>(2, operands.count(1)),
@@ -78,7 +60,7 @@ Body rescale(Operands& operands, Function function) {
     const double* in = input(buffers);
     double* out = output(buffers);
     for (int64_t index = 0; index < count; ++index) {
-      const int64_t at = granularity.parameter_of(index);
+      const int64_t at = parameter_of(index, granularity);
       out[index] = function(in[index], scales(buffers)[at], zeros ? zeros(buffers)[at] : 0);
     }
   };
@@ -189,6 +171,17 @@ void gather_quantized_blocks(OpContext& op) {
 }
 
 }  // namespace
+
+Granularity granularity_of(ConcreteContext& op) {
+  Operands operands(op);
+  if (operands.count(1) == 1) return {1, operands.count(0), 1, operands.count(0), 1};
+  const Lines lines(operands.dims(0), scaled_axis(op));
+  const int64_t block = block_size(op);
+  if (block < 0) throw CannotRun{"its block size is negative"};
+  const int64_t blocks = block > 0 ? (lines.extent - 1) / block + 1 : 0;
+  operands.require_count(1, block > 0 ? lines.count() * blocks : lines.extent);
+  return {lines.outer, lines.extent, lines.inner, block, blocks};
+}
 
 OpList quantization_ops() {
   static constexpr Op kOps[] = {

@@ -1,4 +1,6 @@
 // Pools over windows and over whole images, and `MaxUnpool`.
+#include "engine/ops/spatial/pooling.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 
 #include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
-#include "engine/ops/spatial/sliding_window.h"
 #include "engine/ops/spatial/taps.h"
 #include "engine/ops/symbolic/operands.h"
 
@@ -78,20 +79,6 @@ struct Pool {
   }
 };
 
-/// A global pool is one window as large as the image.
-WindowAxes axes_of(OpContext& op) {
-  if (op.node().op.starts_with("Global")) {
-    const Expr size = product(std::span(op.shape(0)).subspan(2));
-    return {{size, size, 1, 1, 0, 0, 1}};
-  }
-  WindowAxes axes = pooling_axes(op, op.shape(0));
-  // Before opset 19 and without `ceil_mode`, ONNX Runtime divides by the whole of a window that overhangs.
-  if (op.opset() < 19 && op.int_attribute("ceil_mode", 0) == 0) {
-    for (WindowAxis& axis : axes) axis.pad_end = axis.reach() + axis.stride;
-  }
-  return axes;
-}
-
 /// The offset of the same element if the first axis were the fastest.
 int64_t column_major(int64_t offset, std::span<const int64_t> dims) {
   int64_t result = 0;
@@ -100,7 +87,7 @@ int64_t column_major(int64_t offset, std::span<const int64_t> dims) {
 }
 
 Body pool_by(Operands& operands, const Pool& pool) {
-  const Taps taps(axes_of(operands.op));
+  const Taps taps(pooled_windows(operands.op));
   const Dims dims = operands.dims(0);
   const bool transposed = operands.op.int_attribute("storage_order", 0) != 0;
   return [=, input = operands.input<double>(0), values = operands.output<double>(0),
@@ -122,8 +109,7 @@ Body pool_by(Operands& operands, const Pool& pool) {
 template <Pool::Kind Kind>
 Body pool_kernel(Operands& operands) {
   const OpContext& op = operands.op;
-  return pool_by(operands, {Kind, op.int_attribute("count_include_pad", 0) != 0,
-                            static_cast<double>(op.int_attribute("p", 2))});
+  return pool_by(operands, {Kind, counts_padding(op), static_cast<double>(op.int_attribute("p", 2))});
 }
 
 void unpool(OpContext& op) {
@@ -153,6 +139,19 @@ Body unpool_kernel(Operands& operands) {
 }
 
 }  // namespace
+
+WindowAxes pooled_windows(OpContext& op) {
+  if (op.node().op.starts_with("Global")) {
+    const Expr size = product(std::span(op.shape(0)).subspan(2));
+    return {{size, size, 1, 1, 0, 0, 1}};
+  }
+  WindowAxes axes = pooling_axes(op, op.shape(0));
+  // Before opset 19 and without `ceil_mode`, ONNX Runtime divides by the whole of a window that overhangs.
+  if (op.opset() < 19 && op.int_attribute("ceil_mode", 0) == 0) {
+    for (WindowAxis& axis : axes) axis.pad_end = axis.reach() + axis.stride;
+  }
+  return axes;
+}
 
 OpList pooling_ops() {
   static constexpr Op kOps[] = {

@@ -146,7 +146,7 @@ void resize(OpContext& op) {
   op.set_shape(0, resize_geometry(op).output);
 }
 
-// The kernel. Every mode is separable, so the axes are resampled one after another.
+// The kernel.
 
 enum class Mode : uint8_t { nearest, linear, cubic };
 enum class Transform : uint8_t {
@@ -221,10 +221,7 @@ double round_to_index(double x, Nearest nearest, float scale) {
   }
 }
 
-struct Tap {
-  int64_t index;
-  double weight;
-};
+using Tap = ResizeTap;
 
 /// What makes one output index. Nothing if it is extrapolated.
 std::vector<Tap> taps_of(int64_t index, const Axis& axis, const Settings& settings) {
@@ -254,9 +251,8 @@ std::vector<Tap> taps_of(int64_t index, const Axis& axis, const Settings& settin
   return taps;
 }
 
-struct Pass {
+struct Pass : ResizePass {
   Lines lines;
-  std::vector<std::vector<Tap>> taps;  // for each output index
 
   int64_t output_count() const { return volume(Dims{lines.count(), std::ssize(taps)}); }
 
@@ -299,7 +295,7 @@ std::vector<Pass> passes_of(Operands& operands, const Settings& settings) {
       axis.crop_start = static_cast<float>(operands.parameter(1).real(listed));
       axis.crop_end = static_cast<float>(operands.parameter(1).real(listed + std::ssize(geometry.axes)));
     }
-    Pass pass{{dims, index}, {}};
+    Pass pass{{index, {}}, {dims, index}};
     pass.taps.reserve(axis.to);
     for (int64_t at = 0; at < axis.to; ++at) pass.taps.push_back(taps_of(at, axis, settings));
     passes.push_back(std::move(pass));
@@ -319,8 +315,7 @@ Body resize_in(Operands& operands, const Settings& settings) {
                                               : operands.scratch<T>(pass.output_count()));
   if (passes.empty()) results.push_back(operands.output<T>());
   return [=, input = operands.input<T>(0), count = operands.count(0),
-          extrapolated =
-              from_real<T>(operands.op.float_attribute("extrapolation_value", 0))](const Buffers& buffers) {
+          extrapolated = from_real<T>(extrapolated_value(operands.op))](const Buffers& buffers) {
     const T* in = input(buffers);
     if (passes.empty()) std::copy_n(in, count, results[0](buffers));
     for (size_t index = 0; index < passes.size(); in = results[index++](buffers))
@@ -350,6 +345,12 @@ ResizeGeometry resize_geometry(OpContext& op) {
     resize_to_sizes(op, input, geometry);
   }
   return geometry;
+}
+
+std::vector<ResizePass> resize_passes(ConcreteContext& op) {
+  Operands operands(op);
+  std::vector<Pass> passes = passes_of(operands, Settings(operands));
+  return {std::make_move_iterator(passes.begin()), std::make_move_iterator(passes.end())};
 }
 
 OpList resize_ops() {

@@ -17,4 +17,22 @@ struct ResizeGeometry {
 /// States the node's requirements too.
 ResizeGeometry resize_geometry(OpContext& op);
 
+class ConcreteContext;
+
+struct ResizeTap {
+  int64_t index;
+  double weight;
+};
+
+/// Every mode is separable, so the axes are resampled one after another.
+struct ResizePass {
+  size_t axis;
+  /// What makes each output index. Nothing if it is extrapolated.
+  std::vector<std::vector<ResizeTap>> taps;
+};
+
+/// For a node that has been defined, and whose input is not empty.
+std::vector<ResizePass> resize_passes(ConcreteContext& op);
+inline float extrapolated_value(const OpContext& op) { return op.float_attribute("extrapolation_value", 0); }
+
 }  // namespace shapewright

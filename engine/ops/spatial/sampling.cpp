@@ -8,6 +8,7 @@
 #include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
 #include "engine/ops/numbers/arithmetic.h"
+#include "engine/ops/spatial/boxes.h"
 #include "engine/ops/symbolic/operands.h"
 
 namespace shapewright {
@@ -48,78 +49,30 @@ void roi_align(OpContext& op) {
                    positive_attribute(op, "output_width", 1)});
 }
 
-struct RoiAxis {
-  /// A box that needs more samples than this in one bin is far larger than any image.
-  static constexpr float kMostSamples = 1 << 14;
-
-  RoiAxis(float from, float to, int64_t bins, bool half_pixel, int64_t stated_samples) {
-    start = from - (half_pixel ? 0.5F : 0);
-    const float length = to - (half_pixel ? 0.5F : 0) - start;
-    bin = (half_pixel ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
-    const float wanted = stated_samples > 0 ? static_cast<float>(stated_samples) : std::ceil(bin);
-    if (!(wanted <= kMostSamples))
-      throw CannotRun{fmt::format("a box from {} to {} needs too many samples", from, to)};
-    samples = static_cast<int64_t>(std::max(wanted, 0.0F));
-  }
-
-  /// None if the sample is more than one element outside the image.
-  Neighbours neighbours(int64_t of_bin, int64_t sample, int64_t extent) const {
-    const float at = start + static_cast<float>(of_bin) * bin +
-                     (static_cast<float>(sample) + 0.5F) * bin / static_cast<float>(samples);
-    Neighbours found;
-    const bool is_near = at >= -1 && at <= static_cast<float>(extent);  // false for NaN
-    if (!is_near || extent == 0) return found;
-    const double inside = std::clamp<double>(at, 0, static_cast<double>(extent - 1));
-    const double fraction = inside - std::floor(inside);
-    found.add(static_cast<int64_t>(inside), 1 - fraction);
-    found.add(std::min(static_cast<int64_t>(inside) + 1, extent - 1), fraction);
-    return found;
-  }
-
-  float start;
-  float bin;
-  int64_t samples;
-};
-
-/// ONNX's maximum is over the weighted corners, not over the interpolated samples.
-double pool_bin(const double* image, const Dims& dims, const RoiAxis& rows, int64_t row,
-                const RoiAxis& columns, int64_t column, bool average) {
-  const int64_t samples = rows.samples * columns.samples;
-  double result = average || samples == 0 ? 0 : -HUGE_VAL;
-  for (int64_t sample = 0; sample < samples; ++sample) {
-    const Neighbours y = rows.neighbours(row, sample / columns.samples, dims[2]);
-    const Neighbours x = columns.neighbours(column, sample % columns.samples, dims[3]);
-    for (int corner = 0; corner < 4; ++corner) {
-      const double weight = y.weights[corner / 2] * x.weights[corner % 2];
-      const double term = y.count * x.count == 0
-                              ? 0
-                              : weight * image[y.indices[corner / 2] * dims[3] + x.indices[corner % 2]];
-      result = average ? result + term / static_cast<double>(samples) : std::max(result, term);
-    }
-  }
-  return result;
+RoiAxis roi_axis(float from, float to, int64_t bins, const RoiAttributes& form) {
+  const RoiAxis axis(from, to, bins, form);
+  if (axis.is_valid) return axis;
+  throw CannotRun{
+      fmt::format("a box from {} to {} needs too many samples", from * form.scale, to * form.scale)};
 }
 
 Body roi_align_kernel(Operands& operands) {
-  const OpContext& op = operands.op;
   const Dims dims = operands.dims(0);
   const Dims pooled = operands.output_dims();
-  const bool half_pixel = op.opset() >= 16 && choice_attribute(operands.op, "coordinate_transformation_mode",
-                                                               {"half_pixel", "output_half_pixel"}) == 0;
-  const bool average = choice_attribute(operands.op, "mode", {"avg", "max"}) == 0;
-  return [=, samples = op.int_attribute("sampling_ratio", 0), scale = op.float_attribute("spatial_scale", 1),
-          input = operands.input<double>(0), boxes = operands.input<float>(1),
-          batches = operands.input<int64_t>(2), output = operands.output<double>()](const Buffers& buffers) {
+  return [=, form = RoiAttributes(operands.op), input = operands.input<double>(0),
+          boxes = operands.input<float>(1), batches = operands.input<int64_t>(2),
+          output = operands.output<double>()](const Buffers& buffers) {
     double* out = output(buffers);
     for (int64_t index = 0; index < pooled[0]; ++index) {
       const float* box = boxes(buffers) + 4 * index;
-      const RoiAxis columns(box[0] * scale, box[2] * scale, pooled[3], half_pixel, samples);
-      const RoiAxis rows(box[1] * scale, box[3] * scale, pooled[2], half_pixel, samples);
+      const RoiAxis columns = roi_axis(box[0], box[2], pooled[3], form);
+      const RoiAxis rows = roi_axis(box[1], box[3], pooled[2], form);
       const int64_t batch = checked_index(batches(buffers)[index], dims[0], 0);
       for (int64_t channel = 0; channel < dims[1]; ++channel) {
         const double* image = input(buffers) + (batch * dims[1] + channel) * dims[2] * dims[3];
         for (int64_t bin = 0; bin < pooled[2] * pooled[3]; ++bin)
-          *out++ = pool_bin(image, dims, rows, bin / pooled[3], columns, bin % pooled[3], average);
+          *out++ = pool_bin<double>([&](int64_t at) { return image[at]; }, dims[2], dims[3], rows,
+                                    bin / pooled[3], columns, bin % pooled[3], form.is_average);
       }
     }
   };
@@ -249,6 +202,13 @@ Body affine_grid_kernel(Operands& operands) {
 }
 
 }  // namespace
+
+RoiAttributes::RoiAttributes(const OpContext& op)
+    : is_half_pixel(op.opset() >= 16 && choice_attribute(op, "coordinate_transformation_mode",
+                                                         {"half_pixel", "output_half_pixel"}) == 0),
+      is_average(choice_attribute(op, "mode", {"avg", "max"}) == 0),
+      samples(op.int_attribute("sampling_ratio", 0)),
+      scale(op.float_attribute("spatial_scale", 1)) {}
 
 OpList sampling_ops() {
   static constexpr Op kOps[] = {

@@ -6,6 +6,7 @@
 #include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
 #include "engine/ops/numbers/ordering.h"
+#include "engine/ops/spatial/boxes.h"
 #include "engine/ops/symbolic/operands.h"
 
 namespace shapewright {
@@ -27,35 +28,6 @@ void non_max_suppression(OpContext& op) {
   op.set_shape(0, {op.fresh_size(Freshness::data, 0, scores[0] * scores[1] * per_class), 3});
 }
 
-/// What a box covers of one axis.
-struct Extent {
-  Extent(const float* box, int axis, bool centered) {
-    const float a = box[axis];
-    const float b = box[axis + 2];
-    low = centered ? a - b / 2 : std::min(a, b);
-    high = centered ? a + b / 2 : std::max(a, b);
-  }
-  float length() const { return high - low; }
-  float shared_with(const Extent& other) const {
-    return std::min(high, other.high) - std::max(low, other.low);
-  }
-
-  float low;
-  float high;
-};
-
-/// In float32, so that a ratio at the threshold falls as it does in ONNX Runtime.
-bool overlap_exceeds(const float* a, const float* b, bool centered, float threshold) {
-  const Extent a_first(a, 0, centered);
-  const Extent a_second(a, 1, centered);
-  const Extent b_first(b, 0, centered);
-  const Extent b_second(b, 1, centered);
-  if (a_first.shared_with(b_first) <= 0 || a_second.shared_with(b_second) <= 0) return false;
-  const float shared = a_first.shared_with(b_first) * a_second.shared_with(b_second);
-  return shared / (a_first.length() * a_second.length() + b_first.length() * b_second.length() - shared) >
-         threshold;
-}
-
 struct Pick {
   int64_t batch;
   int64_t label;
@@ -65,7 +37,7 @@ struct Pick {
 Body suppress(Operands& operands) {
   const Dims dims = operands.dims(1);
   const int64_t box_count = dims[2];
-  const bool centered = operands.op.int_attribute("center_point_box", 0) != 0;
+  const bool centered = has_centered_boxes(operands.op);
   return [=, all_boxes = operands.input<float>(0), scores = operands.input<float>(1),
           keys = SortKeys(operands, 1), limit = operands.optional_input<int64_t>(2, 1),
           overlap = operands.optional_input<float>(3, 1), floor = operands.optional_input<float>(4, 1),
@@ -101,6 +73,8 @@ Body suppress(Operands& operands) {
 }
 
 }  // namespace
+
+bool has_centered_boxes(const OpContext& op) { return op.int_attribute("center_point_box", 0) != 0; }
 
 OpList suppression_ops() {
   static constexpr Op kOps[] = {

@@ -64,7 +64,11 @@ bool top_k_at_bound(Lowering& node, const Assignment& sizes) {
     op.define();
     return lower_to_device(node);
   }
-  const Extent k{std::min(node.input_dims(0)[axis], proved_length(node, axis, sizes).high),
+  // Laid out for a `k` of which nothing is proved, the results would be as large as the rows.
+  constexpr int64_t kFirstRoom = 1024;
+  const Interval proved = proved_length(node, axis, sizes);
+  const int64_t limit = std::min(node.input_dims(0)[axis], proved.high);
+  const Extent k{node.steps.queue()->room(op.node(), std::max(kFirstRoom, proved.low), limit),
                  node.steps.new_cell()};
   if (k.cell == 0 || k.bound < 1 || op.element(1) != ElementType::int64 || !is_number(op.element(0)))
     return false;
@@ -72,9 +76,8 @@ bool top_k_at_bound(Lowering& node, const Assignment& sizes) {
   if (bound.size() != 1) return false;
   op.set_input(1, bound);
   op.define();
-  add_kernel(node.steps, {node.input(1)}, {SetLength{k, ElementType::int64}}, true);
   node.output_cells[axis] = k.cell;
-  return top_k(node);
+  return top_k(node, k, limit);
 }
 
 /// Runs an op's definition with a symbol for each length that only the device knows. It throws CannotRun or

@@ -31,9 +31,44 @@ Nest<kOperands> nest_of(std::span<const Loop> loops, const Loop& row = {}) {
   return nest;
 }
 
-inline Copy copy_kernel(const CopyPlan& plan, const Memory& memory) {
+/// Loops whose offsets are the indices of up to four axes.
+inline std::vector<Loop> counting_loops(const Dims& dims) {
+  std::vector<Loop> loops(dims.size());
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    loops[axis].count = dims[axis];
+    loops[axis].strides.at(axis) = 1;
+  }
+  return loops;
+}
+
+/// Nothing unless the target's innermost loop and another loop of the source have adjacent blocks.
+inline std::optional<Transpose> tiled(const CopyPlan& plan, int unit) {
+  constexpr int64_t kSide = Transpose::kSide;
+  const auto is_adjacent = [&](const Loop& loop, size_t operand) {
+    return loop.strides[operand] == unit && loop.count >= kSide / 2;
+  };
+  if (plan.block != unit || unit > 8 || plan.loops.empty() || !is_adjacent(plan.loops.back(), 0))
+    return std::nullopt;
+  std::vector<Loop> loops(plan.loops.begin(), plan.loops.end() - 1);
+  const auto found = std::ranges::find_if(loops, [&](const Loop& loop) { return is_adjacent(loop, 1); });
+  if (found == loops.end()) return std::nullopt;
+  const Loop rows = *found;
+  const Loop& columns = plan.loops.back();
+  *found = {(rows.count - 1) / kSide + 1, {kSide * rows.strides[0], kSide * unit, kSide, 0}};
+  const auto nest = nest_of<4>(
+      loops, {(columns.count - 1) / kSide + 1, {kSide * unit, kSide * columns.strides[1], 0, kSide}});
+  return Transpose{
+      nest, nest.iterations(), unit, rows.count, columns.count, rows.strides[0], columns.strides[1]};
+}
+
+inline Kernel copy_kernel(const CopyPlan& plan, const Memory& memory) {
   const int unit = widest_unit(steps_of(plan), memory);
-  return {nest_of<2>(plan.loops, {plan.block / unit, {unit, unit}}), unit};
+  if (unit < 16 && plan.block >= kLeastPiecedBytes) {
+    const auto nest = nest_of<3>(plan.loops, {pieces_in(plan.block), {0, 0, 1}});
+    return {CopyPieces{nest, nest.iterations(), plan.block}};
+  }
+  if (const auto transpose = tiled(plan, unit)) return {*transpose};
+  return {Copy{nest_of<2>(plan.loops, {plan.block / unit, {unit, unit}}), unit}};
 }
 
 }  // namespace shapewright::exec::gpu

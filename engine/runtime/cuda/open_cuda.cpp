@@ -34,7 +34,8 @@ std::filesystem::path find_module() {
     if (std::filesystem::exists(place / kModule, ignored)) return place / kModule;
   }
   throw Error(
-      fmt::format("cannot use CUDA: there is no {} in or beside {}; it is built only where nvcc is found",
+      fmt::format("cannot use CUDA: there is no {} in or beside {}; build it with `make cuda`, or for Python "
+                  "install the wheel that `make cuda-wheel` builds",
                   kModule, printable(folder.string())));
 }
 

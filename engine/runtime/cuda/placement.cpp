@@ -12,10 +12,14 @@ const TunedKernel* find_device_op(const Node& node) {
     add_concat_kernels(ops);
     add_matmul_kernels(ops);
     add_shared_row_kernels(ops);
+    gpu::add_attention_ops(ops);
     gpu::add_elementwise_ops(ops);
     gpu::add_gather_ops(ops);
+    gpu::add_image_ops(ops);
+    gpu::add_normalization_ops(ops);
     gpu::add_reduction_ops(ops);
-    ops.emplace("TopK", gpu::top_k);
+    ops.emplace("TopK", [](Lowering& each) { return gpu::top_k(each); });
+    ops.insert({{"DequantizeLinear", gpu::rescale}, {"QuantizeLinear", gpu::rescale}});
     return ops;
   }();
   return find_kernel(kOps, node);
@@ -49,7 +53,9 @@ bool try_device_op(Lowering& node, const TunedKernel& op) {
     return true;
   }
   if (!node.op.has_output(0) && !node.op.node().is("TopK")) return false;
-  return !has_empty_operand(node) && op(node);
+  // A cache starts empty, and before opset 13 an empty operand of Resize stood for none.
+  const bool takes_empty = node.op.node().is("Attention") || node.op.node().is("Resize");
+  return (takes_empty ? element_count(node.input_dims(0)) > 0 : !has_empty_operand(node)) && op(node);
 }
 
 }  // namespace
@@ -60,6 +66,15 @@ bool lower_to_device(Lowering& node) {
   if (!op || (!gpu::has_input_on_device(node, 0) && computes_sizes(node))) return false;
   node.steps.works_on_device = true;
   return node.steps.works_on_device = try_device_op(node, *op);
+}
+
+bool lower_irregular_to_device(Lowering& node) {
+  static const TunedKernels kOps{
+      {"DequantizeLinear", gpu::rescale}, {"NonMaxSuppression", gpu::suppress}, {"NonZero", gpu::non_zero}};
+  const TunedKernel* op = find_kernel(kOps, node.op.node());
+  if (!op || !gpu::may_use_device(node) || !node.op.has_output(0) || has_empty_operand(node)) return false;
+  node.steps.works_on_device = true;
+  return node.steps.works_on_device = (*op)(node);
 }
 
 namespace gpu {

@@ -8,6 +8,8 @@ namespace {
 
 /// A caller's allocator, and the executor's own results, cycle through a few addresses.
 constexpr size_t kMostRecordings = 8;
+/// Fewer launches than this are not worth updating a graph for one run.
+constexpr size_t kLeastPassing = 16;
 
 bool is_launch(const Step& step) { return step.kind >= Step::Kind::launch; }
 bool may_decline(const Step& step) { return step.kind == Step::Kind::launch_that_may_decline; }
@@ -34,14 +36,30 @@ void Segment::launch(std::span<const Step> launches, Stretch& stretch, Queue& qu
     for (const Step& step : launches) run_step(step);
   };
   if (std::ranges::any_of(launches, may_decline)) queue.expect_verdict();
-  if (++stretch.runs == 2 && launches.size() > 1) stretch.replay = queue.device().record(one_by_one);
-  if (stretch.replay) {
-    stretch.replay();
+  gpu::Replay* replay = stretch.replay.get();
+  if (!replay && launches.size() > 1 && queue.recurs(stretch.last_run) && !stretch.has_failed) {
+    stretch.replay = queue.device().new_replay();
+    stretch.has_failed = !stretch.replay->record(one_by_one);
+    if (stretch.has_failed) stretch.replay.reset();
+    replay = stretch.replay.get();
+  } else if (!replay && launches.size() >= kLeastPassing && !stretch.has_failed) {
+    replay = queue.passing_replay(launches[0].node);
+    if (replay && !replay->record(one_by_one)) replay = nullptr;
+  }
+  if (replay) {
+    replay->queue();
     ++queue.profile.replays;
   } else {
     one_by_one();
     queue.profile.launches += launches.size();
   }
+}
+
+void Segment::stage_computed(Queue& queue) {
+  if (computed_on_device.bytes.empty() || keeps_computed_) return;
+  const std::shared_ptr<std::byte> staged = queue.stage(computed_on_device);
+  bases.back().tensor.bytes = {staged.get(), computed_on_device.bytes.size()};
+  bases.back().tensor.owner = (keeps_computed_ = queue.recurs(last_run_)) ? staged : nullptr;
 }
 
 void Segment::run_with_device(Queue& queue, NodeTimes* times) {
@@ -68,7 +86,7 @@ void Segment::run_with_device(Queue& queue, NodeTimes* times) {
 
 void Segment::trim_results(Frame& frame) const {
   Queue& queue = *frame.queue();
-  if (trims.empty()) return queue.settle();
+  if (trims.empty()) return;
   int cells = 0;
   for (const Trim& trim : trims) cells = std::max(cells, std::ranges::max(trim.cells));
   queue.wait(cells);

@@ -1,5 +1,8 @@
 // The part of SegmentBuilder that brings tensors to and from the device, and adds launches.
+#include <utility>
+
 #include "engine/runtime/cuda/geometry.h"
+#include "engine/runtime/cuda/ops/top_k.h"
 #include "engine/runtime/cuda/queue.h"
 #include "engine/runtime/plan/segment_builder.h"
 
@@ -10,6 +13,7 @@ void SegmentBuilder::add_launch(std::vector<View> views,
                                 bool may_decline) {
   for (View& view : views) {
     if (!is_on_device(view)) view = transferred(view, nullptr);
+    if (postponed && postponed->makes(view)) add_postponed();
   }
   add(views,
       [work = std::move(queue_work), count = views.size(), &queue = *queue_, node = node_](Operands at) {
@@ -18,11 +22,21 @@ void SegmentBuilder::add_launch(std::vector<View> views,
   steps_.back().kind = may_decline ? Step::Kind::launch_that_may_decline : Step::Kind::launch;
 }
 
+void SegmentBuilder::add_postponed() {
+  const std::shared_ptr<gpu::TopK> top_k = std::exchange(postponed, nullptr);
+  if (!top_k) return;
+  const Node* current = std::exchange(node_, &top_k->node());
+  const bool was_on_device = std::exchange(works_on_device, true);
+  top_k->add_steps(*this);
+  node_ = current;
+  works_on_device = was_on_device;
+}
+
 void SegmentBuilder::copy_on_device(const View& target, const View& source) {
   const View from = is_on_device(source) ? source : transferred(source, nullptr);
   add_launch({target, from}, [plan = plan_copy(target.layout, from.layout.broadcast(target.dims()),
                                                target.width())](Device& device, const gpu::Memory& memory) {
-    device.launch({gpu::copy_kernel(plan, memory)}, memory);
+    device.launch(gpu::copy_kernel(plan, memory), memory);
   });
 }
 
@@ -52,6 +66,7 @@ size_t SegmentBuilder::twin_of(size_t block) {
 
 View SegmentBuilder::transferred(const View& view, const Value* value) {
   const bool to_device = !is_on_device(view);
+  if (!to_device) add_postponed();
   if (view.size() == 0) return temporary(view.element, view.dims(), to_device);
   const Base::Kind kind = blocks_[view.block].base.kind;
   if (to_device && (kind == Base::Kind::fixed || kind == Base::Kind::input))
@@ -70,6 +85,7 @@ View SegmentBuilder::transferred(const View& view, const Value* value) {
 int SegmentBuilder::new_cell() { return cells_ < Queue::kMostCells ? ++cells_ : 0; }
 
 View SegmentBuilder::cell(int number) {
+  add_postponed();
   const View status = new_block({Base::Kind::fixed, nullptr, true, queue_->status()}, ElementType::int64,
                                 {Queue::kMostCells + 1});
   return status.with(Layout::dense({}, number));
@@ -85,7 +101,9 @@ void SegmentBuilder::pack_computed(Segment& segment, std::span<Address> starts) 
     starts[index] = {segment.bases.size(), bytes.size()};
     bytes.insert(bytes.end(), block.base.tensor.bytes.begin(), block.base.tensor.bytes.end());
   }
-  if (!bytes.empty()) segment.bases.push_back({Base::Kind::fixed, nullptr, true, queue_->store(bytes)});
+  if (bytes.empty()) return;
+  segment.bases.push_back({Base::Kind::fixed, nullptr, true});
+  segment.computed_on_device = make_tensor(ElementType::uint8, {std::ssize(bytes)}, bytes);
 }
 
 }  // namespace shapewright::exec

@@ -132,6 +132,7 @@ bool lower_to_views(Lowering& node) {
 void lower(Lowering& node, Frame& frame) {
   if (is_regular(node.op) && (lower_to_views(node) || lower_to_device(node) || lower_to_tuned_kernel(node)))
     return;
+  if (!is_regular(node.op) && lower_irregular_to_device(node)) return;
   lower_to_plain_kernel(node, frame);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "engine/ops/context.h"
@@ -15,6 +16,12 @@ namespace {
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
+/// What has grown once will grow again, as a decoder's cache does with each token.
+size_t bucket_of(size_t bytes) {
+  constexpr size_t kLargestStep = size_t{64} << 20;
+  return bytes < kLargestStep ? std::bit_ceil(bytes) : (bytes / kLargestStep + 1) * kLargestStep;
+}
+
 size_t end_of(const Lifetime& part) {
   return (part.offset + part.bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
 }
@@ -23,10 +30,12 @@ size_t end_of(const Lifetime& part) {
 
 std::byte* Buffer::reserve(size_t bytes, Device* device) {
   if (memory_ && bytes <= capacity_) return memory_.get();
+  const bool grows = memory_ != nullptr;
   memory_.reset();
   capacity_ = bytes;
   if (device) {
-    memory_ = device->allocate(bytes);
+    if (grows && (memory_ = device->allocate(bucket_of(bytes)))) capacity_ = bucket_of(bytes);
+    if (!memory_) memory_ = device->allocate(bytes);
     if (!memory_) throw CannotRun{fmt::format("the device has no memory for {} bytes", bytes)};
     return memory_.get();
   }

@@ -58,6 +58,7 @@ void Segment::rebase(size_t base, const std::byte* bytes) {
 }
 
 void Segment::run(Frame& frame, Arenas& arenas, NodeTimes* times) {
+  if (frame.queue()) stage_computed(*frame.queue());
   resolve(frame, arenas);
   if (frame.queue()) {
     run_with_device(*frame.queue(), times);
@@ -76,7 +77,6 @@ void Segment::run(Frame& frame, Arenas& arenas, NodeTimes* times) {
     frame.share(*value, element, dims, whole.bytes.subspan(address.offset, byte_size(element, dims)),
                 whole.owner, base.is_on_device);
   }
-  if (frame.queue()) trim_results(frame);
 }
 
 }  // namespace shapewright::exec

@@ -10,6 +10,10 @@
 
 namespace shapewright::exec {
 
+namespace gpu {
+class Replay;
+}
+
 /// The first element of each tensor that a step was added with.
 using Operands = std::byte* const*;
 
@@ -84,6 +88,8 @@ struct Segment {
   bool fits(Frame& frame) const;
   /// Throws Error. `times` may be null.
   void run(Frame& frame, Arenas& arenas, NodeTimes* times);
+  /// After a run with a device: waits for the lengths of any padded results, and cuts those down.
+  void trim_results(Frame& frame) const;
   /// Moves an input of a segment that has run, and is all on the host.
   void rebase(size_t base, const std::byte* bytes);
   /// Runs such a segment again, on the same memory and without the frame.
@@ -104,12 +110,15 @@ struct Segment {
   std::vector<Step> steps;
   std::vector<Alias> aliases;
   std::vector<Trim> trims;
+  /// What the last base must hold, if kernels read anything that was computed from the sizes.
+  Tensor computed_on_device;
 
  private:
-  /// Adjacent launches, which are recorded the second time that they meet the same addresses.
+  /// Adjacent launches, which are recorded when they meet the same addresses again.
   struct Stretch {
-    size_t runs = 0;
-    std::function<void()> replay;
+    uint64_t last_run = 0;
+    std::shared_ptr<gpu::Replay> replay;
+    bool has_failed = false;
   };
   struct Recording {
     std::vector<std::byte*> addresses;  // of the bases; null for those on the host
@@ -127,11 +136,13 @@ struct Segment {
   void run_with_device(Queue& queue, NodeTimes* times);
   Recording& recording();
   void launch(std::span<const Step> launches, Stretch& stretch, Queue& queue) const;
-  void trim_results(Frame& frame) const;
+  void stage_computed(Queue& queue);
 
   std::vector<std::byte*> base_pointers_;
   std::vector<std::byte*> operand_pointers_;
   std::vector<Recording> recordings_;  // the last used first
+  uint64_t last_run_ = 0;
+  bool keeps_computed_ = false;
 };
 
 }  // namespace shapewright::exec

@@ -128,10 +128,13 @@ View SegmentBuilder::reshaped(const View& view, const Dims& dims) {
 
 void SegmentBuilder::deliver(const Value& value, const View& view, const Cells& cells) {
   if (!cells.empty()) trims_.push_back({&value, cells});
+  add_postponed();
   View packed = dense(view);
-  if (blocks_[packed.block].base.kind != Base::Kind::arena)
+  // A caller may write to a result on the device, so none is a part of a weight.
+  const bool is_weight = is_on_device(packed) && blocks_[packed.block].base.kind == Base::Kind::fixed;
+  if (blocks_[packed.block].base.kind != Base::Kind::arena && !is_weight)
     return aliases_.push_back({&value, packed.element, packed.dims(), use(packed)});
-  if (blocks_[packed.block].lifetime.bytes != byte_size(packed.element, packed.dims())) {
+  if (is_weight || blocks_[packed.block].lifetime.bytes != byte_size(packed.element, packed.dims())) {
     packed = temporary(view.element, view.dims(), is_on_device(view));
     copy(packed, view);
   }
@@ -144,6 +147,7 @@ void SegmentBuilder::deliver(const Value& value, const View& view, const Cells& 
 }
 
 void SegmentBuilder::finish(Segment& segment) {
+  add_postponed();
   lower_chains();
   std::array<std::vector<Lifetime*>, 2> temporaries;
   for (Block& block : blocks_) {

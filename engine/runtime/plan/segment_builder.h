@@ -9,7 +9,8 @@ namespace shapewright::exec {
 
 namespace gpu {
 struct Memory;
-}
+class TopK;
+}  // namespace gpu
 
 class SegmentBuilder {
  public:
@@ -70,6 +71,9 @@ class SegmentBuilder {
   int new_cell();
   /// The cell as an int64 scalar on the device.
   View cell(int number);
+  /// Its launches come only when something needs its results or lengths, so that a slice can still join it.
+  std::shared_ptr<gpu::TopK> postponed;
+  void add_postponed();
 
   /// A step that fills `target` from `source`, which broadcasts to it.
   void copy(const View& target, const View& source);
@@ -100,7 +104,7 @@ class SegmentBuilder {
   size_t twin_of(size_t block);
   Step transfer_step(const View& target, const View& source, const Value* value);
   void copy_on_device(const View& target, const View& source);
-  /// Stores the device's computed tensors in one new base, and sets their `starts`.
+  /// Packs the device's computed tensors into one last base, and sets their `starts`.
   void pack_computed(Segment& segment, std::span<Address> starts);
   /// Its `base` is a block until `finish`.
   Address use(const View& view);

@@ -1,6 +1,7 @@
 add_library(shapewright-stand-in MODULE stand_in.cpp)
 shapewright_configure(shapewright-stand-in)
 target_link_libraries(shapewright-stand-in PRIVATE shapewright_ops)
+target_compile_definitions(shapewright-stand-in PRIVATE SHAPEWRIGHT_COUNTS_BYTES)
 # A GPU refuses a misaligned access, which x86 would forgive.
 set(traps alignment,bounds,integer-divide-by-zero,shift,signed-integer-overflow)
 target_compile_options(shapewright-stand-in PRIVATE
@@ -8,7 +9,7 @@ target_compile_options(shapewright-stand-in PRIVATE
   $<$<CXX_COMPILER_ID:GNU>:-fsanitize-undefined-trap-on-error>
   $<$<CXX_COMPILER_ID:Clang>:-fsanitize-trap=${traps}>)
 
-add_executable(gpu_test device_test.cpp ../../ops/kernels/vectors.cpp)
+add_executable(gpu_test device_test.cpp top_k_test.cpp ../../ops/kernels/vectors.cpp)
 shapewright_configure(gpu_test)
 target_link_libraries(gpu_test PRIVATE
   Catch2::Catch2WithMain shapewright_runtime shapewright_analysis shapewright_formats nlohmann_json::nlohmann_json)

@@ -11,17 +11,21 @@ import onnx
 import pytest
 
 sys.path += [str(Path(__file__).parents[2] / layer) for layer in ("cli", "ops/kernels", "runtime")]
+import device_families
 import kernel_samples_test
 import kernels_test
 import model_runs
 import node_values_test
 
 NEGATE = "shapewright graph 1 opset 18 graph (x: float32[3]) { y = Neg(x) return y }"
-NO_GPU = "cannot use CUDA: .*(NVIDIA driver|built only where nvcc)"
+STAND_IN = "lib/libshapewright-stand-in.so"
+NO_GPU = "cannot use CUDA: .*(NVIDIA driver|`make cuda`)"
 # fmt: off
-TEXT_TRANSFORMERS = [
-    "bert", "deberta_v2", "gpt2", "gpt2_past", "gpt_neo_dynamo", "gpt_neox", "llama_past", "longformer",
-    "mistral_sliding", "qwen2_past_dynamo", "t5", "whisper_decoder",
+WHOLLY_ON_DEVICE = [
+    "bert", "conformer", "conformer_dynamo", "convnext", "efficientnet_same", "gpt2",
+    "gpt2_past", "gpt_neo_dynamo", "gpt_neox", "llama_past", "longformer", "mistral_sliding",
+    "qwen2_past_dynamo", "shufflenet_v2", "swin", "t5", "unet_centre_crop", "vit_interpolated",
+    "vit_interpolated_dynamo", "whisper_decoder", "yolo_focus_topk",
 ]
 # fmt: on
 
@@ -51,7 +55,7 @@ def programs(pytestconfig):
 
 @pytest.fixture(scope="module")
 def on_stand_in(shapewright, programs):
-    return with_module(shapewright, programs.parent / "lib/libshapewright-stand-in.so")
+    return with_module(shapewright, programs.parent / STAND_IN)
 
 
 @pytest.fixture(scope="module")
@@ -74,9 +78,28 @@ def test_models(shared_model, judge, shapewright, on_device, tmp_path):
     model_runs.assert_runs_right(shared_model, tmp_path / "optimized.onnx", judge, on_device, tmp_path)
 
 
-@pytest.mark.parametrize("family", ["unary", "broadcasting", "products", "rows", "top_k", "movement"])
+@pytest.mark.parametrize(
+    "family", ["unary", "broadcasting", "products", "windows", "rows", "top_k", "movement"]
+)
 def test_strided_operands(family, on_device, tmp_path):
     kernels_test.test_kernels_match_onnx_runtime(getattr(kernels_test, family), on_device, tmp_path)
+
+
+def transfers_in(profile, model):
+    """Those of anything but the model's inputs to the device, and its outputs to the host at the end."""
+    inputs, outputs = (
+        {re.escape(each.name) for each in side} for side in (model.graph.input, model.graph.output)
+    )
+    usual = rf"'({'|'.join(inputs)})' to the device.*|'({'|'.join(outputs)})' to the host"
+    lines = [line.split(maxsplit=1)[1] for line in profile.split("transfer\n")[1].splitlines()]
+    return [line for line in lines if not re.fullmatch(usual, line)]
+
+
+@pytest.mark.parametrize("family", device_families.FAMILIES)
+def test_each_form_of_a_kernel_runs_on_the_device(family, on_device, tmp_path):
+    kernels_test.test_kernels_match_onnx_runtime(family, on_device, tmp_path)
+    profile = on_device("run", "model.onnx", "--inputs=in.npz", "--profile", cwd=tmp_path).stdout
+    assert transfers_in(profile, onnx.load(tmp_path / "model.onnx")) == []
 
 
 @pytest.mark.parametrize("op", sorted(kernel_samples_test.MAKERS))
@@ -89,17 +112,14 @@ def test_onnx_node_tests(on_stand_in, tmp_path):
     node_values_test.test_every_node_test_with_kernels_passes(on_stand_in, tmp_path)
 
 
-@pytest.mark.parametrize("name", TEXT_TRANSFORMERS)
-def test_only_the_outputs_of_a_text_transformer_come_back(name, shared, score, on_device, tmp_path):
+@pytest.mark.parametrize("name", WHOLLY_ON_DEVICE)
+def test_only_inputs_and_outputs_are_transferred(name, shared, score, on_device, tmp_path):
     path = shared / "corpus/onnx" / f"{name}.onnx"
     model, spec = onnx.load(path), json.loads(path.with_suffix(".json").read_text())
     np.savez(tmp_path / "in.npz", **score.feeds(model, spec, spec["bindings"][0]))
     profile = on_device("run", path, "--inputs", tmp_path / "in.npz", "--profile").stdout
     assert re.search(r"[1-9]\d+ launches", profile)
-    assert set(re.findall(r"'(.*)' to the host$", profile, re.M)) <= {
-        each.name for each in model.graph.output
-    }
-    assert re.findall(r".* to the host, for .*", profile) == []
+    assert transfers_in(profile, model) == []
 
 
 def test_the_profile_names_each_transfer(on_device, tmp_path):
@@ -130,7 +150,17 @@ def test_without_the_module_the_message_says_why(shapewright, negate, tmp_path):
     )
 
 
+def test_a_device_is_chosen_by_its_index(shapewright, programs, negate):
+    environment = os.environ | {"SHAPEWRIGHT_CUDA_MODULE": str(programs.parent / STAND_IN)}
+    results = [
+        shapewright("run", negate, "--device", device, env=environment, check=False)
+        for device in ("cuda:1", "cuda:2", "cuda:x")
+    ]
+    assert [result.returncode for result in results] == [0, 1, 2]
+    assert "there is no device 2" in results[1].stderr
+
+
 def test_cuda_is_loaded_only_on_request(shapewright, negate):
     loaded = shapewright("run", negate, env=os.environ | {"LD_DEBUG": "files"}).stderr
     assert "libopenblas" in loaded
-    assert not re.search("libcu(da|blas)|shapewright-cuda", loaded)
+    assert not re.search("libcu(da|blas|dnn)|shapewright-cuda", loaded)

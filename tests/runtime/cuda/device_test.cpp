@@ -1,104 +1,10 @@
-// The executor with the device of whichever module SHAPEWRIGHT_CUDA_MODULE names, or else with CUDA.
-#include <catch2/catch.hpp>
-#include <cmath>
-#include <cstdlib>
-
-#include "engine/ir/error.h"
+// The executor with a device: padding, waits, transfers, replay and errors.
 #include "engine/runtime/cuda/geometry.h"
 #include "tests/ops/kernels/vectors.h"
-#include "tests/runtime/compiled.h"
+#include "tests/runtime/cuda/compared.h"
 
 namespace shapewright::exec {
 namespace {
-
-using Catch::Contains;
-
-/// A machine without a GPU ends the program with the status that CTest reports as skipped.
-std::shared_ptr<Device> open_device() {
-  try {
-    return open_cuda();
-  } catch (const Error& error) {
-    const std::string message = error.what();
-    if (!(Contains("NVIDIA driver") || Contains("built only where nvcc")).match(message)) throw;
-    std::printf("skipped: %s\n", error.what());
-    std::exit(77);
-  }
-}
-
-/// What a caller does with its own tensors.
-struct Caller {
-  NamedDatum put(NamedDatum input) {
-    device->begin(nullptr);
-    const Tensor stored = queue.store(input.datum.tensor.bytes);
-    device->end();
-    input.datum.tensor.bytes = stored.bytes;
-    input.datum.tensor.owner = stored.owner;
-    input.datum.is_on_device = true;
-    return input;
-  }
-
-  Inputs put_all(Inputs inputs) {
-    for (NamedDatum& input : inputs) input = put(input);
-    return inputs;
-  }
-
-  Tensor get(const Datum& datum) const {
-    REQUIRE(datum.is_on_device);
-    Tensor tensor = datum.tensor;
-    std::byte* bytes = allocate_bytes(tensor);
-    REQUIRE(tensor.bytes.size() == datum.tensor.bytes.size());
-    device->begin(nullptr);
-    if (!tensor.bytes.empty()) device->download(bytes, datum.tensor.bytes.data(), tensor.bytes.size());
-    device->wait();
-    device->end();
-    return tensor;
-  }
-
-  std::shared_ptr<Device> device = open_device();
-  DeviceProfile profile;
-  Queue queue{device, profile};
-};
-
-constexpr RunOptions kStay{.outputs_on_device = true};
-
-/// The outputs' types and elements, or the error.
-struct Outcome {
-  std::string text;
-  Numbers elements;
-};
-
-template <class Fetch>
-Outcome outcome_of(Executor& executor, const Inputs& inputs, const Fetch& fetch) try {
-  Outcome outcome;
-  for (const auto& [name, datum] : executor.run(inputs, kStay)) {
-    outcome.text += to_string(type_of(datum));
-    std::ranges::copy(numbers(fetch(datum)), std::back_inserter(outcome.elements));
-  }
-  return outcome;
-} catch (const Error& error) {
-  return {error.what(), {}};
-}
-
-Outcome on_cpu(const Plan& plan, const Inputs& inputs) {
-  Executor executor(plan, {.threads = 1});
-  return outcome_of(executor, inputs, [](const Datum& datum) { return datum.tensor; });
-}
-
-/// One graph, held to the CPU in each run.
-struct Compared : Caller, Compiled {
-  explicit Compared(const std::string& text) : Compiled(text, device) {}
-
-  const DeviceProfile& run(const Inputs& inputs, const Inputs& placed) {
-    const Outcome wanted = on_cpu(plan, inputs);
-    const Outcome found = outcome_of(executor, placed, [&](const Datum& datum) { return get(datum); });
-    CHECK(found.text == wanted.text);
-    CHECK_THAT(found.elements, Catch::Approx(wanted.elements).epsilon(1e-4).margin(1e-5));
-    return executor.profile().device;
-  }
-  const DeviceProfile& run(const Inputs& inputs) { return run(inputs, put_all(inputs)); }
-};
-
-double wave(double i) { return std::round(8 * std::sin(i * i)) / 8; }  // with ties
 
 std::string transfers_of(const DeviceProfile& profile) {
   std::string text;
@@ -246,6 +152,36 @@ TEST_CASE("a repeated run replays a graph, which serves only the addresses that 
   CHECK_THAT(numbers(graph.get(kept)), Catch::Approx(on_cpu(graph.plan, first).elements).epsilon(1e-4));
 }
 
+TEST_CASE("a chain of pointwise ops is one launch, and rounds where each op would") {
+  Compared graph(R"((x: float32[n, 7], bias: float32[7]) {
+    a = Add(x, bias); s = Sigmoid(a); m = Mul(a, s); h = Cast(m, to=10); w = Cast(h, to=1); d = Sub(m, w)
+    y = Mul(d, 4096.0); return y, s })");
+  CHECK(graph
+            .run({floats("x", {9, 7}, [](double i) { return i / 2; }),
+                  floats("bias", {7}, [](double i) { return 20 + i / 3; })})
+            .launches == 1);
+}
+
+TEST_CASE("long rows are copied whole from any offset, with bounds that are constants or on the device") {
+  Compared graph(R"((x: uint8[3, 333], from: int64[1], to: int64[1]) {
+    fixed = Slice(x, [5], [330], [1]); moving = Slice(x, from, to, [1]); return fixed, moving })");
+  Dims bytes(999);
+  for (size_t index = 0; index < bytes.size(); ++index) bytes[index] = static_cast<int64_t>(index * 7 % 251);
+  const NamedDatum x{"x", Datum::of(make_integer_tensor(ElementType::uint8, {3, 333}, bytes))};
+  for (int64_t from = 0; from < 18; ++from)
+    graph.run({x, integers("from", {1}, {from}), integers("to", {1}, {333 - from * from})});
+}
+
+TEST_CASE("a result whose size is data gets more room when it needs that, and keeps it") {
+  Compared graph("(x: float32[n, 3]) { y = NonZero(x); return y }");
+  const Inputs inputs{floats("x", {5000, 3}, wave)};
+  graph.run({floats("x", {5000, 3}, [](double i) { return i == 77 ? 1.0 : 0; })});
+  CHECK(graph.run(inputs).waits == 2);
+  const DeviceProfile& profile = graph.run(inputs);
+  CHECK(profile.waits == 1);
+  CHECK(profile.transfers.empty());
+}
+
 TEST_CASE("an op without a device kernel runs on the CPU, between two transfers") {
   Compared graph("(x: float32[n]) { a = Neg(x); b = Atan(a); c = Sinh(b); y = Add(c, a); return y }");
   const Inputs inputs{floats("x", {7})};
@@ -294,8 +230,15 @@ TEST_CASE("bad data is reported as on the CPU, the first node first, even from a
 TEST_CASE("of two updates of one place the last wins, as on the CPU") {
   Compared graph(
       "(x: float32[3, 2], at: int64[2, 1], new: float32[2, 2]) { y = ScatterND(x, at, new); return y }");
-  for (const Dims& at : {Dims{2, 0}, {1, -2}, {0, 3}})
-    graph.run({floats("x", {3, 2}, wave), integers("at", {2, 1}, at), floats("new", {2, 2})});
+  const auto run = [&](const Dims& at) {
+    return graph.run({floats("x", {3, 2}, wave), integers("at", {2, 1}, at), floats("new", {2, 2})});
+  };
+  run({2, 0});
+  const DeviceProfile repeated = run({1, -2});
+  CHECK(repeated.transfers.empty());
+  CHECK(repeated.waits == 1);
+  CHECK(graph.executor.profile().prepared_segments == 0);
+  run({0, 3});
 }
 
 TEST_CASE("an input must be where it says it is") {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tools/python/binding/casts.h"
+#include "tools/python/binding/progress.h"
 
 namespace sw::python {
 namespace {
@@ -45,14 +46,46 @@ Attribute::Data data_of(const std::string& name, nb::handle object) {
   throw nb::type_error(("attribute '" + name + "' cannot be " + nb::repr(object).c_str()).c_str());
 }
 
-nb::capsule to_capsule(const Tensor& tensor) {
-  PyObject* capsule = PyCapsule_New(tensor.to_dlpack(), "dltensor", [](PyObject* self) {
-    if (PyCapsule_IsValid(self, "dltensor") == 0) return;  // its consumer renamed it, and calls the deleter
-    auto* managed = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(self, "dltensor"));
+/// `DLManagedTensorVersioned` of DLPack 1.0, which is newer than some of its headers.
+struct Versioned {
+  static constexpr uint64_t kIsCopied = 2;
+
+  uint32_t major;
+  uint32_t minor;
+  void* manager_ctx;
+  void (*deleter)(Versioned* self);
+  uint64_t flags;
+  DLTensor dl_tensor;
+};
+
+template <class Managed>
+nb::capsule to_capsule(Managed* tensor) {
+  static constexpr const char* kName = std::is_same_v<Managed, Versioned> ? "dltensor_versioned" : "dltensor";
+  PyObject* capsule = PyCapsule_New(tensor, kName, [](PyObject* self) {
+    if (PyCapsule_IsValid(self, kName) == 0) return;  // its consumer renamed it, and calls the deleter
+    auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(self, kName));
     managed->deleter(managed);
   });
   if (!capsule) throw nb::python_error();
   return nb::steal<nb::capsule>(capsule);
+}
+
+nb::capsule to_versioned_capsule(const Tensor& tensor, bool is_copied) {
+  DLManagedTensor* plain = tensor.to_dlpack();
+  const auto release = [](Versioned* self) {
+    auto* inner = static_cast<DLManagedTensor*>(self->manager_ctx);
+    inner->deleter(inner);
+    delete self;
+  };
+  return to_capsule(
+      new Versioned{1, 0, plain, release, is_copied ? Versioned::kIsCopied : 0, plain->dl_tensor});
+}
+
+/// Work that is queued on a device may read the tensor after the call, so that one owns the capsule.
+Tensor borrow_capsule(const nb::capsule& capsule) {
+  Tensor tensor = Tensor::from_dlpack(*static_cast<DLManagedTensor*>(capsule.data("dltensor")));
+  if (tensor.device != Device::cpu) tensor.owner = share(capsule);
+  return tensor;
 }
 
 /// Python may keep this after the call, which then is gone.
@@ -148,12 +181,7 @@ void bind_tensors(nb::module_& module) {
                           std::as_bytes(std::span(data.data(), data.size()))};
           },
           nb::arg(), nb::arg(), nb::arg().noconvert(), nb::keep_alive<0, 3>())
-      .def_static(
-          "borrow_capsule",
-          [](const nb::capsule& capsule) {
-            return Tensor::from_dlpack(*static_cast<DLManagedTensor*>(capsule.data("dltensor")));
-          },
-          nb::keep_alive<0, 1>())
+      .def_static("borrow_capsule", borrow_capsule, nb::keep_alive<0, 1>())
       .def_static("of_strings",
                   [](std::vector<int64_t> dims, const nb::list& items) {
                     Tensor tensor{ElementType::string, std::move(dims)};
@@ -178,10 +206,12 @@ void bind_tensors(nb::module_& module) {
                                                          nb::find(tensor));
           },
           nb::rv_policy::reference)
+      .def("versioned_capsule", to_versioned_capsule)
       .def("__dlpack__",
-           [](const Tensor& tensor, const nb::kwargs& /*wishes*/) { return to_capsule(tensor); })
-      .def("__dlpack_device__",
-           [](const Tensor& tensor) { return nb::make_tuple(static_cast<int>(tensor.device), 0); });
+           [](const Tensor& tensor, const nb::kwargs& /*wishes*/) { return to_capsule(tensor.to_dlpack()); })
+      .def("__dlpack_device__", [](const Tensor& tensor) {
+        return nb::make_tuple(static_cast<int>(tensor.device), tensor.device_index);
+      });
 }
 
 void bind_context(nb::module_& module) {

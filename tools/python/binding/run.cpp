@@ -10,10 +10,15 @@
 namespace sw::python {
 namespace {
 
-Executor compile(const Graph& graph, int threads, bool on_cuda, uintptr_t stream, nb::handle progress) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): Python's libraries hand a stream over as a number
-  void* const queue = reinterpret_cast<void*>(stream);
-  const RunOptions options{threads, on_cuda ? Device::cuda : Device::cpu, queue, progress_of(progress)};
+void* stream_of(uintptr_t number) {
+  return reinterpret_cast<void*>(
+      number);  // NOLINT(performance-no-int-to-ptr): Python's libraries give numbers
+}
+
+/// `gpu` is -1 for the CPU.
+Executor compile(const Graph& graph, int threads, int gpu, uintptr_t stream, nb::handle progress) {
+  const RunOptions options{threads, gpu < 0 ? Device::cpu : Device::cuda, stream_of(stream),
+                           progress_of(progress), std::max(gpu, 0)};
   const nb::gil_scoped_release unlock;
   return Executor(graph, options);
 }
@@ -23,8 +28,22 @@ Executor compile(const Graph& graph, int threads, bool on_cuda, uintptr_t stream
 
 NB_MODULE(_run, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace sw::python;
+  const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
+  nb::class_<sw::PaddedTensor>(module, "PaddedTensor")
+      .def_ro("name", &sw::PaddedTensor::name)
+      .def_ro("tensor", &sw::PaddedTensor::tensor)
+      .def_ro("shape", &sw::PaddedTensor::shape);
   nb::class_<sw::Executor>(module, "Executor")
       .def("fork", &sw::Executor::fork)
-      .def("run", &sw::Executor::run, nb::call_guard<nb::gil_scoped_release>());
+      .def("run", &sw::Executor::run, unlocked)
+      .def("run_padded", &sw::Executor::run_padded, unlocked);
+  module.def("ready_on",
+             [](const sw::Tensor& output, uintptr_t stream) { return ready_on(output, stream_of(stream)); });
+  module.def(
+      "copy_to",
+      [](const sw::Tensor& output, bool is_host) {
+        return copy_to(output, is_host ? sw::Device::cpu : sw::Device::cuda);
+      },
+      unlocked);
   module.def("compile", compile, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }

@@ -132,9 +132,10 @@ std::string lower_graph(const Graph& graph, const nb::kwargs& given) {
   return call(keywords, [&] { return lower(graph, options).text; });
 }
 
-std::string run_graph(const Graph& graph, bool on_cuda, const nb::kwargs& given) {
+std::string run_graph(const Graph& graph, int gpu, const nb::kwargs& given) {
   Keywords keywords(given);
-  RunFilesOptions options{.run = {.device = on_cuda ? Device::cuda : Device::cpu}};
+  RunFilesOptions options{
+      .run = {.device = gpu < 0 ? Device::cpu : Device::cuda, .device_index = std::max(gpu, 0)}};
   keywords.read("inputs", options.inputs);
   keywords.read("outputs", options.outputs);
   keywords.read("profile", options.profile);

@@ -7,7 +7,8 @@ import numpy.typing as npt
 
 from shapewright._core import Error, _Tensor
 
-DLPACK_CUDA = 2
+DLPACK_HOST = (1, 0)
+DLPACK_GPU_MEMORIES = (2, 13)  # plain and managed
 DLPACK_DEFAULT_STREAM = 1
 DLPACK_NO_ORDERING = -1
 
@@ -21,25 +22,52 @@ def element_name(dtype: Any) -> str:
 
 
 def is_on_gpu(data: Any) -> bool:
-    return hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] == DLPACK_CUDA
+    return hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in DLPACK_GPU_MEMORIES
 
 
 class QueuedTensor:
-    """An output on the GPU. Its work may still be queued, so only the executor's stream may read it."""
+    """An output on the GPU, whose work may still be queued. `__dlpack__` follows the array API standard."""
 
-    def __init__(self, tensor: _Tensor, stream: int) -> None:
+    def __init__(self, tensor: _Tensor) -> None:
         self._tensor = tensor
-        self._stream = stream or DLPACK_DEFAULT_STREAM
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._tensor.__dlpack_device__()
 
-    def __dlpack__(self, *, stream: int | None = None, **wishes: Any) -> Any:
-        if (stream or DLPACK_DEFAULT_STREAM) not in (self._stream, DLPACK_NO_ORDERING):
-            raise BufferError(
-                f"the tensor is ready on stream {self._stream}, not on {stream}; take it on that one"
-            )
-        return self._tensor.__dlpack__(**wishes)
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        from shapewright._run import copy_to, ready_on
+
+        own = self.__dlpack_device__()
+        wanted = own if dl_device is None else tuple(dl_device)
+        if wanted not in (own, DLPACK_HOST):
+            raise BufferError(f"the tensor is on device {own}, and can go to the host, but not to {wanted}")
+        if wanted != own and copy is False:
+            raise BufferError("the tensor cannot go to the host without a copy")
+        if stream is not None and stream < DLPACK_NO_ORDERING:
+            raise ValueError(f"{stream} is no stream")
+        tensor = self._tensor
+        is_copied = bool(copy) or wanted != own
+        if is_copied:
+            tensor = copy_to(tensor, wanted != own)
+        elif stream != DLPACK_NO_ORDERING:
+            tensor = ready_on(tensor, stream or DLPACK_DEFAULT_STREAM)
+        return (
+            tensor.versioned_capsule(is_copied)
+            if max_version and max_version[0] >= 1
+            else tensor.__dlpack__()
+        )
+
+
+def result_of(output: _Tensor) -> Any:
+    # On the host, it may share its bytes with a weight, which the caller must not be able to change.
+    return QueuedTensor(output) if is_on_gpu(output) else view(output).copy()
 
 
 def lend(data: Any, stream: int = 0) -> _Tensor:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from shapewright._core import Graph
 from shapewright._models import Progress, load
-from shapewright._verbs import is_cuda
+from shapewright._verbs import gpu_index
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-    from typing import Any, Literal
+    from typing import Any
 
     from shapewright._models import Model
 
@@ -22,14 +22,14 @@ class Executor:
         model: Graph | Model,
         *,
         threads: int = 0,
-        device: Literal["cpu", "cuda"] = "cpu",
+        device: str = "cpu",
         stream: int = 0,
         progress: Progress | None = None,
     ) -> None:
         from shapewright import _run  # loads BLAS
 
         graph = model if isinstance(model, Graph) else load(model, lazy=True)
-        self._engine = _run.compile(graph, threads, is_cuda(device), stream, progress)
+        self._engine = _run.compile(graph, threads, gpu_index(device), stream, progress)
         self._stream = stream
 
     def fork(self) -> Executor:
@@ -41,11 +41,15 @@ class Executor:
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs by name, in order: NumPy arrays, or on a GPU objects with `__dlpack__`."""
-        from shapewright._arrays import QueuedTensor, is_on_gpu, lend, view
+        from shapewright._arrays import lend, result_of
 
         lent = [(name, lend(data, self._stream)) for name, data in inputs.items()]
-        # An output may share its bytes with a weight, which the caller must not be able to change.
-        return {
-            name: QueuedTensor(tensor, self._stream) if is_on_gpu(tensor) else view(tensor).copy()
-            for name, tensor in self._engine.run(lent)
-        }
+        return {name: result_of(tensor) for name, tensor in self._engine.run(lent)}
+
+    def run_padded(self, inputs: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+        """Each output with its true shape. On a GPU both stay there, and the output may be longer."""
+        from shapewright._arrays import lend, result_of
+
+        lent = [(name, lend(data, self._stream)) for name, data in inputs.items()]
+        outputs = self._engine.run_padded(lent)
+        return {each.name: (result_of(each.tensor), result_of(each.shape)) for each in outputs}

@@ -166,14 +166,14 @@ def run_files(
     inputs: Path | Iterable[Path] = (),
     outputs: Path | None = None,
     threads: int = 0,
-    device: Literal["cpu", "cuda"] = "cpu",
+    device: str = "cpu",
     profile: bool = False,
     **loading: Unpack[Loading],
 ) -> str:
     """One run from and to NumPy's files, or on random inputs. Gives the outputs' types, and any profile."""
     return _run_files(
         graph_of(model, loading),
-        is_cuda(device),
+        gpu_index(device),
         inputs=inputs,
         outputs=outputs,
         threads=threads,
@@ -182,7 +182,9 @@ def run_files(
     )
 
 
-def is_cuda(device: str) -> bool:
-    if device not in ("cpu", "cuda"):
-        raise ValueError(f"the device is 'cpu' or 'cuda', not {device!r}")
-    return device == "cuda"
+def gpu_index(device: str) -> int:
+    """-1 for the CPU."""
+    kind, colon, index = str(device).partition(":")
+    if device != "cpu" and (kind != "cuda" or (colon and not (index.isdecimal() and len(index) <= 4))):
+        raise ValueError(f"the device is 'cpu' or 'cuda', or 'cuda:N' for one of several, not {device!r}")
+    return -1 if device == "cpu" else int(index or 0)

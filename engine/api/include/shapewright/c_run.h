@@ -19,6 +19,7 @@ typedef struct sw_run_options {
   void* stream; /* a cudaStream_t */
   sw_progress progress;
   void* user;
+  size_t device_index; /* which of the visible GPUs */
 } sw_run_options;
 
 /* The executor does not need the graph afterwards. */
@@ -28,11 +29,19 @@ SW_API sw_status* sw_executor_create(const sw_graph* graph, const sw_run_options
 SW_API sw_status* sw_executor_fork(const sw_executor* executor, sw_executor** fork);
 SW_API void sw_executor_free(sw_executor* executor);
 
-/* The inputs are borrowed for the call. `output_count` is the number of the graph's outputs. The caller calls
- * each output's deleter, and does not write to it. */
+/* The inputs are borrowed for the call, so it waits for a GPU that reads them. `output_count` is the number
+ * of the graph's outputs. The caller calls each output's deleter, and does not write to it. */
 SW_API sw_status* sw_executor_run(sw_executor* executor, const char* const* names,
                                   const struct DLManagedTensor* const* inputs, size_t input_count,
                                   struct DLManagedTensor** outputs, size_t output_count);
+
+/* The same, but the work may still be queued on the stream. It takes the inputs, even if it fails, and calls
+ * their deleters once the work is done, in this or a later call with this executor. With `shapes`, it is
+ * `Executor::run_padded`, and gives each output's shape there. */
+SW_API sw_status* sw_executor_queue(sw_executor* executor, const char* const* names,
+                                    struct DLManagedTensor* const* inputs, size_t input_count,
+                                    struct DLManagedTensor** outputs, struct DLManagedTensor** shapes,
+                                    size_t output_count);
 
 typedef struct sw_run_files_options {
   size_t size;

@@ -54,6 +54,8 @@ struct SW_API Tensor {
   Device device = Device::cpu;
   /// The elements of a string tensor.
   std::vector<std::string> strings = {};
+  /// Which GPU has the bytes.
+  int device_index = 0;
 
   /// A tensor that owns a copy of `data`.
   static Tensor copy(ElementType element, std::vector<int64_t> dims, std::span<const std::byte> data);

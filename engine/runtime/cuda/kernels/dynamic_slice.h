@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/ops/movement/slice_window.h"
-#include "engine/runtime/cuda/kernels/memory.h"
+#include "engine/runtime/cuda/kernels/copy.h"
 
 namespace shapewright::exec::gpu {
 
@@ -63,13 +63,14 @@ struct Cut {
 /// What the first kernel leaves for the second. Offsets and strides are in bytes of the source.
 struct Windows {
   int64_t rows;
+  int64_t row_bytes;
   int64_t offset;
   std::array<int64_t, kMostSlicedRank> counts;
   std::array<int64_t, kMostSlicedRank> strides;
 };
 
-/// Operands: the Windows to be made, and the dense starts, ends and, if there are any, steps.
-struct ClampBounds {
+/// A slice whose dense starts, ends and, if there are any, steps are the operands from `first_list` on.
+struct Bounds {
   struct Axis {
     Cut cut;
     Extent source;
@@ -77,64 +78,90 @@ struct ClampBounds {
     Extent result;
   };
 
-  SHAPEWRIGHT_PORTABLE Window window(const Memory& memory, const Axis& axis) const {
-    const int64_t length = memory.length(axis.source);
+  /// Empty, with a negative count, if the bounds are refused.
+  SHAPEWRIGHT_PORTABLE Window window(const Memory& memory, const Axis& axis, int64_t length) const {
     if (axis.cut.kind == Cut::Kind::whole) return {0, length, 1};
-    const auto bound = [&](size_t list) {
-      return memory.at[list + 1] ? load<int64_t>(memory.at[list + 1], axis.cut.entry, types[list]) : 1;
+    const auto bound = [&](int list) {
+      return list < lists ? load<int64_t>(memory.at[first_list + list], axis.cut.entry, types[list]) : 1;
     };
-    return axis.cut.window(length, bound(0), bound(1), bound(2));
+    Window found = axis.cut.window(length, bound(0), bound(1), bound(2));
+    // Inference gave the result's extent, and no memory access may rest on that.
+    if (found.count > axis.result.bound || found.count < (axis.result.cell == 0 ? axis.result.bound : 0))
+      found.count = -1;
+    return found;
   }
 
+  /// For one thread: the same, but it sets the result's length, or declines.
+  SHAPEWRIGHT_PORTABLE Window settle(const Memory& memory, const Axis& axis) const {
+    Window found = window(memory, axis, memory.length(axis.source));
+    if (found.count < 0) {
+      memory.decline();
+      found.count = 0;
+    }
+    if (axis.result.cell != 0) memory.status[axis.result.cell] = found.count;
+    return found;
+  }
+
+  int rank = 0;
+  std::array<Axis, kMostSlicedRank> axes{};
+  int first_list = 1;
+  int lists = 0;
+  std::array<ElementType, 3> types{};
+};
+
+/// Operands: the Windows to be made, and the lists.
+struct ClampBounds {
   SHAPEWRIGHT_PORTABLE void operator()(const Memory& memory, int64_t /*item*/) const {
-    Windows& windows = *memory.as<Windows>(0);
+    auto& windows = memory.element<Windows>(0, 0);
     windows.rows = 1;
+    windows.row_bytes = row_bytes;
     windows.offset = 0;
-    for (int index = 0; index < rank; ++index) {
-      const Axis& axis = axes[index];
-      Window found = window(memory, axis);
-      // Inference gave the result's extent, and no memory access may rest on that.
-      if (found.count > axis.result.bound || found.count < (axis.result.cell == 0 ? axis.result.bound : 0)) {
-        memory.decline();
-        found.count = 0;
-      }
-      if (axis.result.cell != 0) memory.status[axis.result.cell] = found.count;
-      windows.rows *= found.count;
+    for (int index = 0; index < bounds.rank; ++index) {
+      const Bounds::Axis& axis = bounds.axes[index];
+      const Window found = bounds.settle(memory, axis);
+      (index < outer_rank ? windows.rows : windows.row_bytes) *= found.count;
       windows.offset += found.count > 0 ? found.start * axis.stride : 0;
       windows.counts[index] = found.count;
       windows.strides[index] = found.count > 1 ? found.step * axis.stride : 0;
     }
   }
 
-  int rank = 0;
-  std::array<Axis, kMostSlicedRank> axes{};
-  std::array<ElementType, 3> types{};
+  Bounds bounds;
+  /// An axis from here on has adjacent elements in its window, and so makes the rows longer.
+  int outer_rank = 0;
+  int64_t row_bytes = 0;
   int64_t items = 1;
 };
 
-/// Operands: the target, the source and the Windows. The axes past `rank` are one row of adjacent units.
+/// Operands: the target, the source and the Windows. Rows move in units, or with a unit of 0 in `move_piece`.
 struct CopyWindows {
+  SHAPEWRIGHT_PORTABLE int64_t items_in(int64_t row_bytes) const {
+    return unit == 0 ? pieces_in(row_bytes) : divide(row_bytes, unit).quotient;
+  }
   /// The grid is laid out for the bounds, but no thread walks the padding.
   SHAPEWRIGHT_PORTABLE int64_t live_items(const Memory& memory) const {
-    return memory.as<Windows>(2)->rows * units_per_row;
+    const auto& windows = *reinterpret_cast<const Windows*>(memory.at[2]);
+    return windows.rows * items_in(windows.row_bytes);
   }
 
   SHAPEWRIGHT_PORTABLE void operator()(const Memory& memory, int64_t item) const {
-    const Windows& windows = *memory.as<Windows>(2);
-    int64_t target = item % units_per_row * unit;
-    int64_t source = windows.offset + target;
-    item /= units_per_row;
-    for (int axis = rank; axis-- > 0; item /= windows.counts[axis]) {
-      target += item % windows.counts[axis] * target_strides[axis];
-      source += item % windows.counts[axis] * windows.strides[axis];
+    const auto& windows = *reinterpret_cast<const Windows*>(memory.at[2]);
+    auto [row, place] = divide(item, items_in(windows.row_bytes));
+    std::byte* target = memory.at[0];
+    std::byte* source = memory.at[1] + windows.offset;
+    for (int axis = rank; axis-- > 0;) {
+      const Division index = axis == 0 ? Division{0, row} : divide(row, windows.counts[axis]);
+      target += index.remainder * target_strides[axis];
+      source += index.remainder * windows.strides[axis];
+      row = index.quotient;
     }
-    move_unit(memory.at[0] + target, memory.at[1] + source, unit);
+    if (unit == 0) return move_piece(target, source, windows.row_bytes, place);
+    move_unit(target + place * unit, source + place * unit, unit);
   }
 
   int rank = 0;
   std::array<int64_t, kMostSlicedRank> target_strides{};
   int unit = 1;
-  int64_t units_per_row = 1;
   int64_t items = 0;
 };
 

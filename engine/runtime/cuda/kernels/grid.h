@@ -17,6 +17,15 @@ inline constexpr bool kIsTeamwork = requires {
   Kernel::kTeam;
 };
 
+template <class Kernel>
+constexpr int threads_of() {
+  if constexpr (kIsTeamwork<Kernel>) {
+    return Kernel::kTeam;
+  } else {
+    return kThreadsPerBlock;
+  }
+}
+
 struct Grid {
   int blocks;
   int threads;
@@ -42,8 +51,12 @@ SHAPEWRIGHT_PORTABLE void run_thread(const Kernel& kernel, const Memory& memory,
     kernel(memory, item);
 }
 
-/// `team.each(work)` calls `work(lane)` for each thread of the block. `team.fold(part, combine)` combines
-/// each thread's `part(lane)` in some order, and gives the result to all.
+/// All threads of a block make the same calls of `team`, and each call ends before the next begins:
+///  - `each(work)` calls `work(lane)` for each thread, in no order.
+///  - `fold(part, combine)` combines each thread's `part(lane)` in some order, and gives the result to all.
+///  - `scan(part, use)` calls `use(lane, sum of the lower lanes' parts, own part)`, and gives the total to
+///  all.
+///  - `shared()` is the block's `Kernel::Shared`, garbage at first. Only those three may write to it.
 template <class Kernel, class Team>
 SHAPEWRIGHT_PORTABLE void run_block(const Kernel& kernel, const Memory& memory, Grid grid, int block,
                                     const Team& team) {

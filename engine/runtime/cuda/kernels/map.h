@@ -1,219 +1,148 @@
-// The element-wise kernel. Its functions mean what the plain kernels of engine/ops mean.
+// The element-wise kernel. It runs a chain of functions, whose inner results stay in registers.
 #pragma once
 
+#include "engine/runtime/cuda/kernels/functions.h"
 #include "engine/runtime/cuda/kernels/nest.h"
 
 namespace shapewright::exec::gpu {
 
-enum class Function : uint8_t {
-  // Of integers and floats:
-  identity,
-  negate,
-  absolute,
-  sign,
-  relu,
-  logical_not,
-  add,
-  subtract,
-  multiply,
-  divide,
-  floored_remainder,
-  remainder,
-  maximum,
-  minimum,
-  sloped,
-  equal,
-  less,
-  less_or_equal,
-  greater,
-  greater_or_equal,
-  both,
-  either,
-  one_of,
-  where,
-  clip,
-  // Of floats alone:
-  floor,
-  ceil,
-  round,
-  reciprocal,
-  square_root,
-  exponential,
-  logarithm,
-  erf,
-  sine,
-  cosine,
-  tanh,
-  sigmoid,
-  softplus,
-  gelu,
-  gelu_by_tanh,
-  hard_swish,
-  is_nan,
-  power,
-  elu,
-  hard_sigmoid,
+/// Operands: the inputs, and then the outputs, which are dense. Each has its own type. Strides are in
+/// elements.
+struct Program {
+  static constexpr int kMostAxes = 4;
+  static constexpr int kMostInputs = 8;
+  static constexpr int kMostInstructions = 8;
+
+  struct Input {
+    ElementType type;
+    std::array<int64_t, kMostAxes> strides;
+  };
+  struct Instruction {
+    Function function;
+    ElementType type;
+    int arity;
+    /// An input's number, or kMostInputs and an earlier instruction's.
+    std::array<int, 3> arguments;
+    int output = -1;  // the operand that gets the result, if any does
+  };
+
+  /// Gives the index of a thread's first element.
+  Nest<kMostAxes> nest;
+  int64_t items = 0;
+  std::array<int64_t, kMostAxes> dims{};
+  int count = 0;
+  std::array<Input, kMostInputs> inputs{};
+  std::array<Instruction, kMostInstructions> instructions{};
 };
 
-inline bool takes_integers(Function function) { return function < Function::floor; }
-
-/// The type in which T's arithmetic wraps instead of overflowing.
+/// A thread has `kLanes` neighbours on the last axis, which move in one access where they are aligned.
 template <class T>
-using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+struct Map : Program {
+  static constexpr int kLanes = std::is_same_v<T, float> ? 4 : 1;
+  using Lanes = std::array<T, kLanes>;
 
-template <class T>
-SHAPEWRIGHT_PORTABLE bool is_nan(T x) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::isnan(x);
-  } else {
-    return false;
+  template <class Stored>
+  struct alignas(kLanes * sizeof(Stored)) Pack {
+    std::array<Stored, kLanes> lanes;
+  };
+
+  /// Calls `use(pack)` if that many elements from `offset` on are one aligned pack of floats.
+  template <class Use>
+  SHAPEWRIGHT_PORTABLE static bool with_pack(std::byte* data, int64_t offset, ElementType type, int live,
+                                             const Use& use) {
+    const auto attempt = [&](auto stored) {
+      std::byte* first = data + offset * static_cast<int64_t>(sizeof(stored));
+      if (reinterpret_cast<uintptr_t>(first) % (kLanes * sizeof(stored)) != 0) return false;
+      use(element_at<Pack<decltype(stored)>>(first, 0));
+      return true;
+    };
+    if (kLanes == 1 || live < kLanes) return false;
+    if (type == ElementType::float32) return attempt(float{});
+    return (type == ElementType::float16 || type == ElementType::bfloat16) && attempt(uint16_t{});
   }
-}
 
-template <class T>
-SHAPEWRIGHT_PORTABLE T clipped(T x, T low, T high) {
-  const T raised = x < low ? low : x;
-  return high < raised ? high : raised;
-}
-
-/// The functions that reductions use too.
-template <class T>
-SHAPEWRIGHT_PORTABLE T combine(Function function, T a, T b) {
-  switch (function) {
-    case Function::add: return static_cast<T>(static_cast<Wrapping<T>>(a) + static_cast<Wrapping<T>>(b));
-    case Function::multiply: return static_cast<T>(static_cast<Wrapping<T>>(a) * static_cast<Wrapping<T>>(b));
-    case Function::maximum: return a < b || is_nan(b) ? b : a;
-    default: return b < a || is_nan(b) ? b : a;
-  }
-}
-
-template <class T>
-SHAPEWRIGHT_PORTABLE T negated(T x) {
-  return static_cast<T>(-static_cast<Wrapping<T>>(x));
-}
-
-template <class T>
-SHAPEWRIGHT_PORTABLE T divided(Function function, T a, T b, const Memory& memory) {
-  T remainder = 0;
-  if constexpr (std::is_integral_v<T>) {
-    if (b == 0) memory.decline();
-    if (b == 0 || b == -1) return function == Function::divide ? negated(a) : 0;
-    if (function == Function::divide) return a / b;
-    remainder = a % b;
-  } else {
-    if (function == Function::divide) return a / b;
-    remainder = std::fmod(a, b);
-    if (remainder == 0 && function == Function::floored_remainder) return std::copysign(remainder, b);
-  }
-  const bool is_floored = function == Function::floored_remainder;
-  return is_floored && remainder != 0 && (remainder > 0) != (b > 0) ? remainder + b : remainder;
-}
-
-template <class T>
-SHAPEWRIGHT_PORTABLE T apply_to_floats(Function function, T a, T b, T c) {
-  const T half = 0.5;
-  switch (function) {
-    case Function::floor: return std::floor(a);
-    case Function::ceil: return std::ceil(a);
-    case Function::round: return std::rint(a);
-    case Function::reciprocal: return 1 / a;
-    case Function::square_root: return std::sqrt(a);
-    case Function::exponential: return std::exp(a);
-    case Function::logarithm: return std::log(a);
-    case Function::erf: return std::erf(a);
-    case Function::sine: return std::sin(a);
-    case Function::cosine: return std::cos(a);
-    case Function::tanh: return std::tanh(a);
-    case Function::sigmoid: return 1 / (1 + std::exp(-a));
-    case Function::softplus: return (a > 0 ? a : 0) + std::log1p(std::exp(-std::fabs(a)));
-    case Function::gelu: return half * a * (1 + std::erf(a * static_cast<T>(0.70710678118654752)));
-    case Function::gelu_by_tanh: {
-      const T cubic = a + static_cast<T>(0.044715) * a * a * a;
-      return half * a * (1 + std::tanh(static_cast<T>(0.79788456080286536) * cubic));
+  SHAPEWRIGHT_PORTABLE Lanes read(const Memory& memory, int number, const Nest<kMostAxes>::Offsets& index,
+                                  int live) const {
+    const Input& input = inputs[number];
+    int64_t offset = 0;
+    for (int axis = 0; axis < kMostAxes; ++axis) offset += index[axis] * input.strides[axis];
+    const int64_t stride = input.strides[kMostAxes - 1];
+    Lanes lanes{};
+    const auto unpack = [&](const auto pack) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        if constexpr (sizeof(pack.lanes[0]) == 2) {
+          lanes[lane] = static_cast<T>(from_half(pack.lanes[lane], input.type));
+        } else {
+          lanes[lane] = static_cast<T>(pack.lanes[lane]);
+        }
+      }
+    };
+    if (stride == 1 && with_pack(memory.at[number], offset, input.type, live, unpack)) return lanes;
+    SHAPEWRIGHT_UNROLLED
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const bool repeats = lane > 0 && (stride == 0 || lane >= live);
+      lanes[lane] = repeats ? lanes[0] : load<T>(memory.at[number], offset + lane * stride, input.type);
     }
-    case Function::hard_swish: return a * clipped<T>(a / 6 + half, 0, 1);
-    case Function::is_nan: return is_nan(a);
-    case Function::power: return b == 2 ? a * a : std::pow(a, b);
-    case Function::elu: return a >= 0 ? a : b * std::expm1(a);
-    default: return clipped<T>(b * a + c, 0, 1);
+    return lanes;
   }
-}
 
-template <class T>
-SHAPEWRIGHT_PORTABLE T apply(Function function, T a, T b, T c, const Memory& memory) {
-  switch (function) {
-    case Function::identity: return a;
-    case Function::negate: return negated(a);
-    case Function::absolute: return a > 0 ? a : a == 0 ? 0 : negated(a);
-    case Function::sign: return a > 0 ? 1 : a < 0 ? -1 : a;
-    case Function::relu: return a < 0 ? 0 : a;
-    case Function::logical_not: return a == 0;
-    case Function::subtract: return combine(Function::add, a, negated(b));
-    case Function::add:
-    case Function::multiply:
-    case Function::maximum:
-    case Function::minimum: return combine(function, a, b);
-    case Function::divide:
-    case Function::floored_remainder:
-    case Function::remainder: return divided(function, a, b, memory);
-    case Function::sloped: return a > 0 ? a : combine(Function::multiply, a, b);
-    case Function::equal: return a == b;
-    case Function::less: return a < b;
-    case Function::less_or_equal: return a <= b;
-    case Function::greater: return a > b;
-    case Function::greater_or_equal: return a >= b;
-    case Function::both: return a != 0 && b != 0;
-    case Function::either: return a != 0 || b != 0;
-    case Function::one_of: return (a != 0) != (b != 0);
-    case Function::where: return a != 0 ? b : c;
-    case Function::clip: return clipped(a, b, c);
-    default: break;
-  }
-  if constexpr (std::is_floating_point_v<T>) {
-    return apply_to_floats(function, a, b, c);
-  } else {
-    return 0;
-  }
-}
-
-/// A running sum. Each thread walks one line of a dense tensor, so it rounds as the CPU does.
-template <class T>
-struct Accumulate {
-  SHAPEWRIGHT_PORTABLE void operator()(const Memory& memory, int64_t line) const {
-    const int64_t start = line / inner * length * inner + line % inner;
-    T total = 0;
-    for (int64_t step = 0; step < length; ++step) {
-      const int64_t index = start + (is_reversed ? length - 1 - step : step) * inner;
-      const T next = combine(Function::add, total, load<T>(memory.at[1], index, type));
-      store(memory.at[0], index, type, is_exclusive ? total : next);
-      total = next;
+  SHAPEWRIGHT_PORTABLE static void write(std::byte* data, int64_t offset, ElementType type, int live,
+                                         const Lanes& lanes) {
+    const auto fill = [&](auto& target) {
+      std::remove_reference_t<decltype(target)> pack;
+      for (int lane = 0; lane < kLanes; ++lane) {
+        if constexpr (sizeof(pack.lanes[0]) == 2) {
+          pack.lanes[lane] = to_half(static_cast<float>(lanes[lane]), type);
+        } else {
+          pack.lanes[lane] = static_cast<float>(lanes[lane]);
+        }
+      }
+      target = pack;
+    };
+    if (with_pack(data, offset, type, live, fill)) return;
+    SHAPEWRIGHT_UNROLLED
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (lane < live) store(data, offset + lane, type, lanes[lane]);
     }
   }
 
-  int64_t items;
-  int64_t length;
-  int64_t inner;
-  ElementType type;
-  bool is_exclusive;
-  bool is_reversed;
-};
-
-/// Operands: the result and up to three arguments, each of its own type. Strides are in elements.
-template <class T>
-struct Map {
+  // A variable index would send the results to local memory, so each is reached by a constant one.
   SHAPEWRIGHT_PORTABLE void operator()(const Memory& memory, int64_t item) const {
-    const auto offsets = nest.at(item);
-    const T a = load<T>(memory.at[1], offsets[1], types[1]);
-    const T b = arity > 1 ? load<T>(memory.at[2], offsets[2], types[2]) : 0;
-    const T c = arity > 2 ? load<T>(memory.at[3], offsets[3], types[3]) : 0;
-    store(memory.at[0], offsets[0], types[0], apply(function, a, b, c, memory));
+    const auto index = nest.at(item);
+    const int64_t left = dims[3] - index[3];
+    const int live = left < kLanes ? static_cast<int>(left) : kLanes;
+    const int64_t flat = ((index[0] * dims[1] + index[1]) * dims[2] + index[2]) * dims[3] + index[3];
+    std::array<Lanes, kMostInstructions - 1> results;
+    for (int number = 0; number < count; ++number) {
+      const Instruction& instruction = instructions[number];
+      std::array<Lanes, 3> given{};
+      SHAPEWRIGHT_UNROLLED
+      for (int place = 0; place < 3; ++place) {
+        if (place >= instruction.arity) break;
+        const int argument = instruction.arguments[place];
+        if (argument < kMostInputs) {
+          given[place] = read(memory, argument, index, live);
+          continue;
+        }
+        SHAPEWRIGHT_UNROLLED
+        for (int earlier = 0; earlier < kMostInstructions - 1; ++earlier) {
+          if (argument == kMostInputs + earlier) given[place] = results[earlier];
+        }
+      }
+      Lanes made;
+      SHAPEWRIGHT_UNROLLED
+      for (int lane = 0; lane < kLanes; ++lane)
+        made[lane] = apply(instruction.function, given[0][lane], given[1][lane], given[2][lane], memory);
+      if (instruction.output >= 0) write(memory.at[instruction.output], flat, instruction.type, live, made);
+      if (number + 1 == count) break;
+      SHAPEWRIGHT_UNROLLED
+      for (int lane = 0; lane < kLanes; ++lane) made[lane] = narrowed(made[lane], instruction.type);
+      SHAPEWRIGHT_UNROLLED
+      for (int slot = 0; slot < kMostInstructions - 1; ++slot) {
+        if (slot == number) results[slot] = made;
+      }
+    }
   }
-
-  Nest<4> nest;
-  int64_t items;
-  Function function;
-  int arity;
-  std::array<ElementType, 4> types;
 };
 
 }  // namespace shapewright::exec::gpu

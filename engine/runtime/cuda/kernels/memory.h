@@ -18,6 +18,12 @@
 #define SHAPEWRIGHT_PORTABLE
 #endif
 
+#ifdef __CUDA_ARCH__
+#define SHAPEWRIGHT_UNROLLED _Pragma("unroll")
+#else
+#define SHAPEWRIGHT_UNROLLED
+#endif
+
 namespace shapewright::exec::gpu {
 
 /// The length of an axis. With a cell, only the device knows it, and memory is laid out for `bound`.
@@ -26,16 +32,31 @@ struct Extent {
   int cell = 0;
 };
 
+#ifdef SHAPEWRIGHT_COUNTS_BYTES
+/// What the stand-in's kernels have read and written of the device's memory.
+inline int64_t accessed_bytes = 0;
+#endif
+
+/// The one way to the device's memory.
+template <class T>
+SHAPEWRIGHT_PORTABLE T& element_at(std::byte* data, int64_t index) {
+#ifdef SHAPEWRIGHT_COUNTS_BYTES
+  accessed_bytes += sizeof(T);
+#endif
+  return reinterpret_cast<T*>(data)[index];
+}
+
 struct Memory {
   /// The first element of each operand.
-  std::array<std::byte*, 6> at{};
-  /// Word 0 is the `mark` of the first kernel that declined, or 0. The others are the cells.
+  std::array<std::byte*, 16> at{};
+  /// Word 0 is the `mark` of the first kernel that declined, negated if it lacked room, or 0. The others are
+  /// the cells.
   int64_t* status = nullptr;
   int64_t mark = 0;
 
   template <class T>
-  SHAPEWRIGHT_PORTABLE T* as(size_t operand) const {
-    return reinterpret_cast<T*>(at[operand]);
+  SHAPEWRIGHT_PORTABLE T& element(size_t operand, int64_t index) const {
+    return element_at<T>(at[operand], index);
   }
   SHAPEWRIGHT_PORTABLE int64_t length(Extent extent) const {
     return extent.cell == 0 ? extent.bound : status[extent.cell];
@@ -45,11 +66,44 @@ struct Memory {
   SHAPEWRIGHT_PORTABLE void decline() const {
     if (status[0] == 0) status[0] = mark;
   }
+  /// Makes `length` that of an axis, or 0 if it is over the extent's bound. The run then starts again with
+  /// more room, unless it is over `limit` too.
+  SHAPEWRIGHT_PORTABLE void set_length(Extent extent, int64_t length, int64_t limit) const {
+    const bool fits = length >= 0 && length <= extent.bound;
+    status[extent.cell] = fits ? length : 0;
+    if (!fits && status[0] == 0) status[0] = length >= 0 && length <= limit ? -mark : mark;
+  }
 };
 
-template <class T>
-SHAPEWRIGHT_PORTABLE T& element_at(std::byte* data, int64_t index) {
-  return reinterpret_cast<T*>(data)[index];
+/// Returns what `counter` was.
+SHAPEWRIGHT_PORTABLE inline uint32_t atomic_add(uint32_t& counter, uint32_t amount) {
+#ifdef __CUDA_ARCH__
+  return atomicAdd(&counter, amount);
+#else
+  return (counter += amount) - amount;
+#endif
+}
+
+SHAPEWRIGHT_PORTABLE inline void atomic_raise(uint32_t& greatest, uint32_t value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(&greatest, value);
+#else
+  if (greatest < value) greatest = value;
+#endif
+}
+
+struct Division {
+  int64_t quotient;
+  int64_t remainder;
+};
+
+/// For a divisor that the host cannot prepare. Neither is negative. In 64 bits it costs several times as
+/// much.
+SHAPEWRIGHT_PORTABLE inline Division divide(int64_t index, int64_t count) {
+  const int64_t quotient = (index | count) <= UINT32_MAX
+                               ? static_cast<uint32_t>(index) / static_cast<uint32_t>(count)
+                               : index / count;
+  return {quotient, index - quotient * count};
 }
 
 SHAPEWRIGHT_PORTABLE inline float from_half(uint16_t bits, ElementType type) {
@@ -132,6 +186,31 @@ SHAPEWRIGHT_PORTABLE void store(std::byte* data, int64_t index, ElementType type
       break;
     default: element_at<int64_t>(data, index) = truncated(value, type); break;
   }
+}
+
+/// What `load` would give after `store`. An integer that is no longer one stays as it is.
+template <class T>
+SHAPEWRIGHT_PORTABLE T narrowed(T value, ElementType type) {
+  if (type == ElementType::float64 || (type == ElementType::float32 && !std::is_same_v<T, double>))
+    return value;
+  const int64_t whole = truncated(value, type);
+  switch (type) {
+    case ElementType::float32: return static_cast<T>(static_cast<float>(value));
+    case ElementType::float16:
+    case ElementType::bfloat16:
+      if constexpr (std::is_floating_point_v<T>)
+        return from_half(to_half(static_cast<float>(value), type), type);
+      break;
+    case ElementType::boolean: return value != 0 ? 1 : 0;
+    case ElementType::uint8: return static_cast<uint8_t>(whole);
+    case ElementType::int8: return static_cast<int8_t>(whole);
+    case ElementType::uint16: return static_cast<uint16_t>(whole);
+    case ElementType::int16: return static_cast<int16_t>(whole);
+    case ElementType::uint32: return static_cast<T>(static_cast<uint32_t>(whole));
+    case ElementType::int32: return static_cast<T>(static_cast<int32_t>(whole));
+    default: break;
+  }
+  return static_cast<T>(whole);
 }
 
 struct alignas(16) SixteenBytes {

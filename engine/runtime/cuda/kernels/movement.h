@@ -1,47 +1,10 @@
-// Kernels that move bytes: the strided copy, and the copy through indices.
+// Kernels that move elements by their indices.
 #pragma once
 
 #include "engine/runtime/cuda/kernels/grid.h"
 #include "engine/runtime/cuda/kernels/nest.h"
 
 namespace shapewright::exec::gpu {
-
-/// Operands: the target and the source. Strides are in bytes.
-struct Copy {
-  /// A thread has this many loads in flight before it stores, which hides the memory's latency.
-  static constexpr int kUnitsPerItem = 4;
-  static constexpr int64_t kUnitsPerBlock = int64_t{kUnitsPerItem} * kThreadsPerBlock;
-
-  Copy(const Nest<2>& all, int bytes)
-      : nest(all),
-        unit(bytes),
-        units(all.iterations()),
-        items(((units - 1) / kUnitsPerBlock + 1) * kThreadsPerBlock) {}
-
-  SHAPEWRIGHT_PORTABLE void operator()(const Memory& memory, int64_t item) const {
-    const int64_t first = item / kThreadsPerBlock * kUnitsPerBlock + item % kThreadsPerBlock;
-    with_unit(unit, [&](auto piece) {
-      using Unit = decltype(piece);
-      std::array<Unit, kUnitsPerItem> pieces{};
-      std::array<int64_t, kUnitsPerItem> targets{};
-      for (int turn = 0; turn < kUnitsPerItem; ++turn) {
-        if (first + turn * kThreadsPerBlock >= units) continue;
-        const auto offsets = nest.at(first + turn * kThreadsPerBlock);
-        targets[turn] = offsets[0];
-        pieces[turn] = element_at<Unit>(memory.at[1] + offsets[1], 0);
-      }
-      for (int turn = 0; turn < kUnitsPerItem; ++turn) {
-        if (first + turn * kThreadsPerBlock < units)
-          element_at<Unit>(memory.at[0] + targets[turn], 0) = pieces[turn];
-      }
-    });
-  }
-
-  Nest<2> nest;
-  int unit;
-  int64_t units;
-  int64_t items;
-};
 
 /// Operands: the target, the data and the indices. Strides are in bytes, and for the indices in elements.
 /// Each item reads `depth` adjacent indices, which address as many axes of the data.
@@ -67,35 +30,58 @@ struct Gather {
   std::array<int64_t, kMostDepth> strides{};
 };
 
-/// Operands: the target, the updates, the tuples of int64 indices, and a word for each run of elements that a
-/// tuple can name; all dense. A first launch claims the runs, and a second fills them. Two tuples that name
-/// one run would race, so the second launch declines if it finds another's claim.
+/// Operands: the target, the updates, the tuples of indices, and a word for each run of units that a tuple
+/// can name; all dense. Of two tuples that name one run the later wins, so each run is claimed before it is
+/// filled.
 struct Scatter {
+  enum class Phase : uint8_t { clear, claim, fill };
+
   SHAPEWRIGHT_PORTABLE void operator()(const Memory& memory, int64_t item) const {
-    const int64_t tuple = claims ? item : item / run_length;
-    int64_t run = 0;
+    const auto [tuple, first_run, place] = nest.at(item);
+    int64_t run = first_run;
     for (int axis = 0; axis < depth; ++axis) {
-      const int64_t index = memory.as<int64_t>(2)[tuple * depth + axis];
+      const auto index = load<int64_t>(memory.at[2], tuple * depth + axis, index_type);
       if (index < -extents[axis] || index >= extents[axis]) return memory.decline();
-      run = run * extents[axis] + (index < 0 ? index + extents[axis] : index);
+      run += (index < 0 ? index + extents[axis] : index) * strides[axis];
     }
-    int64_t& claim = memory.as<int64_t>(3)[run];
-    if (claims) {
-      claim = tuple;
-    } else if (claim != tuple) {
-      memory.decline();
-    } else {
-      move_unit(memory.at[0] + (run * run_length + item % run_length) * width, memory.at[1] + item * width,
-                width);
+    auto& claim = memory.element<uint32_t>(3, run);
+    if (phase == Phase::clear) {
+      claim = 0;
+    } else if (phase == Phase::claim) {
+      atomic_raise(claim, static_cast<uint32_t>(tuple));
+    } else if (claim == tuple) {
+      move_unit(memory.at[0] + run * run_bytes + place, memory.at[1] + tuple * run_bytes + place, unit);
     }
   }
 
-  int64_t items;
-  bool claims;
-  int64_t run_length;
-  int width;
-  int depth;
+  Nest<3> nest;
+  int64_t items = 0;
+  Phase phase = Phase::clear;
+  int64_t run_bytes = 0;
+  int unit = 1;
+  ElementType index_type = ElementType::int64;
+  int depth = 0;
   std::array<int64_t, Gather::kMostDepth> extents{};
+  std::array<int64_t, Gather::kMostDepth> strides{};  // in runs
+};
+
+/// `Trilu`. Operands: the result, the source, and the number of the diagonal if there is one. The nest gives
+/// both offsets in elements, and how far an element is above the main diagonal.
+struct Triangle {
+  SHAPEWRIGHT_PORTABLE void operator()(const Memory& memory, int64_t item) const {
+    const auto offsets = nest.at(item);
+    const int64_t diagonal = memory.at[2] ? memory.element<int64_t>(2, 0) : 0;
+    const bool is_kept = keeps_upper ? offsets[2] >= diagonal : offsets[2] <= diagonal;
+    with_unit(width, [&](auto zero) {
+      using Unit = decltype(zero);
+      memory.element<Unit>(0, offsets[0]) = is_kept ? memory.element<Unit>(1, offsets[1]) : zero;
+    });
+  }
+
+  Nest<3> nest;
+  int64_t items;
+  int width;
+  bool keeps_upper;
 };
 
 /// Operands: the coordinates, the flat indices and the dimensions, all dense.
@@ -105,8 +91,9 @@ struct Unravel {
     for (int64_t axis = rank; axis-- > 0;) {
       const auto dim = load<int64_t>(memory.at[2], axis, dim_type);
       if (rest < 0 || dim <= 0) return memory.decline();
-      store(memory.at[0], axis * items + item, index_type, rest % dim);
-      rest /= dim;
+      const Division index = divide(rest, dim);
+      store(memory.at[0], axis * items + item, index_type, index.remainder);
+      rest = index.quotient;
     }
     if (rest != 0) memory.decline();
   }
@@ -130,6 +117,20 @@ struct FillPadding {
   Extent extent;
   ElementType type;
   float value;
+};
+
+/// Writes lengths to the one operand, or -1 for each if a kernel has declined. The last takes that mark away.
+struct StateShapes {
+  SHAPEWRIGHT_PORTABLE void operator()(const Memory& memory, int64_t /*item*/) const {
+    for (int index = 0; index < count; ++index)
+      memory.element<int64_t>(0, index) = memory.status[0] == 0 ? memory.length(extents[index]) : -1;
+    if (is_last) memory.status[0] = 0;
+  }
+
+  int count = 0;
+  std::array<Extent, 128> extents{};
+  bool is_last = false;
+  int64_t items = 1;
 };
 
 }  // namespace shapewright::exec::gpu

@@ -1,11 +1,12 @@
-// The Device over the CUDA runtime and cuBLAS.
+// The Device over the CUDA runtime, cuBLAS and cuDNN.
 #include <cublas_v2.h>
 
 #include <utility>
 
-#include "engine/ir/error.h"
 #include "engine/runtime/cuda/kernels/memory.h"
+#include "engine/runtime/cuda/module/convolution.h"
 #include "engine/runtime/cuda/module/launch.h"
+#include "engine/runtime/cuda/module/pool.h"
 
 namespace shapewright::exec::gpu {
 namespace {
@@ -13,25 +14,10 @@ namespace {
 /// What NVIDIA recommends for Hopper. A workspace of our own keeps cuBLAS from allocating inside a graph.
 constexpr size_t kWorkspaceBytes = size_t{32} << 20;
 
-/// CUB reads the runtime's last error, so one that has been dealt with must not stay there.
-bool succeeded(cudaError_t status) {
-  if (status != cudaSuccess) cudaGetLastError();
-  return status == cudaSuccess;
-}
-
-void check(cudaError_t status, const char* call) {
-  if (!succeeded(status))
-    throw Error(std::string("CUDA failed in ") + call + ": " + cudaGetErrorString(status));
-}
-
-void check(cublasStatus_t status, const char* call) {
+void check_blas(cublasStatus_t status, const char* call) {
   if (status != CUBLAS_STATUS_SUCCESS)
     throw Error(std::string("cuBLAS failed in ") + call + ": " + cublasGetStatusString(status));
 }
-
-/// A handle of CUDA's. A failure to destroy one has nobody to be reported to.
-template <class Handle>
-using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
 
 std::string version_text(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
@@ -56,6 +42,82 @@ void require_device(int ordinal) {
               std::to_string(count));
 }
 
+cudaDeviceProp properties_of(int ordinal) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
+  return properties;
+}
+
+/// For the current device.
+void require_support(int ordinal) {
+  const cudaDeviceProp properties = properties_of(ordinal);
+  const std::string device = "cannot use CUDA: device " + std::to_string(ordinal) + ", " + properties.name;
+  const cudaError_t status = probe_kernels();
+  if (!succeeded(status) &&
+      (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction)) {
+    throw Error(device + ", is too old: it is sm_" +
+                std::to_string(10 * properties.major + properties.minor) +
+                ", and this module was built for " SHAPEWRIGHT_CUDA_ARCHITECTURES);
+  }
+  check(status, "the loading of the kernels");
+  if (properties.memoryPoolsSupported == 0) throw Error(device + ", has no stream-ordered memory pools");
+}
+
+class Event final : public Completion {
+ public:
+  Event(int ordinal, cudaStream_t stream) : ordinal_(ordinal) {
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+    event_ = {event, cudaEventDestroy};
+    check(cudaEventRecord(event, stream), "cudaEventRecord");
+  }
+
+  bool is_done() override {
+    const CurrentDevice current(ordinal_);
+    const cudaError_t status = cudaEventQuery(event_.get());
+    return succeeded(status) || status != cudaErrorNotReady;  // failed work reads nothing more
+  }
+
+  void wait() override {
+    const CurrentDevice current(ordinal_);
+    check(cudaEventSynchronize(event_.get()), "the queued work");
+  }
+
+  void order(void* stream) override {
+    const CurrentDevice current(ordinal_);  // whose default stream a handle may mean
+    check(cudaStreamWaitEvent(static_cast<cudaStream_t>(stream), event_.get(), 0), "cudaStreamWaitEvent");
+  }
+
+  void wait_for_device() noexcept override {
+    const CurrentDevice current(ordinal_);
+    succeeded(cudaDeviceSynchronize());
+  }
+
+  std::shared_ptr<std::byte> copy(std::span<const std::byte> bytes, bool to_host) override {
+    const CurrentDevice current(ordinal_);
+    std::shared_ptr<std::byte> made;
+    if (to_host) {
+      made = {new std::byte[bytes.size()], std::default_delete<std::byte[]>()};
+    } else {
+      void* memory = nullptr;
+      check(cudaMalloc(&memory, bytes.size()), "cudaMalloc");
+      made = {static_cast<std::byte*>(memory), [ordinal = ordinal_](std::byte* unused) {
+                const CurrentDevice freeing(ordinal);
+                succeeded(cudaFree(unused));
+              }};
+    }
+    order(cudaStreamPerThread);
+    check(cudaMemcpyAsync(made.get(), bytes.data(), bytes.size(), cudaMemcpyDefault, cudaStreamPerThread),
+          "a copy");
+    check(cudaStreamSynchronize(cudaStreamPerThread), "a copy");
+    return made;
+  }
+
+ private:
+  int ordinal_;
+  Owned<cudaEvent_t> event_;
+};
+
 cudaDataType data_type(ElementType element) {
   switch (element) {
     case ElementType::float16: return CUDA_R_16F;
@@ -67,40 +129,37 @@ cudaDataType data_type(ElementType element) {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int ordinal) : ordinal_(ordinal) { require_device(ordinal); }
-
-  std::string name() const override {
-    cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, ordinal_), "cudaGetDeviceProperties");
-    return properties.name;
+  explicit CudaDevice(int ordinal) : ordinal_(ordinal) {
+    require_device(ordinal);
+    const CurrentDevice current(ordinal);
+    require_support(ordinal);
+    pool_ = std::make_shared<Pool>(ordinal);
   }
+
+  ~CudaDevice() override {
+    const CurrentDevice current(ordinal_);
+    workspace_.reset();
+    pool_->close();
+    blas_.reset();
+    cudnn_.reset();
+  }
+
+  std::string name() const override { return properties_of(ordinal_).name; }
 
   void begin(void* stream) override {
-    check(cudaGetDevice(&callers_ordinal_), "cudaGetDevice");
-    check(cudaSetDevice(ordinal_), "cudaSetDevice");
+    auto current = std::make_unique<CurrentDevice>(ordinal_);
     stream_ = static_cast<cudaStream_t>(stream);
     // The last run may still be using the arena on another stream, even one that had this handle.
-    if (last_run_) check(cudaStreamWaitEvent(stream_, last_run_.get(), 0), "cudaStreamWaitEvent");
+    if (last_run_) last_run_->order(stream);
+    current_ = std::move(current);
   }
 
-  void end() override {
-    if (!last_run_) {
-      cudaEvent_t event = nullptr;
-      check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
-      last_run_ = {event, cudaEventDestroy};
-    }
-    const cudaError_t recorded = cudaEventRecord(last_run_.get(), stream_);
-    if (callers_ordinal_ != ordinal_) check(cudaSetDevice(callers_ordinal_), "cudaSetDevice");
-    check(recorded, "cudaEventRecord");
+  std::shared_ptr<Completion> end() override {
+    const std::unique_ptr<CurrentDevice> current = std::move(current_);
+    return last_run_ = std::make_shared<Event>(ordinal_, stream_);
   }
 
-  std::shared_ptr<std::byte> allocate(size_t bytes) override {
-    void* memory = nullptr;
-    const cudaError_t status = cudaMalloc(&memory, std::max<size_t>(bytes, 1));
-    if (!succeeded(status) && status == cudaErrorMemoryAllocation) return nullptr;
-    check(status, "cudaMalloc");
-    return {static_cast<std::byte*>(memory), [](std::byte* unused) { succeeded(cudaFree(unused)); }};
-  }
+  std::shared_ptr<std::byte> allocate(size_t bytes) override { return pool_->allocate(bytes, stream_); }
 
   bool reaches(const std::byte* address) override {
     cudaPointerAttributes found{};
@@ -123,7 +182,45 @@ class CudaDevice final : public Device {
     check(launch_kernel(kernel, memory, stream_), "a kernel's launch");
   }
 
-  void multiply(const Product& product, const Memory& memory) override {
+  LibraryCall prepare(const Product& product) override {
+    if (!blas_) open_blas();
+    return {[this, product](const Memory& memory) { multiply(product, memory); }};
+  }
+
+  LibraryCall prepare(const Convolution& convolution) override {
+    if (!cudnn_) cudnn_ = open_cudnn();
+    return prepare_convolution(convolution, cudnn_.get(), stream_);
+  }
+
+  std::unique_ptr<Replay> new_replay() override { return std::make_unique<Graph>(*this); }
+
+ private:
+  class Graph final : public Replay {
+   public:
+    explicit Graph(CudaDevice& device) : device_(device) {}
+
+    bool record(const std::function<void()>& work) override {
+      const Owned<cudaGraph_t> graph = device_.capture(work);
+      if (!graph) return false;
+      cudaGraphExecUpdateResultInfo unused{};
+      if (ready_ && succeeded(cudaGraphExecUpdate(ready_.get(), graph.get(), &unused))) return true;
+      ready_.reset();  // a launch that is in flight ends first
+      cudaGraphExec_t made = nullptr;
+      if (!succeeded(cudaGraphInstantiateWithFlags(&made, graph.get(), 0))) return false;
+      ready_ = {made, cudaGraphExecDestroy};
+      return true;
+    }
+
+    void queue() override { check(cudaGraphLaunch(ready_.get(), device_.stream_), "cudaGraphLaunch"); }
+
+   private:
+    CudaDevice& device_;
+    Owned<cudaGraphExec_t> ready_;
+  };
+
+  void multiply(const Product& product, const Memory& memory) {
+    check_blas(cublasSetStream(blas_.get(), stream_), "cublasSetStream");  // which also resets the workspace
+    check_blas(cublasSetWorkspace(blas_.get(), workspace_.get(), kWorkspaceBytes), "cublasSetWorkspace");
     const auto& [element, rows, columns, inner, count, alpha, beta, c, a, b] = product;
     const bool is_double = element == ElementType::float64;
     const std::array<double, 2> wide{alpha, beta};
@@ -131,9 +228,9 @@ class CudaDevice final : public Device {
       return matrix.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
     };
     const cudaDataType type = data_type(element);
-    check(
+    check_blas(
         cublasGemmStridedBatchedEx_64(
-            blas(), turn(a), turn(b), rows, columns, inner,
+            blas_.get(), turn(a), turn(b), rows, columns, inner,
             is_double ? static_cast<const void*>(&wide[0]) : &alpha, memory.at[1], type, a.leading,
             a.batch_stride, memory.at[2], type, b.leading, b.batch_stride,
             is_double ? static_cast<const void*>(&wide[1]) : &beta, memory.at[0], type, c.leading,
@@ -141,27 +238,6 @@ class CudaDevice final : public Device {
         "cublasGemmStridedBatchedEx");
   }
 
-  void sort(const Sort& sort, const Memory& memory) override {
-    Sort stated = sort;
-    check(launch_sort(stated, memory, stream_), "a sort");
-  }
-
-  size_t scratch_bytes(const Sort& sort) override {
-    Sort asked = sort;
-    check(launch_sort(asked, {}, stream_), "a sort");
-    return asked.scratch_bytes;
-  }
-
-  std::function<void()> record(const std::function<void()>& work) override {
-    const Owned<cudaGraph_t> graph = capture(work);
-    cudaGraphExec_t made = nullptr;
-    if (!graph || !succeeded(cudaGraphInstantiateWithFlags(&made, graph.get(), 0))) return {};
-    return [this, ready = Owned<cudaGraphExec_t>(made, cudaGraphExecDestroy)] {
-      check(cudaGraphLaunch(ready.get(), stream_), "cudaGraphLaunch");
-    };
-  }
-
- private:
   /// On a stream of our own, because the caller's may be the default one, which cannot be captured. Null if
   /// it fails, as it does when another thread synchronises the whole device meanwhile.
   Owned<cudaGraph_t> capture(const std::function<void()>& work) {
@@ -186,28 +262,25 @@ class CudaDevice final : public Device {
     return is_whole ? owned : nullptr;
   }
 
-  /// Made on first use, which is never inside a capture: work runs once before it is recorded.
-  cublasHandle_t blas() {
-    if (!blas_) {
-      workspace_ = allocate(kWorkspaceBytes);
-      if (!workspace_) throw Error("the device has no memory for the workspace of cuBLAS");
-      cublasHandle_t handle = nullptr;
-      check(cublasCreate(&handle), "cublasCreate");
-      blas_ = {handle, cublasDestroy};
-      check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "cublasSetMathMode");
-    }
-    check(cublasSetStream(blas_.get(), stream_), "cublasSetStream");  // which also resets the workspace
-    check(cublasSetWorkspace(blas_.get(), workspace_.get(), kWorkspaceBytes), "cublasSetWorkspace");
-    return blas_.get();
+  void open_blas() {
+    workspace_ = allocate(kWorkspaceBytes);
+    if (!workspace_) throw Error("the device has no memory for the workspace of cuBLAS");
+    cublasHandle_t handle = nullptr;
+    check_blas(cublasCreate(&handle), "cublasCreate");
+    blas_ = {handle, cublasDestroy};
+    check_blas(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+               "cublasSetMathMode");
   }
 
   int ordinal_;
-  int callers_ordinal_ = 0;
+  std::unique_ptr<CurrentDevice> current_;  // during a run
   cudaStream_t stream_ = nullptr;
   Owned<cudaStream_t> capturing_;
-  Owned<cudaEvent_t> last_run_;
+  std::shared_ptr<Completion> last_run_;
+  std::shared_ptr<Pool> pool_;
   std::shared_ptr<std::byte> workspace_;
   Owned<cublasHandle_t> blas_;
+  Owned<cudnnHandle_t> cudnn_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace shapewright::exec::gpu {
 
 cudaError_t launch_kernel(const Kernel& kernel, const Memory& memory, cudaStream_t stream);
 
-/// With no scratch in `memory`, this only sets `sort.scratch_bytes`.
-cudaError_t launch_sort(Sort& sort, const Memory& memory, cudaStream_t stream);
+/// Fails unless the module has code that the current device can run.
+cudaError_t probe_kernels();
 
 }  // namespace shapewright::exec::gpu

@@ -2,6 +2,7 @@
 #include "engine/ops/movement/slice_dialects.h"
 #include "engine/runtime/cuda/bounded.h"
 #include "engine/runtime/cuda/ops/ops.h"
+#include "engine/runtime/cuda/ops/top_k.h"
 
 namespace shapewright::exec::gpu {
 namespace {
@@ -46,6 +47,7 @@ class BoundedSlice {
   BoundedSlice(Lowering& node, const Assignment& sizes)
       : node_(node), sizes_(sizes), lists_{1, 2, node.op.node().is("Slice") ? size_t{4} : 3} {
     if (!node.op.has_input(lists_.back())) lists_.pop_back();
+    clamp_.lists = static_cast<int>(lists_.size());
   }
 
   bool lower() {
@@ -61,12 +63,13 @@ class BoundedSlice {
       node_.output_cells.push_back(axis < 0 ? 0 : clamp_.axes[axis].result.cell);
     }
     const bool is_view = std::ranges::all_of(clamp_.axes, is_uncut);
-    node_.set_output(0, node_.steps.reshaped(is_view ? source : copied(source), dims));
+    const std::optional<View> made = is_view ? source : joined(source);
+    node_.set_output(0, node_.steps.reshaped(made ? *made : copied(source), dims));
     return true;
   }
 
  private:
-  static bool is_uncut(const ClampBounds::Axis& axis) { return axis.cut.kind == Cut::Kind::whole; }
+  static bool is_uncut(const Bounds::Axis& axis) { return axis.cut.kind == Cut::Kind::whole; }
 
   /// The op's own definition checks all that does not depend on the values of the bounds.
   bool define_with_harmless_bounds() {
@@ -90,7 +93,7 @@ class BoundedSlice {
     const Cells cells = node_.cells(0);
     for (const Cut& cut : form.cuts) {
       const int index = clamp_.rank++;
-      ClampBounds::Axis& axis = clamp_.axes[index] = {cut, {source.dims()[index], cells[index]}, 0, {}};
+      Bounds::Axis& axis = clamp_.axes[index] = {cut, {source.dims()[index], cells[index]}, 0, {}};
       if (is_known && !is_uncut(axis) && axis.source.cell == 0) {
         const auto bound = [&](size_t list) {
           return list < lists_.size() ? node_.known(lists_[list])->integer(cut.entry) : 1;
@@ -115,34 +118,56 @@ class BoundedSlice {
     return true;
   }
 
+  bool has_unit_steps() const {
+    if (lists_.size() < 3) return true;
+    const Tensor* steps = node_.known(lists_[2]);
+    for (int64_t index = 0; steps && index < steps->size(); ++index) {
+      if (steps->integer(index) != 1) return false;
+    }
+    return steps != nullptr;
+  }
+
+  /// The result, if `source` is of a TopK that can write it at once.
+  std::optional<View> joined(const View& source) {
+    SegmentBuilder& steps = node_.steps;
+    const View starts = node_.dense_input(lists_[0]);
+    const View ends = node_.dense_input(lists_[1]);
+    if (!steps.postponed || !has_unit_steps()) return std::nullopt;
+    return steps.postponed->join(steps, source, clamp_, starts, ends);
+  }
+
   View copied(const View& source) {
     SegmentBuilder& steps = node_.steps;
+    steps.add_postponed();  // which may set a length of the source
     Dims dims;
-    for (const ClampBounds::Axis& axis : std::span(clamp_.axes).first(clamp_.rank))
+    for (const Bounds::Axis& axis : std::span(clamp_.axes).first(clamp_.rank))
       dims.push_back(axis.result.bound);
     View result = steps.temporary(source.element, dims);
     int64_t row = source.width();
     for (; clamp_.rank > 0; row *= dims[--clamp_.rank]) {
-      const ClampBounds::Axis& last = clamp_.axes[clamp_.rank - 1];
+      const Bounds::Axis& last = clamp_.axes[clamp_.rank - 1];
       if (!is_uncut(last) || last.source.cell != 0 || (last.stride != row && last.source.bound != 1)) break;
     }
-    CopyWindows copy;
+    // Some axis is cut, so one is left.
+    const bool is_adjacent = has_unit_steps() && clamp_.axes[clamp_.rank - 1].stride == row;
+    CopyWindows copy{clamp_.rank - (is_adjacent ? 1 : 0)};
+    const int64_t longest = is_adjacent ? row * dims[copy.rank] : row;
     int64_t strides = row;
-    for (; copy.rank < clamp_.rank; ++copy.rank) {
-      copy.target_strides[copy.rank] = result.layout.strides[copy.rank] * source.width();
-      strides |= clamp_.axes[copy.rank].stride;
+    for (int axis = 0; axis < copy.rank; ++axis) {
+      copy.target_strides[axis] = result.layout.strides[axis] * source.width();
+      strides |= clamp_.axes[axis].stride;
     }
     std::vector<View> operands{steps.temporary(ElementType::uint8, {sizeof(Windows)})};
     for (const size_t input : lists_) operands.push_back(node_.dense_input(input));
-    add_kernel(steps, operands, {clamp_}, true);
-    steps.add_launch({result, source, operands[0]},
-                     [=, bytes = result.size() * result.width()](Device& device, const Memory& memory) {
-                       CopyWindows sized = copy;
-                       sized.unit = widest_unit(strides, memory);
-                       sized.units_per_row = row / sized.unit;
-                       sized.items = bytes / sized.unit;
-                       device.launch({sized}, memory);
-                     });
+    add_kernel(steps, operands, {ClampBounds{clamp_, copy.rank, row}}, true);
+    steps.add_launch({result, source, operands[0]}, [=, rows = result.size() * result.width() / longest](
+                                                        Device& device, const Memory& memory) {
+      CopyWindows sized = copy;
+      sized.unit = widest_unit(strides, memory);
+      if (sized.unit < 16 && longest >= kLeastPiecedBytes) sized.unit = 0;
+      sized.items = rows * sized.items_in(longest);
+      device.launch({sized}, memory);
+    });
     return result;
   }
 
@@ -150,7 +175,7 @@ class BoundedSlice {
   const Assignment& sizes_;
   std::vector<size_t> lists_;  // the inputs with the starts, the ends and any steps
   std::array<Tensor, 3> harmless_;
-  ClampBounds clamp_;
+  Bounds clamp_;
 };
 
 }  // namespace

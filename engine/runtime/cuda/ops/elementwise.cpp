@@ -6,23 +6,10 @@
 namespace shapewright::exec::gpu {
 namespace {
 
-/// `views[0]` becomes the function of the others, computed as on elements of type `element`.
-void add_map(SegmentBuilder& steps, Function function, ElementType element, const std::vector<View>& views) {
-  std::vector<Layout> layouts;
-  std::array<ElementType, 4> types{};
-  for (const View& view : views) {
-    types.at(layouts.size()) = view.element;
-    layouts.push_back(view.layout.broadcast(views[0].dims()));
-  }
-  const auto nest = nest_of<4>(merge_loops(layouts));
-  const auto arity = static_cast<int>(views.size()) - 1;
-  const bool divides = function >= Function::divide && function <= Function::remainder;
-  add_kernel(steps, views,
-             computing_on(element,
-                          [&]<class T>(T) {
-                            return Map<T>{nest, nest.iterations(), function, arity, types};
-                          }),
-             divides && !is_float(element));
+/// `views[0]` says what the output is like, and the others are the function's operands.
+void set_mapped(Lowering& node, Function function, const std::vector<View>& views) {
+  node.set_output(
+      0, mapped(node.steps, function, views[0].element, views[0].dims(), {views.begin() + 1, views.end()}));
 }
 
 /// Whether the node has `count` inputs, and the kernel can compute `function` on them.
@@ -37,11 +24,10 @@ bool suits(Lowering& node, Function function, size_t count) {
 }
 
 /// An op that is `function` of so many inputs, and then of so many attributes.
-TunedKernel mapped(Function function, size_t inputs, size_t parameters = 0) {
+TunedKernel pointwise(Function function, size_t inputs, size_t parameters = 0) {
   return [=](Lowering& node) {
     if (!suits(node, function, inputs) || (parameters > 0 && !is_float(node.op.element(0)))) return false;
-    add_map(node.steps, function, node.op.element(function == Function::where ? 1 : 0),
-            map_operands(node, parameters));
+    set_mapped(node, function, map_operands(node, parameters));
     return true;
   };
 }
@@ -53,18 +39,22 @@ TunedKernel variadic(Function function) {
     if (!suits(node, function, count) ||
         (count > 2 && function == Function::add && bit_width(node.op.element(0)) < 32))
       return false;
-    const View result = node.output(0);
-    if (count == 1) node.steps.copy(result, node.input(0));
+    View result = node.input(0);
     for (size_t index = 1; index < count; ++index)
-      add_map(node.steps, function, result.element,
-              {result, index == 1 ? node.input(0) : result, node.input(index)});
+      result =
+          mapped(node.steps, function, result.element, node.op.output_dims(0), {result, node.input(index)});
+    node.set_output(0, result);
     return true;
   };
 }
 
 bool cast(Lowering& node) {
   if (!is_number(node.op.element(0)) || !is_number(node.op.results()[0].type.element)) return false;
-  add_map(node.steps, Function::identity, node.op.element(0), {node.output(0), node.input(0)});
+  if (node.op.element(0) == node.op.results()[0].type.element) {
+    node.set_output(0, node.input(0));
+  } else {
+    set_mapped(node, Function::identity, {node.output(0), node.input(0)});
+  }
   return true;
 }
 
@@ -80,16 +70,16 @@ bool clip(Lowering& node) {
                              : node.steps.scalar(ElementType::int64, integer);
   };
   const auto views = clip_operands(node, bound(-last, kInt64Min), bound(last, kInt64Max));
-  if (!views.empty()) add_map(node.steps, Function::clip, element, views);
+  if (!views.empty()) set_mapped(node, Function::clip, views);
   return !views.empty();
 }
 
 bool modulo(Lowering& node) {
-  return mapped(is_truncating(node.op) ? Function::remainder : Function::floored_remainder, 2)(node);
+  return pointwise(is_truncating(node.op) ? Function::remainder : Function::floored_remainder, 2)(node);
 }
 
 bool gelu(Lowering& node) {
-  return mapped(uses_tanh(node.op) ? Function::gelu_by_tanh : Function::gelu, 1)(node);
+  return pointwise(uses_tanh(node.op) ? Function::gelu_by_tanh : Function::gelu, 1)(node);
 }
 
 using Named = std::pair<std::string_view, Function>;
@@ -137,18 +127,18 @@ void add_elementwise_ops(TunedKernels& ops) {
       {"Cast", cast},
       {"CastLike", cast},
       {"Clip", clip},
-      {"Elu", mapped(Function::elu, 1, 1)},
+      {"Elu", pointwise(Function::elu, 1, 1)},
       {"Gelu", gelu},
-      {"HardSigmoid", mapped(Function::hard_sigmoid, 1, 2)},
-      {"LeakyRelu", mapped(Function::sloped, 1, 1)},
+      {"HardSigmoid", pointwise(Function::hard_sigmoid, 1, 2)},
+      {"LeakyRelu", pointwise(Function::sloped, 1, 1)},
       {"Max", variadic(Function::maximum)},
       {"Min", variadic(Function::minimum)},
       {"Mod", modulo},
       {"Sum", variadic(Function::add)},
-      {"Where", mapped(Function::where, 3)},
+      {"Where", pointwise(Function::where, 3)},
   });
-  for (const auto& [name, function] : kUnary) ops.emplace(name, mapped(function, 1));
-  for (const auto& [name, function] : kBinary) ops.emplace(name, mapped(function, 2));
+  for (const auto& [name, function] : kUnary) ops.emplace(name, pointwise(function, 1));
+  for (const auto& [name, function] : kBinary) ops.emplace(name, pointwise(function, 2));
 }
 
 }  // namespace shapewright::exec::gpu

@@ -1,5 +1,6 @@
 // Ops that read or write at indices given as data. A gather is a strided copy whose source moves by the
 // indices too.
+#include "engine/ops/movement/rearrangement.h"
 #include "engine/runtime/cuda/ops/ops.h"
 
 namespace shapewright::exec::gpu {
@@ -69,12 +70,60 @@ bool gather_nd(Lowering& node) {
   return true;
 }
 
-bool gather_elements(Lowering& node) {
-  const size_t axis = gather_axis(node.op);
+/// `tuples` gives each tuple of indices its first run, and those address the data's axes in [first, last).
+/// A run has the axes from `inner` on.
+bool add_scatter(Lowering& node, const Layout& tuples, size_t first, size_t last, size_t inner) {
+  const Dims& dims = node.input_dims(0);
+  const int64_t run_length = element_count(std::span(dims).subspan(inner));
+  if (node.op.string_attribute("reduction", "none") != "none" || !takes_indices(node, 1) ||
+      node.op.element(2) != node.op.element(0) || tuples.size() > UINT32_MAX ||
+      element_count(node.input_dims(2)) != tuples.size() * run_length)
+    return false;
+  const View result = node.output(0);
+  node.steps.copy(result, node.input(0));
+  Scatter kernel;
+  kernel.run_bytes = run_length * result.width();
+  kernel.index_type = node.op.element(1);
+  for (size_t axis = first; axis < last; ++axis) {
+    kernel.extents.at(kernel.depth) = dims[axis];
+    kernel.strides.at(kernel.depth++) = result.layout.strides[axis] / run_length;
+  }
+  const std::vector views{result, node.dense_input(2), node.dense_input(1),
+                          node.steps.temporary(ElementType::uint32, {result.size() / run_length})};
+  const auto loops = merge_loops(std::array{Layout::dense(tuples.dims), tuples});
+  for (const auto phase : {Scatter::Phase::clear, Scatter::Phase::claim, Scatter::Phase::fill}) {
+    const auto launch = [=](Device& device, const Memory& memory) {
+      Scatter sized = kernel;
+      sized.phase = phase;
+      sized.unit = widest_unit(kernel.run_bytes, memory);
+      const int64_t units = phase == Scatter::Phase::fill ? kernel.run_bytes / sized.unit : 1;
+      sized.nest = nest_of<3>(loops, {units, {0, 0, sized.unit}});
+      sized.items = sized.nest.iterations();
+      device.launch({sized}, memory);
+    };
+    node.steps.add_launch(views, launch, true);
+  }
+  return true;
+}
+
+bool scatter_nd(Lowering& node) {
+  const Dims& tuples = node.input_dims(1);
+  if (tuples.empty() || tuples.back() > std::min<int64_t>(Gather::kMostDepth, std::ssize(node.input_dims(0))))
+    return false;
+  const auto depth = static_cast<size_t>(tuples.back());
+  return add_scatter(node, {{element_count(tuples) / tuples.back()}, {0}}, 0, depth, depth);
+}
+
+/// Whether the indices are no longer than the data, off the axis that they address.
+bool lies_within(const Lowering& node, size_t axis) {
   Dims limits = node.input_dims(0);
   limits[axis] = kInt64Max;
-  if (!takes_indices(node, 1) || !std::ranges::equal(node.input_dims(1), limits, std::less_equal{}))
-    return false;
+  return std::ranges::equal(node.input_dims(1), limits, std::less_equal{});
+}
+
+bool gather_elements(Lowering& node) {
+  const size_t axis = gather_axis(node.op);
+  if (!takes_indices(node, 1) || !lies_within(node, axis)) return false;
   const View data = node.input(0);
   const View indices = node.input(1);
   add_gather(node, data, spliced(data.layout.strides, axis, axis + 1, 1), indices, indices.layout.strides,
@@ -82,27 +131,27 @@ bool gather_elements(Lowering& node) {
   return true;
 }
 
-bool scatter_nd(Lowering& node) {
-  const Dims& dims = node.input_dims(0);
-  const Dims& tuples = node.input_dims(1);
-  if (node.op.string_attribute("reduction", "none") != "none" || node.op.element(1) != ElementType::int64 ||
-      node.op.element(2) != node.op.element(0) || tuples.empty() ||
-      tuples.back() > std::min<int64_t>(Gather::kMostDepth, std::ssize(dims)))
+bool scatter_elements(Lowering& node) {
+  const size_t axis = gather_axis(node.op);
+  const Dims strides = Layout::dense(node.input_dims(0)).strides;
+  return lies_within(node, axis) &&
+         add_scatter(node, {node.input_dims(1), spliced(strides, axis, axis + 1, 1)}, axis, axis + 1,
+                     strides.size());
+}
+
+bool triangle(Lowering& node) {
+  const bool has_diagonal = node.op.has_input(1);
+  if (bit_width(node.op.element(0)) > 64 ||
+      (has_diagonal && (node.op.element(1) != ElementType::int64 || element_count(node.input_dims(1)) != 1)))
     return false;
-  const std::span addressed = std::span(dims).first(tuples.back());
-  const int64_t count = element_count(tuples) / tuples.back();
-  const int64_t run_length = element_count(dims) / element_count(addressed);
-  if (element_count(node.input_dims(2)) != count * run_length) return false;
-  const View result = node.output(0);
-  node.steps.copy(result, node.input(0));
-  const std::vector views{result, node.dense_input(2), node.dense_input(1),
-                          node.steps.temporary(ElementType::int64, {element_count(addressed)})};
-  for (const bool claims : {true, false}) {
-    Scatter kernel{claims ? count : count * run_length, claims, run_length, static_cast<int>(result.width()),
-                   static_cast<int>(addressed.size())};
-    std::ranges::copy(addressed, kernel.extents.begin());
-    add_kernel(node.steps, views, {kernel}, true);
-  }
+  std::vector views{node.output(0), node.input(0)};
+  if (has_diagonal) views.push_back(node.input(1));
+  Layout height{views[0].dims(), Dims(views[0].layout.rank())};
+  height.strides.end()[-2] = -1;
+  height.strides.back() = 1;
+  const auto nest = nest_of<3>(merge_loops(std::array{views[0].layout, views[1].layout, height}));
+  add_kernel(node.steps, views,
+             {Triangle{nest, nest.iterations(), static_cast<int>(views[0].width()), keeps_upper(node.op)}});
   return true;
 }
 
@@ -121,7 +170,9 @@ void add_gather_ops(TunedKernels& ops) {
   ops.insert({{"Gather", gather},
               {"GatherElements", gather_elements},
               {"GatherND", gather_nd},
+              {"ScatterElements", scatter_elements},
               {"ScatterND", scatter_nd},
+              {"Trilu", triangle},
               {"shapewright.StridedSlice", strided_slice_as_view},
               {"shapewright.UnravelIndex", unravel_index}});
 }

@@ -42,8 +42,8 @@ void add_product(SegmentBuilder& steps, const View& c, View a, View b, float alp
                         {columns, false, rows * columns},
                         batched(steps, b, c),
                         batched(steps, a, c)};
-  steps.add_launch({c, b, a},
-                   [product](Device& device, const Memory& memory) { device.multiply(product, memory); });
+  steps.add_launch({c, b, a}, [call = steps.queue()->device().prepare(product).queue](
+                                  Device&, const Memory& memory) { call(memory); });
 }
 
 }  // namespace shapewright::exec::gpu
