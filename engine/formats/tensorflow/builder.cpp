@@ -131,7 +131,9 @@ sw::Value Builder::narrowed(const sw::Value& size) {
 }
 
 sw::Value Builder::channels_last(const sw::Value& image) {
-  return transpose(image, channels_last_order(std::ssize(image.shape())));
+  sw::Value last = transpose(image, channels_last_order(std::ssize(image.shape())));
+  if (!channels_first_form(image)) first_forms_[last.id()] = image;
+  return last;
 }
 
 Integers channels_first_order(int64_t rank) {

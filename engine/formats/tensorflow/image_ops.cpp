@@ -166,9 +166,10 @@ void demand_inverse(Builder& to, const Call& call, const Window& window, const s
   if (call.node.is_tflite && window.mode == "VALID") return;  // its kernel crops or extends to any size
   Integers most;
   Integers least;
-  for (size_t axis = 0; axis < 2; ++axis) {
+  const size_t axes = window.kernel.size();
+  for (size_t axis = 0; axis < axes; ++axis) {
     most.push_back(window.mode == "SAME" ? window.reaches[axis] - 1
-                                         : window.pads[axis] + window.pads[axis + 2]);
+                                         : window.pads[axis] + window.pads[axis + axes]);
     least.push_back(most.back() - window.strides[axis] + 1);
   }
   call.checks.demand_at_most(kWhat, excess, to.list(most));
@@ -178,13 +179,14 @@ void demand_inverse(Builder& to, const Call& call, const Window& window, const s
 /// The inputs are the shape of the result, the filter and the image. What the windows cover is cropped or
 /// extended to that shape: by attributes if the difference is constant, and otherwise by a slice.
 Values transposed_convolution(Builder& to, const Call& call) {
-  const Image image(to, call, 2);
-  const sw::Value filter = filter_of(call, {3, 2, 0, 1});
+  const int64_t axes = call.node.op == "Conv3DTranspose" ? 3 : 2;
+  const Image image(to, call, 2, axes);
+  const sw::Value filter = filter_of(call, axes == 3 ? Integers{4, 3, 0, 1, 2} : Integers{3, 2, 0, 1});
   const Integers dims = filter_dims(filter);
   Window window(image, {dims.begin() + 2, dims.end()});
   const sw::Value sizes = call.indices(0);
   const int64_t first = call.shape(0) == sw::Shape{2} ? 0 : static_cast<int64_t>(image.first_axis());
-  const sw::Value wanted = to.op("Gather", {sizes, to.list({first, first + 1})});
+  const sw::Value wanted = to.op("Gather", {sizes, to.list(ascending(first, axes))});
   const sw::Value strides = to.list(window.strides);
   const sw::Value steps = to.op("Sub", {spatial_extents(to, image.value), to.list({1})});
   const sw::Value covered = to.op("Add", {to.op("Mul", {steps, strides}), to.list(window.reaches)});
@@ -192,15 +194,16 @@ Values transposed_convolution(Builder& to, const Call& call) {
   demand_inverse(to, call, window, excess);
   const sw::Value front = window.mode == "SAME"
                               ? to.op("Div", {to.op("Max", {excess, to.list({0})}), to.list({2})})
-                              : to.list({window.pads[0], window.pads[1]});
+                              : to.list({window.pads.begin(), window.pads.begin() + axes});
   const auto known_excess = known_integers(excess);
   const auto known_front = known_integers(front);
   const bool is_fixed = known_excess && known_front;
-  Integers extra{window.strides[0] - 1, window.strides[1] - 1};
-  for (size_t axis = 0; is_fixed && axis < 2; ++axis) {
+  Integers extra = window.strides;
+  for (int64_t& amount : extra) --amount;
+  for (int64_t axis = 0; is_fixed && axis < axes; ++axis) {
     const int64_t back = (*known_excess)[axis] - (*known_front)[axis];
     window.pads[axis] = (*known_front)[axis];
-    window.pads[axis + 2] = std::max<int64_t>(back, 0);
+    window.pads[axis + axes] = std::max<int64_t>(back, 0);
     extra[axis] = std::max<int64_t>(-back, 0);
   }
   if (is_fixed) window.attributes.emplace_back("pads", window.pads);
@@ -357,6 +360,7 @@ constexpr Conversion kConversions[] = {
     {"Conv3D", convolution},
     {"DepthwiseConv2dNative", depthwise_convolution},
     {"Conv2DBackpropInput", transposed_convolution},
+    {"Conv3DTranspose", transposed_convolution},
     {"MaxPool", pool, kPlain, "MaxPool"},
     {"MaxPool3D", pool, kPlain, "MaxPool"},
     {"AvgPool", pool, kPlain, "AveragePool"},

@@ -51,6 +51,10 @@ bool pointwise(Call& call, int64_t rank) {
     if (given.integers && !given.quantization.is_per_tensor()) return false;
     if (!stored.data && !stored.value.has_shape()) return false;
     const int64_t own = call.rank(index);
+    // A sequence that meets one from other layers, as in a transformer, goes back to the file's layout.
+    if (rank == 3 && !stored.data && own != 0 && !image_of(call, index) && stored.value.producer() &&
+        (own != rank || call.shape(index)[1] != 1))
+      return false;
     if (own > rank || (!stored.data && own != rank && own != 0)) return false;
   }
   for (size_t index = 0; index < call.operands.size(); ++index) {
@@ -179,7 +183,32 @@ constexpr Relay kRelays[] = {
 };
 // clang-format on
 
+/// The spatial axes of length 1, as they are numbered with the channels first. They are taken out of `shape`.
+Integers take_unit_axes(sw::Shape& shape) {
+  Integers axes;
+  for (int64_t axis = std::ssize(shape) - 2; axis > 0; --axis) {
+    if (shape[axis] != 1) continue;
+    axes.insert(axes.begin(), axis + 1);
+    shape.erase(shape.begin() + axis);
+  }
+  return axes;
+}
+
 }  // namespace
+
+sw::Value keep_layout(const Call& call, const sw::Value& result) {
+  sw::Value image = image_of(call, 0);
+  if (!image || !call.node.is_tflite || call.operand(0).integers || !result.has_shape()) return result;
+  sw::Shape before = call.shape(0);
+  sw::Shape after = result.shape();
+  const Integers dropped = take_unit_axes(before);
+  const Integers added = take_unit_axes(after);
+  if (before != after || result.shape().size() < 3) return result;
+  Builder& to = call.builder;
+  if (!dropped.empty()) image = to.op("Squeeze", {image, to.list(dropped)});
+  if (!added.empty()) image = to.op("Unsqueeze", {image, to.list(added)});
+  return to.channels_last(image);
+}
 
 bool relay(Call& call, bool is_pointwise) {
   if (call.node.op == "FullyConnected") flatten_for_weights(call);

@@ -9,4 +9,8 @@ namespace shapewright::convert {
 /// attributes to match. Gives whether its results then have their channels first.
 bool relay(Call& call, bool is_pointwise);
 
+/// For a reshape of such an image that only adds or drops spatial axes of length 1, as those around a
+/// convolution of one axis do: the same result, which has a form with its channels first. Else `result`.
+sw::Value keep_layout(const Call& call, const sw::Value& result);
+
 }  // namespace shapewright::convert

@@ -37,9 +37,7 @@ bool is_identity(std::string_view op) {
   return std::ranges::count(kOps, op) > 0;
 }
 
-bool keeps_elements(std::string_view op) {
-  return op == "Reshape" || op == "Squeeze" || op == "ExpandDims" || is_check(op);
-}
+bool reshapes(std::string_view op) { return op == "Reshape" || op == "Squeeze" || op == "ExpandDims"; }
 
 /// Keras reshapes its biases and filters, which are still stored data then.
 void follow_data(const Operand& source, Operand& result) {
@@ -79,10 +77,18 @@ bool rescales(const Call& call) {
 
 /// To most ops, integers of 32 bits or more are sizes, indices or a bias, whatever scale they carry.
 void take_as_reals(Call& call) {
+  // LiteRT's kernels for these work on the integers, so all of those count as the result's do.
+  constexpr std::string_view kKeepScale[] = {"MaxPool", "AvgPool", "ResizeBilinear", "Maximum",
+                                             "Minimum", "Select",  "SelectV2"};
+  const SourceTensor* result = call.results.empty() ? nullptr : call.results[0];
+  const bool keeps_scale = result && result->quantization && std::ranges::count(kKeepScale, call.node.op) > 0;
   for (size_t index = 0; index < call.operands.size(); ++index) {
     const SourceTensor* source = call.sources[index];
-    if (source && (call.node.op == "Quantize" || element_bits(source->element) <= 16))
-      call.operands[index] = call.as_reals(index);
+    if (!source || (call.node.op != "Quantize" && element_bits(source->element) > 16)) continue;
+    Operand*& given = call.operands[index];
+    given = keeps_scale && call.element(index) == result->element
+                ? call.hold({.integers = given, .quantization = *result->quantization})
+                : call.as_reals(index);
   }
 }
 
@@ -151,7 +157,7 @@ void Translation::add(const SourceNode& node, bool is_read) try {
     call.operands.push_back(is_left_out ? nullptr : operand(tensor, is_hybrid && source->element == kInt4));
   }
   // Stored weights stay integers until an op takes them, so that it can lay them out first.
-  const bool is_deferred = node.op == "Dequantize" && call.operand(0).data;
+  const bool is_deferred = node.op == "Dequantize" && call.operand(0).data && call.sources[0]->quantization;
   if (is_deferred) call.operands[0] = call.as_reals(0);
   const bool is_alias = is_deferred || is_identity(node.op);
   const Values results = is_alias ? Values{} : convert(call, *find_conversion(node));
@@ -163,7 +169,7 @@ void Translation::add(const SourceNode& node, bool is_read) try {
     } else if (index < results.size()) {
       to_.claim(results[index], source_.tensors[tensor].name);
       operands_[tensor] = hold({results[index]});
-      if (keeps_elements(node.op)) follow_data(call.operand(0), *operands_[tensor]);
+      if (reshapes(node.op) || is_check(node.op)) follow_data(call.operand(0), *operands_[tensor]);
     } else {
       throw sw::Error("its output " + std::to_string(index) + " cannot be converted");
     }
@@ -183,6 +189,7 @@ Values Translation::convert(Call& call, const Conversion& conversion) {
     result = call.stored_result(result, index);
     if (in_int64 && result.element() == sw::ElementType::int64) result = to_.narrowed(result);
     if (in_other_layout) result = to_.channels_last(result);
+    if (reshapes(call.node.op)) result = keep_layout(call, result);
   }
   return results;
 }

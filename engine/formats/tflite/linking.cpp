@@ -152,8 +152,10 @@ class Linker {
     }
     if (!node.op.empty() && fold_weights(node)) return;
     if (!node.op.empty()) split_complex(node, nodes);
-    if (node.op.ends_with("Lstm") || node.op.ends_with("Rnn") || node.op == "Svdf")
-      give_state_back(node, named);
+    const bool is_recurrent = node.op.ends_with("Lstm") || node.op.ends_with("Rnn") || node.op == "Svdf";
+    if (is_recurrent || node.op == "FullyConnected" || node.op == "Conv2D" || kind == "EMBEDDING_LOOKUP")
+      sign_weights(node);
+    if (is_recurrent) give_state_back(node, named);
     nodes.push_back(std::move(node));
   }
 
@@ -168,6 +170,21 @@ class Linker {
     result.data = node.op == "Dequantize" ? as_floats(*stored.data) : *stored.data;
     result.quantization = stored.quantization;
     return true;
+  }
+
+  /// Files from before the schema had int8 call the weights of a float layer uint8. LiteRT reads them as
+  /// signed.
+  void sign_weights(SourceNode& node) {
+    if (node.outputs.empty() || tensors_[node.outputs[0]].element != sw::ElementType::float32) return;
+    for (int& tensor : node.inputs) {
+      if (tensor == kNoTensor || tensors_[tensor].element != sw::ElementType::uint8) continue;
+      TfliteTensor weights = tensors_[tensor];
+      if (!weights.data || !weights.quantization) continue;
+      weights.element = weights.data->element = sw::ElementType::int8;
+      std::ranges::fill(weights.quantization->zeros, 0);
+      tensor = static_cast<int>(tensors_.size());
+      tensors_.push_back(std::move(weights));
+    }
   }
 
   /// A recurrent op writes into its state. Here it gives the new state, after its outputs.

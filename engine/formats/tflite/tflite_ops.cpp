@@ -134,6 +134,7 @@ constexpr Builtin kBuiltins[] = {
     {"CONV_2D", "Conv2D", "Conv2D", outputs_first}, {"CONV_3D", "Conv3D", "Conv3D"},
     {"DEPTHWISE_CONV_2D", "DepthwiseConv2dNative", "DepthwiseConv2D", last_axis_first},
     {"TRANSPOSE_CONV", "Conv2DBackpropInput", "TransposeConv", last_axis_first},
+    {"CONV_3D_TRANSPOSE", "Conv3DTranspose", "Conv3D"},
     {"AVERAGE_POOL_2D", "AvgPool", "Pool2D"}, {"MAX_POOL_2D", "MaxPool", "Pool2D"},
     {"L2_POOL_2D", "L2Pool", "Pool2D"}, {"RESIZE_BILINEAR", "ResizeBilinear", "ResizeBilinear"},
     {"RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor", "ResizeNearestNeighbor"},

@@ -367,12 +367,21 @@ def test_narrow_weights_give_the_interpreters_results(shapewright, name, types, 
     assert_gives(shapewright, model, pairs, tmp_path, tolerance=tolerance)
 
 
-def test_quantised_activations_are_refused_by_name(shapewright, tmp_path):
+def test_a_quantised_model_gives_the_interpreters_results(shapewright, tmp_path):
     function, runs = traced("mobile")
+    feed = runs[0][0][0]
     model = write_tflite(
-        function, tmp_path, optimizations=[tf.lite.Optimize.DEFAULT], samples=lambda: [runs[0][0]]
+        function, tmp_path, optimizations=[tf.lite.Optimize.DEFAULT], samples=lambda: [[feed]]
     )
-    assert "CONV_2D (quantised activations)" in shapewright("infer", model, check=False).stderr
+    interpreter = tf.lite.Interpreter(str(model))
+    (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
+    interpreter.resize_tensor_input(source["index"], feed.shape)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(source["index"], feed)
+    interpreter.invoke()
+    pairs = [({source["name"]: feed}, {result["name"]: interpreter.get_tensor(result["index"])})]
+    written = assert_gives(shapewright, model, pairs, tmp_path, tolerance=1e-2)
+    assert "QuantizeLinear" in [node.op_type for node in written.graph.node]
 
 
 def floats(*shape):

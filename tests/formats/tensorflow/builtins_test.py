@@ -44,6 +44,17 @@ CASES = [
         options("SparseToDense"),
         [np.float32],
     ),
+    (
+        "CONV_3D_TRANSPOSE",
+        [
+            np.int32([1, 4, 3, 6, 2]),
+            noise(np.float32, 3, 2, 2, 2, 5),
+            noise(np.float32, 1, 2, 3, 2, 5),
+            CUBE[0, 0, :2],
+        ],
+        options("Conv3D", strideD=2, strideH=1, strideW=3),
+        [np.float32],
+    ),
     ("MATRIX_DIAG", [CUBE]),
     ("MATRIX_SET_DIAG", [CUBE, noise(np.float32, 4, 3)]),
     ("MATRIX_SET_DIAG", [noise(np.float32, 5, 2), noise(np.float32, 2)]),

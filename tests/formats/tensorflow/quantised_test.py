@@ -41,8 +41,9 @@ class Quantised(Tflite):
     def weights(self, *shape, axis=0):
         """And a bias. They are per channel, unless the type is uint8."""
         plain = self.dtype == np.uint8
-        scales = np.float32(0.002 if plain else np.linspace(0.001, 0.003, shape[axis]))
-        stored = noise(np.uint8 if plain else np.int8, *shape)
+        scales = np.float32(0.002 if plain else np.linspace(0.002, 0.006, shape[axis]))
+        # With all 8 bits, ONNX Runtime's sums saturate on a processor without VNNI.
+        stored = noise(np.uint8, *shape) if plain else noise(np.int8, *shape) >> 1
         bias = (
             noise(np.int8, shape[axis]).astype(np.int64 if self.dtype == np.int16 else np.int32)
             * self.levels
@@ -99,6 +100,7 @@ def test_layers_are_within_a_step(shapewright, model, tmp_path):
         model.layer(op, op, [x, y])
     for op in ("MEAN", "REDUCE_MAX"):
         model.layer(op, op, [x, ints(1, 2)], options("Reducer"))
+    model.layer("MAXIMUM", "of_integers", [x, model.constant(noise(model.dtype, 4), **model.scheme(5))])
     model.layer("RELU", "relu", [x], span=1.5)
     model.layer("LEAKY_RELU", "leaky", [x], options("LeakyRelu", alpha=0.3))
     model.layer("QUANTIZE", "requantised", [x], span=1.3)
@@ -219,6 +221,20 @@ def test_no_transpose_stands_between_layers(shapewright, model, tmp_path):
         if node.op_type in ("Conv", "Gemm"):
             assert [makers[name].op_type for name in node.input] == ["DequantizeLinear"] * 3
             assert stored[makers[node.input[2]].input[0]] == onnx.TensorProto.INT32
+
+
+def test_no_transpose_stands_between_convolutions_of_one_axis(shapewright, tmp_path):
+    model = Quantised(np.int8)
+    x = model.image("x", -1, -1, 4)
+    for name in ("first", "second"):
+        x = model.convolution(name, model.layer("EXPAND_DIMS", f"{name}_image", [x, np.int32(1)]))
+        x = model.layer("SQUEEZE", f"{name}_sequence", [x], options("Squeeze", squeezeDims=[1]))
+        x = model.layer("ADD", f"{name}_shifted", [x, model.constant(noise(np.int8, 4), **model.scheme(1))])
+    model.layer("MEAN", "y", [x, ints(1)], options("Reducer"))
+    written = assert_matches(
+        shapewright, model.write(tmp_path), {"x": noise(np.int8, 2, 9, 4)}, tmp_path, steps=2
+    )
+    assert ops_in(written).count("Transpose") == 1
 
 
 def pytest_generate_tests(metafunc):

@@ -55,6 +55,13 @@ def test_integer_weights_of_a_float_model_stay_integers(shapewright, bits, block
     assert (onnx.TensorProto.INT4 in kinds) == (bits == 4)
 
 
+def test_an_old_file_calls_signed_weights_uint8(shapewright, tmp_path):
+    model = Tflite()
+    weights = model.constant(noise(np.uint8, 4, 64), scale=0.01)
+    dense_layer(model, weights).op("EMBEDDING_LOOKUP", "rows", [np.int32([2]), weights])
+    assert_matches(shapewright, model.write(tmp_path), {"x": ROWS}, tmp_path, tolerance=0.02)
+
+
 def test_four_bit_filters_of_an_int8_model(shapewright, tmp_path):
     model, values = Tflite(), noise(np.int8, 4, 3, 3, 2) >> 4
     x = model.input("x", np.int8, [1, 5, 5, 2], scale=0.01, zero=5)
