@@ -117,6 +117,8 @@ sw::Value moved_as(Builder& to, const sw::Value& data, std::initializer_list<sw:
                    sw::ElementType wider, const std::function<sw::Value(const sw::Value&)>& move);
 /// Applies the activation that TFLite fused into the node, if there is one.
 sw::Value activated(Builder& to, const Call& call, const sw::Value& value);
+/// Enlarges an image whose channels are first, by whole factors.
+sw::Value repeat_pixels(Builder& to, const sw::Value& image, const sw::Value& shape);
 /// TensorFlow's `Slice`, with bounds in int64.
 sw::Value sized_slice(Builder& to, const sw::Value& data, sw::Value begin, sw::Value size);
 sw::Value is_finite(Builder& to, const sw::Value& value);

@@ -287,10 +287,7 @@ Values resize_nearest(Builder& to, const Call& call) {
   };
   if (wanted && wanted->size() == 2 && !call.flag("align_corners") && doubles(0) && doubles(1)) {
     const sw::Value whole = to.join({to.op("Shape", {image.value}, {{"end", 2}}), sizes});
-    return image.result(moved_as(to, image.value, {int16}, int32, [&](const sw::Value& data) {
-      return to.op("Resize", {data, {}, {}, whole},
-                   {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}});
-    }));
+    return image.result(repeat_pixels(to, image.value, whole));
   }
   sw::Value picked = image.value;
   for (const int64_t axis : {2, 3}) {
@@ -379,5 +376,12 @@ constexpr Conversion kConversions[] = {
 }  // namespace
 
 std::span<const Conversion> image_conversions() { return kConversions; }
+
+sw::Value repeat_pixels(Builder& to, const sw::Value& image, const sw::Value& shape) {
+  return moved_as(to, image, {int16}, int32, [&](const sw::Value& data) {
+    return to.op("Resize", {data, {}, {}, shape},
+                 {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}});
+  });
+}
 
 }  // namespace shapewright::convert

@@ -194,17 +194,39 @@ Integers take_unit_axes(sw::Shape& shape) {
   return axes;
 }
 
+/// Keras enlarges an image by tiling a new axis, and then merging that with the one before it. If `tiled` is
+/// such a tile, this is the merged image.
+sw::Value enlarged(Builder& to, const sw::Value& tiled) {
+  using enum sw::ElementType;
+  const sw::Node tile = tiled.producer();
+  const sw::ElementType element = tiled.element();
+  if (!tile || tile.op() != "Tile" ||
+      (element != float32 && element != int16 && element != int8 && element != uint8))
+    return {};
+  const sw::Value source = tile.inputs()[0];
+  const Integers repeats = known_integers(tile.inputs()[1]).value_or(Integers{});
+  if (repeats.size() != 5 || std::ranges::count(repeats, 1) != 4) return {};
+  const int64_t axis = std::ranges::max_element(repeats) - repeats.begin();
+  if (axis < 3 || source.shape()[axis] != 1) return {};
+  const sw::Value image = to.op("Squeeze", {source, to.list({axis})});
+  Integers factors(4, 1);
+  factors[axis - 1] = repeats[axis];
+  return repeat_pixels(to, image, to.op("Mul", {to.op("Shape", {image}), to.list(factors)}));
+}
+
 }  // namespace
 
 sw::Value keep_layout(const Call& call, const sw::Value& result) {
   sw::Value image = image_of(call, 0);
   if (!image || !call.node.is_tflite || call.operand(0).integers || !result.has_shape()) return result;
-  sw::Shape before = call.shape(0);
+  Builder& to = call.builder;
+  if (const sw::Value merged = enlarged(to, image)) image = merged;
+  sw::Shape before = image.shape();
+  std::rotate(before.begin() + 1, before.begin() + 2, before.end());
   sw::Shape after = result.shape();
   const Integers dropped = take_unit_axes(before);
   const Integers added = take_unit_axes(after);
   if (before != after || result.shape().size() < 3) return result;
-  Builder& to = call.builder;
   if (!dropped.empty()) image = to.op("Squeeze", {image, to.list(dropped)});
   if (!added.empty()) image = to.op("Unsqueeze", {image, to.list(added)});
   return to.channels_last(image);

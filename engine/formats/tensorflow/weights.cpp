@@ -4,6 +4,7 @@
 
 #include "engine/formats/tensor_data.h"
 #include "engine/ir/limits.h"
+#include "engine/ir/small_float.h"
 
 namespace shapewright::convert {
 
@@ -69,8 +70,25 @@ sw::Tensor widened(const sw::Tensor& tensor) {
 }
 
 sw::Tensor as_floats(const sw::Tensor& tensor) {
-  const std::vector<double> values = tensor.reals();
-  return sw::Tensor::of_floats(tensor.dims, {values.begin(), values.end()});
+  if (tensor.element != sw::ElementType::float16) {
+    const std::vector<double> values = tensor.reals();
+    return sw::Tensor::of_floats(tensor.dims, {values.begin(), values.end()});
+  }
+  // Most weights of many models come this way, and a table is several times as fast as decoding each.
+  static const std::vector<float> kHalves = [] {
+    std::vector<float> values(1 << 16);
+    for (uint32_t code = 0; code < values.size(); ++code)
+      values[code] = static_cast<float>(decode_small_float(ElementType::float16, code));
+    return values;
+  }();
+  const size_t count = element_count(tensor.dims);
+  const auto values = std::make_shared_for_overwrite<float[]>(count);
+  for (size_t index = 0; index < count; ++index) {
+    uint16_t code = 0;
+    std::memcpy(&code, &tensor.bytes[index * sizeof code], sizeof code);
+    values[static_cast<std::ptrdiff_t>(index)] = kHalves[code];
+  }
+  return {sw::ElementType::float32, tensor.dims, std::as_bytes(std::span(values.get(), count)), values};
 }
 
 }  // namespace shapewright::convert

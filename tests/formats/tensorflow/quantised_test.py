@@ -237,6 +237,21 @@ def test_no_transpose_stands_between_convolutions_of_one_axis(shapewright, tmp_p
     assert ops_in(written).count("Transpose") == 1
 
 
+def test_no_transpose_stands_around_keras_s_upsampling(shapewright, tmp_path):
+    model = Quantised(np.int8)
+    x = model.convolution("first", model.image("x", 1, 3, 5, 4))
+    x = model.layer(
+        "TILE", "rows", [model.layer("RESHAPE", "a", [x, ints(1, 3, 1, 5, 4)]), ints(1, 1, 3, 1, 1)]
+    )
+    x = model.layer(
+        "TILE", "columns", [model.layer("RESHAPE", "b", [x, ints(1, 9, 5, 1, 4)]), ints(1, 1, 1, 2, 1)]
+    )
+    model.convolution("y", model.layer("RESHAPE", "c", [x, ints(1, 9, 10, 4)]))
+    inputs = {"x": noise(np.int8, 1, 3, 5, 4)}
+    written = assert_matches(shapewright, model.write(tmp_path), inputs, tmp_path, steps=1)
+    assert ops_in(written).count("Transpose") == 2
+
+
 def pytest_generate_tests(metafunc):
     if "shipped" in metafunc.fixturenames:
         models = sorted(
