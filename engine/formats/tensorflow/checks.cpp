@@ -54,6 +54,12 @@ Values sign_sources(Builder& to, const sw::Value& value) {
   return fits ? inputs : Values{};
 }
 
+/// The same bools, through an op that inference does not follow. It would learn them from their check, and
+/// `optimize` keeps what enforces a fact only if that is about sizes.
+sw::Value unfollowed(Builder& to, const sw::Value& condition) {
+  return to.op("Greater", {to.op("Tanh", {to.cast(condition, float32)}), to.scalar(0.5, float32)});
+}
+
 }  // namespace
 
 sw::Value check(Builder& to, std::string_view what, const sw::Value& condition) {
@@ -70,6 +76,20 @@ sw::Value check(Builder& to, std::string_view what, const sw::Value& condition) 
 
 sw::Value of_length(Builder& to, const sw::Value& tensor, int64_t axis, const sw::Value& length) {
   return to.op("Split", {tensor, length}, {{"axis", axis}});
+}
+
+bool is_of_data(const sw::Value& value) {
+  std::unordered_set<size_t> seen;
+  for (Values open{value}; !open.empty();) {
+    const sw::Value next = open.back();
+    open.pop_back();
+    if (!next || !seen.insert(next.id()).second || next.constant()) continue;
+    const sw::Node node = next.producer();
+    if (!node) return true;
+    if (node.op() != "Shape" && node.op() != "Size")
+      std::ranges::copy(node.inputs(), std::back_inserter(open));
+  }
+  return false;
 }
 
 bool is_never_negative(Builder& to, const sw::Value& integers) {
@@ -140,7 +160,8 @@ void Checks::conclude() {
     if (const auto contents = condition.contents(); contents && std::ranges::all_of(*contents, holds))
       continue;
     to_.begin(node);
-    const sw::Value zero = check(to_, what, condition);
+    const bool would_teach = condition.contents() && is_of_data(condition);
+    const sw::Value zero = check(to_, what, would_teach ? unfollowed(to_, condition) : condition);
     passed_ = passed_ ? to_.op("Add", {passed_, zero}) : zero;
   }
 }

@@ -58,6 +58,9 @@ sw::Value check(Builder& to, std::string_view what, const sw::Value& condition);
 /// one. Unlike a check it teaches the length, and `optimize` keeps what enforces a fact.
 sw::Value of_length(Builder& to, const sw::Value& tensor, int64_t axis, const sw::Value& length);
 
+/// Whether it reads the elements of an input, and not just sizes and constants.
+bool is_of_data(const sw::Value& value);
+
 /// Whether the facts, or the ops that make these integers, show that.
 bool is_never_negative(Builder& to, const sw::Value& integers);
 

@@ -7,21 +7,6 @@
 namespace shapewright::convert {
 namespace {
 
-/// Whether it reads the elements of an input, and not just sizes and constants.
-bool is_of_data(const sw::Value& value) {
-  std::unordered_set<size_t> seen;
-  for (Values open{value}; !open.empty();) {
-    const sw::Value next = open.back();
-    open.pop_back();
-    if (!next || !seen.insert(next.id()).second || next.constant()) continue;
-    const sw::Node node = next.producer();
-    if (!node) return true;
-    if (node.op() != "Shape" && node.op() != "Size")
-      std::ranges::copy(node.inputs(), std::back_inserter(open));
-  }
-  return false;
-}
-
 /// Adds the 0 that a check gives to the entries of `bounds` on `axes`. What the slice then teaches is about
 /// the sums, so it cannot prove the check away.
 sw::Value after_check(Builder& to, const sw::Value& bounds, const Integers& axes, const sw::Value& zero) {

@@ -144,6 +144,15 @@ def test_a_negative_index_does_not_wrap(shapewright, op, dtype, rows, tmp_path):
     assert_fails(shapewright, model.write(tmp_path), [{"x": ROWS, "i": dtype([[-1]])}], tmp_path)
 
 
+def test_a_check_of_one_run_time_number_outlasts_optimize(shapewright, tmp_path):
+    model = GraphDef()
+    start, step = (model.constant(np.array(number, np.int32)) for number in (2, 1))
+    model.op("Range", "y", [start, model.input("limit", np.int32, []), step])
+    runs = [({"limit": np.array(4, np.int32)}, {"y": np.int32([2, 3])})]
+    assert_gives(shapewright, model.write(tmp_path), runs, tmp_path)
+    assert_fails(shapewright, model.write(tmp_path), [{"limit": np.array(1, np.int32)}], tmp_path)
+
+
 def test_the_check_of_an_index_outlasts_a_later_choice_of_its_shape(shapewright, tmp_path):
     model = GraphDef()
     model.op("Gather", "y", [model.input("x", np.float32, [-1, 2]), model.input("i", np.int32, [-1])])
