@@ -87,6 +87,7 @@ Expr connect(AtomKind kind, std::span<const Expr> conditions) {
   const bool is_all = kind == AtomKind::all;
   const Expr decisive = is_all ? 0 : 1;
   std::vector<Expr> parts;
+  parts.reserve(2 * conditions.size());
   for (Expr condition : conditions) {
     if (!condition.is_condition()) condition = ne(condition, 0);
     if (condition == decisive) return decisive;

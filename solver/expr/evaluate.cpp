@@ -29,6 +29,14 @@ void Assignment::set(const Atom& symbol, int64_t value) {
 }
 
 std::optional<int64_t> Assignment::get(const Atom& symbol) const {
+  // A search by halves has to fetch the id of each symbol on its way.
+  constexpr size_t kMostScanned = 16;
+  if (entries_.size() <= kMostScanned) {
+    for (const auto& [known, value] : entries_) {
+      if (known == &symbol) return value;
+    }
+    return std::nullopt;
+  }
   const auto place = std::ranges::lower_bound(entries_, symbol.id, {}, symbol_id);
   return place != entries_.end() && place->first == &symbol ? std::optional(place->second) : std::nullopt;
 }
@@ -95,6 +103,7 @@ Expr substitute(Expr e, const Atom& atom, Expr replacement) {
 
 void for_each_atom(Expr e, const std::function<void(const Atom&)>& visit) {
   std::vector<const Atom*> atoms;
+  atoms.reserve(e.size());
   collect_atoms(e, atoms);
   for (const Atom* atom : atoms) visit(*atom);
 }

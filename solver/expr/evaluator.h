@@ -37,21 +37,25 @@ struct Evaluator {
     return a;
   }
 
-  Number value(Expr e) {
+  [[gnu::always_inline]] Number value(Expr e) {
     Number total = e.offset();
     for (const Term& term : e.terms()) {
-      total = plus(total, times(term.coefficient, value(*term.atom)));
+      const Atom& atom = *term.atom;
+      const bool is_symbol = atom.kind == AtomKind::symbol && &atom != replaced;
+      total = plus(total, times(term.coefficient, is_symbol ? value_of_symbol(atom) : value(atom)));
     }
     return total;
   }
 
-  Number value(const Atom& atom) {
+  Number value_of_symbol(const Atom& symbol) {
+    const auto found = sizes.get(symbol);
+    failed |= !found;
+    return found.value_or(0);
+  }
+
+  /// `atom` is replaced, or no symbol. Sums are inlined here, so each atom costs one call.
+  [[gnu::noinline]] Number value(const Atom& atom) {
     if (&atom == replaced) return value(stand_in);
-    if (atom.kind == AtomKind::symbol) {
-      const auto found = sizes.get(atom);
-      failed |= !found;
-      return found.value_or(0);
-    }
     Number result = value(atom.operands[0]);
     switch (atom.kind) {
       case AtomKind::floor_div: {

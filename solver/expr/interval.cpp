@@ -18,7 +18,11 @@ Wide times(Wide a, Wide b) {
   return is_infinite(a) || is_infinite(b) ? signed_infinity(a, b) : a * b;
 }
 
-Wide over(Wide a, Wide b) { return is_infinite(a) ? signed_infinity(a, b) : floor_quotient(a, b); }
+Wide over(Wide a, Wide b) {
+  if (is_infinite(a)) return signed_infinity(a, b);
+  if (b <= 0 || is_infinite(b)) return floor_quotient(a, b);
+  return floor_quotient(static_cast<int64_t>(a), static_cast<int64_t>(b));  // many times as fast
+}
 
 /// The range of a function that is monotone in each argument.
 template <Wide (*function)(Wide, Wide)>

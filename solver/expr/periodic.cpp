@@ -114,14 +114,17 @@ Expr shorten_periodic_sums(Expr e) {
   constexpr uint32_t kOneDivision = 5;  // the size of `3 * ((n + 1) // 2)`, which nothing shortens
   const auto is_plain = [](const Term& term) { return term.atom->kind == AtomKind::symbol; };
   if (e.size() <= kOneDivision || e.is_condition() || std::ranges::all_of(e.terms(), is_plain)) return e;
+  std::vector<Term> parts;
+  std::ranges::copy_if(e.terms(), std::back_inserter(parts), [](const Term& term) {
+    return Expr(*term.atom).symbols().size() == 1 && period_of(Expr(*term.atom));
+  });
+  const auto symbol_of = [](const Term& term) { return Expr(*term.atom).symbols()[0]->id; };
+  std::ranges::stable_sort(parts, {}, symbol_of);
   Expr result = e;
-  for (const Atom* symbol : e.symbols()) {
+  for (auto next = parts.begin(); next != parts.end();) {
     Expr sum = 0;
-    for (const Term& term : e.terms()) {
-      const Expr part(*term.atom);
-      if (part.symbols().size() == 1 && part.symbols()[0] == symbol && period_of(part))
-        sum += term.coefficient * part;
-    }
+    for (const uint32_t symbol = symbol_of(*next); next != parts.end() && symbol_of(*next) == symbol; ++next)
+      sum += next->coefficient * Expr(*next->atom);
     if (sum.size() > kOneDivision) result += shorten(sum) - sum;
   }
   return result;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "solver/expr/atom_range.h"
+
 namespace shapewright {
 namespace {
 
@@ -83,6 +85,9 @@ Expr ExprPool::adopt(Atom& atom) {
   sum.has_cases = atom.kind >= AtomKind::min;
   sum.range = atom.range;
   if (atom.kind == AtomKind::symbol) sum.symbols = {&atom};
+  size_t symbols = 0;
+  for (const Expr operand : atom.operands) symbols += operand.symbols().size();
+  sum.symbols.reserve(symbols);
   for (const Expr operand : atom.operands) absorb(sum, operand);
   finish(sum);
   atom.alone = &sum;
@@ -102,6 +107,7 @@ const Sum* ExprPool::intern(std::span<const Term> terms) {
   sum.pool = this;
   sum.id = static_cast<uint32_t>(sums_.size());
   sum.range = {0, 0};
+  sum.symbols.reserve(terms.size());
   for (const Term& term : terms) {
     if (term.atom->alone->pool != this) throw std::logic_error("the sizes of two models are mixed");
     absorb(sum, Expr(*term.atom));
@@ -120,10 +126,7 @@ Expr ExprPool::intern(AtomKind kind, std::span<const Expr> operands) {
     const Atom& atom = *it->second;
     if (atom.kind == kind && std::ranges::equal(atom.operands, operands)) return Expr(atom);
   }
-  std::vector<Interval> ranges;
-  ranges.reserve(operands.size());
-  for (const Expr operand : operands) ranges.push_back(operand.range());
-  const Interval range = range_of(kind, ranges);
+  const Interval range = range_from_operands(kind, operands, [](Expr operand) { return operand.range(); });
   if (range.is_point()) return range.low;
 
   Atom& atom = atoms_.emplace_back();

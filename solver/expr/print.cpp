@@ -37,7 +37,7 @@ std::string joined(std::vector<std::string> parts, const char* separator) {
 std::string joined(std::span<const Expr> operands, Precedence needed, const char* separator) {
   std::vector<std::string> parts;
   for (const Expr operand : operands) parts.push_back(print(operand).at(needed));
-  return joined(parts, separator);
+  return joined(std::move(parts), separator);
 }
 
 /// Python stops at the first part that decides, so one that may divide by 0 comes after its guards.
@@ -72,6 +72,7 @@ struct Summand {
 /// Takes `m * (x % k)` out of `e` wherever that leaves fewer terms.
 void extract_remainders(Expr& e, std::vector<Summand>& summands) {
   for (const Term& term : e.terms()) {
+    if (term.atom->kind == AtomKind::symbol) continue;
     for (const Expr factor : factors_of(*term.atom)) {
       const Atom& atom = *factor.atom();
       if (atom.kind != AtomKind::floor_div) continue;
@@ -122,8 +123,9 @@ void collect_factors(Expr e, int64_t& number, std::vector<Expr>& factors) {
 }
 
 Text print_sum(std::vector<Summand> summands, int64_t offset) {
-  std::ranges::sort(summands, {},
-                    [](const Summand& s) { return std::tuple(s.coefficient < 0, s.text.text); });
+  std::ranges::sort(summands, {}, [](const Summand& s) {
+    return std::pair(s.coefficient < 0, std::string_view(s.text.text));
+  });
   if (summands.size() == 1 && summands[0].coefficient == 1 && offset == 0) return summands[0].text;
   const bool offset_first = offset > 0 && summands[0].coefficient < 0;
   std::string text = offset_first ? std::to_string(offset) : "";
@@ -143,7 +145,7 @@ Text print_sum(std::vector<Summand> summands, int64_t offset) {
 Text print_terms(Expr e) {
   std::vector<Summand> summands;
   for (const Term& term : e.terms()) summands.push_back({term.coefficient, print(Expr(*term.atom))});
-  return print_sum(summands, e.offset());
+  return print_sum(std::move(summands), e.offset());
 }
 
 /// `e <relation> 0`, with each term on the side where it is positive.

@@ -274,7 +274,8 @@ Expr to_expr(const Syntax& syntax, const Resolver& resolve, Evaluation evaluatio
 
 bool is_plain_name(std::string_view name) {
   return !name.empty() && !is_digit(name[0]) && std::ranges::all_of(name, is_word) &&
-         std::ranges::find(kReserved, name) == kReserved.end();
+         std::ranges::none_of(kReserved,
+                              [&](std::string_view word) { return word[0] == name[0] && word == name; });
 }
 
 std::string string_literal(std::string_view text) {

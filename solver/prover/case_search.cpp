@@ -10,7 +10,6 @@
 namespace shapewright {
 namespace {
 
-constexpr size_t kMostVariables = 64;
 constexpr size_t kMostVariablesInDebt = 4;
 constexpr size_t kRowsPerStep = 4;     // a search that may take more steps may solve larger systems
 constexpr int kProductSplitSteps = 8;  // the systems that follow one are several times as large
@@ -35,7 +34,12 @@ class Search {
         base_(base),
         most_rows_(kRowsPerStep * static_cast<size_t>(most_steps)),
         steps_left_(most_steps),
-        credit_(credit) {}
+        credit_(credit) {
+    constexpr size_t kUsualVariables = 16;
+    variables_.reserve(kUsualVariables);
+    rows_.reserve(3 * kUsualVariables);
+    used_.reserve(kUsualVariables);
+  }
 
   Outcome run() {
     const Outcome::Kind kind = try_case({goal_});

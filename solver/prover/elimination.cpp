@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <memory_resource>
 #include <numeric>
 
 #include "solver/expr/interval.h"
@@ -9,66 +11,98 @@
 namespace shapewright {
 namespace {
 
-/// Rows are dense, with the constant last. A row that has been eliminated stays, for choosing values.
+/// A bit for each variable.
+using Columns = uint64_t;
+
+size_t first_of(Columns columns) { return static_cast<size_t>(std::countr_zero(columns)); }
+
+/// A row that has been eliminated stays, for choosing values.
 class Tableau {
  public:
-  Tableau(size_t variables, size_t most_rows)
-      : variables_(variables), most_rows_(most_rows), scratch_(variables + 1), sides_(variables) {}
+  Tableau(size_t variables, size_t most_rows, std::pmr::memory_resource* memory)
+      : variables_(variables),
+        most_rows_(most_rows),
+        memory_(memory),
+        sides_(variables, memory),
+        active_(memory),
+        retired_(memory),
+        stages_(memory) {}
 
   Elimination solve(std::span<const Inequality> system) {
-    cells_.reserve(system.size() * 3 * scratch_.size());
-    hashes_.reserve(system.size() * 3);
     active_.reserve(system.size() * 2);
     retired_.reserve(system.size() * 3);
     stages_.reserve(variables_);
     for (const Inequality& inequality : system) {
-      std::ranges::fill(scratch_, 0);
-      for (const auto [variable, coefficient] : inequality.entries) scratch_[variable] = coefficient;
-      scratch_.back() = inequality.constant;
-      if (!add_scratch()) return {Elimination::infeasible};
+      Row row{free_cells(), inequality.constant};
+      for (const auto [variable, coefficient] : inequality.entries) row.set(variable, coefficient);
+      if (!add(row)) return {Elimination::infeasible};
     }
     while (!active_.empty()) {
       if (!remove(cheapest_variable())) return {Elimination::infeasible};
-      if (hashes_.size() > most_rows_) return {Elimination::too_large};
+      if (rows_ > most_rows_) return {Elimination::too_large};
     }
     return choose_values();
   }
 
  private:
+  /// Most rows have two or three variables, so only the cells of their `columns` are ever touched.
+  struct Row {
+    int64_t* cells;
+    int64_t constant;
+    Columns columns = 0;
+    uint64_t hash = 0;  // of the cells
+
+    bool has(size_t column) const { return (columns >> column & 1) != 0; }
+    int64_t operator[](size_t column) const { return has(column) ? cells[column] : 0; }
+    void set(size_t column, int64_t value) {
+      cells[column] = value;
+      columns |= Columns{value != 0} << column;
+    }
+    bool has_cells_of(const Row& other) const {
+      Columns left = columns;
+      if (hash != other.hash || columns != other.columns) return false;
+      while (left != 0 && cells[first_of(left)] == other.cells[first_of(left)]) left &= left - 1;
+      return left == 0;
+    }
+  };
+
   struct Stage {
     uint32_t variable;
     size_t first;  // of its rows in `retired_`
   };
 
   struct Side {
-    int64_t rows = 0;
-    int64_t steep = 0;  // those in which the coefficient is not 1 or -1
+    int32_t rows = 0;
+    int32_t steep = 0;  // those in which the coefficient is not 1 or -1
   };
 
-  int64_t* row(size_t index) { return &cells_[index * scratch_.size()]; }
+  /// The same ones again until a row is kept.
+  int64_t* free_cells() {
+    if (!free_cells_) free_cells_ = std::pmr::polymorphic_allocator<int64_t>(memory_).allocate(variables_);
+    return free_cells_;
+  }
 
   /// Tightens the row to the integers and keeps it if it is new. False if it cannot hold.
-  bool add_scratch() {
-    int64_t divisor = 0;
-    for (size_t column = 0; column < variables_ && divisor != 1; ++column) {
-      if (scratch_[column] != 0) divisor = std::gcd(divisor, scratch_[column]);
+  bool add(Row& row) {
+    if (row.columns == 0) return row.constant >= 0;
+    int64_t divisor = std::abs(row.cells[first_of(row.columns)]);
+    for (Columns left = row.columns; divisor != 1 && left != 0; left &= left - 1)
+      divisor = std::gcd(divisor, row.cells[first_of(left)]);
+    if (divisor > 1) row.constant = floor_quotient(row.constant, divisor);
+    row.hash = row.columns;
+    for (Columns left = row.columns; left != 0; left &= left - 1) {
+      if (divisor > 1) row.cells[first_of(left)] /= divisor;
+      row.hash = row.hash * 1000003 + static_cast<uint64_t>(row.cells[first_of(left)]);
     }
-    if (divisor == 0) return scratch_.back() >= 0;
-    if (divisor > 1) {
-      for (int64_t& cell : scratch_) cell = floor_quotient(cell, divisor);
-    }
-    uint64_t hash = 0;
-    for (size_t column = 0; column < variables_; ++column)
-      hash = hash * 1000003 + static_cast<uint64_t>(scratch_[column]);
-    for (const size_t index : active_) {
-      if (hashes_[index] != hash || !std::equal(scratch_.begin(), scratch_.end() - 1, row(index))) continue;
-      row(index)[variables_] = std::min(row(index)[variables_], scratch_.back());
+    for (Row& known : active_) {
+      if (!known.has_cells_of(row)) continue;
+      known.constant = std::min(known.constant, row.constant);
       return true;
     }
-    active_.push_back(hashes_.size());
-    hashes_.push_back(hash);
-    count(scratch_.data(), 1);
-    cells_.insert(cells_.end(), scratch_.begin(), scratch_.end());
+    active_.push_back(row);
+    count(row, 1);
+    free_cells_ = nullptr;
+    ++rows_;
     return true;
   }
 
@@ -77,68 +111,84 @@ class Tableau {
     std::pair<int64_t, uint32_t> best{kInt64Max, 0};
     for (auto variable = static_cast<uint32_t>(variables_); variable-- > 0;) {
       const auto [lower, upper] = sides_[variable];
-      const int64_t cost = lower.rows * upper.rows - lower.rows - upper.rows +
+      if (lower.rows + upper.rows == 0) continue;
+      const int64_t cost = int64_t{lower.rows} * upper.rows - lower.rows - upper.rows +
                            (lower.steep == 0 || upper.steep == 0 ? 0 : 100);
-      if (lower.rows + upper.rows > 0 && cost < best.first) best = {cost, variable};
+      if (cost < best.first) best = {cost, variable};
     }
     return best.second;
   }
 
   /// `change` is 1 for a row that becomes active, and -1 for one that retires.
-  void count(const int64_t* cells, int64_t change) {
-    for (size_t column = 0; column < variables_; ++column) {
-      if (cells[column] == 0) continue;
-      Side& side = sides_[column][cells[column] > 0 ? 0 : 1];
+  void count(const Row& row, int32_t change) {
+    for (Columns left = row.columns; left != 0; left &= left - 1) {
+      const int64_t cell = row.cells[first_of(left)];
+      Side& side = sides_[first_of(left)][cell > 0 ? 0 : 1];
       side.rows += change;
-      if (std::abs(cells[column]) != 1) side.steep += change;
+      if (std::abs(cell) != 1) side.steep += change;
     }
   }
 
   bool remove(uint32_t variable) {
     const size_t first = retired_.size();
     stages_.push_back({variable, first});
-    std::erase_if(active_, [&](size_t index) {
-      if (row(index)[variable] != 0) retired_.push_back(index);
-      return row(index)[variable] != 0;
-    });
-    for (const size_t index : std::span(retired_).subspan(first)) count(row(index), -1);
-    for (const size_t lower : std::span(retired_).subspan(first)) {
-      if (row(lower)[variable] < 0) continue;
-      for (const size_t upper : std::span(retired_).subspan(first)) {
-        if (row(upper)[variable] > 0 || hashes_.size() > most_rows_) continue;
-        if (combine(row(lower), row(upper), variable) && !add_scratch()) return false;
+    auto kept = active_.begin();
+    for (const Row& row : active_) {
+      if (!row.has(variable)) {
+        *kept++ = row;
+        continue;
+      }
+      retired_.push_back(row);
+      count(row, -1);
+    }
+    active_.erase(kept, active_.end());
+    const auto rows = std::span(retired_).subspan(first);
+    for (const Row& lower : rows) {
+      if (lower.cells[variable] < 0) continue;
+      for (const Row& upper : rows) {
+        if (upper.cells[variable] < 0 && rows_ <= most_rows_ && !add_sum(lower, upper, variable))
+          return false;
       }
     }
     return true;
   }
 
-  /// False on overflow. Leaving a consequence out can hide a contradiction but never makes one.
-  bool combine(const int64_t* lower, const int64_t* upper, uint32_t variable) {
-    for (size_t column = 0; column <= variables_; ++column) {
-      const Wide cell = Wide{lower[column]} * -upper[variable] + Wide{upper[column]} * lower[variable];
-      if (cell <= kInt64Min || cell >= kInt64Max) return false;
-      scratch_[column] = static_cast<int64_t>(cell);
+  /// A sum that overflows is left out. That can hide a contradiction but never makes one.
+  bool add_sum(const Row& lower, const Row& upper, uint32_t variable) {
+    const auto sum = [&](int64_t a, int64_t b) {
+      return Wide{a} * -upper.cells[variable] + Wide{b} * lower.cells[variable];
+    };
+    const auto overflows = [](Wide cell) { return cell <= kInt64Min || cell >= kInt64Max; };
+    const Wide constant = sum(lower.constant, upper.constant);
+    if (overflows(constant)) return true;
+    Row row{free_cells(), static_cast<int64_t>(constant)};
+    for (Columns left = (lower.columns | upper.columns) ^ Columns{1} << variable; left != 0;
+         left &= left - 1) {
+      const Wide cell = sum(lower[first_of(left)], upper[first_of(left)]);
+      if (overflows(cell)) return true;
+      row.set(first_of(left), static_cast<int64_t>(cell));
     }
-    return true;
+    return add(row);
   }
 
   Elimination choose_values() {
     constexpr Wide kLargest = Wide{1} << 100;
     std::vector<int64_t> values(variables_);
-    for (; !stages_.empty(); retired_.resize(stages_.back().first), stages_.pop_back()) {
-      const uint32_t variable = stages_.back().variable;
+    size_t end = retired_.size();
+    for (; !stages_.empty(); end = stages_.back().first, stages_.pop_back()) {
+      const auto [variable, first] = stages_.back();
       Wide low = kInt64Min;
       Wide high = kInt64Max;
-      for (const size_t index : std::span(retired_).subspan(stages_.back().first)) {
-        const int64_t* cells = row(index);
-        Wide rest = cells[variables_];
-        for (size_t column = 0; column < variables_; ++column) {
-          rest += Wide{cells[column]} * values[column];
+      for (const Row& row : std::span(retired_).first(end).subspan(first)) {
+        Wide rest = row.constant;
+        for (Columns left = row.columns ^ Columns{1} << variable; left != 0; left &= left - 1) {
+          rest += Wide{row.cells[first_of(left)]} * values[first_of(left)];
           if (rest > kLargest || rest < -kLargest) return {Elimination::too_large};
         }
-        const Wide bound = floor_quotient<Wide>(rest, std::abs(cells[variable]));
-        if (cells[variable] > 0) low = std::max(low, -bound);
-        if (cells[variable] < 0) high = std::min(high, bound);
+        const int64_t cell = row.cells[variable];
+        const Wide bound = std::abs(cell) == 1 ? rest : floor_quotient<Wide>(rest, std::abs(cell));
+        if (cell > 0) low = std::max(low, -bound);
+        if (cell < 0) high = std::min(high, bound);
       }
       if (low >= kInt64Max || high <= kInt64Min) return {Elimination::too_large};
       values[variable] = static_cast<int64_t>(low > high ? high : std::clamp<Wide>(0, low, high));
@@ -149,19 +199,22 @@ class Tableau {
 
   size_t variables_;
   size_t most_rows_;
-  std::vector<int64_t> scratch_;
-  std::vector<std::array<Side, 2>> sides_;  // by variable: its lower bounds, and its upper ones
-  std::vector<int64_t> cells_;
-  std::vector<uint64_t> hashes_;
-  std::vector<size_t> active_;
-  std::vector<size_t> retired_;
-  std::vector<Stage> stages_;
+  size_t rows_ = 0;  // that were ever kept
+  std::pmr::memory_resource* memory_;
+  int64_t* free_cells_ = nullptr;
+  std::pmr::vector<std::array<Side, 2>> sides_;  // by variable: its lower bounds, and its upper ones
+  std::pmr::vector<Row> active_;
+  std::pmr::vector<Row> retired_;
+  std::pmr::vector<Stage> stages_;
 };
 
 }  // namespace
 
 Elimination eliminate(std::span<const Inequality> system, size_t variables, size_t most_rows) {
-  return Tableau(variables, most_rows).solve(system);
+  if (variables > kMostVariables) return {Elimination::too_large};
+  std::array<std::byte, size_t{16} << 10> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  return Tableau(variables, most_rows, &memory).solve(system);
 }
 
 }  // namespace shapewright

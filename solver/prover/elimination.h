@@ -1,11 +1,14 @@
 // Fourier-Motzkin elimination over the integers, for systems of a few dozen small inequalities.
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 namespace shapewright {
+
+inline constexpr size_t kMostVariables = 64;
 
 /// `constant + sum of coefficient * variable >= 0`
 struct Inequality {
@@ -13,7 +16,7 @@ struct Inequality {
     uint32_t variable;
     int64_t coefficient;
   };
-  std::vector<Entry> entries;
+  boost::container::small_vector<Entry, 4> entries;
   int64_t constant = 0;
 };
 
@@ -29,7 +32,7 @@ struct Elimination {
   uint32_t variable = 0;
 };
 
-/// It is `too_large` once it has made more than `most_rows` rows.
+/// It is `too_large` with more than `kMostVariables`, or once it has made more than `most_rows` rows.
 Elimination eliminate(std::span<const Inequality> system, size_t variables, size_t most_rows);
 
 }  // namespace shapewright

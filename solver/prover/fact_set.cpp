@@ -1,10 +1,11 @@
 #include "solver/prover/fact_set.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_set>
 
+#include "solver/expr/atom_range.h"
 #include "solver/expr/linear.h"
-#include "solver/prover/atom_range.h"
 
 namespace shapewright {
 
@@ -27,22 +28,25 @@ std::span<const uint32_t> FactSet::about(const Atom& symbol) const {
 }
 
 std::vector<uint32_t> FactSet::reached_by(std::span<const Atom* const> symbols) const {
-  std::vector<const Atom*> pending(symbols.begin(), symbols.end());
-  std::unordered_set<const Atom*> seen(pending.begin(), pending.end());
-  std::vector<uint32_t> reached;
+  std::array<std::byte, 2048> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  std::pmr::vector<const Atom*> pending(symbols.begin(), symbols.end(), &memory);
+  std::pmr::unordered_set<const Atom*> seen(&memory);
+  seen.insert(symbols.begin(), symbols.end());
+  std::pmr::vector<uint32_t> reached(&memory);
   while (!pending.empty()) {
     const Atom& symbol = *pending.back();
     pending.pop_back();
     for (const uint32_t index : about(symbol)) {
-      reached.push_back(index);
-      for (const Atom* other : facts_[index].condition.symbols()) {
-        if (seen.insert(other).second) pending.push_back(other);
+      const auto others = facts_[index].condition.symbols();
+      if (others[0] == &symbol) reached.push_back(index);  // so that each is listed once
+      for (const Atom* other : others) {
+        if (other != &symbol && seen.insert(other).second) pending.push_back(other);
       }
     }
   }
   std::ranges::sort(reached);
-  reached.erase(std::unique(reached.begin(), reached.end()), reached.end());
-  return reached;
+  return {reached.begin(), std::unique(reached.begin(), reached.end())};
 }
 
 Interval FactSet::known_range(const Sum* unit) const {
@@ -53,7 +57,8 @@ Interval FactSet::known_range(const Sum* unit) const {
 Interval FactSet::range(const Atom& atom) const {
   const Interval known = known_range(atom.alone);
   if (atom.kind == AtomKind::symbol || known.is_point()) return known;
-  return meet(known, range_from_operands(atom, [this](Expr operand) { return range(operand); }));
+  return meet(known,
+              range_from_operands(atom.kind, atom.operands, [this](Expr operand) { return range(operand); }));
 }
 
 Interval FactSet::range(Expr e) const {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "solver/prover/atom_range.h"
+#include "solver/expr/atom_range.h"
 #include "solver/prover/case_search.h"
 
 namespace shapewright {
@@ -13,8 +13,10 @@ Interval range_within(Expr e, Interval part) {
   Interval total = Interval::point(e.offset());
   for (const auto [coefficient, atom] : e.terms()) {
     const auto inner = [&](Expr operand) { return range_within(operand, part); };
-    total = total + Interval::point(coefficient) *
-                        (atom->kind == AtomKind::symbol ? part : range_from_operands(*atom, inner));
+    total =
+        total +
+        Interval::point(coefficient) *
+            (atom->kind == AtomKind::symbol ? part : range_from_operands(atom->kind, atom->operands, inner));
   }
   return total;
 }

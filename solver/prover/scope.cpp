@@ -12,7 +12,20 @@ namespace {
 constexpr int kQuickSteps = 80;
 constexpr int kFullSteps = 400;
 constexpr int64_t kEarnedByAQuestion = 500;
+/// A search that costs no more and finds the answer is not charged, or a long graph would run into debt.
+constexpr int64_t kFreeSearch = 20'000;
 constexpr int kPartsPerStep = 2;  // halving a range is cheaper than a step of the case search
+
+Outcome search(Expr goal, const FactSet& facts, const Assignment& base, int steps, int64_t& credit) {
+  const bool range_first = goal.symbols().size() == 1 && !computed_divisors(goal).empty();
+  const int64_t before = credit;
+  Outcome outcome = range_first ? search_range(goal, facts, base, kPartsPerStep * steps) : Outcome{};
+  if (outcome.kind == Outcome::unknown) outcome = search_cases(goal, facts, base, steps, credit);
+  if (outcome.kind == Outcome::unknown && !range_first)
+    outcome = search_range(goal, facts, base, kPartsPerStep * steps);
+  if (outcome.kind != Outcome::unknown && before - credit <= kFreeSearch) credit = before;
+  return outcome;
+}
 
 }  // namespace
 
@@ -71,19 +84,15 @@ Outcome Scope::solve(Expr goal, Effort effort, Rung& rung) {
   samples_.cover(goal);
   const Assignment& base = samples_.base();
   rung = Rung::cases;
-  const int steps = effort == Effort::quick ? kQuickSteps : kFullSteps;
-  const bool range_first = goal.symbols().size() == 1 && !computed_divisors(goal).empty();
-  Outcome outcome = range_first ? search_range(goal, facts_, base, kPartsPerStep * steps) : Outcome{};
-  if (outcome.kind == Outcome::unknown)
-    outcome = search_cases(goal, facts_, base, steps, prover_->search_credit);
-  if (outcome.kind == Outcome::unknown && !range_first)
-    outcome = search_range(goal, facts_, base, kPartsPerStep * steps);
+  Outcome outcome =
+      search(goal, facts_, base, effort == Effort::quick ? kQuickSteps : kFullSteps, prover_->search_credit);
   if (outcome.kind == Outcome::unknown && effort == Effort::full && prover_->z3_patience > 0 &&
       prover_->search_credit >= 0) {
-    rung = Rung::z3;
     std::vector<Expr> conditions{goal};
     for (const uint32_t index : facts_.reached_by(goal)) conditions.push_back(facts()[index].condition);
-    outcome = prover_->z3.solve(conditions, prover_->z3_effort);
+    outcome = search_least_sizes(conditions, facts_);
+    rung = outcome.kind == Outcome::possible ? Rung::samples : Rung::z3;
+    if (rung == Rung::z3) outcome = prover_->z3.solve(conditions, prover_->z3_effort);
     if (outcome.kind == Outcome::unknown) --prover_->z3_patience;
   }
   if (outcome.kind == Outcome::unknown) rung = Rung::none;

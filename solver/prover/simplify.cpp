@@ -38,7 +38,8 @@ std::vector<Expr> proposals(const Atom& atom) {
       break;
     default: break;
   }
-  std::ranges::stable_sort(found, {}, &Expr::size);
+  if (found.size() == 2 && found[1].size() < found[0].size()) std::swap(found[0], found[1]);
+  if (found.size() > 2) std::ranges::stable_sort(found, {}, &Expr::size);  // which allocates
   return found;
 }
 

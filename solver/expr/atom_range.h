@@ -7,19 +7,20 @@
 
 namespace shapewright {
 
-/// `atom` is no symbol. `range_of_operand` takes an Expr and gives an Interval.
+/// `kind` is no symbol. `range_of_operand` takes an Expr and gives an Interval.
 template <class RangeOfOperand>
-Interval range_from_operands(const Atom& atom, const RangeOfOperand& range_of_operand) {
+Interval range_from_operands(AtomKind kind, std::span<const Expr> all,
+                             const RangeOfOperand& range_of_operand) {
   std::array<Interval, 3> operands;
   size_t count = 0;
-  for (const Expr operand : atom.operands) {
+  for (const Expr operand : all) {
     if (count == operands.size()) {  // only associative operators have more
-      operands[0] = range_of(atom.kind, operands);
+      operands[0] = range_of(kind, operands);
       count = 1;
     }
     operands[count++] = range_of_operand(operand);
   }
-  return range_of(atom.kind, std::span(operands).first(count));
+  return range_of(kind, std::span(operands).first(count));
 }
 
 }  // namespace shapewright
