@@ -4,6 +4,7 @@
 // name means the value of the innermost region that defines it.
 #pragma once
 
+#include <memory_resource>
 #include <unordered_map>
 
 #include "engine/ir/error.h"
@@ -51,7 +52,7 @@ class Binder {
     std::string_view name;
     size_t offset;
   };
-  using Scope = std::unordered_map<std::string_view, Value*>;
+  using Scope = std::pmr::unordered_map<std::string_view, Value*>;
 
   Scope& scope(const Region& region);
   Value* find(const Region& region, std::string_view name);
@@ -59,7 +60,8 @@ class Binder {
   void bind(const PendingUse& use);
 
   Model& model_;
-  std::deque<Scope> scopes_;  // by region id
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::deque<Scope> scopes_{&memory_};  // by region id
   std::vector<PendingUse> uses_;
 };
 

@@ -56,8 +56,7 @@ std::string explain(const WireError& error, std::string_view bytes) {
                      error.field - bytes.data());
 }
 
-LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader& other, DataReader data) {
-  TensorSource source{std::move(file), std::move(data)};
+LoadedModel read_model(TensorSource source, const fs::path& path, const OtherReader& other) {
   const std::string_view bytes = source.model_file.bytes;
   if (bytes.empty()) throw Error("the file is empty");
   refuse_onnx_text(bytes, path);
@@ -70,7 +69,9 @@ LoadedModel read_model(MappedFile file, const fs::path& path, const OtherReader&
     if (is_text_path(path)) parse_text(bytes);
     throw Error(explain(error, bytes));
   }
-  const auto size = is_text_form(bytes) ? std::nullopt : std::optional(bytes.size() + source.external.size());
+  const auto size = is_text_form(bytes)
+                        ? std::nullopt
+                        : std::optional(size_with(bytes, source.apart) + source.external.size());
   model->source_files = source.external.files();
   std::error_code ignored;
   model->source_files.insert(model->source_files.begin(), path.empty() ? path : fs::absolute(path, ignored));
@@ -90,24 +91,23 @@ bool is_text_path(const fs::path& path) { return names_format(path, FileFormat::
 LoadedModel open_model(const fs::path& path, const OtherReader& other, Holding holding) try {
   std::error_code ignored;
   const bool is_piped = path == "-" && !fs::exists(path, ignored);
-  return read_model(map_file(is_piped ? "/dev/stdin" : path, holding), path, other,
-                    DataReader(path, holding));
+  return read_model({map_file(is_piped ? "/dev/stdin" : path, holding), DataReader(path, holding)}, path,
+                    other);
 } catch (const PlacedError& error) {  // the type says that the file was read, and its names do not fit
   throw PlacedError(fmt::format("{}: {}", printable(path.native()), error.what()), error.offset);
 } catch (const Error& error) {
   fail(path, error.what());
 }
 
-LoadedModel open_model_bytes(std::string bytes, const OtherReader& other, const fs::path& data_folder,
-                             Holding holding) {
-  refuse_lfs_pointer(bytes);
-  const auto owner = std::make_shared<const std::string>(std::move(bytes));
-  return read_model({*owner, owner}, {}, other,
-                    DataReader(data_folder.empty() ? "" : data_folder / "", holding));
+LoadedModel open_model_bytes(MappedFile bytes, WeightsApart weights, const OtherReader& other,
+                             const fs::path& data_folder, Holding holding) {
+  refuse_lfs_pointer(bytes.bytes);
+  DataReader data(data_folder.empty() ? "" : data_folder / "", holding);
+  return read_model({std::move(bytes), std::move(data), std::move(weights)}, {}, other);
 }
 
-std::string model_to_bytes(const Model& model) {
-  const MessageWriter message = write_onnx(model, nullptr);
+std::string model_to_bytes(const Model& model, WeightsApart* apart) {
+  const MessageWriter message = write_onnx(model, nullptr, apart);
   if (message.size() > kLargestMessage)
     throw Error("a model over 2 GiB needs a data file, so save it to a file");
   return message.joined();

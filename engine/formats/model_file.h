@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "engine/formats/files/mapped_file.h"
+#include "engine/formats/onnx/weights_apart.h"
 #include "engine/ir/model.h"
 
 namespace shapewright {
@@ -25,11 +25,11 @@ struct LoadedModel {
 /// Tells the formats apart by content. The nodes come out sorted. `-` is standard input.
 LoadedModel open_model(const std::filesystem::path& path, const OtherReader& other, Holding holding);
 /// The same from memory. Without a `data_folder`, all external data is absent.
-LoadedModel open_model_bytes(std::string bytes, const OtherReader& other,
+LoadedModel open_model_bytes(MappedFile bytes, WeightsApart weights, const OtherReader& other,
                              const std::filesystem::path& data_folder, Holding holding);
 
-/// ONNX, with all weights in it.
-std::string model_to_bytes(const Model& model);
+/// ONNX, with all weights in it but the large ones that `apart` can take.
+std::string model_to_bytes(const Model& model, WeightsApart* apart = nullptr);
 
 /// Whether the extension is `.swg`.
 bool is_text_path(const std::filesystem::path& path);

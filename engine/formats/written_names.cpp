@@ -1,6 +1,7 @@
 #include "engine/formats/written_names.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_set>
 
 #include "engine/formats/onnx/side_tables.h"
@@ -19,7 +20,7 @@ bool may_rename(const Value& value) {
 
 class ClashFinder {
  public:
-  explicit ClashFinder(const Model& model) : scopes(model.region_ids()) {}
+  explicit ClashFinder(const Model& model) : scopes(model.region_ids(), &memory) {}
 
   void visit(const Region& region) {
     scopes[region.id].reserve(region.nodes.size() + region.initializers.size() + region.inputs.size());
@@ -37,7 +38,8 @@ class ClashFinder {
     check_uses(*region.exit);
   }
 
-  std::vector<std::unordered_map<std::string_view, const Value*>> scopes;  // by region id
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::vector<std::pmr::unordered_map<std::string_view, const Value*>> scopes;  // by region id
   std::vector<const Value*> clashing;
 
  private:
@@ -88,7 +90,8 @@ WrittenNames::WrittenNames(const Model& model) {
 }
 
 void WrittenNames::rename_nodes(const Region& region) {
-  std::unordered_set<std::string_view> taken(region.nodes.size());
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_set<std::string_view> taken(region.nodes.size(), &memory);
   std::vector<const Node*> repeats;
   for (const Node* node : region.nodes) {
     if (!node->name.empty() && !taken.insert(node->name).second) repeats.push_back(node);

@@ -7,6 +7,7 @@
 #include "engine/formats/text/text.h"
 #include "engine/ir/copy.h"
 #include "engine/rewrite/passes/onnx_forms.h"
+#include "shapewright/parts.h"
 #include "shapewright/verify.h"
 
 namespace sw {
@@ -52,6 +53,11 @@ ir::OtherReader tensorflow_reader(const LoadOptions& options, const std::filesys
       throw ir::Error(error.what());
     }
   };
+}
+
+Bytes owned(std::string bytes) {
+  const auto owner = std::make_shared<const std::string>(std::move(bytes));
+  return {*owner, owner};
 }
 
 ir::Holding holding_of(const LoadOptions& options) {
@@ -105,10 +111,17 @@ Graph Graph::load(const std::filesystem::path& path, const LoadOptions& options)
   rethrow_as_public();
 }
 
-Graph Graph::from_bytes(std::string bytes, const LoadOptions& options) try {
+Graph Graph::from_bytes(std::string bytes, const LoadOptions& options) {
+  return from_parts({owned(std::move(bytes))}, options);
+}
+
+Graph detail::from_parts(const ModelParts& parts, const LoadOptions& options) try {
   std::vector<std::string> warnings;
-  return graph_of(ir::open_model_bytes(std::move(bytes), tensorflow_reader(options, {}, warnings),
-                                       options.data_folder, holding_of(options)),
+  ir::WeightsApart weights;
+  for (const auto& [place, data] : parts.weights) weights[place] = {data.bytes, data.owner};
+  return graph_of(ir::open_model_bytes({parts.model.bytes, parts.model.owner}, std::move(weights),
+                                       tensorflow_reader(options, {}, warnings), options.data_folder,
+                                       holding_of(options)),
                   options, {}, warnings);
 } catch (const ir::PlacedError& error) {
   throw BrokenGraph(error.what(), {});
@@ -123,7 +136,17 @@ uint64_t detail::save(const Graph& graph, const std::filesystem::path& path) {
 
 void Graph::save(const std::filesystem::path& path) const { detail::save(*this, path); }
 
-std::string Graph::to_bytes() const { return written(*this, false, ir::model_to_bytes); }
+std::string Graph::to_bytes() const {
+  return written(*this, false, [](const ir::Model& model) { return ir::model_to_bytes(model); });
+}
+
+ModelParts detail::to_parts(const Graph& graph) {
+  ir::WeightsApart weights;
+  const auto write = [&](const ir::Model& model) { return ir::model_to_bytes(model, &weights); };
+  ModelParts parts{owned(written(graph, false, write))};
+  for (auto& [place, data] : weights) parts.weights[place] = {data.bytes, std::move(data.owner)};
+  return parts;
+}
 
 std::string Graph::to_text() const {
   return written(*this, true, [](const ir::Model& model) { return ir::print_text(model); });

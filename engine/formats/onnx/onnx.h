@@ -11,8 +11,9 @@ namespace shapewright {
 /// Throws WireError if the bytes are no ModelProto, and Error if the model is not sound.
 std::unique_ptr<Model> read_onnx(TensorSource& source);
 
-/// The message refers to the model's weights. Without `external`, they all go in it.
-MessageWriter write_onnx(const Model& model, DataWriter* external);
+/// The message refers to the model's weights. Without `external`, they all go in it, but for
+/// the large ones that `apart` can take.
+MessageWriter write_onnx(const Model& model, DataWriter* external, WeightsApart* apart = nullptr);
 
 /// Puts the model and its data file on disk so that they stay in step and no other model loses its data.
 /// Gives the bytes of both. Throws Error, which names the file. docs/files.md says what the data file is

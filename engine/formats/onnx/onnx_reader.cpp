@@ -162,7 +162,10 @@ class OnnxReader {
     std::shared_ptr<const SparseTensor> sparse;
     const auto read = [&] {
       if (field.number() == GraphProto::initializer) {
-        data = std::make_shared<const Tensor>(read_tensor(field.bytes(), source_, &name, true));
+        const auto apart =
+            &region == model_.graph ? source_.apart.find(initializers_++) : source_.apart.end();
+        const MappedFile* raw_data = apart == source_.apart.end() ? nullptr : &apart->second;
+        data = std::make_shared<const Tensor>(read_tensor(field.bytes(), source_, &name, true, raw_data));
       } else {
         sparse = std::make_shared<const SparseTensor>(read_sparse_tensor(field.bytes(), source_, &name));
         data = sparse->dense;
@@ -203,20 +206,26 @@ class OnnxReader {
     Node& node = model_.new_node(region, nullptr, "");
     const size_t first = put_off_.size();
     size_t inputs = 0;
+    size_t attributes = 0;
     for (FieldReader field(message); field.next();) {
       switch (field.number()) {
         case NodeProto::name: node.name = field.bytes(); break;
         case NodeProto::op_type: node.op = field.bytes(); break;
         case NodeProto::domain: node.domain = canonical_domain(field.bytes()); break;
         case NodeProto::overload: node.overload = field.bytes(); break;
-        case NodeProto::input: ++inputs; [[fallthrough]];
+        case NodeProto::input:
         case NodeProto::output:
-        case NodeProto::attribute: put_off_.emplace_back(field.number(), field.bytes()); break;
+        case NodeProto::attribute:
+          inputs += field.number() == NodeProto::input;
+          attributes += field.number() == NodeProto::attribute;
+          put_off_.emplace_back(field.number(), field.bytes());
+          break;
         default: node.unparsed += field.whole();
       }
     }
     node.inputs.reserve(inputs);
     node.use_slots.reserve(inputs);
+    node.attributes.reserve(attributes);
     // These come last, so that errors in them can name the node.
     for (size_t index = first; index < put_off_.size(); ++index) {
       const auto [number, bytes] = put_off_[index];
@@ -314,6 +323,7 @@ class OnnxReader {
   Binder binder_;
   std::vector<std::pair<uint32_t, std::string_view>> put_off_;  // fields of the nodes that are being read
   int depth_ = 0;
+  size_t initializers_ = 0;  // the dense ones of the main graph that have been read
 };
 
 }  // namespace

@@ -18,7 +18,8 @@ using namespace onnx;
 
 /// The fields that say where a tensor's data is. They can be read only once its type is known.
 struct StoredData {
-  std::optional<std::string_view> raw;
+  std::string_view raw;
+  const MappedFile* holder;  // of `raw`
   std::vector<FieldReader> typed;
   std::vector<FieldReader> external_entries;
   bool may_be_absent = false;
@@ -104,8 +105,8 @@ void read_data(Tensor& tensor, StoredData& stored, TensorSource& source) {
   const bool is_string = tensor.element == ElementType::string;
   if (tensor.external && !is_string) {
     read_external_data(tensor, stored, source.external);
-  } else if (stored.raw && !stored.raw->empty() && !is_string) {
-    borrow_data(tensor, *stored.raw, source.model_file);
+  } else if (!stored.raw.empty() && !is_string) {
+    borrow_data(tensor, stored.raw, *stored.holder);
   } else if (bit_width(tensor.element) > 0 || is_string) {
     read_typed_data(tensor, stored.typed, source.model_file);
   } else {
@@ -116,10 +117,12 @@ void read_data(Tensor& tensor, StoredData& stored, TensorSource& source) {
 
 }  // namespace
 
-Tensor read_tensor(std::string_view message, TensorSource& source, std::string* name, bool may_be_absent) {
+Tensor read_tensor(std::string_view message, TensorSource& source, std::string* name, bool may_be_absent,
+                   const MappedFile* raw_data) {
   Tensor tensor;
   StoredData stored;
   stored.may_be_absent = may_be_absent;
+  stored.holder = raw_data ? raw_data : &source.model_file;
   for (FieldReader field(message); field.next();) {
     switch (field.number()) {
       case TensorProto::dims: field.append_integers(tensor.dims); break;
@@ -140,6 +143,7 @@ Tensor read_tensor(std::string_view message, TensorSource& source, std::string* 
       default: tensor.unparsed += field.whole();
     }
   }
+  if (raw_data) stored.raw = raw_data->bytes;
   read_data(tensor, stored, source);
   return tensor;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/formats/onnx/external_data.h"
+#include "engine/formats/onnx/weights_apart.h"
 #include "engine/formats/onnx/wire.h"
 #include "engine/ir/tensor.h"
 
@@ -11,11 +12,13 @@ namespace shapewright {
 struct TensorSource {
   MappedFile model_file;
   DataReader external;
+  WeightsApart apart = {};
 };
 
-/// With `name`, the tensor's name goes there. Without, it stays among the unparsed fields.
+/// With `name`, the tensor's name goes there. Without, it stays among the unparsed fields. `raw_data`
+/// stands for the field of that name.
 Tensor read_tensor(std::string_view message, TensorSource& source, std::string* name = nullptr,
-                   bool may_be_absent = false);
+                   bool may_be_absent = false, const MappedFile* raw_data = nullptr);
 SparseTensor read_sparse_tensor(std::string_view message, TensorSource& source, std::string* name = nullptr);
 
 /// Without `external`, all data goes in the message.

@@ -12,6 +12,7 @@ using namespace onnx;
 
 /// Before this version, every initializer had to be an input too.
 constexpr int64_t kFirstWithPlainInitializers = 4;
+constexpr size_t kSmallestApart = size_t{64} << 10;
 
 Annotation annotation_of(const Tensor& tensor) {
   Annotation annotation{TypeKind::tensor, tensor.element, std::vector<AnnotatedDim>(), {}, {}};
@@ -33,9 +34,10 @@ bool is_sparse(const Value& value) { return value.sparse && value.sparse->dense 
 
 class OnnxWriter {
  public:
-  OnnxWriter(const Model& model, DataWriter* external)
+  OnnxWriter(const Model& model, DataWriter* external, WeightsApart* apart)
       : model_(model),
         external_(external),
+        apart_(apart),
         names_(model),
         declared_(model.value_ids()),
         is_input_(model.value_ids()) {}
@@ -77,7 +79,7 @@ class OnnxWriter {
     }
     for (const Node* node : region.nodes) out_.message(GraphProto::node, [&] { write_node(*node); });
     out_.bytes(GraphProto::name, region.name.empty() ? "graph" : region.name);  // ONNX demands one
-    for (const Value* value : stored) write_initializer(*value);
+    for (const Value* value : stored) write_initializer(*value, &region == model_.graph);
     for (const Value* input : region.inputs) write_value_info(GraphProto::input, *input, input->annotation);
     for (const Value* value : stored) {
       if (!is_old || declared_[value->id]) continue;
@@ -108,14 +110,23 @@ class OnnxWriter {
     out_.fields(function.unparsed);
   }
 
-  void write_initializer(const Value& value) {
+  void write_initializer(const Value& value, bool is_of_main_graph) {
     if (is_sparse(value)) {
       out_.message(GraphProto::sparse_initializer,
                    [&] { write_sparse_tensor(out_, *value.sparse, names_(&value)); });
-    } else {
-      out_.message(GraphProto::initializer,
-                   [&] { write_tensor(out_, *value.initializer, names_(&value), external_); });
+      return;
     }
+    const auto write = [&](const Tensor& tensor) {
+      out_.message(GraphProto::initializer, [&] { write_tensor(out_, tensor, names_(&value), external_); });
+    };
+    const size_t place = is_of_main_graph ? initializers_++ : 0;
+    const Tensor& whole = *value.initializer;
+    if (!apart_ || !is_of_main_graph || whole.bytes.size() < kSmallestApart) return write(whole);
+    apart_->emplace(place, MappedFile{as_chars(whole.bytes), whole.owner ? whole.owner : value.initializer});
+    Tensor bare = whole;
+    bare.bytes = {};
+    bare.external = false;
+    write(bare);
   }
 
   /// For an initializer of a region that can have none in ONNX.
@@ -241,6 +252,8 @@ class OnnxWriter {
 
   const Model& model_;
   DataWriter* external_;
+  WeightsApart* apart_;
+  size_t initializers_ = 0;  // the dense ones of the main graph that have been written
   WrittenNames names_;
   std::vector<bool> declared_;  // by value id: whether its graph lists it as an input or an output
   std::vector<bool> is_input_;  // likewise
@@ -249,8 +262,8 @@ class OnnxWriter {
 
 }  // namespace
 
-MessageWriter write_onnx(const Model& model, DataWriter* external) {
-  return OnnxWriter(model, external).write_model();
+MessageWriter write_onnx(const Model& model, DataWriter* external, WeightsApart* apart) {
+  return OnnxWriter(model, external, apart).write_model();
 }
 
 }  // namespace shapewright

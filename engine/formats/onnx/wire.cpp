@@ -12,6 +12,12 @@ using WireType = protozero::pbf_wire_type;
 
 bool is(uint32_t wire_type, WireType expected) { return wire_type == static_cast<uint32_t>(expected); }
 
+/// A tag and a number. pbf_writer would make room in the string anew for each field.
+void append_head(std::string& buffer, uint32_t number, WireType type, uint64_t value) {
+  protozero::add_varint_to_buffer(&buffer, number << 3 | static_cast<uint32_t>(type));
+  protozero::add_varint_to_buffer(&buffer, value);
+}
+
 }  // namespace
 
 void FieldReader::read_field() {
@@ -61,6 +67,8 @@ std::string_view FieldReader::bytes() const {
 }
 
 void FieldReader::append_integers(std::vector<int64_t>& values) const {
+  constexpr size_t kUsualRank = 4;
+  values.reserve(kUsualRank);
   if (is(wire_type_, WireType::varint)) return values.push_back(integer_);
   const char* cursor = bytes().data();
   const char* end = cursor + payload_.size();
@@ -86,7 +94,7 @@ std::vector<std::string_view> fields_of(std::string_view message, uint32_t numbe
 }
 
 void MessageWriter::integer(uint32_t number, int64_t value) {
-  protozero::pbf_writer(buffer_).add_int64(number, value);
+  append_head(buffer_, number, WireType::varint, static_cast<uint64_t>(value));
 }
 
 void MessageWriter::real(uint32_t number, float value) {
@@ -94,7 +102,8 @@ void MessageWriter::real(uint32_t number, float value) {
 }
 
 void MessageWriter::bytes(uint32_t number, std::string_view value) {
-  protozero::pbf_writer(buffer_).add_bytes(number, value.data(), value.size());
+  append_head(buffer_, number, WireType::length_delimited, value.size());
+  buffer_ += value;
 }
 
 void MessageWriter::bytes_unless_empty(uint32_t number, std::string_view value) {
@@ -112,7 +121,7 @@ void MessageWriter::borrowed_bytes(uint32_t number, std::string_view value) {
 
 // Most messages are short, so one byte is set aside for the length, and a longer body is moved up.
 MessageWriter::Mark MessageWriter::open(uint32_t number) {
-  bytes(number, "");
+  append_head(buffer_, number, WireType::length_delimited, 0);
   return {buffer_.size(), size(), borrowed_.size()};
 }
 
@@ -140,6 +149,7 @@ std::vector<std::string_view> MessageWriter::pieces() const {
 
 std::string MessageWriter::joined() const {
   std::string all;
+  all.reserve(size());
   for (const std::string_view piece : pieces()) all += piece;
   return all;
 }

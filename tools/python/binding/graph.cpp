@@ -2,7 +2,7 @@
 #include <nanobind/stl/filesystem.h>
 
 #include "shapewright/verify.h"
-#include "tools/python/binding/casts.h"
+#include "tools/python/binding/protos.h"
 
 namespace sw::python {
 namespace {
@@ -209,9 +209,7 @@ void bind_graph(nb::module_& module) {
       .def("save", &Graph::save, "path"_a, Unlocked())
       .def("to_bytes", bytes_of)
       .def("to_text", &Graph::to_text, Unlocked())
-      .def("to_onnx", [](const Graph& graph) {
-        return nb::module_::import_("onnx").attr("ModelProto").attr("FromString")(bytes_of(graph));
-      });
+      .def("to_onnx", proto_of);
 }
 
 }  // namespace

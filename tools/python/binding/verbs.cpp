@@ -6,13 +6,14 @@
 #include "shapewright/run.h"
 #include "shapewright/verify.h"
 #include "tools/python/binding/keywords.h"
+#include "tools/python/binding/protos.h"
 
 namespace sw::python {
 namespace {
 
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
-Graph load(nb::handle source, const nb::kwargs& given) {
+Graph load(nb::handle source, const nb::dict& weights, const nb::kwargs& given) {
   Keywords keywords(given);
   LoadOptions options;
   keywords.read("assume", options.assume);
@@ -26,9 +27,8 @@ Graph load(nb::handle source, const nb::kwargs& given) {
   keywords.read("map_weights", options.map_weights);
   keywords.read("data_folder", options.data_folder);
   if (nb::isinstance<nb::bytes>(source)) {
-    const auto bytes = nb::borrow<nb::bytes>(source);
-    const std::string_view data(bytes.c_str(), bytes.size());
-    return call(keywords, [&] { return Graph::from_bytes(std::string(data), options); });
+    const detail::ModelParts parts = parts_of(source, weights);
+    return call(keywords, [&] { return detail::from_parts(parts, options); });
   }
   std::filesystem::path path;
   if (!nb::try_cast(source, path))
@@ -176,7 +176,8 @@ void bind_verbs(nb::module_& module) {
       .def("to_text", [](const Report& report) { return to_text(report); })
       .def(
           "to_json", [](const Report& report) { return to_json(report); }, Unlocked());
-  module.def("_load", load, nb::arg().none(), nb::arg("keywords"))
+  module.def("_load", load, nb::arg().none(), nb::arg(), nb::arg("keywords"))
+      .def("_consume", [](Graph& graph) { return proto_of(std::move(graph)); })
       .def("_optimize", optimize_graph)
       .def("_describe", describe, Unlocked())
       .def("_check", check_graphs)

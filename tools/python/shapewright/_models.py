@@ -6,7 +6,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from shapewright._core import Context, Error, Graph, _describe, _load, _optimize
+from shapewright._core import Context, Error, Graph, _consume, _describe, _load, _optimize
+from shapewright._protos import parts_of
 from shapewright._reports import ModelWarning, Report, report_of
 
 # Importing `typing` or `onnx` here would slow the start of the command.
@@ -112,6 +113,7 @@ def load(
     `data_folder` has the external data of a model that is given in memory.
     """
     source: Any = model
+    weights: dict[int, bytes] = {}
     if isinstance(model, str | os.PathLike) and (parsed := read_onnx_text(model)):
         source, data_folder = parsed[0], data_folder or parsed[1]
     if is_onnx_ir(model):
@@ -119,11 +121,12 @@ def load(
     if hasattr(source, "SerializeToString"):
         if not hasattr(source, "graph") and not hasattr(source, "versions"):  # the latter is a GraphDef
             raise Error(f"this is not an ONNX model, but a {type(source).__name__}")
-        source = source.SerializeToString()
+        source, weights = parts_of(source) if hasattr(source, "graph") else (source.SerializeToString(), {})
     if isinstance(source, bytearray | memoryview):
         source = bytes(source)
     return _load(
         source,
+        weights,
         assume=assume,
         shapes=shape_flags(shapes),
         freeze_initializers=freeze_initializers,
@@ -150,11 +153,11 @@ def graph_of(model: Graph | Model, loading: Loading) -> Graph:
 
 
 def handed_back(model: object, graph: Graph, warnings: list[str]) -> Any:
-    """The graph in the form in which the model came."""
+    """The graph in the form in which the model came. Unless that is a Graph, `graph` is used up."""
     if isinstance(model, Graph):
         return graph
     warn(warnings)
-    proto = graph.to_onnx()
+    proto = _consume(graph)
     return sys.modules["onnx_ir"].from_proto(proto) if is_onnx_ir(model) else proto
 
 
@@ -190,8 +193,9 @@ def infer(
     if output is not None:
         graph.save(output)
         return describe(graph)
+    report = describe(graph) if return_report else None
     result = handed_back(model, graph, graph.warnings)
-    return (result, describe(graph)) if return_report else result
+    return (result, report) if return_report else result
 
 
 def optimize(

@@ -62,5 +62,6 @@ def extract(
     graph = _extract(graph_of(model, loading), inputs=inputs, outputs=outputs, output=output)
     if output is not None:
         return describe(graph)
+    report = describe(graph) if return_report else None
     result = handed_back(model, graph, graph.warnings)
-    return (result, describe(graph)) if return_report else result
+    return (result, report) if return_report else result
