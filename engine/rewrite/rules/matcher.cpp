@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "engine/analysis/inference_context.h"
 #include "engine/ops/movement/pad.h"
+#include "engine/rewrite/passes/sizes/large_sizes.h"
 #include "engine/verify/terms/choices.h"
 
 namespace shapewright {
@@ -13,11 +15,43 @@ namespace {
 
 /// Matching a run of operands takes time in the square of their number.
 constexpr size_t kWidestConcat = 256;
+constexpr int kFewestClamps = 3;
+
+/// The length of a run of operands. From one way to match to the next a run gains or loses one, and to add
+/// them all up each time would take the cube of their number.
+class RunningTotal {
+ public:
+  Expr of(const std::vector<Value*>& run, size_t axis) {
+    const auto extent = [&](const Value* tensor) { return (*tensor->type.shape)[axis]; };
+    if (axis == axis_ && !run_.empty() && std::ranges::equal(std::span(run_).subspan(1), run)) {
+      total_ -= extent(run_[0]);
+    } else {
+      const bool has_grown = axis == axis_ && std::ranges::mismatch(run_, run).in1 == run_.end();
+      Expr total = has_grown ? total_ : 0;
+      for (const Value* tensor : std::span(run).subspan(has_grown ? run_.size() : 0)) total += extent(tensor);
+      total_ = total;
+    }
+    run_ = run;
+    axis_ = axis;
+    return total_;
+  }
+
+ private:
+  std::vector<Value*> run_;
+  size_t axis_ = 0;
+  Expr total_ = 0;
+};
+
+/// What lasts from one way to match at a node to the next.
+struct Ways {
+  Choices choices;
+  std::map<size_t, RunningTotal> totals;  // by the rule's tensor
+};
 
 class Matcher {
  public:
-  Matcher(const Rule& rule, Node& root, Analysis& analysis, const MatchListener& listener, Choices& choices)
-      : rule_(rule), root_(root), analysis_(analysis), listener_(listener), choices_(choices) {}
+  Matcher(const Rule& rule, Node& root, Analysis& analysis, const MatchListener& listener, Ways& ways)
+      : rule_(rule), root_(root), analysis_(analysis), listener_(listener), ways_(ways) {}
 
   bool run() {
     match_.tensors.resize(rule_.tensors.size());
@@ -84,7 +118,7 @@ class Matcher {
       return false;
     const size_t spare = inputs.size() - fixed.size();
     if (spare > 0 && !front.is_many && !open_back) return false;
-    const size_t start = !front.is_many ? 0 : open_back ? choices_.choose(spare + 1) : spare;
+    const size_t start = !front.is_many ? 0 : open_back ? ways_.choices.choose(spare + 1) : spare;
     for (size_t index = 0; index < fixed.size(); ++index) {
       if (!find(fixed[index], inputs[start + index])) return false;
     }
@@ -150,8 +184,7 @@ class Matcher {
   }
 
   Layout joined(const RuleTerm& many, Layout layout, size_t along) const {
-    Expr extent = 0;
-    for (const Value* operand : match_.tensors[many.tensor]) extent += (*operand->type.shape)[along];
+    const Expr extent = ways_.totals[many.tensor].of(match_.tensors[many.tensor], along);
     for (size_t axis = 0; axis < layout.extents.size(); ++axis) {
       if (layout.place(axis) == along + layout.missing) layout.extents[axis] = extent;
     }
@@ -256,6 +289,7 @@ class Matcher {
       }
     }
     Parameters values = parameters_of(*source, *binding_, axis);
+    if (term.is(RuleOp::static_slice)) settle_start(values[0], values[1], axis);
     for (size_t index = 0; index < source->parameters.size(); ++index) {
       const Expr written = std::exchange(values[index], scope().simplify(values[index]));
       if (!listener_.on_mismatch || written == values[index]) continue;
@@ -264,6 +298,19 @@ class Matcher {
                                                    term.op->name, to_string(values[index]), axis)});
     }
     return values;
+  }
+
+  /// The start of fused slices gains a clamp with each, though it matters only where they leave something.
+  void settle_start(Expr& start, Expr count, size_t axis) {
+    const auto has_cases = [](const Term& term) { return Expr(*term.atom).has_cases(); };
+    if (std::ranges::count_if(start.terms(), has_cases) < kFewestClamps) return;
+    const auto plain = at_large_sizes(start);
+    const Expr is_same = plain ? le(count, 0) || eq(start, *plain) : 0;
+    if (!scope().proves_quickly(is_same)) return;
+    start = *plain;
+    if (listener_.on_mismatch)
+      match_.proofs.push_back(
+          {is_same, fmt::format("that it starts at {} on axis {}, or is empty", *plain, axis)});
   }
 
   std::optional<size_t> pick_axis(const std::vector<Expr>& along) const {
@@ -294,7 +341,7 @@ class Matcher {
   Node& root_;
   Analysis& analysis_;
   const MatchListener& listener_;
-  Choices& choices_;
+  Ways& ways_;
   Match match_;
   std::vector<std::pair<const RuleTerm*, Value*>> results_;
   std::optional<Binding> binding_;
@@ -320,10 +367,10 @@ bool ops_line_up(const RuleTerm& term, const Node& node) {
 
 bool match_rule(const Rule& rule, Node& node, Analysis& analysis, const MatchListener& listener) {
   if (node.outputs.size() != 1) return false;
-  Choices choices;
+  Ways ways;
   do {
-    if (Matcher(rule, node, analysis, listener, choices).run()) return true;
-  } while (choices.advance());
+    if (Matcher(rule, node, analysis, listener, ways).run()) return true;
+  } while (ways.choices.advance());
   return false;
 }
 

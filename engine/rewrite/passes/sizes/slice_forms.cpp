@@ -4,6 +4,7 @@
 
 #include "engine/analysis/disputes/disputed_slices.h"
 #include "engine/analysis/inference_context.h"
+#include "engine/rewrite/passes/sizes/large_sizes.h"
 
 namespace shapewright {
 namespace {
@@ -28,6 +29,22 @@ Bounds undisputed(Bounds bounds) {
 bool has_ranks(const Node& slice) {
   return slice.input(0) && slice.input(0)->type.shape && slice.outputs.size() == 1 && slice.outputs[0] &&
          slice.outputs[0]->type.shape;
+}
+
+/// The bounds of a window that takes so many elements off each end, as a chain of fused slices does. To find
+/// them so spares the work of simplifying the plain bounds.
+std::optional<Bounds> trimming_bounds(Scope& scope, Expr extent, const Window& window) try {
+  constexpr int64_t kMostTrimmed = 1 << 24;
+  if (window.step != 1 || !window.count.has_cases() || extent.symbols().size() != 1) return std::nullopt;
+  const auto front = at_large_sizes(window.start);
+  const auto back = at_large_sizes(extent - window.start - window.count);
+  const auto is_few = [&](std::optional<int64_t> count) { return count >= 0 && count < kMostTrimmed; };
+  if (!is_few(front) || !is_few(back)) return std::nullopt;
+  const Bounds bounds{*front, *back == 0 ? kInt64Max : -*back, 1};
+  const bool is_proved = scope.proves_quickly(same_indices(clamp_bounds(extent, bounds), window));
+  return is_proved ? std::optional(bounds) : std::nullopt;
+} catch (const ExprOverflow&) {
+  return std::nullopt;
 }
 
 /// Guesses constant bounds from what the window is at sample sizes, and proves the guess.
@@ -186,6 +203,7 @@ std::optional<std::vector<AxisCut<Window>>> SliceForms::windows(const Node& slic
 Bounds SliceForms::written(Scope& scope, Expr extent, const Window& window) {
   Form& form = forms_[{&scope, extent, window}];
   if (form.best) return *form.best;
+  if (!form.given) form.given = trimming_bounds(scope, extent, window);
   if (!form.given) {
     const Bounds plain = plain_bounds(extent, window);
     form.given = {scope.simplify(plain.start), scope.simplify(plain.end), plain.step};
