@@ -285,8 +285,9 @@ void Analysis::settle(Region& region, Scope* outer) {
   for (Node* node : region.nodes) {
     // A size from data that a later check fixes must still be read, or nothing would be left to check.
     const bool reads_data_size =
-        own && has_trait(*node, Trait::reads_only_shape) && node->outputs.size() == 1 && node->outputs[0] &&
-        std::ranges::any_of(node->outputs[0]->contents.value_or(Contents{}), [&](const Element& element) {
+        own && node->outputs.size() == 1 && node->outputs[0] && node->outputs[0]->contents &&
+        has_trait(*node, Trait::reads_only_shape) &&
+        std::ranges::any_of(*node->outputs[0]->contents, [&](const Element& element) {
           return symbols_.mentions(element.numerator, SymbolKind::data) &&
                  symbols_.only_inputs(own->simplify(element.numerator));
         });

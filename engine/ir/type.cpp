@@ -1,5 +1,7 @@
 #include "engine/ir/type.h"
 
+#include <algorithm>
+
 #include "solver/expr/spelled.h"
 
 namespace shapewright {
@@ -13,12 +15,9 @@ Type Type::tensor(ElementType element, std::optional<Shape> shape) {
 }
 
 std::optional<std::vector<int64_t>> constants_of(std::span<const Expr> dims) {
-  std::vector<int64_t> values;
-  values.reserve(dims.size());
-  for (const Expr dim : dims) {
-    if (!dim.is_constant()) return std::nullopt;
-    values.push_back(dim.offset());
-  }
+  if (!std::ranges::all_of(dims, &Expr::is_constant)) return std::nullopt;
+  std::vector<int64_t> values(dims.size());
+  std::ranges::transform(dims, values.begin(), &Expr::offset);
   return values;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "engine/ir/error.h"
 
@@ -21,7 +22,7 @@ struct OpVersion {
   int64_t since;
   std::string_view attributes;  // "axis mode=edge|wrap"
 
-  auto key() const { return std::pair(domain, op); }
+  auto key() const { return std::pair(op, domain); }
 };
 constexpr std::string_view kRemoved = "(removed)";
 
@@ -38,9 +39,25 @@ struct DataTypes {
 
 #include "engine/ops/schema_table.inc"
 
-template <class Row>
-std::span<const Row> rows_of(std::span<const Row> table, std::string_view first, std::string_view second) {
-  return std::ranges::equal_range(table, std::pair(first, second), {}, &Row::key);
+/// The rows that have this key. Every node is asked about, so the table has an index.
+template <const auto& kTable>
+auto rows_of(std::string_view op, std::string_view other) {
+  using Rows = decltype(std::span(std::begin(kTable), std::end(kTable)));
+  static const auto index = [] {
+    std::unordered_multimap<std::string_view, Rows> by_op(std::size(kTable));
+    for (const auto* first = std::begin(kTable); first != std::end(kTable);) {
+      const auto* end =
+          std::find_if(first, std::end(kTable), [&](auto& row) { return row.key() != first->key(); });
+      by_op.emplace(first->op, Rows(first, end));
+      first = end;
+    }
+    return by_op;
+  }();
+  for (auto found = index.find(op); found != index.end(); ++found) {
+    if (found->second[0].key() == std::pair(op, other)) return found->second;
+    if (found->first != op) break;
+  }
+  return Rows();
 }
 
 template <class Row>
@@ -89,7 +106,7 @@ ElementType element_of(const Type& type) {
 }  // namespace
 
 bool has_schema(std::string_view domain, std::string_view op) {
-  return !rows_of<OpVersion>(kVersions, domain, op).empty();
+  return !rows_of<kVersions>(op, domain).empty();
 }
 
 std::string what_is_unknown(std::string_view domain, std::string_view op, int64_t opset,
@@ -99,7 +116,7 @@ std::string what_is_unknown(std::string_view domain, std::string_view op, int64_
   if (opset == 0) opset = known->newest;
   if (opset > known->newest)
     return fmt::format("{} is not known; the newest is {}", opset_name(domain, opset), known->newest);
-  const OpVersion* version = row_at(rows_of<OpVersion>(kVersions, domain, op), opset);
+  const OpVersion* version = row_at(rows_of<kVersions>(op, domain), opset);
   if (!version || version->attributes == kRemoved)
     return fmt::format("{} has no {}", opset_name(domain, opset), printable(op));
   for (const Attribute& attribute : attributes) {
@@ -120,7 +137,7 @@ std::string what_is_unknown(std::string_view domain, std::string_view op, int64_
 }
 
 Support support_of(std::string_view op, int64_t opset, const Type& data) {
-  const DataTypes* types = row_at(rows_of<DataTypes>(kDataTypes, op, holder_of(data)), opset);
+  const DataTypes* types = row_at(rows_of<kDataTypes>(op, holder_of(data)), opset);
   const auto bit = static_cast<uint32_t>(element_of(data));
   if (!types || opset > kDomains[0].newest || bit >= std::numeric_limits<uint32_t>::digits)
     return Support::none;

@@ -77,6 +77,7 @@ void list_stops(const Analysis& analysis, Report& report) {
 void list_tensors(const Region& graph, Report& report) {
   std::unordered_map<size_t, std::pair<const Type*, size_t>>
       written;  // by a hash, with its place in the list
+  std::unordered_map<Expr, std::string, ExprHash> sizes;
   const auto add = [&](const Value& value, bool is_input) {
     const Type& type = value.type;
     const bool is_graph_output = std::ranges::count(value.uses, graph.exit, &Use::node) > 0;
@@ -95,8 +96,14 @@ void list_tensors(const Region& graph, Report& report) {
       tensor.shape = report.tensors[place].shape;
       return;
     }
-    tensor.type = to_string(type);
-    std::ranges::transform(*type.shape, std::back_inserter(tensor.shape.emplace()), shown);
+    std::string dims;
+    for (tensor.shape.emplace(); const Expr dim : *type.shape) {
+      const auto [size, is_first] = sizes.try_emplace(dim);
+      if (is_first) size->second = to_string(spelled(dim));
+      tensor.shape->push_back(dim.is_constant() ? sw::ShownSize(dim.offset()) : size->second);
+      dims.append(dims.empty() ? "" : ", ").append(size->second);
+    }
+    tensor.type = to_string(type.element) + "[" + dims + "]";
   };
   report.tensors.reserve(graph.inputs.size() + graph.nodes.size());
   for (const Value* input : graph.inputs) {

@@ -45,13 +45,13 @@ void remove_unused_nodes(Editor& editor, bool keep_checks) {
 /// Runs the passes in turn until none has anything left to do.
 class Rounds {
  public:
-  Rounds(Editor& editor, const OptimizeOptions& options, Folding& folding)
+  Rounds(Editor& editor, const OptimizeOptions& options, Folding& folding, FailedMatches& failures)
       : editor_(editor),
         journal_(editor.journal()),
         options_(options),
         folding_(folding),
         forms_(editor.analysis()),
-        failures_(editor.analysis()),
+        failures_(failures),
         tensor_rules_(editor, options.rules, options.exact, options.target ? &*options.target : nullptr) {}
 
   void run() {
@@ -122,7 +122,7 @@ class Rounds {
   const OptimizeOptions& options_;
   Folding& folding_;
   SliceForms forms_;
-  FailedMatches failures_;
+  FailedMatches& failures_;
   terms::Driver tensor_rules_;
   std::map<std::string_view, size_t> begun_at_;
 };
@@ -133,6 +133,7 @@ struct Stage {
   bool legalises = false;
   /// Whether the result is proved to keep each demand, and none rests on what the kept nodes read.
   bool is_proved = true;
+  FailedMatches* failures = nullptr;
 };
 
 /// Returns whether there is more to do: the nodes that were kept for a Loop's stack are free once nothing
@@ -153,7 +154,7 @@ bool rewrite(Analysis& analysis, Journal& journal, const OptimizeOptions& option
     legalise(editor, options.target.value(), options.rules, stage.folding,
              stage.is_proved && !options.keep_checks);
   } else {
-    Rounds(editor, options, stage.folding).run();
+    Rounds(editor, options, stage.folding, *stage.failures).run();
   }
   fusions.part_new_pairs();
   settle_operands(editor);
@@ -238,6 +239,8 @@ std::vector<KeptCheck> rewrite_and_keep_refusals(Analysis& analysis, Journal& jo
 
 std::vector<KeptCheck> run_stage(Analysis& analysis, Journal& journal, const OptimizeOptions& options,
                                  Stage stage) {
+  FailedMatches failures(analysis);
+  stage.failures = &failures;
   if (options.keep_refusals) return rewrite_and_keep_refusals(analysis, journal, options, stage);
   while (rewrite(analysis, journal, options, stage, {}, options.keep)) continue;
   return {};

@@ -1,7 +1,6 @@
 #include "engine/analysis/facts/stored_origin.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <boost/crc.hpp>
 
@@ -16,7 +15,9 @@ uint32_t checksum(std::string_view text) {
 
 /// Weights count by their shapes, and what could be a size by its value too.
 uint32_t checksum(const Tensor& tensor) {
-  std::string text = fmt::format("{}", fmt::join(tensor.dims, ","));
+  std::string text;
+  for (const int64_t dim : tensor.dims)
+    text.append(text.empty() ? "" : ",").append(fmt::format_int(dim).c_str());
   if (tensor.element == ElementType::int64 && tensor.size() <= kLargestContents)
     text.append(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
   return checksum(text);

@@ -22,7 +22,7 @@ constexpr auto kTakeLists =
                                      "Squeeze", "Tile", "TopK", "Unsqueeze"});
 
 bool has_fixed_shape(const Value* value) {
-  return !value || (value->type.shape && constants_of(*value->type.shape));
+  return !value || (value->type.shape && std::ranges::all_of(*value->type.shape, &Expr::is_constant));
 }
 
 bool is_followed(const Value* value) { return !value || value->constant || value->contents; }
@@ -54,7 +54,7 @@ bool has_computed_axes(const Node& node) {
   const Value* axes = has_axes_second                      ? node.input(1)
                       : node.is("Slice") || node.is("Pad") ? node.input(3)
                                                            : nullptr;
-  const auto listed = axes && axes->contents ? integers_of(*axes->contents) : std::nullopt;
+  const auto listed = axes && !axes->constant && axes->contents ? integers_of(*axes->contents) : std::nullopt;
   return listed && !constants_of(*listed);
 }
 
@@ -88,7 +88,8 @@ Expr enforced_part(const Node& node, Expr condition) try {
   std::vector<Expr> ways{condition};
   for (const Value* operand : node.inputs) {
     if (!operand) continue;
-    for (const Type& part : operand->type.members.value_or(std::vector{operand->type})) {
+    const Type& type = operand->type;
+    for (const Type& part : type.members ? std::span(*type.members) : std::span(&type, 1)) {
       if (part.shape) ways.push_back(is_empty(*part.shape));
     }
   }

@@ -53,9 +53,7 @@ std::optional<std::vector<int64_t>> small_dims(const Shape& shape) {
 
 std::optional<Contents> move_contents(const Contents& source, const Shape& from, const Movement& movement,
                                       const Shape& to) {
-  const auto from_dims = small_dims(from);
-  const auto to_dims = small_dims(to);
-  if (!from_dims || !to_dims) return std::nullopt;
+  if (!is_small(from) || !is_small(to)) return std::nullopt;
   if (!movement.axes) return product(to) == product(from) ? std::optional(source) : std::nullopt;
 
   std::vector<int64_t> offsets{0};
@@ -66,7 +64,7 @@ std::optional<Contents> move_contents(const Contents& source, const Shape& from,
         map.axis < 0 ? 0 : product(std::span(from).subspan(static_cast<size_t>(map.axis) + 1)).offset();
     std::vector<int64_t> longer;
     for (const int64_t offset : offsets) {
-      for (int64_t index = 0; index < (*to_dims)[axis]; ++index) {
+      for (int64_t index = 0; index < to[axis].offset(); ++index) {
         longer.push_back(offset + stride * (map.start + index * map.step).offset());
       }
     }

@@ -1,6 +1,7 @@
 // The passes that make one of two equal things: constants, nodes, and a tensor and its Identity.
 #include <algorithm>
 #include <cstring>
+#include <memory_resource>
 
 #include "engine/ops/op.h"
 #include "engine/rewrite/passes/disputes/updates_in_place.h"
@@ -114,7 +115,8 @@ class ConstantMerger {
   };
 
   Editor& editor_;
-  std::map<const Tensor*, Value*, Order> seen_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::map<const Tensor*, Value*, Order> seen_{&memory_};
 };
 
 }  // namespace
@@ -131,7 +133,8 @@ void merge_constants(Editor& editor) { ConstantMerger(editor).walk(*editor.model
 
 bool merge_duplicates(Editor& editor) {
   bool has_learned = false;
-  std::unordered_multimap<size_t, Node*> seen;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_multimap<size_t, Node*> seen(&memory);
   const std::vector<Node*> nodes = editor.nodes();
   seen.reserve(nodes.size());
   for (Node* node : nodes) {

@@ -40,8 +40,8 @@ std::optional<Tensor> known_tensor(const Value& value) {
 void fold_known_contents(Editor& editor) {
   const auto stays = [&](Use use) { return is_output(use) || editor.is_kept(*use.node); };
   for (Node* node : editor.nodes()) {
-    for (Value* output : std::vector(node->outputs)) {
-      if (!output || output->uses.empty() ||
+    for (Value* output : node->outputs) {
+      if (!output || output->constant || output->uses.empty() ||
           (editor.is_kept(*node) && std::ranges::any_of(output->uses, stays)))
         continue;
       auto tensor = known_tensor(*output);

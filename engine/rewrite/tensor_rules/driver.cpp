@@ -30,6 +30,10 @@ const char* why_types_are_unproved(const Instance& instance) {
   return nullptr;
 }
 
+bool is_too_new(const TensorRule& rule, int64_t opset) {
+  return !rule.replacement.ops.empty() && opset < rule.replacement.ops[0]->since;
+}
+
 /// An op that the match has already makes things no worse.
 bool writes_missing_op(const Target& target, const TermTensor& tensor, const Overlay* match) {
   if (tensor.value || !tensor.op || is_constant(tensor)) return false;
@@ -80,8 +84,10 @@ const std::vector<Driver::Candidate>& Driver::rules_for(const Node& node) {
   const auto [entry, is_new] = by_root_.try_emplace(op_of(node));
   const auto is_root = [&](const OpTerm* root) { return stands_for(*root, node); };
   for (const Rule& rule : is_new ? rules_ : std::span<const Rule>()) {
-    if (rule.over_tensors && rule.is_for_targets == legalises_ &&
-        std::ranges::any_of(rule.over_tensors->roots, is_root))
+    if (!rule.over_tensors || rule.is_for_targets != legalises_) continue;
+    // Only a record has use for the places where a rule would fit in a newer opset.
+    if (std::ranges::any_of(rule.over_tensors->roots, is_root) &&
+        (editor_.journal().is_recording() || !is_too_new(*rule.over_tensors, opset_)))
       entry->second.push_back({&rule, needed_makers(*rule.over_tensors)});
   }
   return entry->second;
@@ -93,13 +99,12 @@ bool Driver::is_decisive(const Value& value) {
 }
 
 bool Driver::try_rules(Node& node) {
-  if (!node.region || node.inputs.empty() || node.is_opaque) return false;
-  const std::vector<Candidate>& rules = rules_for(node);
+  if (!node.region || node.is_opaque || !is_used(node)) return false;
   // A node of constants alone is for the folding pass.
   const auto is_computed = [](const Value* input) { return input && !input->constant; };
-  if (rules.empty() || !is_used(node) || editor_.is_kept(node) ||
-      std::ranges::none_of(node.inputs, is_computed))
-    return false;
+  if (std::ranges::none_of(node.inputs, is_computed)) return false;
+  const std::vector<Candidate>& rules = rules_for(node);
+  if (rules.empty() || editor_.is_kept(node)) return false;
   if (legalises_ && Limits(editor_.analysis(), *target_).breaches(node).empty()) return false;
   // Most gathers pick by data, and only a record has use for hearing that from each rule.
   const auto proves = [&](Expr claim) {
@@ -143,8 +148,7 @@ bool Driver::apply(const Rule& rule, const Overlay& overlay) {
 
 std::optional<Mismatch> Driver::why_not_here(const TensorRule& rule, const Overlay& overlay) {
   const Node& root = *overlay.nodes.back();
-  if (!rule.replacement.ops.empty() && opset_ < rule.replacement.ops[0]->since)
-    return Mismatch{kCannotBeWritten};
+  if (is_too_new(rule, opset_)) return Mismatch{kCannotBeWritten};
   if (const char* reason = editor_.why_match_is_protected(overlay.nodes)) return Mismatch{reason};
   for (const Node* node : overlay.nodes) {
     if (editor_.is_kept(*node)) return Mismatch{"a node in it is kept, as the check that it makes is"};

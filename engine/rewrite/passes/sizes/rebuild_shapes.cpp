@@ -11,35 +11,41 @@ namespace {
 /// Past this many nodes a chain is simply long, which keeps the pass linear.
 constexpr size_t kLongestChain = 200;
 
-size_t count_live_nodes(const Editor& editor) {
-  const auto counts = [](const Node* node) { return !node->is("Constant"); };
+/// By node id.
+std::vector<bool> dead_marks(const Editor& editor) {
+  std::vector<bool> is_dead(editor.model().node_ids());
+  for (const Node* node : editor.dead_code()) is_dead[node->id] = true;
+  return is_dead;
+}
+
+size_t count_live_nodes(const Editor& editor, const std::vector<bool>& is_dead) {
   size_t count = 0;
-  for_each_node(*editor.model().graph, [&](const Node& node) { count += counts(&node); });
-  return count - static_cast<size_t>(std::ranges::count_if(editor.dead_code(), counts));
+  for_each_node(*editor.model().graph,
+                [&](const Node& node) { count += !is_dead[node.id] && !node.is("Constant"); });
+  return count;
 }
 
 /// A graph whose sizes every importer can follow stays one, even if another form has fewer nodes.
-ShapeBuilder::Style style_for(const Editor& editor) {
+ShapeBuilder::Style style_for(const Editor& editor, const std::vector<bool>& is_dead) {
   std::vector<Node*> nodes = editor.nodes();
-  const std::vector<Node*> dead = editor.dead_code();
-  const std::unordered_set<const Node*> is_dead(dead.begin(), dead.end());
-  std::erase_if(nodes, [&](const Node* node) { return is_dead.contains(node); });
+  std::erase_if(nodes, [&](const Node* node) { return is_dead[node->id]; });
   const bool reads_shapes = std::ranges::any_of(nodes, [](const Node* node) { return node->is("Shape"); });
   return reads_shapes && are_all_sizes_symbolic(nodes) ? ShapeBuilder::scalars : ShapeBuilder::fewest;
 }
 
 class Rebuilder {
  public:
-  Rebuilder(Editor& editor, const ComputedSlices& computed)
-      : editor_(editor), slices_(computed), builder_(editor, style_for(editor)) {}
+  Rebuilder(Editor& editor, const ComputedSlices& computed, ShapeBuilder::Style style)
+      : editor_(editor), slices_(computed), builder_(editor, style) {}
 
-  void run() {
+  /// `before` is the number of live nodes.
+  void run(size_t before) {
     const size_t steps = editor_.journal().size();
-    const size_t before = count_live_nodes(editor_);
     mark_data_nodes(*editor_.model().graph);
     editor_.start_trial();
     walk(*editor_.model().graph);
-    const size_t after = editor_.journal().size() == steps ? before : count_live_nodes(editor_);
+    const size_t after =
+        editor_.journal().size() == steps ? before : count_live_nodes(editor_, dead_marks(editor_));
     // Each choice was the cheaper one by itself, but a chain that many shared may have been cheaper in all.
     editor_.end_trial(after < before || (after == before && has_simplified_a_slice_));
     editor_.remove_dead_code();
@@ -224,6 +230,9 @@ class Rebuilder {
 
 }  // namespace
 
-void rebuild_shapes(Editor& editor, const ComputedSlices& computed) { Rebuilder(editor, computed).run(); }
+void rebuild_shapes(Editor& editor, const ComputedSlices& computed) {
+  const std::vector<bool> is_dead = dead_marks(editor);
+  Rebuilder(editor, computed, style_for(editor, is_dead)).run(count_live_nodes(editor, is_dead));
+}
 
 }  // namespace shapewright
