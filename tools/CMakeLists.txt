@@ -10,7 +10,7 @@ add_dependencies(shapewright shapewright_run)
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   find_package(mimalloc REQUIRED)
   target_link_libraries(shapewright PRIVATE mimalloc)
-  target_sources(shapewright PRIVATE cli/allocator/operator_new.cpp)
+  target_sources(shapewright PRIVATE cli/allocator/large_pages.cpp cli/allocator/operator_new.cpp)
 endif()
 
 if(SHAPEWRIGHT_TESTS)
