@@ -37,7 +37,7 @@ endif
 
 .PHONY: command everything configure configure-python run test test-newest test-tensorflow test-install \
   test-current test-random test-mutants test-threads test-z3 test-tosa test-backends bench-backends deb \
-  wheel fuzz lint format bench cuda gpu-bundle clean
+  wheel fuzz lint format bench cuda cuda-wheel gpu-bundle clean
 .NOTPARALLEL:
 
 command: configure
@@ -204,13 +204,21 @@ cuda: configure
 	cmake $(BUILD) -DSHAPEWRIGHT_CUDA=ON >/dev/null
 	cmake --build $(BUILD) --parallel $(JOBS) --target shapewright-cuda
 
+# The module links to NVIDIA's own wheels, so it gets no copy of their libraries.
+cuda-wheel: configure .venv/wheel.installed
+	rm -f $(BUILD)/packages/cuda/*.whl build-wheel-cuda/*.whl
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) .venv/bin/python -m pip wheel --quiet --no-build-isolation --no-deps \
+	  --wheel-dir build-wheel-cuda tools/gpu/wheel
+	PATH="$$PWD/.venv/bin:$$PATH" auditwheel repair --exclude 'libcublas*' --exclude 'libcudnn*' \
+	  --wheel-dir $(BUILD)/packages/cuda build-wheel-cuda/*.whl
+
 gpu-bundle: cuda
-	cmake --build $(BUILD) --parallel $(JOBS) --target shapewright gpu_test executor-driver shapewright-stand-in
+	cmake --build $(BUILD) --parallel $(JOBS) --target shapewright gpu_test shapewright_run shapewright-stand-in
 	sh tools/gpu/bundle $(BUILD) "$$SHARED" $(BUILD)/gpu-bundle.tar.gz
 	sh tools/gpu/run stand-in $(BUILD)/gpu-bundle.tar.gz
 
 clean:
-	rm -rf build build-debug build-sanitize build-threads build-wheel build-current .venv .venv-newest \
+	rm -rf build build-debug build-sanitize build-threads build-wheel build-wheel-cuda build-current .venv .venv-newest \
 	  .venv-tensorflow .venv-backends .venv-tosa
 
 .venv/%.installed: requirements/%.txt requirements/test.txt

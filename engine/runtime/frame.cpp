@@ -22,6 +22,7 @@ void Frame::reset() {
     slot->is_set = false;
   }
   set_.clear();
+  computed.clear();
   ++run_;
 }
 

@@ -51,6 +51,8 @@ class Frame {
   /// The dimensions of this run's inputs.
   Assignment sizes;
   DatumPool pool;
+  /// With a device: the tensors of this run that a segment computed when it was prepared.
+  std::vector<const std::byte*> computed;
 
  private:
   struct KeptBuffer {

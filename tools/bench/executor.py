@@ -103,13 +103,11 @@ class Bench:
             binding.bind_ortvalue_output(output.name, ort.OrtValue.ortvalue_from_numpy(array))
         return min(plain, least_time(lambda: session.run_with_iobinding(binding), self.budget / 2)), outputs
 
-    def ours(self, model: Path, feeds: Arrays | None, wanted: list[Any], cuda: bool = False) -> Measurement:
+    def ours(self, model: Path, feeds: Arrays | None, wanted: list[Any]) -> Measurement:
         files = [] if feeds is None else [self.folder / "in.onnx", self.folder / "out.onnx"]
         if feeds is not None:
             onnx.save(model_of_arrays(feeds), files[0])
-        command = [
-            str(word) for word in (self.driver, model, "cuda" if cuda else self.threads, self.budget, *files)
-        ]
+        command = [str(word) for word in (self.driver, model, self.threads, self.budget, *files)]
         report = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
         if files:
             for made, array in zip(onnx.load(files[1]).graph.initializer, wanted, strict=True):

@@ -1,10 +1,10 @@
 // Times `sw::Executor` for executor.py, and prints the result as JSON.
 //
-//   executor-driver MODEL THREADS|cuda SECONDS [INPUTS.onnx OUTPUTS.onnx]
+//   executor-driver MODEL THREADS SECONDS [INPUTS.onnx OUTPUTS.onnx]
 //
 // The two files are graphs whose outputs are the arrays. Without them, the inputs have constant shapes and
 // are filled with one byte. They are given without an owner, so an output is never a view of them: a slice is
-// really copied. With `cuda`, inputs and outputs stay on the device.
+// really copied.
 #include <fmt/core.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
@@ -17,28 +17,23 @@
 
 #include "shapewright/run.h"
 
-#ifdef WITH_CUDA
-#include <cuda_runtime_api.h>
-#endif
-
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
 /// The least time of one call, over all rounds so far. Short calls are timed in batches that dwarf the cost
-/// of the clock, and of waiting for a device.
+/// of the clock.
 class Stopwatch {
  public:
   explicit Stopwatch(double batch_seconds) : batch_seconds_(batch_seconds) {}
 
   double least() const { return least_; }
 
-  template <class Work, class Finish>
-  void run_round(double budget, const Work& work, const Finish& finish) {
+  template <class Work>
+  void run_round(double budget, const Work& work) {
     const auto timed = [&](int64_t calls) {
       const auto start = Clock::now();
       for (int64_t call = 0; call < calls; ++call) work();
-      finish();
       const double time = std::chrono::duration<double>(Clock::now() - start).count();
       least_ = std::min(least_, time / static_cast<double>(calls));
       return time;
@@ -85,38 +80,11 @@ std::pair<double, double> time_beside_memcpy(const Work& work, size_t bytes, int
   };
   Stopwatch ours(1e-4), theirs(1e-4);
   for (int round = 0; round < kRounds; ++round) {
-    ours.run_round(budget / kRounds, work, [] {});
-    theirs.run_round(budget / kRounds, copy, [] {});
+    ours.run_round(budget / kRounds, work);
+    theirs.run_round(budget / kRounds, copy);
   }
   return {ours.least(), theirs.least()};
 }
-
-#ifdef WITH_CUDA
-void must(cudaError_t status) {
-  if (status != cudaSuccess) throw sw::Error(cudaGetErrorString(status));
-}
-
-double time_on_device(sw::Executor& executor, sw::NamedTensors inputs, double budget) {
-  Memory memory;
-  for (auto& [name, tensor] : inputs) {
-    void* block = nullptr;
-    must(cudaMalloc(&block, tensor.bytes.size()));
-    memory.emplace_back(block, cudaFree);
-    must(cudaMemcpy(block, tensor.bytes.data(), tensor.bytes.size(), cudaMemcpyHostToDevice));
-    tensor.bytes = {static_cast<const std::byte*>(block), tensor.bytes.size()};
-    tensor.device = sw::Device::cuda;
-  }
-  Stopwatch watch(2e-3);
-  for (int round = 0; round < 2; ++round)
-    watch.run_round(
-        budget / 2, [&] { executor.run(inputs); }, [] { must(cudaDeviceSynchronize()); });
-  return watch.least();
-}
-#else
-double time_on_device(sw::Executor& /*executor*/, const sw::NamedTensors& /*inputs*/, double /*budget*/) {
-  throw sw::Error("this driver was built without the CUDA toolkit");
-}
-#endif
 
 /// Not getrusage, whose figure includes that of the parent before the exec.
 int64_t peak_resident_bytes() {
@@ -159,20 +127,18 @@ void write_outputs(const char* path, const sw::NamedTensors& outputs) {
 }
 
 void measure(std::span<char*> arguments) {
-  const bool on_cuda = std::string_view(arguments[2]) == "cuda";
-  const int threads = on_cuda ? 1 : std::stoi(arguments[2]);
+  const int threads = std::stoi(arguments[2]);
   const double budget = std::stod(arguments[3]);
   const bool has_files = arguments.size() == 6;
   const sw::Graph graph = sw::Graph::load(arguments[1], {.lazy = true, .map_weights = true});
   Memory memory;
   const sw::NamedTensors inputs = has_files ? read_inputs(arguments[4], memory) : blank_inputs(graph, memory);
-  sw::Executor executor(graph, {.threads = threads, .device = on_cuda ? sw::Device::cuda : sw::Device::cpu});
+  sw::Executor executor(graph, {.threads = threads});
   executor.run(inputs);
   const size_t bytes = executor.run(inputs)[0].second.bytes.size();
   const int64_t peak = peak_resident_bytes();
   const auto [seconds, memcpy_seconds] =
-      on_cuda ? std::pair(time_on_device(executor, inputs, budget), 0.0)
-              : time_beside_memcpy([&] { executor.run(inputs); }, bytes, threads, budget);
+      time_beside_memcpy([&] { executor.run(inputs); }, bytes, threads, budget);
   if (has_files) write_outputs(arguments[5], executor.run(inputs));
   fmt::print("{{\"seconds\": {}, \"peak_bytes\": {}, \"memcpy_seconds\": {}}}\n", seconds, peak,
              memcpy_seconds);
@@ -181,7 +147,7 @@ void measure(std::span<char*> arguments) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 4 && argc != 6) throw sw::Error("usage: MODEL THREADS|cuda SECONDS [INPUTS.onnx OUTPUTS.onnx]");
+  if (argc != 4 && argc != 6) throw sw::Error("usage: MODEL THREADS SECONDS [INPUTS.onnx OUTPUTS.onnx]");
   measure({argv, static_cast<size_t>(argc)});
   return 0;
 } catch (const std::exception& error) {

@@ -81,6 +81,12 @@ Binding* Preparation::find(const Value& value) {
     binding.known = constant;
   } else if (plan_.follows_from_sizes(value)) {
     binding.known = &computed_.emplace_back(make_tensor(tensor.element, tensor.dims, tensor.bytes));
+  } else if (value.region == plan_.model().graph && value.producer && tensor.size() <= kLargestKept &&
+             std::ranges::count(frame_.computed, tensor.bytes.data()) > 0) {
+    // It changes only with the sizes, so comparing it in each run costs less than transferring it.
+    binding.known = &computed_.emplace_back(make_tensor(tensor.element, tensor.dims, tensor.bytes));
+    guards_.push_back({&value, tensor.element, tensor.dims, false});
+    guard_data(value);
   } else {
     binding.view = builder_.input(value, *datum);
     binding.is_in_frame = true;

@@ -76,6 +76,9 @@ void Segment::run(Frame& frame, Arenas& arenas, NodeTimes* times) {
     const Tensor& whole = base.value ? frame.at(*base.value).tensor : base.tensor;
     frame.share(*value, element, dims, whole.bytes.subspan(address.offset, byte_size(element, dims)),
                 whole.owner, base.is_on_device);
+    const std::byte* bytes = frame.at(*value).tensor.bytes.data();
+    if (frame.queue() && base.kind == Base::Kind::fixed && std::ranges::count(frame.computed, bytes) == 0)
+      frame.computed.push_back(bytes);
   }
 }
 

@@ -22,7 +22,7 @@ STAND_IN = "lib/libshapewright-stand-in.so"
 NO_GPU = "cannot use CUDA: .*(NVIDIA driver|`make cuda`)"
 # fmt: off
 WHOLLY_ON_DEVICE = [
-    "bert", "conformer", "conformer_dynamo", "convnext", "efficientnet_same", "gpt2",
+    "bert", "conformer", "conformer_dynamo", "convnext", "deberta_v2", "efficientnet_same", "gpt2",
     "gpt2_past", "gpt_neo_dynamo", "gpt_neox", "llama_past", "longformer", "mistral_sliding",
     "qwen2_past_dynamo", "shufflenet_v2", "swin", "t5", "unet_centre_crop", "vit_interpolated",
     "vit_interpolated_dynamo", "whisper_decoder", "yolo_focus_topk",

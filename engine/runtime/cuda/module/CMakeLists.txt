@@ -65,7 +65,10 @@ set_target_properties(shapewright-cuda PROPERTIES
   CUDA_ARCHITECTURES "${architectures}"
   CXX_STANDARD 20 CXX_EXTENSIONS OFF CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
   INSTALL_RPATH_USE_LINK_PATH ON)
-if(SKBUILD)
+if(SKBUILD_PROJECT_NAME MATCHES "cuda$")
+  if(NOT CUDAToolkit_VERSION_MAJOR EQUAL 13)
+    message(FATAL_ERROR "The wheel depends on NVIDIA's wheels for CUDA 13, and needs that toolkit to build")
+  endif()
   # From shapewright/lib to NVIDIA's wheels beside it.
   set(nvidia $ORIGIN/../../nvidia)
   set_target_properties(shapewright-cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH OFF
