@@ -195,6 +195,19 @@ def check_import_orders(python, examples):
     return [run(python, "-c", IMPORTS, *order, cwd=examples) for order in (ours + others, others + ours)]
 
 
+def test_the_cuda_wheel_adds_the_module_and_points_to_the_wheels_of_nvidia(build, examples, tmp_path):
+    modules = list(build.glob("packages/cuda/*.whl"))
+    if not modules:
+        pytest.skip("`make cuda-wheel` has not been run")
+    # Without NVIDIA's wheels, which are a gigabyte.
+    new_environment(tmp_path / "venv", "--no-deps", *build.glob("packages/*.whl"), *modules)
+    [module] = (tmp_path / "venv").rglob("shapewright/lib/libshapewright-cuda.so")
+    assert "$ORIGIN/../../nvidia/cu13/lib:$ORIGIN/../../nvidia/cudnn/lib" in run("readelf", "-d", module)
+    command = [module.parents[1] / "bin/shapewright", "run", "rotate_half.swg", "--device=cuda"]
+    result = subprocess.run(command, cwd=examples, capture_output=True, text=True, check=False)
+    assert result.returncode == 0 or re.search("NVIDIA driver|libcu(blas|dnn)", result.stderr)
+
+
 def test_wheel(build, examples, tmp_path):
     [wheel] = build.glob("packages/*.whl")
     programs = new_environment(tmp_path / "venv", wheel, "onnxruntime", "onnxscript", "z3-solver")

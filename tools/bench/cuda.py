@@ -1,7 +1,7 @@
 """Time slices and top-k on a GPU beside PyTorch and a device-to-device cudaMemcpy, and print Markdown.
 
-Each figure is the least time of a call from Python, in batches that end with a wait for the device. Both sides
-take PyTorch's tensors on the device, and give them.
+Each figure is the least time of a call from Python, in batches that end with a wait for the device. Both
+sides take PyTorch's tensors on the device, and give them.
 """
 
 import argparse
@@ -73,7 +73,8 @@ def time_slice(pattern: SlicePattern, budget: float) -> tuple[float, float, floa
 
 
 def summary(gains: list[float]) -> str:
-    return f"\nSpeed-up over PyTorch: least {min(gains):.2f}, geometric mean {statistics.geometric_mean(gains):.2f}."
+    mean = statistics.geometric_mean(gains)
+    return f"\nSpeed-up over PyTorch: least {min(gains):.2f}, geometric mean {mean:.2f}."
 
 
 def slices(budget: float) -> Iterator[str]:
