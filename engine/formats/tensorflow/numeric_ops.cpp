@@ -10,18 +10,28 @@ namespace {
 
 using enum sw::ElementType;
 
-/// The integers on either side are seen to for all ops alike.
-Values as_reals(Builder& to, const Call& call) { return {to.cast(call.input(0), float32)}; }
+/// What an input with one scale stands for, without `DequantizeLinear`.
+sw::Value scaled(Builder& to, const Call& call, sw::ElementType element) {
+  const Quantization& scheme = call.operand(0).quantization;
+  const sw::Value steps = to.op("Sub", {to.cast(call.value_of(call.stored(0)), element),
+                                        to.scalar(static_cast<double>(scheme.zeros[0]), element)});
+  return to.op("Mul", {steps, to.scalar(scheme.scales[0], element)});
+}
+
+/// The integers on either side are seen to for all ops alike, but float32 lacks the digits for an int32.
+Values quantized(Builder& to, const Call& call) {
+  const SourceTensor* result = call.results.empty() ? nullptr : call.results[0];
+  if (result && result->element == int32 && result->quantization &&
+      call.operand(0).quantization.is_per_tensor())
+    return {quantize(to, scaled(to, call, float64), *result->quantization, int32)};
+  return {to.cast(call.input(0), float32)};
+}
 
 /// From opset 21, ONNX Runtime fails to load a model in which an op moves what was dequantised from int8.
 Values dequantized(Builder& to, const Call& call) {
-  const Quantization& scheme = call.operand(0).quantization;
-  const sw::Value stored = call.value_of(call.stored(0));
-  if (to.graph().opset() < 21 || stored.element() != int8 || !scheme.is_per_tensor())
-    return as_reals(to, call);
-  const sw::Value steps =
-      to.op("Sub", {to.cast(stored, float32), to.scalar(static_cast<double>(scheme.zeros[0]), float32)});
-  return {to.op("Mul", {steps, to.scalar(scheme.scales[0], float32)})};
+  const bool is_at_risk = to.graph().opset() >= 21 && call.value_of(call.stored(0)).element() == int8 &&
+                          call.operand(0).quantization.is_per_tensor();
+  return {is_at_risk ? scaled(to, call, float32) : to.cast(call.input(0), float32)};
 }
 
 Values angle(Builder& to, const Call& call) {
@@ -113,7 +123,7 @@ Values magnitude(Builder& to, const Call& call) {
 }
 
 constexpr Conversion kConversions[] = {
-    {"Quantize", as_reals, kPointwise},
+    {"Quantize", quantized, kPointwise},
     {"Dequantize", dequantized, kPointwise},
     {"Atan2", angle, kPointwise},
     {"BitwiseXor", exclusive_or, kPointwise},

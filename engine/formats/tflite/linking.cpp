@@ -21,7 +21,7 @@ size_t bytes_in(const Subgraph& subgraph) {
     bytes += sizeof tensor + tensor.name.size() +
              (tensor.quantization ? 12 * tensor.quantization->scales.size() : 0);
     if (tensor.data && tensor.element == sw::ElementType::string) {
-      for (const std::string& text : tensor.data->strings) bytes += sizeof text + text.size();
+      for (const std::string& text : tensor.data->strings) bytes += sizeof(std::string) + text.size();
     }
   }
   for (const SourceNode& node : subgraph.nodes)

@@ -47,6 +47,7 @@ std::vector<Level> levels_of(const FlatTable& sparsity, const Integers& dims) {
          blocked.size() <= dims.size() &&
          std::ranges::is_permutation(order, ascending(0, std::ssize(order))));
   std::vector<Level> axes;
+  axes.reserve(order.size());
   for (int64_t axis = 0; axis < rank; ++axis)
     axes.push_back({dims[axis], static_cast<int64_t>(element_count({dims.begin() + axis + 1, dims.end()}))});
   for (const int64_t axis : blocked) {

@@ -186,7 +186,9 @@ def test_blocks_of_wide_integers_move(shapewright, dtype, tmp_path):
 
 def test_int16_goes_to_int32(shapewright, tmp_path):
     model = Quantised(np.int16)
-    model.op("QUANTIZE", "y", [model.image("x", 50)], dtype=np.int32, scale=1e-5, zero=3)
+    model.op(
+        "QUANTIZE", "y", [model.input("x", np.int16, [50], scale=7e-5)], dtype=np.int32, scale=3.1e-9, zero=3
+    )
     assert_matches(shapewright, model.write(tmp_path), {"x": noise(np.int16, 50)}, tmp_path, steps=1)
 
 

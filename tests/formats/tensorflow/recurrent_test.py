@@ -114,6 +114,43 @@ def test_an_int8_lstm_saturates_as_litert_does(shapewright, steps, tmp_path):
     assert_carries(shapewright, model, shape, tmp_path, np.int8, steps=1)
 
 
+def test_an_int8_lstm_with_all_its_parts(shapewright, tmp_path):
+    model, shape, state = Recurrent(), [1, STEPS, WIDTH], {"scale": 1 / 64, "zero": -3}
+    narrow, wide = {"dtype": np.int8, "scale": 1 / 127}, {"dtype": np.int16, "scale": 2**-14}
+    operands = [model.input("x", np.int8, shape, scale=0.01, zero=9)]
+    operands += [model.weights(CELLS, width, **narrow) for width in [WIDTH] * 4 + [CELLS] * 4]
+    operands += [model.weights(CELLS, **wide) for _ in range(3)]
+    operands += [model.weights(CELLS, dtype=np.int32, scale=2**-24) for _ in range(4)]
+    operands += [
+        model.weights(CELLS, CELLS, **narrow),
+        model.weights(CELLS, dtype=np.int32, scale=1 / 127 / 128),
+    ]
+    operands += [
+        model.state(1, CELLS, dtype=np.int8, **state),
+        model.state(1, CELLS, dtype=np.int16, scale=2**-11),
+    ]
+    operands += [model.weights(CELLS, **wide) for _ in range(4)]
+    inner = [model.tensor("gate", np.int16, [0], scale=2**-11) for _ in range(4)]
+    inner.append(model.tensor("hidden", np.int8, [0], scale=1 / 128))
+    settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH)
+    y = model.tensor("y", np.int8, **state)
+    model.node("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, [y], settings, intermediates=inner)
+    assert_carries(shapewright, model, shape, tmp_path, np.int8, steps=2)
+
+
+def test_an_lstm_of_floats_may_have_int8_weights(shapewright, tmp_path):
+    model, shape = Recurrent(), [1, STEPS, WIDTH]
+    operands = [model.input("x", np.float32, shape)]
+    operands += [
+        model.weights(CELLS, width, dtype=np.int8, scale=1 / 127) for width in [WIDTH] * 4 + [CELLS] * 4
+    ]
+    operands += [-1] * 3 + [model.weights(CELLS) for _ in range(4)] + [-1] * 2
+    operands += [model.state(1, CELLS), model.state(1, CELLS)]
+    settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH)
+    model.op("UNIDIRECTIONAL_SEQUENCE_LSTM", "y", operands, settings)
+    assert_carries(shapewright, model, shape, tmp_path, tolerance=0.01)
+
+
 @pytest.mark.parametrize("merges", [False, True])
 def test_layers_that_go_both_ways(shapewright, merges, tmp_path):
     model, shape = Recurrent(), [STEPS, BATCH, WIDTH] if merges else [BATCH, STEPS, WIDTH]
