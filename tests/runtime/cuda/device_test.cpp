@@ -227,6 +227,30 @@ TEST_CASE("bad data is reported as on the CPU, the first node first, even from a
                     "node 'pick' (Gather): index -4 is out of range for axis 0 of length 3");
 }
 
+TEST_CASE("the ops of detectors refuse bad data as the CPU does") {
+  const std::string tail =
+      GENERATE("y = RoiAlign(x, boxes, at)", "y = RoiAlign(x, far, [0, 0])",
+               "all = Unsqueeze(boxes, [0]); y = NonMaxSuppression(all, float32[1, 1, 2]{1, 2}, [2], ratio)",
+               "y = ScatterElements(ratio, at, float32[2]{5, 6})");
+  CAPTURE(tail);
+  Compared graph(R"((x: float32[1, 2, 3, 3], boxes: float32[2, 4], at: int64[2]) {
+    first = Slice(at, [0], [1]); ratio = Cast(first, to=1); wide = Mul(ratio, 10000.0); far = Mul(boxes, wide)
+    )" + tail + " return y }");
+  for (const int64_t first : {0, 3, -1})
+    graph.run({floats("x", {1, 2, 3, 3}, wave), floats("boxes", {2, 4}), integers("at", {2}, {first, 0})});
+}
+
+TEST_CASE("the ops of images take halves and doubles too") {
+  const std::string type = GENERATE("10", "11");
+  const std::string tail = GENERATE(
+      "z = Conv(h, w, pads=[1, 0, 0, 1], strides=[2, 1])", "z = ConvTranspose(h, w, pads=[1, 0, 0, 1])",
+      "z = MaxPool(h, kernel_shape=[2, 2])", "z = Resize(h, _, float32[4]{1, 1, 2, 2}, mode=\"linear\")");
+  CAPTURE(type, tail);
+  Compared graph("(x: float32[1, 2, 4, 5], f: float32[2, 2, 2, 2]) { h = Cast(x, to=" + type +
+                 "); w = CastLike(f, h); " + tail + " y = Cast(z, to=1); return y }");
+  CHECK(graph.run({floats("x", {1, 2, 4, 5}, wave), floats("f", {2, 2, 2, 2}, wave)}).transfers.empty());
+}
+
 TEST_CASE("of two updates of one place the last wins, as on the CPU") {
   Compared graph(
       "(x: float32[3, 2], at: int64[2, 1], new: float32[2, 2]) { y = ScatterND(x, at, new); return y }");

@@ -11,8 +11,8 @@ namespace sw::python {
 namespace {
 
 void* stream_of(uintptr_t number) {
-  return reinterpret_cast<void*>(
-      number);  // NOLINT(performance-no-int-to-ptr): Python's libraries give numbers
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): Python's libraries hand a stream over as a number
+  return reinterpret_cast<void*>(number);
 }
 
 /// `gpu` is -1 for the CPU.

@@ -298,7 +298,7 @@ struct SelectRows : Selection<Key> {
 template <class Key>
 struct SelectParts : Selection<Key> {
   using Steps = Selection<Key>;
-  using Threshold = typename Steps::Threshold;
+  using Threshold = typename Steps::Threshold;  // NOLINT(readability-redundant-typename): Clang 14 needs it
   static constexpr int kLastBins = 1 << (8 * sizeof(Key) - Steps::kDigitBits * (Steps::kPasses - 1));
 
   struct State {
