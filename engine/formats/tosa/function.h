@@ -27,7 +27,8 @@ struct TosaOp {
   std::string attributes;
   sw::ElementType element;
   sw::Shape shape;
-  /// The order of a transpose, the axis of an op that has one, or the values of a `const_shape`.
+  /// The order of a transpose, the axis of an op that has one, the values of a `const_shape`, or the kernel
+  /// of an average pool without padding.
   Integers numbers = {};
   /// The bounds of a clamp, or the one value of a constant without `data`.
   std::vector<double> reals = {};

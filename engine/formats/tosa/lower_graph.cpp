@@ -20,7 +20,8 @@ std::string describe(const sw::Node& node) {
 
 const Lowering* find_lowering(std::string_view op) {
   for (const auto table : {indexing_lowerings, movement_lowerings, pointwise_lowerings, product_lowerings,
-                           quantisation_lowerings, reduction_lowerings, resize_lowerings, window_lowerings}) {
+                           quantisation_lowerings, recurrent_lowerings, reduction_lowerings, resize_lowerings,
+                           window_lowerings}) {
     const auto found = std::ranges::find(table(), op, &Lowering::op);
     if (found != table().end()) return &*found;
   }

@@ -54,6 +54,7 @@ std::span<const Lowering> movement_lowerings();
 std::span<const Lowering> pointwise_lowerings();
 std::span<const Lowering> product_lowerings();
 std::span<const Lowering> quantisation_lowerings();
+std::span<const Lowering> recurrent_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> resize_lowerings();
 std::span<const Lowering> window_lowerings();

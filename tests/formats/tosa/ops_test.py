@@ -88,9 +88,18 @@ def test_functions_of_floats(check):
         "CumSum(x, 3)",
         "CumSum(x, 1, exclusive=1, reverse=1)",
         "Sqrt(square)",
+        "Mod(x, halves, fmod=1)",
+        "Atan(steep)",
+        "Asin(unit)",
+        "Acos(unit)",
+        "Atanh(unit)",
+        "Asinh(x)",
+        "Acosh(odd)",
+        "Shrink(x, bias=0.2)",
     ]
     prelude = """whole = Floor(x); halves = Add(whole, 0.5); root = Pow(whole, halves); steep = Div(x, whole)
         odd = Add(whole, 41.0); same = Add(halves, 40.5); ones = Div(odd, same); square = Mul(whole, whole)
+        unit = Softsign(x)
     """
     check(
         "x: float32[2, 5, 3, 7]",
@@ -150,6 +159,30 @@ def test_any_type_is_moved(check, element):
         "Cast(a, to=1)",
     ]
     check(f"a: {element}[5, 5], b: {element}[5, 5], one: {element}[1], i: int32[3]", numbered(body))
+
+
+def test_quantised_operators(check):
+    body = """q, scale, zero = DynamicQuantizeLinear(x); y0 = MatMulInteger(q, m, zero, int8[]{3})
+        y1 = QLinearMatMul(u, 0.02, uint8[]{120}, m, 0.01, int8[]{0}, 0.03, uint8[]{100})
+        y2 = QLinearConv(u, 0.02, uint8[]{120}, w, float32[2]{0.01, 0.02}, int8[2]{0, 0}, 0.2, uint8[]{100},
+            int32[2]{900, -500})
+        y3 = QuantizeLinear(x, float32[2]{0.01, 0.02}, int8[2]{5, -9})
+        y4 = DequantizeLinear(m, float32[4, 2]{1, 2, 3, 4, 5, 6, 7, 8}, block_size=2)
+        y5 = ConvInteger(u, w, uint8[]{120}, int8[]{2}, pads=[1, 0, 0, 1])"""
+    inputs = "x: float32[3, 2, 4], u: uint8[1, 2, 4, 4], m: int8[4, 3], w: int8[2, 2, 3, 3]"
+    check(inputs, body, opset=21, steps=1)
+
+
+def test_recurrent_layers(check):
+    body = """y0, y1 = GRU(x, w3, r3, b3, _, h, hidden_size=2, direction="bidirectional")
+        y2 = GRU(x, w3, r3, b3, hidden_size=2, direction="bidirectional", linear_before_reset=1)
+        y3, y4 = RNN(x, w1, r1, hidden_size=2, direction="reverse", activations=["Relu"])
+        lengths = Add(i, int32[]{3})
+        y5, y6, y7 = LSTM(x, w4, r4, _, lengths, h, h, p, hidden_size=2, direction="bidirectional", clip=0.9)"""
+    inputs = """x: float32[5, 3, 4], h: float32[2, 3, 2], i: int32[3], w3: float32[2, 6, 4], r3: float32[2, 6, 2],
+        b3: float32[2, 12], w1: float32[1, 2, 4], r1: float32[1, 2, 2], w4: float32[2, 8, 4], r4: float32[2, 8, 2],
+        p: float32[2, 6]"""
+    check(inputs, body)
 
 
 def test_a_scan_is_unrolled(check):

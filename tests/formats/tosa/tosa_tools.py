@@ -89,19 +89,20 @@ def execute(text, arrays, runner=None):
 def assert_results(text, arrays, wanted, notes=None, steps=0, runner=None):
     """Integers may be off by `steps`."""
     wanted = [np.asarray(value) for value in wanted]
+    faults = []
     for got, value, note in zip(
         execute(text, arrays, runner), wanted, notes or range(len(wanted)), strict=True
     ):
         assert got.shape == value.shape or got.size == value.size == 1, note
-        if value.dtype.kind == "f":
-            tolerance = 1e-4 if value.dtype == np.float32 else 4e-3
-            largest = np.abs(value[np.isfinite(value)]).max(initial=0)
-            np.testing.assert_allclose(
-                got, value, tolerance, tolerance / 10 * max(largest, 1), err_msg=str(note)
+        # The reference model may store a narrow type as int32.
+        got, exact = got.astype(value.dtype).astype(float), value.astype(float)
+        relative = {"float32": 1e-4, "float16": 4e-3}.get(value.dtype.name, 0)
+        absolute = relative / 10 * np.abs(exact[np.isfinite(exact)]).max(initial=1) if relative else steps
+        if not (is_close := np.isclose(got, exact, relative, absolute, equal_nan=True)).all():
+            faults.append(
+                f"{note} is off by {np.abs(got - exact).max():.3g} at {np.sum(~is_close)} of {got.size}"
             )
-        else:
-            unsigned = got.astype(value.dtype)  # the reference model may store a narrow type as int32
-            np.testing.assert_allclose(unsigned.astype(int), value.astype(int), 0, steps, err_msg=str(note))
+    assert not faults, "; ".join(faults)
 
 
 def operators_left_by_vela(text):

@@ -131,10 +131,9 @@ std::optional<Quantised> Quantiser::biased(Result x) {
   return std::nullopt;
 }
 
-/// Both operands go to a common scale that is finer by `headroom` bits; with 0, by LiteRT's usual number.
-std::optional<Quantised> Quantiser::summed(Result x, int headroom) {
-  const auto a = narrow(x->operands[0]);
-  const auto b = narrow(x->operands[1]);
+std::optional<std::pair<Quantised, Quantised>> Quantiser::aligned(Result first, Result second, int headroom) {
+  const auto a = narrow(first);
+  const auto b = narrow(second);
   if (!a || !b) return std::nullopt;
   const bool has_bytes = is_byte(a->integers->element) && is_byte(b->integers->element);
   if (headroom > 0 && !has_bytes) return std::nullopt;
@@ -145,7 +144,18 @@ std::optional<Quantised> Quantiser::summed(Result x, int headroom) {
   const Result left = rescale(to_, *a, common);
   const Result right = rescale(to_, *b, common);
   if (!left || !right) return std::nullopt;
-  return Quantised{to_.pointwise(x->name, {left, right}), {common.scale}};
+  return std::pair(Quantised{left, {common.scale}}, Quantised{right, {common.scale}});
+}
+
+std::optional<Quantised> Quantiser::summed(Result x, int headroom) {
+  const auto both = aligned(x->operands[0], x->operands[1], headroom);
+  if (!both) return std::nullopt;
+  return Quantised{to_.pointwise(x->name, {both->first.integers, both->second.integers}), both->first.scales};
+}
+
+Result Quantiser::compare(const std::string& name, Result a, Result b) {
+  const auto both = aligned(a, b, 0);
+  return to_.pointwise(name, both ? Results{both->first.integers, both->second.integers} : Results{a, b});
 }
 
 std::optional<Quantised> Quantiser::multiplied(Result x) {
@@ -194,30 +204,40 @@ std::optional<Quantised> Quantiser::totalled(Result x) {
   return Quantised{total, input->scales};
 }
 
-/// LiteRT averages the integers as they are, and keeps their levels. For other levels the average is taken
-/// with more bits.
+/// LiteRT interpolates the integers as they are, and keeps their levels.
+Result Quantiser::resized(Result x, const Levels& levels) {
+  const auto input = x->name == "resize" ? narrow(x->operands[0]) : std::nullopt;
+  if (!input) return nullptr;
+  const sw::ElementType element = input->integers->element;
+  const bool keeps_levels = levels == Levels{element, input->scales[0], input->zero};
+  const int64_t zero = input->zero - offset_of(element);
+  if (!keeps_levels && zero != 0 && !is_byte(element)) return nullptr;
+  const Integers& ratios = x->operands[1]->numbers;
+  const int64_t unit = ratios[0] * ratios[2];
+  TosaOp op = *x;
+  op.operands[0] = input->integers;
+  op.element = is_byte(element) ? int32 : kInt48;
+  const Quantised sums{
+      to_.add(std::move(op)), {input->scales[0] / static_cast<double>(unit)}, keeps_levels ? 0 : zero * unit};
+  return rescale(to_, sums, keeps_levels ? Levels{element, levels.scale, offset_of(element)} : levels);
+}
+
+/// LiteRT averages the integers as they are, and rounds a tie away from 0. For finer levels the average is
+/// taken with more bits.
 Result Quantiser::averaged(Result x, const Levels& levels) {
   constexpr int kSpareBits = 7;
-  auto input = x->name == "avg_pool2d" || x->name == "resize" ? narrow(x->operands[0]) : std::nullopt;
+  auto input = x->name == "avg_pool2d" ? narrow(x->operands[0]) : std::nullopt;
   if (!input) return nullptr;
   const sw::ElementType element = input->integers->element;
   const Levels own{element, input->scales[0], input->zero};
-  const Levels held{element, own.scale, offset_of(element)};
-  TosaOp op = *x;
-  if (x->name == "resize") {
-    if (own != levels && !is_byte(element)) return nullptr;
-    const Integers& ratios = x->operands[1]->numbers;
-    const int64_t unit = ratios[0] * ratios[2];
-    op.operands[0] = input->integers;
-    op.element = is_byte(element) ? int32 : kInt48;
-    Quantised sums{to_.add(std::move(op)), {own.scale / static_cast<double>(unit)}};
-    if (own != levels) sums.zero = (own.zero - held.zero) * unit;
-    return rescale(to_, sums, own == levels ? held : levels);
-  }
   if (own != levels && is_byte(element)) {
     const Levels fine{int16, std::ldexp(own.scale, -kSpareBits), 0};
     input = Quantised{rescale(to_, *input, fine), {fine.scale}};
+  } else if (element == uint8) {  // as it is held, its ties would go away from 128
+    input->integers = rescale(to_, {input->integers, {1}}, {int16, 1, 0});
   }
+  if (input->scales[0] > levels.scale) return summed_windows(x, *input, levels);
+  TosaOp op = *x;
   op.element = input->integers->element;
   const Result none = to_.splat(static_cast<double>(offset_of(op.element)), op.element, 1);
   op.operands = {input->integers, none, none};
@@ -225,6 +245,22 @@ Result Quantiser::averaged(Result x, const Levels& levels) {
   input->integers = to_.add(std::move(op));
   input->rounds_twice = false;
   return rescale(to_, *input, levels);
+}
+
+/// An average pool of int16 as a convolution with ones, whose sums lose no bits. All windows must be whole.
+Result Quantiser::summed_windows(Result x, const Quantised& input, const Levels& levels) {
+  const Integers& kernel = x->numbers;
+  const auto channels = x->shape[3].constant();
+  if (kernel.empty() || !channels || !takes_zero(input.integers->element, input.zero)) return nullptr;
+  const int64_t taps = kernel[0] * kernel[1];
+  const Results operands{
+      input.integers, to_.integers(int8, {kernel[0], kernel[1], *channels, 1}, Integers(taps * *channels, 1)),
+      to_.integers(kInt48, {*channels}, Integers(*channels)),
+      to_.splat(static_cast<double>(input.zero), input.integers->element, 1), to_.splat(0, int8, 1)};
+  const std::string window = accumulating(x->attributes.substr(x->attributes.find("stride")), kInt48);
+  const Result sums =
+      to_.add({"depthwise_conv2d", operands, window + ", dilation = array<i64: 1, 1>", kInt48, x->shape});
+  return rescale(to_, {sums, {input.scales[0] / static_cast<double>(taps)}}, levels);
 }
 
 }  // namespace shapewright::convert

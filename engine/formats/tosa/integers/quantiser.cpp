@@ -177,8 +177,8 @@ Result Quantiser::find_on_levels(Result x, const Levels& levels) {
   if (const auto sums = accumulated(x); sums && sums->run == 1) {
     if (const Result result = rescale(to_, *sums, levels)) return to_.reshape(result, x->shape);
   }
-  for (const auto way :
-       {&Quantiser::through_order, &Quantiser::by_sign, &Quantiser::averaged, &Quantiser::tabulated}) {
+  for (const auto way : {&Quantiser::through_order, &Quantiser::by_sign, &Quantiser::resized,
+                         &Quantiser::averaged, &Quantiser::tabulated, &Quantiser::selected}) {
     if (const Result result = (this->*way)(x, levels)) return result;
   }
   return nullptr;
@@ -215,11 +215,16 @@ Result Quantiser::by_sign(Result x, const Levels& levels) {
           rescaled(level - input->zero, input->scales[0] * (level < input->zero ? *slope : 1), levels));
     return look_up(input->integers, entries, levels.element);
   }
-  const Result low = on_levels(below, levels);
-  const Result high = on_levels(source, levels);
-  if (!low || !high) return nullptr;
   const Result wide = centred(to_, *input);
-  return to_.pointwise("select", {to_.pointwise("greater", {to_.like(0, wide), wide}), low, high});
+  TosaOp same = *x;
+  same.operands[0] = to_.pointwise("greater", {to_.like(0, wide), wide});
+  return selected(to_.add(std::move(same)), levels);
+}
+
+Result Quantiser::selected(Result x, const Levels& levels) {
+  const Result first = x->name == "select" ? on_levels(x->operands[1], levels) : nullptr;
+  const Result second = first ? on_levels(x->operands[2], levels) : nullptr;
+  return second ? to_.pointwise("select", {x->operands[0], first, second}) : nullptr;
 }
 
 }  // namespace shapewright::convert

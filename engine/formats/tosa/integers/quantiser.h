@@ -19,6 +19,10 @@ class Quantiser {
   /// The scale and the zero point broadcast to `x`. The zero point has the type of the integers.
   Result dequantise(Result x, Result scale, Result zero);
   Result quantise(Result x, Result scale, Result zero);
+  /// `x`, which has whole numbers, as int32; or null.
+  Result quantise_exactly(Result x) { return on_levels(x, {sw::ElementType::int32, 1, 0}); }
+  /// `equal`, `greater` or `greater_equal`, in integers if both operands are dequantised.
+  Result compare(const std::string& name, Result a, Result b);
   /// Whether `op` is where `quantise` found no integer form.
   bool rounds_floats(Result op) const { return roundings_.contains(op); }
 
@@ -37,6 +41,7 @@ class Quantiser {
   Result find_on_levels(Result x, const Levels& levels);
   Result through_order(Result x, const Levels& levels);
   Result by_sign(Result x, const Levels& levels);
+  Result selected(Result x, const Levels& levels);
   /// The same op on other data, which comes first among its operands.
   Result again(Result x, const Results& data);
 
@@ -47,11 +52,14 @@ class Quantiser {
   std::optional<Quantised> narrow(Result x);
   std::optional<Quantised> filtered(Result x, Result more_bias);
   std::optional<Quantised> biased(Result x);
+  /// Both on a common scale that is finer by `headroom` bits; with 0, by as many as LiteRT takes for a sum.
+  std::optional<std::pair<Quantised, Quantised>> aligned(Result first, Result second, int headroom);
   std::optional<Quantised> summed(Result x, int headroom);
   std::optional<Quantised> multiplied(Result x);
   std::optional<Quantised> totalled(Result x);
-  /// An average pool or a bilinear resize.
+  Result resized(Result x, const Levels& levels);
   Result averaged(Result x, const Levels& levels);
+  Result summed_windows(Result x, const Quantised& input, const Levels& levels);
 
   // tables.cpp
   /// Any function of the single elements of one tensor.

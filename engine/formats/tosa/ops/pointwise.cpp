@@ -1,6 +1,7 @@
 // Ops on single elements.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "engine/formats/tosa/lowering.h"
 
@@ -34,8 +35,11 @@ Result inverse_of(TosaFunction& to, Result x) {
 }
 
 Results direct(const Site& site) { return {site.to.pointwise(site.target, site.operands)}; }
+Results compare(const Site& site) {
+  return {site.quantiser.compare(site.target, site.operands[0], site.operands[1])};
+}
 Results swapped(const Site& site) {
-  return {site.to.pointwise(site.target, {site.operands[1], site.operands[0]})};
+  return {site.quantiser.compare(site.target, site.operands[1], site.operands[0])};
 }
 
 Results chain(const Site& site) {
@@ -46,28 +50,31 @@ Results chain(const Site& site) {
                                    : result};
 }
 
-/// 41 times its reciprocal is just below 1. So a quotient that is then rounded is corrected by its residue.
-Results divide(const Site& site) {
-  TosaFunction& to = site.to;
-  const Result a = site.operands[0];
-  const Result b = site.operands[1];
+/// 41 times its reciprocal is just below 1. So a quotient that is to be rounded is corrected by its residue.
+Result fine_quotient(TosaFunction& to, Result a, Result b) {
   const Result rough = quotient(to, a, b);
+  if (!is_float(a->element)) return rough;
+  const Result residue = to.pointwise("sub", {a, to.pointwise("mul", {rough, b})});
+  const Result fine = to.pointwise("add", {rough, quotient(to, residue, b)});
+  return to.pointwise("select", {is_nan(to, fine), rough, fine});
+}
+
+Results divide(const Site& site) {
   const auto rounds = [](const sw::Node& user) {
     return user.op() == "Floor" || user.op() == "Ceil" || user.op() == "Round" ||
            (user.op() == "Cast" && is_integer(user.outputs()[0].element()));
   };
-  if (!is_float(a->element) || std::ranges::none_of(site.node.outputs()[0].users(), rounds)) return {rough};
-  const Result residue = to.pointwise("sub", {a, to.pointwise("mul", {rough, b})});
-  const Result fine = to.pointwise("add", {rough, quotient(to, residue, b)});
-  return {to.pointwise("select", {is_nan(to, fine), rough, fine})};
+  const auto way = std::ranges::any_of(site.node.outputs()[0].users(), rounds) ? fine_quotient : quotient;
+  return {way(site.to, site.operands[0], site.operands[1])};
 }
 
 Results modulo(const Site& site) {
   TosaFunction& to = site.to;
   const Result a = site.operands[0];
   const Result b = site.operands[1];
-  if (is_float(a->element)) throw sw::Error("TOSA has no remainder of floats");
-  const Result rest = to.pointwise("sub", {a, to.pointwise("mul", {quotient(to, a, b), b})});
+  const Result ratio = fine_quotient(to, a, b);
+  const Result whole = is_float(a->element) ? toward_zero(to, ratio) : ratio;
+  const Result rest = to.pointwise("sub", {a, to.pointwise("mul", {whole, b})});
   if (site.flag("fmod")) return {rest};
   const Result differ = to.pointwise("logical_xor", {is_negative(to, rest), is_negative(to, b)});
   const Result is_off = to.pointwise("logical_and", {differ, to.cast(rest, boolean)});
@@ -194,6 +201,57 @@ Results hyperbolic(const Site& site) {
                                    : to.pointwise("mul", {cosine, to.pointwise("tanh", site.operands)})};
 }
 
+/// Two halvings of the angle leave a tangent below 0.2, where five terms of the series are exact in float32.
+Result arctangent(TosaFunction& to, Result x) {
+  const Result is_steep = to.pointwise("greater", {magnitude(to, x), to.like(1, x)});
+  Result small = to.pointwise("select", {is_steep, inverse_of(to, x), x});
+  for (int halving = 0; halving < 2; ++halving)
+    small = quotient(to, small, plus(to, square_root(to, plus(to, whole_power(to, small, 2), 1)), 1));
+  Result series = to.like(4.0 / 9, x);
+  for (const double factor : {-4.0 / 7, 4.0 / 5, -4.0 / 3, 4.0})
+    series = plus(to, to.pointwise("mul", {series, whole_power(to, small, 2)}), factor);
+  const Result angle = to.pointwise("mul", {series, small});
+  const Result right = to.pointwise(
+      "select", {is_negative(to, x), to.like(-std::numbers::pi / 2, x), to.like(std::numbers::pi / 2, x)});
+  return to.pointwise("select", {is_steep, to.pointwise("sub", {right, angle}), angle});
+}
+
+Results inverse_function(const Site& site) {
+  TosaFunction& to = site.to;
+  const std::string op = site.node.op();
+  const Result x = site.operands[0];
+  const Result above = plus(to, x, 1);
+  const Result below = to.pointwise("sub", {to.like(1, x), x});
+  const auto logarithm = [&](Result a, Result b) {
+    return to.pointwise("log", {to.pointwise("add", {a, b})});
+  };
+  if (op == "Atan") return {arctangent(to, x)};
+  if (op == "Asin")
+    return {arctangent(to, quotient(to, x, square_root(to, to.pointwise("mul", {above, below}))))};
+  if (op == "Acos") return {times(to, arctangent(to, square_root(to, quotient(to, below, above))), 2)};
+  if (op == "Atanh") return {times(to, to.pointwise("log", {quotient(to, above, below)}), 0.5)};
+  if (op == "Acosh")
+    return {logarithm(x, to.pointwise("mul", {square_root(to, above), square_root(to, plus(to, x, -1))}))};
+  // Past 4096 the 1 is lost in rounding, and the square may overflow.
+  const Result size = magnitude(to, x);
+  const Result root = to.pointwise(
+      "maximum", {size, square_root(to, plus(to, whole_power(to, to.clamp(size, 0, 4096), 2), 1))});
+  const Result angle = logarithm(size, root);
+  return {to.pointwise("select", {is_negative(to, x), to.pointwise("negate", {angle}), angle})};
+}
+
+Results shrink(const Site& site) {
+  TosaFunction& to = site.to;
+  const Result x = site.operands[0];
+  if (!is_float(x->element)) throw sw::Error("it is lowered for floats alone");
+  const double bound = site.attribute("lambd", 0.5F);
+  const double bias = site.attribute("bias", 0.0F);
+  const Result rest = to.pointwise(
+      "select", {to.pointwise("greater", {x, to.like(bound, x)}), plus(to, x, -bias), to.like(0, x)});
+  return {
+      to.pointwise("select", {to.pointwise("greater", {to.like(-bound, x), x}), plus(to, x, bias), rest})};
+}
+
 Results clip(const Site& site) {
   const auto bound = [&](size_t index, const char* name, float fallback) -> std::optional<double> {
     if (!site.has(index)) return site.attribute(name, fallback);
@@ -231,14 +289,16 @@ constexpr Lowering kLowerings[] = {
     {"Exp", direct, "exp"}, {"Log", direct, "log"}, {"Sin", direct, "sin"}, {"Cos", direct, "cos"},
     {"Tan", tangent}, {"Sinh", hyperbolic}, {"Cosh", hyperbolic}, {"Tanh", direct, "tanh"},
     {"Sigmoid", direct, "sigmoid"}, {"Erf", direct, "erf"}, {"Sqrt", root}, {"Reciprocal", reciprocal},
+    {"Atan", inverse_function}, {"Asin", inverse_function}, {"Acos", inverse_function},
+    {"Atanh", inverse_function}, {"Asinh", inverse_function}, {"Acosh", inverse_function},
 
     {"Relu", relu}, {"LeakyRelu", leaky_relu}, {"PRelu", leaky_relu}, {"Elu", exponential_unit},
     {"Selu", exponential_unit}, {"HardSigmoid", hard_sigmoid}, {"Softplus", softplus}, {"Softsign", softsign},
-    {"Clip", clip},
+    {"Clip", clip}, {"Shrink", shrink},
 
     {"Where", direct, "select"}, {"And", direct, "logical_and"}, {"Or", direct, "logical_or"},
-    {"Xor", direct, "logical_xor"}, {"Not", direct, "logical_not"}, {"Equal", direct, "equal"},
-    {"Greater", direct, "greater"}, {"GreaterOrEqual", direct, "greater_equal"}, {"Less", swapped, "greater"},
+    {"Xor", direct, "logical_xor"}, {"Not", direct, "logical_not"}, {"Equal", compare, "equal"},
+    {"Greater", compare, "greater"}, {"GreaterOrEqual", compare, "greater_equal"}, {"Less", swapped, "greater"},
     {"LessOrEqual", swapped, "greater_equal"}, {"IsNaN", not_a_number}, {"IsInf", infinite},
     {"BitwiseAnd", direct, "bitwise_and"}, {"BitwiseOr", direct, "bitwise_or"},
     {"BitwiseXor", direct, "bitwise_xor"}, {"BitwiseNot", direct, "bitwise_not"}, {"BitShift", shift_bits},

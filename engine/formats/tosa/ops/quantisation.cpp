@@ -55,7 +55,7 @@ Results quantize(const Site& site) {
 Results quantize_dynamically(const Site& site) {
   TosaFunction& to = site.to;
   const Result x = site.operands[0];
-  const Result flat = to.reshape(x, {element_product(x->shape)});
+  const Result flat = to.reshape(x->name == "transpose" ? x->operands[0] : x, {element_product(x->shape)});
   const Result low = to.clamp(to.reshape(to.along("reduce_min", flat, 0), {}), -HUGE_VAL, 0);
   const Result high = to.clamp(to.reshape(to.along("reduce_max", flat, 0), {}), 0, HUGE_VAL);
   const Result range = to.pointwise("sub", {high, low});
@@ -78,6 +78,29 @@ Results quantised_convolution(const Site& site) {
   return {quantised(site, convolve(floats), 6, 1)};
 }
 
+/// The zero point of the image may be computed. Its share, by the taps that each window has inside the image,
+/// is then taken off afterwards.
+Results integer_convolution(const Site& site) {
+  TosaFunction& to = site.to;
+  const Result one = to.splat(1, float32, 0);
+  const auto exact = [&](Result x, size_t zero) {
+    return site.quantiser.dequantise(
+        x, one, site.has(zero) ? spread(site, site.operands[zero], x, 0) : to.like(0, x));
+  };
+  const auto sums = [&](Result image) {
+    Site floats = site;
+    floats.operands = {image, exact(site.operands[1], 3)};
+    const Result result = site.quantiser.quantise_exactly(convolve(floats));
+    if (!result) throw sw::Error("the zero point of its filter must be one constant");
+    return result;
+  };
+  const Result x = site.operands[0];
+  if (!site.has(2) || site.operands[2]->number()) return {sums(exact(x, 2))};
+  const Result taps = sums(exact(to.broadcast(to.like(1, x), x->shape), SIZE_MAX));
+  const Result share = to.pointwise("mul", {taps, to.reshape(to.cast(site.operands[2], int32), {})});
+  return {to.pointwise("sub", {sums(exact(x, SIZE_MAX)), share})};
+}
+
 Results quantised_matmul(const Site& site) {
   const Result a = dequantised(site, 0, -2);
   return {quantised(site, matrix_product(site.to, a, dequantised(site, 3, -1), site.output_shape()), 6, -1)};
@@ -87,7 +110,8 @@ Results quantised_matmul(const Site& site) {
 constexpr Lowering kLowerings[] = {
     {"DequantizeLinear", dequantize}, {"QuantizeLinear", quantize},
     {"DynamicQuantizeLinear", quantize_dynamically}, {"QLinearConv", quantised_convolution},
-    {"QLinearMatMul", quantised_matmul},
+    {"QLinearMatMul", quantised_matmul}, {"ConvInteger", integer_convolution},
+    {"com.microsoft.DequantizeLinear", dequantize}, {"com.microsoft.QuantizeLinear", quantize},
 };
 // clang-format on
 

@@ -184,7 +184,13 @@ Result pool_op(TosaFunction& to, bool is_max, Result image, const Window& window
   const sw::Shape shape = window.result(image, image->shape.back());
   if (is_max) return to.add({"max_pool2d", {image}, attributes, image->element, shape});
   const Result zero = to.splat(0, image->element, 1);
-  return to.add({"avg_pool2d", {image, zero, zero}, attributes + ", acc_type = f32", image->element, shape});
+  const Integers whole_window = std::ranges::max(window.pads) == 0 ? window.kernel : Integers{};
+  return to.add({"avg_pool2d",
+                 {image, zero, zero},
+                 attributes + ", acc_type = f32",
+                 image->element,
+                 shape,
+                 whole_window});
 }
 
 /// For the windows that TOSA's pools lack: combines, axis by axis, a strided slice for each tap.
