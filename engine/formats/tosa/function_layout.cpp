@@ -49,7 +49,7 @@ std::optional<Integers> TosaFunction::untranspose(Results& operands) {
   const auto first = std::ranges::find_if(
       operands, [](Result operand) { return operand->name == "transpose" && !operand->is_constant; });
   if (first == operands.end()) return std::nullopt;
-  const Integers order = (*first)->numbers;
+  Integers order = (*first)->numbers;
   const Integers back = inverse(order);
   const auto is_free = [&](Result operand) {
     if (operand->is_constant) return true;

@@ -88,7 +88,6 @@ def test_functions_of_floats(check):
         "CumSum(x, 3)",
         "CumSum(x, 1, exclusive=1, reverse=1)",
         "Sqrt(square)",
-        "Mod(x, halves, fmod=1)",
         "Atan(steep)",
         "Asin(unit)",
         "Acos(unit)",
@@ -178,10 +177,11 @@ def test_recurrent_layers(check):
         y2 = GRU(x, w3, r3, b3, hidden_size=2, direction="bidirectional", linear_before_reset=1)
         y3, y4 = RNN(x, w1, r1, hidden_size=2, direction="reverse", activations=["Relu"])
         lengths = Add(i, int32[]{3})
-        y5, y6, y7 = LSTM(x, w4, r4, _, lengths, h, h, p, hidden_size=2, direction="bidirectional", clip=0.9)"""
-    inputs = """x: float32[5, 3, 4], h: float32[2, 3, 2], i: int32[3], w3: float32[2, 6, 4], r3: float32[2, 6, 2],
-        b3: float32[2, 12], w1: float32[1, 2, 4], r1: float32[1, 2, 2], w4: float32[2, 8, 4], r4: float32[2, 8, 2],
-        p: float32[2, 6]"""
+        y5, y6, y7 = LSTM(x, w4, r4, _, lengths, h, h, p, hidden_size=2,
+            direction="bidirectional", clip=0.9)"""
+    inputs = """x: float32[5, 3, 4], h: float32[2, 3, 2], i: int32[3], p: float32[2, 6],
+        w1: float32[1, 2, 4], r1: float32[1, 2, 2], w3: float32[2, 6, 4], r3: float32[2, 6, 2],
+        b3: float32[2, 12], w4: float32[2, 8, 4], r4: float32[2, 8, 2]"""
     check(inputs, body)
 
 
@@ -256,6 +256,7 @@ def test_convolutions(check):
 def test_pools(check):
     windows = [
         "kernel_shape=[2, 3]",
+        "kernel_shape=[3, 3], dilations=[2, 2], strides=[2, 3], ceil_mode=1",
         "kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]",
         "kernel_shape=[3, 2], strides=[2, 2], ceil_mode=1",
         "kernel_shape=[3, 3], strides=[3, 3], pads=[1, 1, 1, 1], ceil_mode=1",
@@ -301,6 +302,15 @@ def test_resizes(check, mode):
         ),
     )
     assert ("resize" in tosa_tools.ops(text)) == ("cubic" not in mode and "antialias" not in mode)
+
+
+def test_older_and_rarer_resizes(check):
+    sizes = 'Resize(x, _, _, [9, 5], axes=[2, 3], mode="linear", keep_aspect_ratio_policy="{}")'
+    check(
+        "x: float32[1, 2, 6, 8]", numbered(sizes.format(policy) for policy in ["not_larger", "not_smaller"])
+    )
+    scaled = 'Upsample(x, float32[4]{{1, 1, 2, 1.5}}, mode="{}")'
+    check("x: float32[1, 2, 6, 8]", numbered(scaled.format(mode) for mode in ["nearest", "linear"]), opset=9)
 
 
 def test_an_image_keeps_its_channels_last_between_convolutions(check, lower):

@@ -188,7 +188,8 @@ def test_what_onnx_runtime_quantised_is_within_a_step_of_it(shapewright, activat
 def test_an_op_without_an_integer_form_is_named(lower):
     text = lower(
         "x: int8[2, 3]",
-        'a = DequantizeLinear(x, 0.1); b = LpNormalization(a); y = QuantizeLinear(b, 0.01, int8[]{3}) as "norm"',
+        "a = DequantizeLinear(x, 0.1); b = LpNormalization(a)\n"
+        'y = QuantizeLinear(b, 0.01, int8[]{3}) as "norm"',
     )
     assert "// node 'norm' (QuantizeLinear) quantises a float" in text
     x = np.int8([[3, 4, 0], [-5, 0, 12]])

@@ -200,6 +200,7 @@ def test_the_sizes_at_which_a_slice_would_be_empty_are_reported(lower, tmp_path)
         ("x: float32[1, 1, 1, 1, 1, 2]", "y = Unsqueeze(x, [0])", "6 axes"),
         ("x: float32[2]", "y = Cast(x, to=11)", "no float64"),
         ("x: int64[2]", "y = Add(x, 5000000000)", "5000000000 is past int32"),
+        ("x: float32[4], i: int64[4]", 'y = ScatterElements(x, i, x, reduction="mul")', "add, max and min"),
         ("x: float32[4]", "y = NonZero(x)", "set by data"),
         ("x: float32[1, 1, n]", "y = MaxPool(x, kernel_shape=[2], strides=[2])", "--shape x=1,1,<n>"),
         ("x: float32[2, 2]", "y = Det(x)", "no lowering"),

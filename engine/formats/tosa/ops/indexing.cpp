@@ -71,7 +71,8 @@ Result scatter_rows(const Site& site, Result table, size_t stacked, size_t count
         to.pointwise("select", {is_kept, old, gather_rows(to, fresh, 1, 1, to.clamp(last, 0, HUGE_VAL))});
     return to.cast(to.reshape(result, table->shape), table->element);
   }
-  if (reduction == "mul") throw sw::Error("its reduction is not lowered");
+  if (reduction != "add" && reduction != "max" && reduction != "min")
+    throw sw::Error("of the reductions, only add, max and min are lowered");
   const bool adds = reduction == "add";
   const Result terms = to.reshape(is_narrow(fresh->element) ? to.cast(fresh, int32) : fresh,
                                   {old->shape[0], targets->shape[1], 1, old->shape[2]});

@@ -72,9 +72,8 @@ Results modulo(const Site& site) {
   TosaFunction& to = site.to;
   const Result a = site.operands[0];
   const Result b = site.operands[1];
-  const Result ratio = fine_quotient(to, a, b);
-  const Result whole = is_float(a->element) ? toward_zero(to, ratio) : ratio;
-  const Result rest = to.pointwise("sub", {a, to.pointwise("mul", {whole, b})});
+  if (is_float(a->element)) throw sw::Error("TOSA has no remainder of floats");
+  const Result rest = to.pointwise("sub", {a, to.pointwise("mul", {quotient(to, a, b), b})});
   if (site.flag("fmod")) return {rest};
   const Result differ = to.pointwise("logical_xor", {is_negative(to, rest), is_negative(to, b)});
   const Result is_off = to.pointwise("logical_and", {differ, to.cast(rest, boolean)});

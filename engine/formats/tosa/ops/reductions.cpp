@@ -158,7 +158,7 @@ Result shifted(TosaFunction& to, Result x, size_t axis, int64_t distance) {
 
 Results normalize_locally(const Site& site) {
   TosaFunction& to = site.to;
-  const Result x = site.operands[0];
+  const Result x = widened(to, site.operands[0]);
   const auto size = site.attribute<int64_t>("size", 1);
   const int64_t reach = to.fixed(x->shape.at(1), "the number of its channels") - 1;
   const Result squares = to.pointwise("mul", {x, x});
@@ -170,7 +170,8 @@ Results normalize_locally(const Site& site) {
   const Result base =
       to.pointwise("add", {times(to, total, site.attribute("alpha", 1e-4F) / static_cast<double>(size)),
                            to.like(site.attribute("bias", 1.0F), x)});
-  return {to.pointwise("mul", {x, to.pointwise("pow", {base, to.like(-site.attribute("beta", 0.75F), x)})})};
+  const Result factor = to.pointwise("pow", {base, to.like(-site.attribute("beta", 0.75F), x)});
+  return {to.cast(to.pointwise("mul", {x, factor}), site.operands[0]->element)};
 }
 
 /// Each step doubles the length of the runs that are summed.

@@ -176,20 +176,36 @@ Result interpolated(const Site& site, Result x, const Sampling& line) {
   return sum;
 }
 
+/// For each of `axes`, the scale that the node states or that keeps its aspect ratio. Empty if it has only
+/// sizes.
+std::vector<float> stated_scales(const Site& site, const Integers& axes) {
+  const size_t index = site.opset() < 11 ? 1 : 2;
+  if (site.has(index) && site.operands[index]->shape != sw::Shape{0}) {
+    const std::vector<double> scales = site.reals(index, "scales");
+    return {scales.begin(), scales.end()};
+  }
+  const std::string policy = site.word("keep_aspect_ratio_policy", "stretch");
+  if (policy == "stretch") return site.attribute("scales", std::vector<float>{});
+  std::vector<float> ratios;
+  for (const int64_t size : site.constants(3, "sizes")) {
+    const sw::Dim& extent = site.operands[0]->shape[site.axis_at(axes.at(ratios.size()))];
+    ratios.push_back(static_cast<float>(size) /
+                     static_cast<float>(site.to.fixed(extent, "the size of its input")));
+  }
+  if (!ratios.empty())
+    std::ranges::fill(ratios, policy == "not_larger" ? std::ranges::min(ratios) : std::ranges::max(ratios));
+  return ratios;
+}
+
 /// Of the axes that change.
 std::vector<Sampling> samplings(const Site& site) {
   const Result x = site.operands[0];
-  if (site.word("keep_aspect_ratio_policy", "stretch") != "stretch")
-    throw sw::Error("it keeps the aspect ratio, which is not lowered");
   if (site.word("coordinate_transformation_mode", "") == "tf_crop_and_resize")
     throw sw::Error("it crops, which is not lowered");
-  const size_t index = site.opset() < 11 ? 1 : 2;
-  const bool has_scales = site.has(index) && site.operands[index]->shape != sw::Shape{0};
-  const std::vector<double> stated = has_scales ? site.reals(index, "scales") : std::vector<double>{};
   const Integers axes = site.attribute("axes", ascending(0, std::ssize(x->shape)));
   std::vector<std::optional<float>> scales(x->rank());
-  for (size_t at = 0; at < stated.size(); ++at)
-    scales[site.axis_at(axes.at(at))] = static_cast<float>(stated[at]);
+  for (size_t at = 0; const float scale : stated_scales(site, axes))
+    scales[site.axis_at(axes.at(at++))] = scale;
   std::vector<Sampling> lines;
   for (size_t axis = 0; axis < x->rank(); ++axis) {
     if (scales[axis].value_or(1) != 1 ||
@@ -221,7 +237,7 @@ Results resize(const Site& site) {
 
 // clang-format off
 constexpr Lowering kLowerings[] = {
-    {"Resize", resize},
+    {"Resize", resize}, {"Upsample", resize},
 };
 // clang-format on
 
