@@ -68,7 +68,10 @@ Expr SymbolTable::add_size(SymbolKind kind, const Value& value, const Node* node
 }
 
 Expr SymbolTable::add_element(const Value& value, size_t index, SymbolKind kind) {
-  return add(fmt::format("{}_at{}", identifier_stem(value.name), index), values_of(value.type.element),
+  const Value* cast = value.producer && value.producer->is("Cast") ? value.producer->input(0) : nullptr;
+  const bool is_mask = cast && cast->type.element == ElementType::boolean;
+  return add(fmt::format("{}_at{}", identifier_stem(value.name), index),
+             values_of(is_mask ? ElementType::boolean : value.type.element),
              {{}, kind, &value, value.producer, index});
 }
 

@@ -7,6 +7,7 @@
 #include "engine/analysis/facts/index_window.h"
 #include "engine/analysis/facts/unknown_demands.h"
 #include "engine/analysis/regions/loop_refusals.h"
+#include "engine/ops/nn/unrolled.h"
 
 namespace shapewright {
 namespace {
@@ -70,6 +71,20 @@ Expr gives_values(const Region& graph) try {
   return any;
 } catch (const ExprOverflow&) {
   return 1;
+}
+
+/// Of a recurrent layer in which only the batch varies, ONNX Runtime demands no more than its definition
+/// does, but for a batch of 0. That may be lost where it leaves the graph with no values to give.
+bool is_stated_recurrence(const Node& node, const Region& graph, Scope& scope) {
+  const auto is_fixed = [](const Value* value) {
+    return value && value->type.shape && constants_of(*value->type.shape);
+  };
+  if (!is_recurrent(node) || !node.input(0) || node.input(4) || node.find_attribute("layout") ||
+      !is_fixed(node.input(1)) || !is_fixed(node.input(2)))
+    return false;
+  const Shape shape = node.inputs[0]->type.shape.value_or(Shape{});
+  return shape.size() == 3 && shape[0].is_constant() && shape[2].is_constant() &&
+         scope.proves(implies(gives_values(graph), gt(shape[1], 0)));
 }
 
 /// `condition` in the symbols that the same tensors have in the result, if they all have one.
@@ -230,8 +245,9 @@ Demands::Demands(const Analysis& analysis) {
   for_each_node(*model.graph, [&](Node& node) {
     Scope* scope = analysis.scope(*node.region);
     const auto proves = [&](Expr claim) { return scope->proves_quickly(claim); };
-    if (scope &&
-        ((may_demand_more(node) && !index_window(node, proves)) || loop_may_refuse_more(analysis, node)))
+    if (scope && ((may_demand_more(node) && !index_window(node, proves) &&
+                   !is_stated_recurrence(node, *model.graph, *scope)) ||
+                  loop_may_refuse_more(analysis, node)))
       demands_.push_back({0, nest_of(*node.region), &node, UINT32_MAX, "", 0, false, 0,
                           node.outputs.empty() ? nullptr : node.outputs[0]});
   });
@@ -296,8 +312,11 @@ void Demands::keep_all() {
 std::vector<Node*> Demands::nodes_to_keep() const {
   std::unordered_map<const Node*, int> depths;  // how far the walk goes on from each
   std::vector<std::pair<Node*, int>> pending;
+  // An If's condition may be known only because the If demands it, so it has to be computed still.
+  std::unordered_set<const Node*> deciding;
   for (const Demand& demand : demands_) {
     if (demand.level > 0) pending.emplace_back(demand.node, kDepths[demand.level - 1]);
+    if (demand.level > 0 && demand.node->is("If")) deciding.insert(demand.node);
   }
   std::vector<Node*> kept;
   while (!pending.empty()) {
@@ -309,7 +328,7 @@ std::vector<Node*> Demands::nodes_to_keep() const {
     if (is_new) kept.push_back(node);
     const bool is_all = depth == kEverything;
     if (Node* holder = node->region->parent) pending.emplace_back(holder, is_all ? depth : 0);
-    for_each_source(*node, [&, left = depth](Node& source) {
+    for_each_source(*node, [&, node = node, left = depth](Node& source) {
       const Contents* contents = contents_made_by(source);
       const bool is_known = contents && std::ranges::all_of(*contents, [](const Element& element) {
                               return element.known() && element.numerator.is_constant();
@@ -317,7 +336,10 @@ std::vector<Node*> Demands::nodes_to_keep() const {
       const auto is_stored = [](const Value* input) { return !input || input->constant; };
       const bool may_fold =
           source.regions().empty() && !source.inputs.empty() && std::ranges::all_of(source.inputs, is_stored);
-      if (is_all || (left > 0 && !is_known && !may_fold))
+      const bool decides =
+          is_known && deciding.contains(node) && (!node->is("If") || node->inputs[0]->producer == &source);
+      if (decides) deciding.insert(&source);
+      if (is_all || ((decides || (left > 0 && !is_known)) && !may_fold))
         pending.emplace_back(&source, is_all || contents ? left : std::max(left - 1, 0));
     });
   }

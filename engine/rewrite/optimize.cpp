@@ -297,6 +297,10 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   Rewritten state{Folding::of(model, given_bytes, options.max_growth, options.exact)};
   rewrite_all(journal, state);
   flatten_control_flow(*result.analysis, journal, options, rewrite_all, state);
+  if (model.region_ids() > 1) {
+    Editor editor(*result.analysis, journal, options.keep);
+    empty_failing_branches(editor);
+  }
   if (options.target) aim_at_best(*result.analysis, journal, options, state);
   result.kept_checks = std::move(state.checks);
   result.analysis->learn_all_facts();
@@ -310,6 +314,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   result.dynamic_slices = explain_dynamic_slices(*result.analysis);
   if (options.target) {
     result.target = options.target->name;
+    if (options.target->asks(Need::matched_sizes)) name_equal_axes_alike(*result.analysis);
     result.refusals = find_refusals(*result.analysis, *options.target);
   }
   return result;

@@ -336,3 +336,24 @@ def test_a_sequence_of_known_members_goes(optimized, body, opset):
 )
 def test_a_sequence_stays_where_its_length_or_a_position_varies(optimized, body):
     assert optimized("float[n, 3] x, float[m, 3] w", body).ops["SequenceAt"] == 1
+
+
+def test_a_branch_that_fixed_sizes_break_does_not_keep_the_model_from_loading(shapewright, tmp_path):
+    body = f"""total = ReduceSum<keepdims = 0>(x) zeros = Sub(total, total) high = Greater(total, zeros)
+        wanted = Cast<to = 9>(high)
+        y = If(wanted) <then_branch = on () => (float[] a) {{ same = Identity(x) a = Neg(same) }},
+                        else_branch = off () => (float[] e) {{ {SQUEEZED} e = Gemm(f, square) }}>"""
+    model = parsed(f"g (float[b, 2, n] x) => (float[] y) {CONSTANTS} {{ {body} }}", 18, **WEIGHTS)
+    onnx.save(model, tmp_path / "in.onnx")
+    shapewright("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--shape", "x=1,2,3")
+    shapewright("optimize", tmp_path / "out.onnx", "-o", tmp_path / "again.onnx")
+    result = onnx.load(tmp_path / "out.onnx")
+    assert ops_in(result.graph) == ops_in(onnx.load(tmp_path / "again.onnx").graph)
+    assert not ops_in(result.graph).keys() & {"Gemm", "Identity"}
+    feeds = [{"x": np.full([1, 2, 3], sign, "f")} for sign in (1, -1)]
+    for defaults in (False, True):
+        for wanted, got in zip(
+            run_each(model, feeds, defaults), run_each(result, feeds, defaults), strict=True
+        ):
+            assert isinstance(got, str) if isinstance(wanted, str) else (got["y"] == wanted["y"]).all()
+    assert [isinstance(outcome, str) for outcome in run_each(model, feeds)] == [False, True]

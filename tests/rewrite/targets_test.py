@@ -45,13 +45,24 @@ CASES = [
         "y = Loop(9, true, x, body=graph (i: int64[], c: bool[], a: float32[n]) {"
         "\nb = Sin(a)\nreturn c, b\n})",
     ),
-    ("unroll-lstm", LACKS("LSTM"), "x: float32[3, 2, 3]", lstm(2, "bidirectional")),
+    ("unroll-recurrence", LACKS("LSTM"), "x: float32[3, 2, 3]", lstm(2, "bidirectional")),
     (
-        "unroll-lstm",
+        "unroll-recurrence",
         LACKS("LSTM"),
         "x: float32[3, 2, 3]",
         lstm(1, "reverse", f", _, {weights(1, 2, 2)}, {weights(1, 2, 2)}"),
     ),
+    *[
+        (
+            "unroll-recurrence",
+            LACKS(op),
+            "x: float32[3, n, 3]",
+            f"s = Slice(x, [0, 0], [2, 2], [0, 2])\ny, last = {op}(x, {weights(2, 2 * gates, 3)}, {weights(2, 2 * gates, 2)}{more}, hidden_size=2, "
+            f'direction="bidirectional"{option})\nreturn y, last',
+        )
+        for op, gates, option in [("RNN", 1, ""), ("GRU", 3, ""), ("GRU", 3, ", linear_before_reset=1")]
+        for more in ["", f", {weights(2, 4 * gates)}", f", {weights(2, 4 * gates)}, _, s"]
+    ],
     (
         "zero-first-state",
         "need LSTM: present 5 6 if dynamic",
@@ -178,6 +189,38 @@ CASES = [
         "y = Reshape(p, [-1])",
     ),
     ("where-as-gather", LACKS("Where"), "x: float32[n]", "c = Less(x, 3.0); y = Where(c, 0.0, -9.0)"),
+    *[
+        ("where-as-gather", LACKS("Where"), f"x: float32[2, 2, 3, 2], z: float32{z}, m: float32{mask}", body)
+        for z, mask in [([2, 2, 3, 2], [2, 2, 3, 2]), ([1], [2, 1, 3, 1]), ([3, 1], [2, 3, 1]), ([2], [1])]
+        for body in ["c = Less(m, 1.0); r = Log(x); y = Where(c, r, z)"]  # a NaN must not get through
+    ],
+    ("where-as-gather", LACKS("Where"), "x: float32[n, 3]", "y = Where(bool[3]{1, 0, 1}, -9.0, x)"),
+    *[
+        (
+            "transposed-conv-by-phases",
+            LACKS("ConvTranspose"),
+            f"x: float32{x}",
+            f"y = ConvTranspose(x, {rest})",
+        )
+        for x, rest in [
+            ([2, 2, 5], f"{weights(2, 3, 8)}, {weights(3)}, strides=[4], pads=[2, 2]"),
+            ([1, 2, 3], f"{weights(2, 1, 2)}, strides=[3], output_padding=[2]"),
+            (
+                [1, 2, 3, 4],
+                f"{weights(2, 3, 3, 2)}, strides=[2, 3], pads=[1, 0, 0, 1], output_padding=[1, 0]",
+            ),
+            ([1, 4, 3, 2], f"{weights(4, 3, 3, 3)}, {weights(6)}, group=2, strides=[2, 1]"),
+            ([1, 1, 3, 3], f'{weights(1, 2, 3, 3)}, strides=[2, 2], auto_pad="SAME_UPPER"'),
+            ([1, 1, 3, 3], f"{weights(1, 2, 3, 3)}, strides=[2, 2], output_shape=[6, 5]"),
+            ([1, 1, 2, 2, 2], f"{weights(1, 2, 2, 3, 2)}, strides=[2, 2, 2]"),
+        ]
+    ],
+    (
+        "transposed-conv-by-phases",
+        LACKS("ConvTranspose"),
+        "x: float32[n, 2, m]",
+        f"p = Pad(x, [0, 0, 1, 0, 0, 0]); y = ConvTranspose(p, {weights(2, 3, 4)}, {weights(3)}, strides=[2])",
+    ),
     (
         "logic-as-arithmetic",
         LACKS("And Or Not"),
@@ -227,11 +270,13 @@ def assert_same_results_and_refusals(before, after, sizes=range(8), defaults=Fal
 
 
 @pytest.mark.parametrize(("step", "limits", "inputs", "body"), CASES, ids=[case[0] for case in CASES])
-def test_a_form_cures_its_limit(aim, step, limits, inputs, body):
+def test_a_form_cures_its_limit(aim, shapewright, tmp_path, step, limits, inputs, body):
     report, before, after = aim(limits, inputs, body)
     assert step in report["steps"]
     assert report["refusals"] == []
-    assert_same_results_and_refusals(before, after)
+    # An empty batch ends ONNX Runtime's process in a GRU.
+    assert_same_results_and_refusals(before, after, range(int("GRU" in body), 8))
+    assert shapewright("verify", tmp_path / "before.onnx", tmp_path / "after.onnx").stdout.startswith("equal")
 
 
 def test_bounds_are_clamped_by_the_arithmetic_of_scalars(aim):
@@ -240,6 +285,43 @@ def test_bounds_are_clamped_by_the_arithmetic_of_scalars(aim):
     )
     assert "Div" in {node.op_type for node in after.graph.node}
     assert_same_results_and_refusals(before, after)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body", "cure"),
+    [
+        ("x: float32[n, 2], z: float32[m, 2]", "y = Add(x, z)", "m == n"),
+        ("x: float32[n, 2, 2], z: float32[m, 2, 2]", "y = MatMul(x, z)", "m == n"),
+        ("x: float32[n]", "a = Slice(x, [0], [-1]); b = Pad(a, [1, 0]); y = Add(x, b)", "n >= 1"),
+    ],
+)
+def test_an_open_broadcast_is_named_with_an_assumption_that_cures_it(
+    aim, shapewright, tmp_path, inputs, body, cure
+):
+    [refusal] = aim("need all: matched-sizes", inputs, body)[0]["refusals"]
+    assert refusal["assume"] == cure
+    report, _, after = aim("need all: matched-sizes", inputs, body, "--assume", cure)
+    assert report["refusals"] == []
+    assert shapewright("infer", tmp_path / "after.onnx").stderr == ""
+    assert len({value.type.tensor_type.shape.dim[0].dim_param for value in after.graph.input}) == 1
+
+
+def test_sizes_that_are_equal_only_by_the_facts_are_restated(aim):
+    body = f"""a = Slice(x, [0], [{END}], [0], [4]); b = Concat(a, a, axis=0)
+        c = Slice(x, [0], [{END}], [0], [2]); y = Add(c, b)"""
+    report, before, after = aim("need all: same-terms", "x: float32[n]", body, "--assume=n % 4 == 0")
+    assert "restate-sizes" in report["steps"] and report["refusals"] == []
+    assert_same_results_and_refusals(before, after, range(0, 16, 4))
+
+
+def test_axes_that_the_graph_proves_equal_get_one_name(aim, shapewright, tmp_path):
+    _, before, after = aim(
+        "need all: matched-sizes", "x: float32[2, n], z: float32[m, 2]", "y = MatMul(x, z)"
+    )
+    x, z = (value.type.tensor_type.shape.dim for value in after.graph.input)
+    assert x[1].dim_param == z[0].dim_param == "n"
+    assert shapewright("infer", tmp_path / "after.onnx").stderr == ""
+    assert shapewright("verify", tmp_path / "before.onnx", tmp_path / "after.onnx").stdout.startswith("equal")
 
 
 def test_a_node_that_the_target_takes_stays(aim):
@@ -253,7 +335,7 @@ def test_no_rule_writes_an_op_that_the_target_lacks(aim):
     assert "matmul-add-to-gemm" in aim("ops MatMul Add Gemm", "x: float32[n, 2]", body)[0]["steps"]
 
 
-@pytest.mark.parametrize("flag", ["--exact", "--disable=unroll-lstm"])
+@pytest.mark.parametrize("flag", ["--exact", "--disable=unroll-recurrence"])
 def test_a_form_is_held_back_like_any_step(aim, flag):
     report, _, _ = aim(LACKS("LSTM"), "x: float32[3, 2, 3]", lstm(1, "forward"), flag)
     assert [refusal["reason"] for refusal in report["refusals"]] == ["the back end lacks LSTM"]

@@ -187,6 +187,14 @@ def test_inputs_that_would_fill_the_memory_are_passed_over(verify):
     assert (found["verdict"], found["samples"]) == ("unknown", 0)
 
 
+@pytest.mark.parametrize("body", ["y = MatMul(x, float32[2, 1]{1, 2})", "y = MatMul(x, x)"])
+def test_a_size_that_both_models_demand_is_not_laid_on_the_first(verify, body):
+    assert verify("x: float32[n, m]", body, body)["only_second_runs"] == []
+    assert verify("x: float32[n, m]", body.replace("y =", "z =") + "; y = Neg(x)", "y = Neg(x)")[
+        "only_second_runs"
+    ]
+
+
 def test_a_random_op_stands_for_just_one_draw(verify):
     twice = "a = RandomUniformLike(x); b = RandomUniformLike(x); y = Sub(a, b)"
     once = "a = RandomUniformLike(x); y = Sub(a, a)"

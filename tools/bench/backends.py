@@ -1,7 +1,7 @@
 """Counts the models that OpenVINO, tract and TVM compile and run right: as exported, and after each tool.
 
 Exit status 1 if a back end refuses our result for its target although `optimize` named no node, or although
-it takes the export or a peer's result.
+it takes the export or a peer's result; or if it takes the export and refuses our result without a target.
 """
 
 import argparse
@@ -33,6 +33,8 @@ class Outcome:
     refusals: list[dict[str, str]]  # as `optimize --target` names them
 
     def fault(self) -> str | None:
+        if EXPORT in self.taken and PLAIN not in self.taken:
+            return "it takes the export, but not the result of optimize without a target"
         if AIMED in self.taken:
             return None
         if self.taken:
@@ -141,7 +143,7 @@ def main() -> int:
     print_table(outcomes, [AIMED] if arguments.only_ours else [EXPORT, *OPTIMIZERS, PLAIN, AIMED])
     print()
     for one in outcomes:
-        if AIMED not in one.taken:
+        if one.fault() or AIMED not in one.taken:
             cause = one.fault() or "{node}: {reason}".format(**one.refusals[0])
             print(f"{one.backend}, {one.model}, {'fixed' if one.is_fixed else 'dynamic'}: {cause}")
     return any(one.fault() or (arguments.expect_all and AIMED not in one.taken) for one in outcomes)

@@ -5,6 +5,7 @@
 #include "engine/analysis/scalar.h"
 #include "engine/ops/movement/slice.h"
 #include "engine/ops/op.h"
+#include "engine/ops/symbolic/integer_lists.h"
 
 namespace shapewright {
 namespace {
@@ -117,14 +118,34 @@ class Reader {
       return Progression{(*fill)->integer(0), std::vector<Expr>(shape.size())};
     }
     if (node.is("Expand")) return broadcast(node.input(0), shape);
+    if (node.is("Tile") && only_broadcasts(node.input(0), shape)) return broadcast(node.input(0), shape);
+    if (node.is("Concat")) return repeated(node, shape);
     if (node.is("Transpose")) return transposed(node);
     if (node.is("Slice")) return sliced(node);
     if (has_trait(node, Trait::reshape)) return reshaped(node.input(0), shape);
+    const bool is_wide = result.type.element == ElementType::int64;
+    if (node.is("Cast")) {
+      Found found = read(node.input(0));
+      return found && (is_wide || proves_(fits_int32(*found, shape))) ? found : std::nullopt;
+    }
     // Sums and products come out right in int64 even if they wrap on the way. A narrower type may not.
-    if (result.type.element != ElementType::int64) return std::nullopt;
-    if (node.is("Cast")) return read(node.input(0));
+    if (!is_wide) return std::nullopt;
     const bool is_arithmetic = node.is("Add") || node.is("Sub") || node.is("Mul");
     return is_arithmetic && node.attributes.empty() ? combined(node, shape) : std::nullopt;
+  }
+
+  static bool only_broadcasts(const Value* operand, const Shape& whole) {
+    return operand && operand->type.shape &&
+           std::ranges::equal(*operand->type.shape, whole,
+                              [](Expr own, Expr all) { return own == 1 || own == all; });
+  }
+
+  /// Copies of a tensor, along an axis on which it does not change.
+  Found repeated(const Node& node, const Shape& shape) {
+    const int64_t* axis = node.attribute<int64_t>("axis");
+    const bool has_copies = axis && std::ranges::count(node.inputs, node.input(0)) == std::ssize(node.inputs);
+    Found found = has_copies && node.inputs.size() > 1 ? read(node.input(0)) : std::nullopt;
+    return found && found->steps[OpContext::axis(*axis, shape.size())] == 0 ? found : std::nullopt;
   }
 
   Found broadcast(const Value* operand, const Shape& whole) {
@@ -232,6 +253,20 @@ bool has_steps(const Progression& progression, std::span<const Expr> shape, std:
       return false;
   }
   return true;
+}
+
+Expr lies_within(const Progression& progression, std::span<const Expr> shape, Expr low, Expr end) {
+  Expr least = progression.first;
+  Expr most = progression.first;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    least += min(progression.steps[axis], 0) * (shape[axis] - 1);
+    most += max(progression.steps[axis], 0) * (shape[axis] - 1);
+  }
+  return is_empty(shape) || (ge(least, low) && lt(most, end));
+}
+
+Expr fits_int32(const Progression& progression, std::span<const Expr> shape) {
+  return lies_within(progression, shape, INT32_MIN, int64_t{INT32_MAX} + 1);
 }
 
 std::vector<Expr> steps_in_order(std::span<const Expr> shape, Expr step) {

@@ -24,6 +24,10 @@ std::optional<std::vector<Progression>> columns_of(const Value& tuples, const Pr
 /// Whether it has these steps, on all axes of `shape` that have a second element.
 bool has_steps(const Progression& progression, std::span<const Expr> shape, std::span<const Expr> steps,
                const Proves& proves);
+/// That each element of a tensor of this shape is at least `low` and below `end`.
+Expr lies_within(const Progression& progression, std::span<const Expr> shape, Expr low, Expr end);
+/// The same for the range of int32.
+Expr fits_int32(const Progression& progression, std::span<const Expr> shape);
 /// The steps with which the elements of a tensor of this shape go up by `step`, in their order.
 std::vector<Expr> steps_in_order(std::span<const Expr> shape, Expr step = 1);
 

@@ -4,6 +4,7 @@
 
 #include "engine/analysis/facts/stored_origin.h"
 #include "engine/analysis/names/spelling.h"
+#include "solver/expr/evaluate.h"
 #include "solver/expr/linear.h"
 #include "solver/expr/quotient.h"
 #include "solver/expr/syntax.h"
@@ -70,10 +71,26 @@ bool has_names(const Analysis& analysis, Expr condition) {
                              [&](const Atom* symbol) { return analysis.spelling().has_name(*symbol); });
 }
 
+std::string stem_of_axes(const Analysis& analysis, const Atom& symbol) {
+  return identifier_stem(analysis.symbols().origin(symbol).value->name) + "_dim";
+}
+
+/// An axis that has taken the name of another will go by its number when the model is read again.
+Expr as_read_again(const Analysis& analysis, Expr condition) {
+  ExprPool& pool = analysis.model().pool;
+  return substitute(condition, [&](const Atom& atom) -> std::optional<Expr> {
+    if (!analysis.spelling().has_name(atom) || atom.name.starts_with(stem_of_axes(analysis, atom)))
+      return std::nullopt;
+    const std::string name =
+        stem_of_axes(analysis, atom) + std::to_string(analysis.symbols().origin(atom).index);
+    const auto known = pool.find_symbol(name);
+    return known ? *known : pool.new_symbol(name, atom.range);
+  });
+}
+
 bool is_between_axes(const Analysis& analysis, Expr fact) {
   const auto is_numbered = [&](const Atom* symbol) {
-    const SymbolOrigin& origin = analysis.symbols().origin(*symbol);
-    return symbol->name.starts_with(identifier_stem(origin.value->name) + "_dim");
+    return symbol->name.starts_with(stem_of_axes(analysis, *symbol));
   };
   return analysis.model().names_are_hints && fact.size() > kLargestBetweenAxes && fact.symbols().size() > 1 &&
          std::ranges::any_of(fact.symbols(), is_numbered);
@@ -95,7 +112,8 @@ std::vector<Expr> conditions_to_store(const Analysis& analysis) {
         !has_only(fact.condition, named))
       continue;
     const Expr renamed = analysis.spelling().renamed(fact.condition);
-    if (renamed.is_constant() || !facts.proves_quickly(renamed)) conditions.push_back(fact.condition);
+    if (renamed.is_constant() || !facts.proves_quickly(renamed))
+      conditions.push_back(as_read_again(analysis, fact.condition));
   }
   return conditions;
 }

@@ -146,6 +146,8 @@ class Editor {
   void rename_as_output(Node& identity);
   /// Replaces an `If` by the branch that always runs. `Analysis::restate` is due afterwards.
   void take_branch(Node& node, Region& branch);
+  /// Replaces all of a branch that no run gets through by nodes that fail, unless those cannot be written.
+  void make_fail(Node& node, Region& branch);
   /// Replaces a `Loop` that makes just so many trips by as many copies of its body.
   void unroll(Node& loop, int64_t trips);
 

@@ -114,4 +114,19 @@ void take_decided_branches(Editor& editor) {
   if (editor.journal().size() > steps) editor.analysis().restate();
 }
 
+void empty_failing_branches(Editor& editor) {
+  const Analysis& analysis = editor.analysis();
+  for (Node* node : editor.nodes()) {
+    const std::vector<Region*> branches = node->is("If") ? node->regions() : std::vector<Region*>();
+    for (size_t side = 0; side < 2 && branches.size() == 2 && !node->inputs[0]->constant; ++side) {
+      Region& branch = *branches[side];
+      const bool is_emptied = !branch.nodes.empty() && branch.nodes.front()->is("Reshape") &&
+                              branch.nodes.front()->input(0) == node->inputs[0];
+      if (!is_emptied && !analysis.scope(branch) &&
+          analysis.scope(*branches[1 - side]) == analysis.scope(*node->region))
+        editor.step(kTakeDecidedBranch, *node, [&] { editor.make_fail(*node, branch); });
+    }
+  }
+}
+
 }  // namespace shapewright

@@ -13,6 +13,9 @@ void inline_sizing_calls(Model& model, Journal& journal);
 Region* decided_branch(const Editor& editor, const Node& node);
 /// Replaces each `If` that the facts decide by its branch.
 void take_decided_branches(Editor& editor);
+/// Of each `If` that is left though only one branch can run, empties the other. ONNX Runtime infers both on
+/// loading, and may refuse a model for the one that does not fit its sizes.
+void empty_failing_branches(Editor& editor);
 
 /// Makes a constant of each small value whose contents are the same in every run.
 void fold_known_contents(Editor& editor);

@@ -25,11 +25,12 @@ const std::vector<Form>& all_forms() {
   using enum Need;
   static const std::vector<Form> list{
       {&kStoreConstant, forms::store_constant, {attribute}},
-      {&kUnrollLstm, forms::unroll_lstm, {op}, true},
+      {&kUnrollRecurrence, forms::unroll_recurrence, {op}, true},
       {&kZeroFirstState, forms::zero_first_state, {present}},
       {&kWhereAsGather, forms::where_as_gather, {op}},
       {&kLogicAsArithmetic, forms::logic_as_arithmetic, {op}},
       {&kEinsumAsMatMul, forms::einsum_as_matmul, {op}, true},
+      {&kTransposedConvByPhases, forms::transposed_conv_by_phases, {op}, true},
       {&kScatterAsGather, forms::scatter_as_gather, {op}},
       {&kGatherAsSlices, forms::gather_as_slices, {op}},
       {&kOtherGather, forms::gather_in_other_terms, {op}},
@@ -45,7 +46,7 @@ const std::vector<Form>& all_forms() {
       {&kStateBounds, forms::state_bounds, {in_bounds}},
       {&kSumsAsTerms, forms::sums_as_terms, {single_terms}},
       {&kStateSizes, forms::state_sizes, {op, stated_sizes, restated, max_rank}},
-      {&kRestateSizes, forms::restate_sizes, {restated}},
+      {&kRestateSizes, forms::restate_sizes, {restated, same_terms}},
       {&kSizesFromScalars, forms::sizes_from_scalars, {symbolic}},
       {&kSizesAsTensors, forms::sizes_as_tensors, {tensors, run_time}},
       {&kHidePositions, forms::hide_positions, {untraced}},

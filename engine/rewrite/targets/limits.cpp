@@ -155,6 +155,8 @@ class Check {
       case Need::tensors: return tensors();
       case Need::untraced: return untraced();
       case Need::single_terms: return single_terms();
+      case Need::matched_sizes:
+      case Need::same_terms: return broadcast();
       case Need::one_of: return one_of_operands();
       default:
         for (const int64_t index : limit_.numbers) operand(static_cast<size_t>(index));
@@ -286,7 +288,9 @@ class Check {
     if (!scope().proves(gt(bounds.step, 0))) return true;
     const Expr start = place(bounds.start);
     const Expr end = place(bounds.end);
-    return scope().proves(ge(start, 0) && le(start, end) && le(end, extent));
+    // An importer takes two axes of one name to be one size.
+    return scope().proves(ge(start, 0) && le(start, end) &&
+                          (spelled(end) == spelled(extent) ? 1 : le(end, extent)));
   }
 
   void stated_sizes() {
@@ -327,6 +331,21 @@ class Check {
       add(shown(*result) + ", whose last size is a scaled sum", to);
   }
 
+  void broadcast() {
+    for (const auto& [first, operand, axis, wanted] : unlike_sizes(node_)) {
+      const Value& value = *node_.inputs[operand];
+      const Expr own = value.type.shape->at(axis);
+      if (scope().proves(eq(own, wanted)) != (limit_.need == Need::same_terms)) continue;
+      if (found_.empty()) {
+        add(fmt::format("{} and {}, and {}", shown(*node_.inputs[first]), shown(value),
+                        limit_.need == Need::same_terms ? "equal sizes must be written alike"
+                                                        : "it must be known which of them broadcasts"));
+      }
+      found_[0].sizes.insert(found_[0].sizes.end(), {own, wanted});
+      if (limit_.need == Need::matched_sizes) found_[0].facts.push_back(eq(spelled(own), spelled(wanted)));
+    }
+  }
+
   void one_of_operands() {
     const auto is_given = [&](int64_t index) { return node_.input(static_cast<size_t>(index)) != nullptr; };
     if (std::ranges::count_if(limit_.numbers, is_given) > 1)
@@ -360,6 +379,25 @@ class Check {
 };
 
 }  // namespace
+
+std::vector<UnlikeSize> unlike_sizes(const Node& node) {
+  const size_t matrix_axes = node.is("MatMul") ? 2 : 0;
+  if (matrix_axes == 0 && !has_trait(node, Trait::pointwise)) return {};
+  std::vector<UnlikeSize> found;
+  std::vector<std::pair<size_t, Expr>> widest;  // from the last axis on
+  for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
+    const Shape shape = node.inputs[operand] ? node.inputs[operand]->type.shape.value_or(Shape{}) : Shape{};
+    widest.resize(std::max(widest.size(), shape.size()), {0, 1});
+    for (size_t back = matrix_axes; back < shape.size(); ++back) {
+      const size_t axis = shape.size() - 1 - back;
+      if (widest[back].second == 1) widest[back] = {operand, shape[axis]};
+      const auto [first, size] = widest[back];
+      if (shape[axis] != 1 && spelled(shape[axis]) != spelled(size))
+        found.push_back({first, operand, axis, size});
+    }
+  }
+  return found;
+}
 
 bool Limits::sees_sizes_of(const Node& node) const {
   const auto must_restate = [&](const Limit& limit) {

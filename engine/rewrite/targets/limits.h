@@ -15,7 +15,18 @@ struct Breach {
   std::vector<Expr> sizes = {};
   /// The operand that it is about, if it is about one.
   size_t operand = 0;
+  /// If there are any, it would also be met if these held.
+  std::vector<Expr> facts = {};
 };
+
+/// An axis of an operand that is broadcast with a size of an earlier one, which is written otherwise.
+struct UnlikeSize {
+  size_t first;
+  size_t operand;
+  size_t axis;
+  Expr wanted;
+};
+std::vector<UnlikeSize> unlike_sizes(const Node& node);
 
 class Limits {
  public:

@@ -4,6 +4,7 @@
 
 #include "engine/analysis/facts/static_offer.h"
 #include "engine/analysis/names/lookalikes.h"
+#include "engine/analysis/names/spelling.h"
 #include "solver/expr/spelled.h"
 
 namespace shapewright {
@@ -31,11 +32,28 @@ class Cures {
                               [&](Expr size) { return std::ranges::any_of(size.symbols(), is_of_input); }))
         refusal.inputs.push_back(input->name);
     }
-    if (const Expr fact = assumption(*analysis_.scope(*node.region), sizes); !fact.is_constant())
+    Scope& scope = *analysis_.scope(*node.region);
+    const bool has_own_facts = breaches.size() == 1 && !breaches[0].facts.empty();
+    if (const Expr fact = has_own_facts ? plainest(scope, breaches[0].facts) : assumption(scope, sizes);
+        !fact.is_constant())
       refusal.assumption = to_string(spelled(fact));
   }
 
  private:
+  /// All of `facts`, each as a bound or a remainder if that is enough for it.
+  Expr plainest(Scope& scope, std::span<const Expr> facts) try {
+    Expr all = 1;
+    for (const Expr fact : facts) {
+      const auto offer = fact.symbols().size() == 1 ? weakest_offer(scope, fact) : std::nullopt;
+      // One that is enough only together with the node's own demand would leave the node there as a check.
+      const bool is_enough = offer && Scope(analysis_.prover()).proves(implies(offer->condition, fact));
+      all = all && (is_enough ? offer->condition : scope.simplify(fact));
+    }
+    return all;
+  } catch (const ExprOverflow&) {
+    return 0;
+  }
+
   /// A fact under which all `sizes` are constant, or 0. To fix an input's size outright is `--shape`'s job.
   Expr assumption(Scope& scope, std::span<const Expr> sizes) try {
     Expr all = 1;
@@ -70,6 +88,18 @@ std::vector<Refusal> find_refusals(Analysis& analysis, const Target& target) {
     cures.offer(node, breaches, refusal);
   });
   return refusals;
+}
+
+void name_equal_axes_alike(const Analysis& analysis) {
+  Scope& facts = *analysis.scope(*analysis.model().graph);
+  std::unordered_map<Expr, Expr, ExprHash> first_of_size;
+  for (const SymbolOrigin& axis : analysis.symbols().all()) {
+    if (axis.kind != SymbolKind::input || analysis.spelling().has_name(*axis.symbol.atom())) continue;
+    const Expr size = facts.simplify(axis.symbol);
+    const auto [first, is_new] = first_of_size.emplace(size, axis.symbol);
+    if (!is_new && !size.is_constant()) analysis.spelling().add(axis.symbol, first->second);
+  }
+  analysis.spelling().use_facts(facts);
 }
 
 void fit_annotations(const Model& model, const Target& target) {

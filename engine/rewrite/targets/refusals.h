@@ -17,6 +17,8 @@ struct Refusal {
 /// One for each node that breaks a limit, in the order of the graph.
 std::vector<Refusal> find_refusals(Analysis& analysis, const Target& target);
 
+/// Input axes that are proved equal get the name of the first, as an importer knows only names.
+void name_equal_axes_alike(const Analysis& analysis);
 /// Writes the annotations of an annotated model as the target can digest them.
 void fit_annotations(const Model& model, const Target& target);
 

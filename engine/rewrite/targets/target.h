@@ -38,6 +38,8 @@ enum class Need : uint8_t {
   untraced,
   single_terms,
   one_of,
+  matched_sizes,
+  same_terms,
 };
 
 /// One `need` line.

@@ -53,6 +53,8 @@ constexpr auto kNeeds = std::to_array<NeedWord>({
     {"tensors", Need::tensors, Takes::nothing},
     {"run-time", Need::run_time, Takes::numbers},
     {"single-terms", Need::single_terms, Takes::nothing},
+    {"matched-sizes", Need::matched_sizes, Takes::nothing},
+    {"same-terms", Need::same_terms, Takes::nothing},
     {"one-of", Need::one_of, Takes::numbers},
     {"untraced", Need::untraced, Takes::nothing},
 });

@@ -176,6 +176,18 @@ class Attempts {
     return result;
   }
 
+  /// Whether the second model demands one size of that axis. Its facts cannot show that, as the proof gives
+  /// its symbols the first model's sizes.
+  bool is_settled_in_second(const SymbolOrigin& axis) const {
+    for (const auto& [a, b] : interface_.inputs) {
+      if (a != axis.value || !b || !b->type.shape || axis.index >= b->type.shape->size()) continue;
+      const Expr size = second_.scope(*second_.model().graph)->simplify((*b->type.shape)[axis.index]);
+      const SymbolOrigin* own = size.is_symbol() ? &second_.symbols().origin(*size.atom()) : nullptr;
+      return !own || own->value != b || own->index != axis.index;
+    }
+    return false;
+  }
+
   std::vector<Expr> only_second(proof::Walk& walk) const {
     std::vector<Expr> found;
     Prover prover;
@@ -184,8 +196,14 @@ class Attempts {
       if (first_.owner(fact).kind != FactOwner::success) unbound.assume(fact.condition);
     }
     for (const Expr demand : walk.demands_of_second(*second_.model().graph)) unbound.assume(demand);
+    for (const SymbolOrigin& origin : first_.symbols().all()) {
+      if (origin.kind == SymbolKind::input && is_settled_in_second(origin))
+        unbound.assume(eq(origin.symbol, facts_.simplify(origin.symbol)));
+    }
     for (const Fact& fact : facts_.facts()) {
-      if (first_.owner(fact).kind != FactOwner::success || !is_of_inputs(fact.condition)) continue;
+      if (first_.owner(fact).kind != FactOwner::success || !is_of_inputs(fact.condition) ||
+          first_.symbols().mentions(fact.condition, SymbolKind::element))
+        continue;
       if (!unbound.proves_quickly(fact.condition) && unbound.example(!fact.condition))
         found.push_back(!fact.condition);
       unbound.assume(fact.condition);  // later facts are stated under it

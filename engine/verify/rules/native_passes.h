@@ -15,8 +15,8 @@ inline constexpr NativePass kInlineCall{
     "inline-call", "inlines a call of a function that reads a shape or holds a dynamic slice"};
 inline constexpr NativePass kRemoveDeadCode{"remove-dead-code",
                                             "removes the nodes that the model as given does not use"};
-inline constexpr NativePass kTakeDecidedBranch{"take-decided-branch",
-                                               "replaces an If that the facts decide by its branch"};
+inline constexpr NativePass kTakeDecidedBranch{
+    "take-decided-branch", "replaces an If that the facts decide by its branch, or empties the other one"};
 inline constexpr NativePass kUnrollLoop{
     "unroll-loop",
     "writes out the trips of a Loop, where constants fix their number and no more nodes are left"};
@@ -38,10 +38,13 @@ inline constexpr NativePass kConstantSliceBounds{
 inline constexpr NativePass kRebuildShapes{
     "rebuild-shapes", "computes a list of sizes from its expressions, where that takes fewer nodes"};
 /// These run only on a node that the target refuses.
-inline constexpr NativePass kUnrollLstm{"unroll-lstm",
-                                        "for a target: writes out the steps of an LSTM of fixed length"};
+inline constexpr NativePass kUnrollRecurrence{
+    "unroll-recurrence", "for a target: writes out the steps of an LSTM, GRU or RNN of fixed length"};
 inline constexpr NativePass kEinsumAsMatMul{"einsum-as-matmul",
                                             "for a target: writes an Einsum of two operands as a MatMul"};
+inline constexpr NativePass kTransposedConvByPhases{
+    "transposed-conv-by-phases",
+    "for a target: writes a ConvTranspose as a Conv whose filters are interleaved"};
 inline constexpr NativePass kScatterAsGather{
     "scatter-as-gather", "for a target: writes a ScatterND by constant indices as a Concat and a gather"};
 inline constexpr NativePass kGatherAsSlices{"gather-as-slices",
@@ -78,8 +81,7 @@ inline constexpr NativePass kStoreConstant{"store-constant",
                                            "for a target: writes a Constant node as an initializer"};
 inline constexpr NativePass kZeroFirstState{"zero-first-state",
                                             "for a target: gives a recurrent layer its first state of zeros"};
-inline constexpr NativePass kWhereAsGather{"where-as-gather",
-                                           "for a target: writes a Where of two numbers as a Gather"};
+inline constexpr NativePass kWhereAsGather{"where-as-gather", "for a target: writes a Where as a Gather"};
 inline constexpr NativePass kLogicAsArithmetic{"logic-as-arithmetic",
                                                "for a target: writes And, Or and Not as arithmetic on int32"};
 inline constexpr NativePass kHidePositions{"hide-positions",
@@ -100,12 +102,12 @@ inline constexpr std::array kNativePasses{
     kInlineCall,        kRemoveDeadCode,    kTakeDecidedBranch,     kUnrollLoop,
     kDissolveSequence,  kDropIdentity,      kFoldKnownContents,     kFoldConstants,
     kMergeConstants,    kMergeDuplicates,   kConstantReshapeTarget, kConstantSliceBounds,
-    kRebuildShapes,     kUnrollLstm,        kEinsumAsMatMul,        kScatterAsGather,
+    kRebuildShapes,     kUnrollRecurrence,  kEinsumAsMatMul,        kScatterAsGather,
     kGatherAsSlices,    kOtherGather,       kPadThenSlice,          kPadAsConcat,
     kSplitAsSlices,     kSliceWithoutSteps, kExpandAsCopies,        kMergeAxes,
     kDropEmptyOperands, kIndicesFromZero,   kIndicesAsInt32,        kStateBounds,
     kStateSizes,        kRestateSizes,      kSizesFromScalars,      kSizesAsTensors,
     kStoreConstant,     kZeroFirstState,    kWhereAsGather,         kLogicAsArithmetic,
-    kHidePositions,     kSumsAsTerms,       kDropAbsentOperands};
+    kHidePositions,     kSumsAsTerms,       kDropAbsentOperands,    kTransposedConvByPhases};
 
 }  // namespace shapewright

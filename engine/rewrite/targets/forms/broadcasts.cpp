@@ -13,13 +13,6 @@ namespace {
 constexpr int64_t kMostCopies = 64;
 constexpr int64_t kSinceBroadcasting = 7;
 
-Shape with_rank(const Shape& shape, size_t rank) {
-  fit_if(shape.size() <= rank);
-  Shape longer(rank - shape.size(), 1);
-  longer.insert(longer.end(), shape.begin(), shape.end());
-  return longer;
-}
-
 /// An axis joins the one before it where `joins` says so.
 Shape merged(const Shape& shape, const std::vector<bool>& joins) {
   Shape result;
@@ -127,6 +120,13 @@ std::vector<Value*> merged_cuts(Proposal& proposal, InferenceContext& op) {
 
 }  // namespace
 
+Shape with_rank(const Shape& shape, size_t rank) {
+  fit_if(shape.size() <= rank);
+  Shape longer(rank - shape.size(), 1);
+  longer.insert(longer.end(), shape.begin(), shape.end());
+  return longer;
+}
+
 void expand_as_copies(Proposal& proposal) {
   fit_if(proposal.node().is("Expand") || proposal.node().is("Tile"));
   const Shape& shape = proposal.result_shape();
@@ -154,6 +154,9 @@ void merge_axes(Proposal& proposal) {
   const bool broadcasts =
       node.is("Expand") || (has_trait(node, Trait::pointwise) && op.opset() >= kSinceBroadcasting);
   fit_if(broadcasts || node.is("Transpose") || node.is("Concat"));
+  // The axes are parted again for each reader, so nothing is won if all of those are left to another device.
+  const auto may_be_taken = [&](Use use) { return is_output(use) || proposal.target().has_op(use.node->op); };
+  fit_if(std::ranges::any_of(node.outputs[0]->uses, may_be_taken));
   Value* result = broadcasts          ? merged_pointwise(proposal)
                   : node.is("Concat") ? merged_concat(proposal, op)
                                       : merged_transpose(proposal, op);

@@ -1,11 +1,16 @@
 // The other forms in which a node can be written for a target. Each gives the proposal its results, or throws
-// Unfit. They are tested, not proved; what each does rests on proved types, and `verify` can check the
-// result.
+// Unfit. What each does rests on proved types, and `verify` proves the result for a given model.
 #pragma once
 
 #include "engine/rewrite/targets/proposal.h"
 
 namespace shapewright::forms {
+
+/// A table of indices has an entry for each row of a tensor, and goes into the file.
+inline constexpr int64_t kLargestTable = 1 << 20;
+
+/// `shape` after axes of length 1, as broadcasting reads it.
+Shape with_rank(const Shape& shape, size_t rank);
 
 // sizes.cpp
 void state_sizes(Proposal& proposal);
@@ -39,8 +44,11 @@ void merge_axes(Proposal& proposal);
 
 // products.cpp
 void einsum_as_matmul(Proposal& proposal);
-void unroll_lstm(Proposal& proposal);
+void unroll_recurrence(Proposal& proposal);
 void zero_first_state(Proposal& proposal);
+
+// convolutions.cpp
+void transposed_conv_by_phases(Proposal& proposal);
 
 // logic.cpp
 void where_as_gather(Proposal& proposal);

@@ -11,8 +11,6 @@ namespace shapewright::forms {
 namespace {
 
 constexpr size_t kMostRuns = 16;
-/// A table of indices has an entry for each row of a tensor, and goes into the file.
-constexpr int64_t kLargestTable = 1 << 20;
 
 using Numbers = std::vector<int64_t>;
 
@@ -139,10 +137,7 @@ void indices_as_int32(Proposal& proposal) {
   const auto line =
       progression_of(*indices, [&](Expr claim) { return proposal.scope().proves_quickly(claim); });
   if (!line) throw Unfit{};
-  Expr reach = abs(line->first);
-  for (size_t axis = 0; axis < line->steps.size(); ++axis)
-    reach += abs(line->steps[axis]) * max(Proposal::shape_of(indices)[axis] - 1, 0);
-  proposal.require(le(reach, INT32_MAX), "that each index fits in int32");
+  proposal.require(fits_int32(*line, Proposal::shape_of(indices)), "that each index fits in int32");
   proposal.give_operand(1, proposal.cast(indices, ElementType::int32));
 }
 

@@ -1,9 +1,10 @@
-// `Einsum` and `LSTM` in terms of `MatMul`.
+// `Einsum` and recurrent layers in terms of `MatMul`.
 #include <algorithm>
 
 #include "engine/analysis/inference_context.h"
 #include "engine/ops/attributes.h"
 #include "engine/ops/linear/einsum.h"
+#include "engine/ops/nn/unrolled.h"
 #include "engine/rewrite/targets/forms/forms.h"
 
 namespace shapewright::forms {
@@ -12,8 +13,6 @@ namespace {
 using Labels = std::vector<size_t>;
 
 constexpr size_t kFirstState = 5;
-/// Each step of an LSTM takes about 15 nodes.
-constexpr int64_t kMostSteps = 512;
 
 /// The order in which a tensor with the axes `has` has the axes `wanted`.
 std::vector<int64_t> order_of(const Labels& has, std::initializer_list<Labels> wanted) {
@@ -31,67 +30,22 @@ Shape sizes_of(const EinsumEquation& equation, const Labels& labels) {
   return sizes;
 }
 
-/// One direction of an LSTM. Its gates are input, output, forget and candidate.
-class Recurrence {
- public:
-  Recurrence(Proposal& proposal, int64_t direction)
-      : proposal_(proposal),
-        direction_(direction),
-        batch_(Proposal::shape_of(proposal.input(0))[1]),
-        size_(Proposal::shape_of(proposal.input(2))[2]),
-        recurrence_(proposal.transpose(part(2), {1, 0})),
-        hidden_(part(kFirstState)),
-        memory_(part(kFirstState + 1)) {}
+struct NodeOps {
+  using Data = Value*;
 
-  /// The hidden state after each step, by the place of that step in the input.
-  std::vector<Value*> run(int64_t steps, bool is_backward) {
-    Value* inputs =
-        proposal_.reshape(proposal_.input(0), {batch_ * steps, Proposal::shape_of(proposal_.input(0))[2]});
-    Value* given = proposal_.op("MatMul", {inputs, proposal_.transpose(part(1), {1, 0})});
-    if (Value* biases = part(3)) {
-      Value* bias = proposal_.op("Add", {proposal_.slice(biases, 0, 0, 4 * size_),
-                                         proposal_.slice(biases, 0, 4 * size_, 4 * size_)});
-      given = proposal_.op("Add", {given, bias});
-    }
-    std::vector<Value*> states(static_cast<size_t>(steps));
-    for (int64_t done = 0; done < steps; ++done) {
-      const int64_t place = is_backward ? steps - 1 - done : done;
-      step(proposal_.slice(given, 0, batch_ * place, batch_));
-      states[static_cast<size_t>(place)] = hidden_;
-    }
-    return states;
+  static const Shape& shape(const Value* data) { return Proposal::shape_of(data); }
+  Value* reshape(Value* data, const Shape& to) const { return proposal.reshape(data, to); }
+  Value* transposed(Value* matrix) const { return proposal.transpose(matrix, {1, 0}); }
+  Value* slice(Value* data, size_t axis, Expr start, Expr count) const {
+    return proposal.slice(data, axis, start, count);
   }
-
-  Value* hidden() const { return hidden_; }
-  Value* memory() const { return memory_; }
-
- private:
-  /// This direction's part of an operand, or null.
-  Value* part(size_t index) const {
-    Value* whole = proposal_.node().input(index);
-    if (!whole) return nullptr;
-    const Shape& shape = Proposal::shape_of(whole);
-    return proposal_.reshape(proposal_.slice(whole, 0, direction_, 1), Shape(shape.begin() + 1, shape.end()));
+  Value* apply(const char* op, std::vector<Value*> inputs) const {
+    return proposal.op(op, std::move(inputs));
   }
+  Value* join(std::vector<Value*> parts) const { return proposal.concat(std::move(parts), 0); }
+  Value* product(Value* rows, Value* matrix) const { return apply("MatMul", {rows, matrix}); }
 
-  void step(Value* gates) {
-    if (hidden_) gates = proposal_.op("Add", {gates, proposal_.op("MatMul", {hidden_, recurrence_})});
-    const auto gate = [&](const char* function, int64_t index) {
-      return proposal_.op(function, {proposal_.slice(gates, 1, size_ * index, size_)});
-    };
-    Value* fresh = proposal_.op("Mul", {gate("Sigmoid", 0), gate("Tanh", 3)});
-    memory_ =
-        memory_ ? proposal_.op("Add", {proposal_.op("Mul", {gate("Sigmoid", 2), memory_}), fresh}) : fresh;
-    hidden_ = proposal_.op("Mul", {gate("Sigmoid", 1), proposal_.op("Tanh", {memory_})});
-  }
-
-  Proposal& proposal_;
-  int64_t direction_;
-  Expr batch_;
-  Expr size_;
-  Value* recurrence_;
-  Value* hidden_;  // null for zeros, like the memory
-  Value* memory_;
+  Proposal& proposal;
 };
 
 }  // namespace
@@ -128,39 +82,20 @@ void einsum_as_matmul(Proposal& proposal) {
                                     order_of(made, {equation.output}))});
 }
 
-void unroll_lstm(Proposal& proposal) {
+void unroll_recurrence(Proposal& proposal) {
   const Node& node = proposal.node();
-  fit_if(node.is("LSTM") && !node.input(4) && !node.input(7));
+  fit_if(is_recurrent(node));
   const InferenceContext op(proposal.editor().analysis(), node);
-  const RecurrentAttributes stated(op);
-  fit_if(!stated.batch_first && !op.has_attribute("activations") && !op.has_attribute("clip") &&
-         op.int_attribute("input_forget", 0) == 0);
-  const Shape& input = op.shape(0, 3, 3);
-  const Expr size = op.shape(2, 3, 3)[2];
-  const int64_t steps = input[0].constant().value_or(0);
-  fit_if(steps > 0 && steps <= kMostSteps && op.shape(1) == Shape{stated.directions, 4 * size, input[2]} &&
-         op.shape(2) == Shape{stated.directions, 4 * size, size});
-  std::vector<std::vector<Value*>> parts(3);
-  parts[0].resize(static_cast<size_t>(steps * stated.directions));
-  for (int64_t direction = 0; direction < stated.directions; ++direction) {
-    Recurrence recurrence(proposal, direction);
-    for (int64_t at = direction; Value * state : recurrence.run(steps, stated.is_reverse || direction == 1))
-      parts[0][static_cast<size_t>(std::exchange(at, at + stated.directions))] = state;
-    parts[1].push_back(recurrence.hidden());
-    parts[2].push_back(recurrence.memory());
-  }
-  std::vector<Value*> results(node.outputs.size());
-  for (size_t index = 0; index < results.size(); ++index) {
-    if (node.outputs[index])
-      results[index] =
-          proposal.reshape(proposal.concat(parts.at(index), 0), Proposal::shape_of(node.outputs[index]));
-  }
+  NodeOps ops{proposal};
+  std::vector<Value*> results = Unrolled(ops, op, node.inputs).results();
+  fit_if(results.size() >= node.outputs.size());
+  results.resize(node.outputs.size());
   proposal.give(std::move(results));
 }
 
 void zero_first_state(Proposal& proposal) {
   const Node& node = proposal.node();
-  fit_if(node.is("LSTM") || node.is("GRU") || node.is("RNN"));
+  fit_if(is_recurrent(node));
   const InferenceContext op(proposal.editor().analysis(), node);
   const RecurrentAttributes stated(op);
   Shape state{stated.directions, op.shape(0, 3, 3)[stated.batch_first ? 0 : 1], op.shape(2, 3, 3)[2]};

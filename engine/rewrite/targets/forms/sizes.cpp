@@ -1,5 +1,6 @@
 // Sizes in the form that an importer can follow.
 #include <algorithm>
+#include <map>
 
 #include "engine/analysis/facts/progressions.h"
 #include "engine/ops/op.h"
@@ -31,6 +32,19 @@ Value* with_length(Proposal& proposal, Value* data, size_t axis, Value* length) 
       proposal.op("Slice", {data, proposal.list({0}), length, proposal.list({static_cast<int64_t>(axis)})});
   result->type = data->type;
   return result;
+}
+
+/// Gives each operand the sizes of the earlier ones, where those are equal.
+void restate_operands(Proposal& proposal) {
+  std::map<size_t, Shape> shapes;
+  for (const UnlikeSize& size : unlike_sizes(proposal.node())) {
+    Shape& shape =
+        shapes.try_emplace(size.operand, Proposal::shape_of(proposal.input(size.operand))).first->second;
+    proposal.require(eq(shape[size.axis], size.wanted), "that the two sizes are equal");
+    shape[size.axis] = size.wanted;
+  }
+  for (const auto& [operand, shape] : shapes)
+    proposal.give_operand(operand, proposal.restate(proposal.input(operand), shape, proposal.list(shape)));
 }
 
 }  // namespace
@@ -85,6 +99,7 @@ void state_sizes(Proposal& proposal) {
 }
 
 void restate_sizes(Proposal& proposal) {
+  if (proposal.breaches()[0].need == Need::same_terms) return restate_operands(proposal);
   fit_if(proposal.node().outputs.size() == 1 && proposal.node().regions().empty());
   Value* result = proposal.copy(proposal.node().inputs);
   result->type = proposal.node().outputs[0]->type;

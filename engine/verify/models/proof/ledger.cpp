@@ -6,7 +6,7 @@ namespace shapewright::proof {
 
 Expr Ledger::simplify(Expr size) {
   const Expr plain = scope->simplify(size);
-  if (records_ && plain != size) noted(true, eq(size, plain));
+  if (plain != size) noted(true, eq(size, plain));
   return plain;
 }
 

@@ -6,18 +6,6 @@
 namespace shapewright::proof {
 namespace {
 
-using ElementAt = std::function<ElementTerm(const Index&)>;
-
-Form& make(Forms& forms, const Key& key, std::span<Form* const> operands, const Shape& shape,
-           ElementAt element) {
-  if (Form* found = forms.find(key)) return *found;
-  Form& form = forms.add(operands[0]->element_type(), shape, operands);
-  form.element = std::move(element);
-  if (operands.size() == 1) form.number = operands[0]->number;
-  forms.name(key, form);
-  return form;
-}
-
 std::vector<size_t> long_axes(const Shape& shape) {
   std::vector<size_t> axes;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -72,6 +60,16 @@ ElementTerm read_joined(std::span<Form* const> parts, size_t axis, Index index) 
 }
 
 }  // namespace
+
+Form& make(Forms& forms, const Key& key, std::span<Form* const> operands, const Shape& shape,
+           ElementAt element) {
+  if (Form* found = forms.find(key)) return *found;
+  Form& form = forms.add(operands[0]->element_type(), shape, operands);
+  form.element = std::move(element);
+  if (operands.size() == 1) form.number = operands[0]->number;
+  forms.name(key, form);
+  return form;
+}
 
 Form& reshaped(Forms& forms, Form& source, const Shape& shape) {
   Form& root = current(source).reshaped ? current(*current(source).reshaped) : current(source);

@@ -6,6 +6,11 @@
 
 namespace shapewright::proof {
 
+using ElementAt = std::function<ElementTerm(const Index&)>;
+
+/// The form of that key. If it is new, it has the type of the first operand, and of a lone one the number.
+Form& make(Forms& forms, const Key& key, std::span<Form* const> operands, const Shape& shape,
+           ElementAt element);
 Form& reshaped(Forms& forms, Form& source, const Shape& shape);
 Form& viewed(Forms& forms, Form& source, const Shape& shape, const std::vector<AxisMap>& axes);
 /// The part of that shape from `starts`, which may leave out the last axes.

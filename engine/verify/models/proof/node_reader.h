@@ -47,13 +47,18 @@ class NodeReader {
 
   // indexed.cpp
   std::optional<Progression> computed_places();
+  std::optional<Progression> places_in_range(std::optional<Progression> places, size_t axis);
   Form* by_indices();
+  bool has_single_places() const;
+  Form* chosen_rows();
   Form* taken();
 
   // products.cpp
   Form& transposed(Form& matrix);
   Form& with_bias(Form& product, double scale, Form* bias, double shift);
   Form* matrix_product();
+  Form& convolved(const OpContext& conv, Form& weights, Form* bias, const Shape& shape);
+  Form* by_phases();
   Form* convolution();
   Form* einsum();
 

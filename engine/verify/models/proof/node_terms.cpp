@@ -180,6 +180,9 @@ Form* NodeReader::pointwise() {
   if ((function == "Mul" || function == "Div") && operands_.size() == 2 && operands_[1]->number == 1 &&
       source().shape == shape_)
     return &source();
+  if (function == "Mul" && is_signed_integer(type_) && operands_.size() == 2 && operands_[1]->number == -1 &&
+      source().shape == shape_)
+    return &applied("Neg", {&source()});
   const auto makes_whole = [](const std::string& op) {
     return op == "Floor" || op == "Ceil" || op == "Round";
   };

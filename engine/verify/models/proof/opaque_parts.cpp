@@ -102,7 +102,9 @@ Form& Walk::opaque_part(const Node& node, Side& side, const std::string& signatu
   if (!side.is_second()) {
     Form* form = &forms_.add(operands[0]->element_type(), shape);
     // No factor can be read off the weights of a channel that has none, so it must not matter there.
-    const Tensor* weights = has_weights && shape.size() > kChannelAxis ? operands[1]->data.get() : nullptr;
+    const bool has_own_layout = !node.is("ConvTranspose") || signature.find(node.op) != std::string::npos;
+    const Tensor* weights =
+        has_weights && has_own_layout && shape.size() > kChannelAxis ? operands[1]->data.get() : nullptr;
     if (auto live = weights ? live_channels(node, *weights) : std::nullopt)
       form = &by_channel(forms_, *form, forms_.constant(std::make_shared<const Tensor>(std::move(*live))));
     add_call(name, {&node, std::move(operands), {form}});
@@ -126,11 +128,12 @@ bool Walk::resizes_alike(const Call& call, const Node& node, std::span<Form* con
          sameness_.are_equal(*call.operands[0], *operands[0], !side.is_second());
 }
 
-bool Walk::unroll_lstm(const Node& node, Side& side) {
+bool Walk::unroll_recurrence(const Node& node, Side& side, std::vector<Form*> operands) {
   const Form* input = side.form(node.input(0));
-  if (!input || !sameness_.may_round(input->type) || !side.has_lost_or_gained("LSTM")) return false;
+  if (!input || !sameness_.may_round(input->type) || !side.has_lost_or_gained(node.op.c_str())) return false;
   const size_t old_forms = forms_.mark().forms;
-  const std::vector<Form*> results = lstm_forms(node, side, forms_, opaque_part_of(node, side));
+  const std::vector<Form*> results =
+      unrolled_forms(node, side, std::move(operands), forms_, opaque_part_of(node, side));
   for (size_t id = old_forms + 1; id <= forms_.mark().forms && !side.is_second(); ++id) {
     if (Form& form = forms_.at(id); form.element) terms_[form.anchor].first.push_back(&form);
   }

@@ -4,6 +4,7 @@
 #include "engine/ops/attributes.h"
 #include "engine/ops/concrete/evaluate_node.h"
 #include "engine/ops/linear/einsum.h"
+#include "engine/ops/spatial/phases.h"
 #include "engine/verify/models/proof/movement.h"
 #include "engine/verify/models/proof/node_reader.h"
 #include "engine/verify/models/proof/signature.h"
@@ -75,12 +76,12 @@ Form* NodeReader::matrix_product() {
 }
 
 /// The pads of a `Conv` are taken as a `Pad` before it.
-Form* NodeReader::convolution() {
+Form& NodeReader::convolved(const OpContext& conv, Form& weights, Form* bias, const Shape& shape) {
   Form* image = &source();
-  const auto pads = op_.ints_attribute("pads");
-  const size_t rank = shape_.size();
-  const bool pads_first = node_.is("Conv") && pads && pads->size() == 2 * (rank - 2) &&
-                          op_.string_attribute("auto_pad", "NOTSET") == "NOTSET";
+  const auto pads = conv.ints_attribute("pads");
+  const size_t rank = shape.size();
+  const bool pads_first = conv.node().is("Conv") && pads && pads->size() == 2 * (rank - 2) &&
+                          conv.string_attribute("auto_pad", "NOTSET") == "NOTSET";
   if (pads_first) {
     std::vector<PadAmounts> amounts(2);
     Shape wide = image->shape;
@@ -90,12 +91,46 @@ Form* NodeReader::convolution() {
     }
     image = &padded(forms_, *image, wide, amounts, PadMode::constant, &scalar(0));
   }
-  Form& product = opaque_part_(signature_of(op_, {pads_first ? "pads" : ""}), {image, operands_[1]}, shape_);
-  if (!node_.input(2)) return &product;
-  Form& bias = *operands_[2];
-  return &with_term(
-      Key("channels") << &product << &bias, std::array{&product, &bias},
-      [&product, &bias](const Index& index) { return read(product, index) + read(bias, {index[1]}); });
+  Form& product = opaque_part_(signature_of(conv, {pads_first ? "pads" : ""}), {image, &weights}, shape);
+  if (!bias) return product;
+  return make(
+      forms_, Key("channels") << &product << bias, std::array{&product, bias}, shape,
+      [&product, bias](const Index& index) { return read(product, index) + read(*bias, {index[1]}); });
+}
+
+/// A `ConvTranspose` as the `Conv` that the other model may have in its place.
+Form* NodeReader::by_phases() {
+  const Tensor* weights = data_of(*operands_[1]);
+  auto phases = weights ? phases_of(op_, *weights) : std::nullopt;
+  const auto has_places = [&](Expr extent) { return side_.facts.proves(gt(extent, 0)); };
+  const Tensor* bias = node_.input(2) ? data_of(*operands_[2]) : nullptr;
+  if (!phases || (node_.input(2) && !bias) ||
+      !std::ranges::all_of(std::span(source().shape).subspan(2), has_places))
+    return nullptr;
+  Node conv = node_;
+  conv.op = "Conv";
+  conv.attributes = {{"group", op_.int_attribute("group", 1)}, {"pads", phases->pads}};
+  const size_t axes = phases->strides.size();
+  Shape shape = source().shape;
+  shape[1] = phases->weights.dims[0];
+  for (size_t axis = 0; axis < axes; ++axis) shape[2 + axis] += phases->pads[axes + axis];
+  const auto stored = [&](Tensor tensor) {
+    return &forms_.constant(std::make_shared<const Tensor>(std::move(tensor)));
+  };
+  Form* form = &convolved(InferenceContext(side_.analysis, conv), *stored(phases->weights),
+                          bias ? stored(phases->repeated(*bias)) : nullptr, shape);
+  for (size_t axis = axes; axis-- > 0;) {
+    if (phases->strides[axis] > 1)
+      form = &permuted(forms_, reshaped(forms_, *form, phases->view(shape, axis)), {0, 2, 1, 3});
+  }
+  Index starts(2, 0);
+  starts.insert(starts.end(), phases->starts.begin(), phases->starts.end());
+  return &window(forms_, reshaped(forms_, *form, phases->interleaved(shape)), shape_, starts);
+}
+
+Form* NodeReader::convolution() {
+  Form* form = node_.is("ConvTranspose") && side_.has_lost_or_gained("ConvTranspose") ? by_phases() : nullptr;
+  return form ? form : &convolved(op_, *operands_[1], node_.input(2) ? operands_[2] : nullptr, shape_);
 }
 
 /// Of two operands that do not broadcast, as a stack of matrix products.

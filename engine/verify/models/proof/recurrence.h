@@ -1,11 +1,12 @@
-// An `LSTM` of a fixed length over the reals, step by step as its definition has it.
+// A recurrent layer of a fixed length over the reals, step by step.
 #pragma once
 
 #include "engine/verify/models/proof/node_terms.h"
 
 namespace shapewright::proof {
 
-/// Its three results. Empty if it has an option that is not written out, such as peepholes.
-std::vector<Form*> lstm_forms(const Node& node, Side& side, Forms& forms, const OpaquePart& opaque_part);
+/// Its results. Empty if it has an option that is not written out, such as peepholes.
+std::vector<Form*> unrolled_forms(const Node& node, Side& side, std::vector<Form*> operands, Forms& forms,
+                                  const OpaquePart& opaque_part);
 
 }  // namespace shapewright::proof

@@ -50,6 +50,16 @@ std::optional<size_t> unchanged_operand(const ElementTerm& term) {
   return std::nullopt;
 }
 
+/// The operand that a `Where` takes, if its condition is a stored element.
+std::optional<size_t> chosen_operand(const ElementTerm& term) {
+  if (!is_one_of(term, {"Where"}) || term.operands.size() != 3 || term.operands[0].kind != ElementTerm::read)
+    return std::nullopt;
+  const ElementTerm& condition = term.operands[0];
+  const Tensor* mask = constants_of(condition.index) ? data_of(form_of(condition)) : nullptr;
+  const auto offset = mask ? offset_in(*mask, condition.index, {}) : std::nullopt;
+  return offset ? std::optional<size_t>(mask->integer(*offset) != 0 ? 1 : 2) : std::nullopt;
+}
+
 /// The read of a tensor whose elements are known from sizes, as a size.
 ElementTerm as_size(ElementTerm term) {
   if (term.kind != ElementTerm::read) return term;
@@ -167,6 +177,7 @@ bool Sameness::for_each_position(const Index& indices, const std::function<bool(
 ElementTerm Sameness::resolved(ElementTerm term) {
   while (true) {
     std::optional<size_t> taken = unchanged_operand(term);
+    if (!taken) taken = chosen_operand(term);
     if (term.kind == ElementTerm::select) {
       const Expr condition = term.index[0] =
           plain_index(term.index[0], [&](Expr claim) { return proves(claim); });
@@ -290,8 +301,12 @@ bool Sameness::are_same_alike(const ElementTerm& a, const ElementTerm& b) {
   const auto same = [&](const ElementTerm& left, const ElementTerm& right) {
     return are_same_operands(left, right);
   };
-  return std::ranges::equal(a.operands, b.operands, same) ||
-         (a.operands.size() == 2 && is_one_of(a, {"Add", "Mul", "And", "Or", "Xor", "Equal"}) &&
+  if (std::ranges::equal(a.operands, b.operands, same)) return true;
+  if (a.operands.size() == 3 && a.function == "Where") {
+    return same(terms::apply("Not", {a.operands[0]}), b.operands[0]) && same(a.operands[1], b.operands[2]) &&
+           same(a.operands[2], b.operands[1]);
+  }
+  return (a.operands.size() == 2 && is_one_of(a, {"Add", "Mul", "And", "Or", "Xor", "Equal"}) &&
           same(a.operands[0], b.operands[1]) && same(a.operands[1], b.operands[0]));
 }
 
@@ -300,6 +315,9 @@ bool Sameness::are_same(ElementTerm a, ElementTerm b) {
   if (depth_ == kDeepest) return false;
   a = resolved(std::move(a));
   b = resolved(std::move(b));
+  // A mask that is written out may be past the tensor which the other side casts to a number.
+  const bool are_masks = a.type == terms::type_number(ElementType::boolean);
+  const std::pair given = are_masks ? std::pair(a, b) : std::pair<ElementTerm, ElementTerm>();
   while (--fuel_ > 0) {
     const bool are_reads = a.kind == ElementTerm::read && b.kind == ElementTerm::read;
     if (are_reads && &form_of(a) == &form_of(b) && are_equal(a.index, b.index)) return true;
@@ -322,7 +340,7 @@ bool Sameness::are_same(ElementTerm a, ElementTerm b) {
   --depth_;
   return is_same ||
          (a.kind != ElementTerm::select && (a.kind == ElementTerm::apply || b.kind == ElementTerm::apply) &&
-          are_same_integers(a, b));
+          (are_same_integers(a, b) || (are_masks && are_same_integers(given.first, given.second))));
 }
 
 bool Sameness::are_equal(Form& a, Form& b, bool is_guess) try {

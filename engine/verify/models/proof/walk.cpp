@@ -8,6 +8,7 @@
 
 #include "engine/analysis/facts/unknown_demands.h"
 #include "engine/analysis/inference_context.h"
+#include "engine/ops/nn/unrolled.h"
 #include "engine/ops/op.h"
 #include "engine/ops/symbolic/contents.h"
 #include "engine/verify/models/proof/node_terms.h"
@@ -90,9 +91,9 @@ bool reads_only_constants(const Node& node, const Side& side) {
 
 std::vector<Form*> operands_of(const Node& node, const Side& side) {
   std::vector<Form*> operands = side.operands(node);
-  const bool is_recurrent = node.is("LSTM") || node.is("GRU") || node.is("RNN");
   for (const size_t at : kZerosByDefault) {
-    if (is_recurrent && node.input(at) && operands[at]->number == 0 && !std::signbit(*operands[at]->number))
+    if (is_recurrent(node) && node.input(at) && operands[at]->number == 0 &&
+        !std::signbit(*operands[at]->number))
       operands[at] = nullptr;
   }
   for (size_t at = 1; at < operands.size() && node.is("Resize"); ++at) {
@@ -209,7 +210,8 @@ void Walk::read_node(const Node& node, Side& side) {
   } else if (!is_known) {
     if (fold(node, side)) return;
     if ((node.is("If") && take_branch(node, side)) || (node.is("Loop") && unroll(node, side))) return;
-    if ((node.is("TopK") && read_top_k(node, side)) || (node.is("LSTM") && unroll_lstm(node, side))) return;
+    if (node.is("TopK") && read_top_k(node, side)) return;
+    if (is_recurrent(node) && unroll_recurrence(node, side, operands_of(node, side))) return;
     if (node.is("Identity") && node.input(0) && node.outputs[0])
       return side.identify(*node.outputs[0], *side.form(node.inputs[0]));
     if (Form* form =

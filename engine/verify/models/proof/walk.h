@@ -68,7 +68,7 @@ class Walk {
 
   // opaque_parts.cpp
   bool resizes_alike(const Call& call, const Node& node, std::span<Form* const> operands, const Side& side);
-  bool unroll_lstm(const Node& node, Side& side);
+  bool unroll_recurrence(const Node& node, Side& side, std::vector<Form*> operands);
   OpaquePart opaque_part_of(const Node& node, Side& side);
   bool read_top_k(const Node& node, Side& side);
   Form& opaque_part(const Node& node, Side& side, const std::string& signature, std::vector<Form*> operands,
