@@ -24,7 +24,13 @@ def check(shapewright, tmp_path):
 
 def test_the_list_says_which_profiles_were_run(shapewright):
     listed = json.loads(shapewright("targets", "list", "--json").stdout)
-    assert {row["target"] for row in listed if row["tested"]} == {"onnxruntime", "openvino", "tosa", "tract", "tvm"}
+    assert {row["target"] for row in listed if row["tested"]} == {
+        "onnxruntime",
+        "openvino",
+        "tosa",
+        "tract",
+        "tvm",
+    }
     assert {row["target"] for row in listed if not row["tested"]} == {
         "coreml",
         "nnapi",

@@ -1,13 +1,16 @@
 """Each form for a target cures its limit, and gives the same in ONNX Runtime at every small size."""
 
 import json
+import random
 
 import numpy as np
 import onnx
 import pytest
 
 from tests.ops.text_graph import feeds, write_graph
-from tools.fuzz.runtime import run_each
+from tools.fuzz.faults import mutant_of
+from tools.fuzz.mutants import judge_mutant
+from tools.fuzz.runtime import in_child, run_each
 
 END = 2**63 - 1
 LACKS = "need {}: never".format
@@ -32,6 +35,16 @@ PARITY = f"{PICK}; odd = Mod(n, [2]); pads = Concat(odd, [1], axis=0)"
 # The step, the limit, the inputs and the nodes.
 CASES = [
     ("neg-as-product", LACKS("Neg"), "x: float32[n]", "y = Neg(x)"),
+    ("abs-as-max", LACKS("Abs"), "x: float32[n]", "a = Sub(x, 3.0); y = Abs(a)"),
+    ("min-as-max", LACKS("Min"), "x: float32[n]", "a = Sub(6.0, x); y = Min(x, a)"),
+    ("reciprocal-as-quotient", LACKS("Reciprocal"), "x: float32[n]", "y = Reciprocal(x)"),
+    ("spell-out-hard-sigmoid", LACKS("HardSigmoid"), "x: float32[n]", "y = HardSigmoid(x)"),
+    (
+        "spell-out-instance-norm",
+        LACKS("InstanceNormalization"),
+        "x: float32[n, 2, 3]",
+        f"y = InstanceNormalization(x, {weights(2)}, {weights(2)})",
+    ),
     (
         "spell-out-layer-norm",
         LACKS("LayerNormalization"),
@@ -253,10 +266,11 @@ def aim(shapewright, tmp_path):
     return run
 
 
-def assert_same_results_and_refusals(before, after, sizes=range(8), defaults=False):
-    def varied(array):
-        return array + np.arange(array.size, dtype=array.dtype).reshape(array.shape) % 7
+def varied(array):
+    return array + np.arange(array.size, dtype=array.dtype).reshape(array.shape) % 7
 
+
+def assert_same_results_and_refusals(before, after, sizes=range(8), defaults=False):
     runs = [{name: varied(array) for name, array in arrays.items()} for arrays in feeds(before, sizes)]
     pairs = list(zip(run_each(before, runs), run_each(after, runs, defaults), strict=True))
     assert any(not isinstance(wanted, str) for wanted, _ in pairs)
@@ -277,6 +291,25 @@ def test_a_form_cures_its_limit(aim, shapewright, tmp_path, step, limits, inputs
     # An empty batch ends ONNX Runtime's process in a GRU.
     assert_same_results_and_refusals(before, after, range(int("GRU" in body), 8))
     assert shapewright("verify", tmp_path / "before.onnx", tmp_path / "after.onnx").stdout.startswith("equal")
+
+
+@pytest.mark.parametrize(("step", "limits", "inputs", "body"), CASES, ids=[case[0] for case in CASES])
+def test_a_fault_in_a_form_is_never_proved_equal(aim, pytestconfig, tmp_path, step, limits, inputs, body):
+    _, before, after = aim(limits, inputs, body)
+    onnx.save(before, tmp_path / "a.onnx")
+    runs = [{name: varied(array) for name, array in arrays.items()} for arrays in feeds(before, (2, 3))]
+    program, source = pytestconfig.getoption("--shapewright").resolve(), random.Random(body)
+    mutants = [mutant_of(after, source, lambda _: True) for _ in range(3)]
+    found = in_child(lambda mutant: judge_mutant(program, after, mutant, runs, tmp_path), mutants)
+    assert not [outcome for outcome in found if outcome and "FAILED" in outcome]
+
+
+@pytest.mark.parametrize("target", ["tvm", "tract", "nnapi", "coreml"])
+def test_a_shared_model_is_proved_equal_to_its_result_for_a_target(
+    shapewright, shared_model, tmp_path, target
+):
+    shapewright("optimize", shared_model, "-o", tmp_path / "out.onnx", "--target", target)
+    assert shapewright("verify", shared_model, tmp_path / "out.onnx").stdout.startswith("equal")
 
 
 def test_bounds_are_clamped_by_the_arithmetic_of_scalars(aim):

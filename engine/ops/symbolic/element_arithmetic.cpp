@@ -234,6 +234,10 @@ Element ElementArithmetic::divide(const Element& a, const Element& b) const {
   if (!a.known() || !b.known() || b.numerator == 0) return {};
   if (!is_float(type_)) {
     const bool plain = op_.proves(ge(a.numerator, 0) && ge(b.numerator, 0));
+    // A divisor beyond all sizes is how a comparison is written for an importer that has none.
+    if (plain && b.numerator.constant().value_or(0) > UINT32_MAX &&
+        op_.proves(lt(a.numerator - b.numerator, b.numerator)))
+      return Element::integer(ge(a.numerator, b.numerator));
     const Expr quotient = plain ? floor_div(a.numerator, b.numerator) : trunc_div(a.numerator, b.numerator);
     // The least integer divided by -1 has no value: it traps on some machines.
     const Element result = wrap(quotient);

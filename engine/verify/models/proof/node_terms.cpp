@@ -29,6 +29,14 @@ ElementTerm with_forms_only(ElementTerm term) {
   return term;
 }
 
+/// What `form` is the negative of, or null.
+Form* negated(const Form& form) {
+  const bool is_negative =
+      form.function == "Neg" ||
+      (form.function == "Mul" && form.arguments[1]->number == -1 && form.arguments[0]->shape == form.shape);
+  return is_negative ? &current(*form.arguments[0]) : nullptr;
+}
+
 /// ONNX Runtime computes float16 in float32, and hands the next op more than `result` holds.
 bool loses_digits(const Node& node, int64_t opset, std::vector<const Tensor*> inputs, size_t output,
                   const Tensor& result) {
@@ -183,6 +191,12 @@ Form* NodeReader::pointwise() {
   if (function == "Mul" && is_signed_integer(type_) && operands_.size() == 2 && operands_[1]->number == -1 &&
       source().shape == shape_)
     return &applied("Neg", {&source()});
+  if (function == "Max" && operands_.size() == 2 && rounds()) {
+    Form* first = negated(source());
+    Form* second = negated(*operands_[1]);
+    if (second == &source()) return &applied("Abs", {second});
+    if (first && second) return &applied("Neg", {&applied("Min", {first, second})});
+  }
   const auto makes_whole = [](const std::string& op) {
     return op == "Floor" || op == "Ceil" || op == "Round";
   };
