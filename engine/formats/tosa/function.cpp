@@ -186,7 +186,8 @@ Result TosaFunction::elementwise(const std::string& name, Results operands, sw::
   }
   if (name == "mul") operands.push_back(splat(shift, int8, 1));
   if (name == "negate") operands.insert(operands.end(), 2, splat(0, element, 1));
-  const Result result = add({name, std::move(operands), "", element, shape});
+  const char* attributes = name == "arithmetic_right_shift" ? "round = false" : "";
+  const Result result = add({name, std::move(operands), attributes, element, shape});
   return order ? transpose(result, *order) : result;
 }
 

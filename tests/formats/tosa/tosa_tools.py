@@ -106,8 +106,11 @@ def assert_results(text, arrays, wanted, notes=None, steps=0, runner=None):
 
 
 def operators_left_by_vela(text):
-    """How many operators Vela leaves to the CPU."""
+    """How many operators Vela leaves to the CPU, on the smallest NPU and on the largest together."""
     with tempfile.TemporaryDirectory() as folder:
         serialize(text, folder)
-        report = tool("vela", "--accelerator-config=ethos-u85-256", "model.tosa", folder=folder)
-    return int(re.search(r"CPU operators = (\d+)", report)[1])
+        reports = [
+            tool("vela", f"--accelerator-config=ethos-{npu}", "model.tosa", folder=folder)
+            for npu in ("u55-128", "u85-256")
+        ]
+    return sum(int(re.search(r"CPU operators = (\d+)", report)[1]) for report in reports)

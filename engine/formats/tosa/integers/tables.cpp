@@ -163,7 +163,8 @@ Result Quantiser::tabulated(Result x, const Levels& levels) {
   return look_up(evaluation.keys(), entries, levels.element);
 }
 
-/// The exponentials have 22 bits after the point, and so has the result.
+/// The exponentials have 22 bits after the point, and so has the result. The ops are those that an Ethos-U55
+/// has: no division, and no logical shift to the right.
 std::optional<Quantised> Quantiser::softmax(Result x) {
   constexpr int kBits = 22;
   constexpr int64_t kLongestRow = 1 << 16;
@@ -204,7 +205,7 @@ std::optional<Quantised> Quantiser::softmax(Result x) {
         knots[at + 1] = bits == 0 ? entries[at] % 2048 : entries[at] >> bits;
       const Result fine =
           to_.add({"table", {keys, to_.integers(int16, {513}, knots)}, "", int32, keys->shape});
-      terms = bits == 0 ? shift("logical_right_shift", fine, 7)
+      terms = bits == 0 ? shift("arithmetic_right_shift", fine, 7)
                         : to_.pointwise("add", {terms, shift("logical_left_shift", fine, bits - 7)});
     }
   } else {
@@ -215,16 +216,16 @@ std::optional<Quantised> Quantiser::softmax(Result x) {
   const auto sum_of = [&](Result values) { return to_.along("reduce_sum", values, axis); };
   Result sum = sum_of(terms);
   if (lost > 0) {
-    const Result high = shift("logical_right_shift", terms, lost);
+    const Result high = shift("arithmetic_right_shift", terms, lost);
     const Result low = to_.pointwise("sub", {terms, shift("logical_left_shift", high, lost)});
-    sum = to_.pointwise("add", {sum_of(high), shift("logical_right_shift", sum_of(low), lost)});
+    sum = to_.pointwise("add", {sum_of(high), shift("arithmetic_right_shift", sum_of(low), lost)});
   }
   const Result zeros = to_.pointwise("clz", {sum});
   const Result normal =
       to_.pointwise("logical_left_shift", {sum, to_.pointwise("sub", {zeros, to_.like(1, zeros)})});
   const Result shares = to_.shifted_product(terms, inverse_of(to_, normal), kBits);
   const Result excess = to_.pointwise("sub", {to_.like(17 + lost, zeros), zeros});
-  return Quantised{.integers = to_.pointwise("logical_right_shift", {shares, excess}),
+  return Quantised{.integers = to_.pointwise("arithmetic_right_shift", {shares, excess}),
                    .scales = {std::ldexp(1, -kBits)},
                    .rounds_twice = false};
 }
