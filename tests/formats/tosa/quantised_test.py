@@ -114,6 +114,7 @@ def test_a_network_has_no_transposes_and_goes_on_the_npu(check):
         "MUL", "gated", [first, model.layer("RESHAPE", "pixel", [gate, ints(1, 1, 1, 4)])], options("Mul")
     )
     x = model.layer("LEAKY_RELU", "leaky", [x], options("LeakyRelu", alpha=0.1))
+    x = model.layer("PRELU", "prelu", [x, model.constant(noise(np.int8, 1, 1, 4), **model.scheme(1))])
     x = model.layer("CONCATENATION", "joined", [x, first], options("Concatenation", axis=-1))
     x = model.convolution("second", x, channels=8)
     model.layer("SOFTMAX", "classes", [x], options("Softmax", beta=1.0), scale=1 / 256, zero=-128)

@@ -203,22 +203,27 @@ Result Quantiser::by_sign(Result x, const Levels& levels) {
   const Result below = x->operands[1];
   const Result source = x->operands[2];
   const auto input = narrow(source);
-  if (!input || test->name != "greater" || test->operands[0]->number() != 0 || test->operands[1] != source)
+  if (!input || test->name != "greater" || test->operands[0]->number() != 0 || test->operands[1] != source ||
+      below->name != "mul" || below->operands[0] != source)
     return nullptr;
   const sw::ElementType element = input->integers->element;
-  const auto slope =
-      below->name == "mul" && below->operands[0] == source ? below->operands[1]->number() : std::nullopt;
-  if (slope > 0 && is_byte(element) && is_byte(levels.element)) {
+  const Result slopes = below->operands[1];
+  if (const double slope = slopes->number().value_or(0);
+      is_usable(slope) && is_byte(element) && is_byte(levels.element)) {
     Integers entries;
     for (const int64_t level : ascending(static_cast<int64_t>(lowest_of(element)), 256))
       entries.push_back(
-          rescaled(level - input->zero, input->scales[0] * (level < input->zero ? *slope : 1), levels));
+          rescaled(level - input->zero, input->scales[0] * (level < input->zero ? slope : 1), levels));
     return look_up(input->integers, entries, levels.element);
   }
-  const Result wide = centred(to_, *input);
-  TosaOp same = *x;
-  same.operands[0] = to_.pointwise("greater", {to_.like(0, wide), wide});
-  return selected(to_.add(std::move(same)), levels);
+  // One of the two sides is 0 at each element. Small NPUs can add them, but cannot select.
+  const auto side = [&](const char* name) { return to_.pointwise(name, {source, to_.like(0, source)}); };
+  const Result low = on_levels(to_.pointwise("mul", {side("minimum"), slopes}), levels);
+  const Result high = on_levels(side("maximum"), levels);
+  if (!low || !high) return nullptr;
+  const Result sum =
+      to_.pointwise("add", {centred(to_, {low, {1}, levels.zero}), centred(to_, {high, {1}, levels.zero})});
+  return rescale(to_, {sum, {levels.scale}}, levels);
 }
 
 Result Quantiser::selected(Result x, const Levels& levels) {
