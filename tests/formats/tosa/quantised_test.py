@@ -91,6 +91,18 @@ def test_functions_are_within_a_step_of_litert(check, dtype):
     check(model, {"x": noise(dtype, 2, 6, 40, 5)}, steps=1)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_activations_give_the_integers_of_litert_at_every_level(check, dtype):
+    model, least, inputs = Quantised(dtype), np.iinfo(dtype).min, {}
+    for span in (0.9, 2.7, 6.1, 13.3, 41.7):
+        x = model.input(f"x{span}", dtype, [256], **model.scheme(span))
+        inputs[f"x{span}"] = np.arange(256).astype(dtype)
+        model.layer("HARD_SWISH", f"swish{span}", [x], scale=(span + 0.4) / 255, zero=least + 9)
+        model.layer("LOGISTIC", f"logistic{span}", [x], scale=1 / 256, zero=least)
+        model.layer("TANH", f"tanh{span}", [x], scale=1 / 128, zero=least + 128)
+    check(model, inputs)
+
+
 def test_functions_of_int16_are_within_a_step_of_their_definitions(shapewright, tmp_path):
     model = Quantised(np.int16)
     x = model.input("x", np.int16, [512, 128], scale=2**-11)

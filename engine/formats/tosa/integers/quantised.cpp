@@ -111,6 +111,24 @@ int64_t rescaled(int64_t value, double scale, const Levels& levels) {
   return levels.level_of(static_cast<double>(steps) * levels.scale);
 }
 
+/// It computes in int16: the input with 7 more bits, and a ramp from -1 to 1 with 15 bits after the point.
+std::optional<int64_t> hard_swish(int64_t value, double scale, const Levels& levels) {
+  const auto saturated = [](double x) { return std::clamp<double>(x, INT16_MIN, INT16_MAX); };
+  const auto product = [](double x, const Factor& factor) {
+    return std::floor(x * static_cast<double>(factor.multiplier) / 0x1p15 + 0.5);
+  };
+  const Factor to_output = factor_of(static_cast<float>(scale / 128 / levels.scale), 1, true);
+  const Factor to_ramp = factor_of(static_cast<float>(scale * 256 / 3), 1, true);
+  if (to_output.shift < 15) return std::nullopt;
+  const auto fine = static_cast<double>(value * 128);
+  const int growth = 15 - static_cast<int>(to_ramp.shift);
+  const double ramp = growth > 0 ? saturated(2 * product(saturated(std::ldexp(fine, growth - 1)), to_ramp))
+                                 : std::round(std::ldexp(product(fine, to_ramp), growth));
+  const double gated = std::trunc(std::floor((ramp + 0x1p15) / 2) * product(fine, to_output) / 0x1p15);
+  return levels.level_of(std::round(std::ldexp(gated, 15 - static_cast<int>(to_output.shift))) *
+                         levels.scale);
+}
+
 Result at_border(TosaFunction& to, Result value, bool is_argument) {
   const sw::ElementType element = value->element;
   if (offset_of(element) == 0) return value;

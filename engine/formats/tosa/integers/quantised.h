@@ -45,6 +45,9 @@ Result rescale(TosaFunction& to, const Quantised& x, const Levels& levels);
 /// What `rescale` gives for one integer, already centred, when it rounds twice.
 int64_t rescaled(int64_t value, double scale, const Levels& levels);
 
+/// LiteRT's hard swish of one integer of 8 bits, already centred. Nothing for scales that it does not take.
+std::optional<int64_t> hard_swish(int64_t value, double scale, const Levels& levels);
+
 /// An unsigned argument or result has its own bits. This converts them to or from the way in which the
 /// function holds the type.
 Result at_border(TosaFunction& to, Result value, bool is_argument);

@@ -61,7 +61,7 @@ class Evaluation {
     return entry->second.empty() ? nullptr : &entry->second;
   }
 
-  Result keys() const { return keys_; }
+  const std::optional<Quantised>& source() const { return source_; }
 
  private:
   Reals computed(Result x) {
@@ -88,8 +88,9 @@ class Evaluation {
 
   Reals levels_of(const Quantised& form) {
     const sw::ElementType element = form.integers->element;
-    if ((keys_ && keys_ != form.integers) || form.scales.size() > 1 || !is_narrow(element)) return {};
-    keys_ = form.integers;
+    if ((source_ && source_->integers != form.integers) || form.scales.size() > 1 || !is_narrow(element))
+      return {};
+    source_ = form;
     Reals values(level_count(element));
     for (size_t at = 0; at < values.size(); ++at)
       values[at] =
@@ -99,8 +100,24 @@ class Evaluation {
 
   Quantiser& quantiser_;
   std::map<Result, Reals> values_;
-  Result keys_ = nullptr;
+  std::optional<Quantised> source_;
 };
+
+/// If `values` are a hard swish, however it is written, LiteRT's entries for it; else none. Its rounding
+/// differs at some levels, and such steps would add up over the layers of a network.
+Integers as_hard_swish(const Reals& values, const Quantised& source, const Levels& levels) {
+  if (!is_byte(source.integers->element) || !is_byte(levels.element)) return {};
+  Integers entries;
+  for (auto level = static_cast<int64_t>(lowest_of(source.integers->element)) - source.zero;
+       const double value : values) {
+    const double x = static_cast<double>(level) * source.scales[0];
+    const auto entry = hard_swish(level++, source.scales[0], levels);
+    const bool is_same = std::abs(value - x * std::clamp(x / 6 + 0.5, 0.0, 1.0)) <= 1e-6 * std::abs(x);
+    if (!entry || !is_same || std::abs(*entry - levels.level_of(value)) > 1) return {};
+    entries.push_back(*entry);
+  }
+  return entries;
+}
 
 /// The 513 entries between which TOSA interpolates for int16, if that is within one step of all `entries`.
 std::optional<Integers> knots_of(const Integers& entries, sw::ElementType element) {
@@ -157,10 +174,11 @@ Result Quantiser::look_up(Result keys, const Integers& entries, sw::ElementType 
 Result Quantiser::tabulated(Result x, const Levels& levels) {
   Evaluation evaluation(*this);
   const Reals* values = evaluation.of(x);
-  if (!values || !evaluation.keys()) return nullptr;
-  Integers entries;
-  for (const double value : *values) entries.push_back(levels.level_of(value));
-  return look_up(evaluation.keys(), entries, levels.element);
+  if (!values || !evaluation.source()) return nullptr;
+  Integers entries = as_hard_swish(*values, *evaluation.source(), levels);
+  for (size_t at = entries.size(); at < values->size(); ++at)
+    entries.push_back(levels.level_of((*values)[at]));
+  return look_up(evaluation.source()->integers, entries, levels.element);
 }
 
 /// The exponentials have 22 bits after the point, and so has the result. The ops are those that an Ethos-U55
