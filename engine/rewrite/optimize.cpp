@@ -227,12 +227,14 @@ std::vector<KeptCheck> rewrite_and_keep_refusals(Analysis& analysis, Journal& jo
   for (int turn = 1;; ++turn) {
     if (options.keep_checks) demands.keep_all();
     const size_t steps = journal.size();
+    const size_t nodes = turn > 1 ? take_census(analysis.model()).nodes : 0;
     if (!rewrite_with_demands(analysis, journal, options, stage, demands)) return {};
     demands.credit(analysis);
     Demands next(analysis);
     analysis.recall_stored_facts();
-    if (!demands.keeps_sources() || journal.size() == steps || turn == kMostTurns)
-      return demands.kept_checks();
+    const bool is_idle =
+        journal.size() == steps || (turn > 1 && take_census(analysis.model()).nodes >= nodes);
+    if (!demands.keeps_sources() || is_idle || turn == kMostTurns) return demands.kept_checks();
     demands = std::move(next);
   }
 }

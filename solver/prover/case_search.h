@@ -26,7 +26,7 @@ Outcome search_cases(Expr goal, const FactSet& facts, const Assignment& base, in
 Outcome search_range(Expr goal, const FactSet& facts, const Assignment& base, int most_steps);
 
 /// A witness of all `conditions` among the least few values of their symbols, if those are few. It proves
-/// nothing. It is worth trying because to start Z3 takes longer than all else in a small model.
+/// nothing.
 Outcome search_least_sizes(std::span<const Expr> conditions, const FactSet& facts);
 
 }  // namespace shapewright

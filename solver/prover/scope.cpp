@@ -27,6 +27,27 @@ Outcome search(Expr goal, const FactSet& facts, const Assignment& base, int step
   return outcome;
 }
 
+/// The last tries before Z3, which takes longer to start than a small model to optimize. `conditions` are the
+/// goal and the facts that it reaches.
+Outcome search_with_facts(std::span<const Expr> conditions, const FactSet& facts, const Assignment& base,
+                          int64_t& credit) try {
+  if (Outcome least = search_least_sizes(conditions, facts); least.kind == Outcome::possible) return least;
+  // The case search may lose itself in products before it sees that the goal decides a case of some fact.
+  const Expr goal = conditions[0];
+  if (!goal.atom() || goal.atom()->kind != AtomKind::all) return {};
+  Expr sharper = goal;
+  for (const Expr fact : conditions.subspan(1)) {
+    Expr decided = fact;
+    for (const Expr part : goal.atom()->operands) decided = substitute(decided, *part.atom(), 1);
+    if (decided != fact) sharper = sharper && decided;
+  }
+  const bool is_refuted =
+      sharper != goal && search_cases(sharper, facts, base, kQuickSteps, credit).kind == Outcome::impossible;
+  return {is_refuted ? Outcome::impossible : Outcome::unknown};
+} catch (const ExprOverflow&) {
+  return {};
+}
+
 }  // namespace
 
 const char* to_string(Rung rung) {
@@ -90,8 +111,8 @@ Outcome Scope::solve(Expr goal, Effort effort, Rung& rung) {
       prover_->search_credit >= 0) {
     std::vector<Expr> conditions{goal};
     for (const uint32_t index : facts_.reached_by(goal)) conditions.push_back(facts()[index].condition);
-    outcome = search_least_sizes(conditions, facts_);
-    rung = outcome.kind == Outcome::possible ? Rung::samples : Rung::z3;
+    outcome = search_with_facts(conditions, facts_, base, prover_->search_credit);
+    if (outcome.kind == Outcome::unknown) rung = Rung::z3;
     if (rung == Rung::z3) outcome = prover_->z3.solve(conditions, prover_->z3_effort);
     if (outcome.kind == Outcome::unknown) --prover_->z3_patience;
   }
