@@ -37,7 +37,8 @@ def parts_of(model: ModelProto) -> tuple[bytes, dict[int, bytes]]:
             fields = fields_of(tensors[at])
             weights[at] = fields.pop("raw_data")
             tensors[at] = type(tensors[at])(**fields)
-        graph = fields_of(model.graph) | {"initializer": tensors}
-        return type(model)(**fields_of(model) | {"graph": graph}).SerializeToString(), weights
+        whole = fields_of(model)
+        whole["graph"] = fields_of(model.graph) | {"initializer": tensors}
+        return type(model)(**whole).SerializeToString(), weights
     except ValueError:  # also for a name that is not UTF-8, which protobuf reads but does not set
         return model.SerializeToString(), {}
