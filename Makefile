@@ -160,11 +160,9 @@ $(FULL_SIZE)/GPT-2.onnx: | .venv/bench.installed
 bench: everything .venv/bench.installed $(FULL_SIZE)/GPT-2.onnx
 	@$(INSTALL) $(BROWSER_PACKAGES)
 	$(BUILD)/bin/builder-bench
-	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) "$$MODELS" $(FULL_SIZE)
+	.venv/bin/python tools/bench/speed.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/report.py --shapewright $(SHAPEWRIGHT)
-	.venv/bin/python tools/bench/optimize.py --shapewright $(SHAPEWRIGHT) --command infer "$$MODELS" $(FULL_SIZE)
 	.venv/bin/python tools/bench/prover.py --shapewright $(SHAPEWRIGHT) "$$MODELS" $(FULL_SIZE)
-	.venv/bin/python tools/bench/scale.py --shapewright $(SHAPEWRIGHT)
 	.venv/bin/python tools/bench/results.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/shipped.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"
 	.venv/bin/python tools/bench/verify.py --shapewright $(SHAPEWRIGHT) --shared "$$SHARED"

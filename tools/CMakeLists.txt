@@ -18,9 +18,9 @@ if(SHAPEWRIGHT_TESTS)
   shapewright_configure(builder-bench)
   target_link_libraries(builder-bench PRIVATE shapewright::core)
 
-  add_executable(convert-driver bench/convert_driver.cpp)
-  shapewright_configure(convert-driver)
-  target_link_libraries(convert-driver PRIVATE shapewright::core fmt::fmt)
+  add_executable(speed-driver bench/speed_driver.cpp)
+  shapewright_configure(speed-driver)
+  target_link_libraries(speed-driver PRIVATE shapewright::run)
 
   # Only clang can link it, but every build compiles it.
   add_library(parser_fuzzer_object OBJECT fuzz/parsers.cpp)

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
-from optimize import OPTIMIZERS, print_row, silence_this_process
-from scoring import ROOT, fixed_shapes, load_scorer, parser_with_paths, shape_flags
+from peers import OPTIMIZERS, silence_this_process
+from scoring import ROOT, fixed_shapes, load_scorer, parser_with_paths, print_row, shape_flags
 
 BACKENDS = ("openvino", "tract", "tvm")
 EXPORT, PLAIN, AIMED = "exported", "optimize", "optimize --target"

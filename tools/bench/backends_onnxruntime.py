@@ -14,8 +14,7 @@ from typing import Any
 import onnx
 from onnxruntime.tools.mobile_helpers import usability_checker
 from onnxruntime.transformers import optimizer
-from optimize import print_row
-from scoring import fixed_shapes, load_scorer, parser_with_paths, shape_flags
+from scoring import fixed_shapes, load_scorer, parser_with_paths, print_row, shape_flags
 
 ESTIMATES: dict[str, Callable[[onnx.ModelProto], Any]] = {
     "coreml": lambda model: usability_checker.check_coreml_partitions(

@@ -6,8 +6,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from optimize import print_row
-from scoring import parser_with_paths
+from scoring import parser_with_paths, print_row
 
 
 def answers(shapewright: Path, folder: Path) -> Counter[str]:

@@ -21,8 +21,8 @@ from types import ModuleType
 
 import onnx
 import onnxruntime as ort
-from optimize import OPTIMIZERS, OURS, print_row, silence_this_process
-from scoring import load_scorer, parser_with_paths
+from peers import OPTIMIZERS, OURS, silence_this_process
+from scoring import load_scorer, parser_with_paths, print_row
 
 GIVEN = "as given"
 

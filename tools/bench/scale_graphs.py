@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 END = 2**63 - 1
 
@@ -28,6 +29,11 @@ class Graph:
             name = self.lists[values] = f"c{len(self.lists)}"
             self.graph.initializer.append(helper.make_tensor(name, TensorProto.INT64, [len(values)], values))
         return self.lists[values]
+
+    def floats(self, data: Any) -> str:
+        name = f"w{len(self.graph.initializer)}"
+        self.graph.initializer.append(numpy_helper.from_array(np.asarray(data, np.float32), name))
+        return name
 
     def op(self, op: str, *inputs: str, **attributes: Any) -> str:
         name = f"v{len(self)}"
@@ -111,9 +117,36 @@ def branches(g: Graph, nodes: int) -> None:
         g.output(g.op("If", g.op("Less", g.op("Shape", x, end=1), g.ints(9)), **arms))
 
 
-FAMILIES: dict[str, Callable[[Graph, int], None]] = {
+def slices(g: Graph, nodes: int) -> None:
+    """Each slice takes the first row off the one before, whose length is a symbol."""
+    x = g.input("n", 8)
+    while len(g) < nodes:
+        x = g.op("Slice", x, g.ints(1), g.ints(END))
+    g.output(x)
+
+
+def folds(g: Graph, nodes: int) -> None:
+    """A constant of 4 MB that goes through an Add for every hundred nodes, and then blocks."""
+    weight = g.floats(np.ones((1 << 17, 8)))
+    for step in range(nodes // 100):
+        weight = g.op("Add", weight, g.floats(step + 1))
+    g.output(g.op("MatMul", weight, g.input(8, "m")))
+    chain(g, nodes)
+
+
+def twins(g: Graph, nodes: int) -> None:
+    """A constant for each node. They differ only near their ends."""
+    x = g.input("n", 256)
+    while len(g) < nodes:
+        x = g.op("PRelu", x, g.floats([*[0.5] * 250, len(g), *[0.5] * 5]))
+    g.output(x)
+
+
+Family = Callable[[Graph, int], None]
+OF_SIZES: dict[str, Family] = {
     family.__name__: family for family in (chain, fan, symbols, sums, broadcasts, data, branches)
 }
+FAMILIES = OF_SIZES | {family.__name__: family for family in (slices, folds, twins)}
 
 
 def build(family: str, nodes: int) -> onnx.ModelProto:

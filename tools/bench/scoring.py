@@ -39,3 +39,13 @@ def fixed_shapes(score: ModuleType, model: Path) -> dict[str, tuple[int, ...]]:
 
 def shape_flags(shapes: dict[str, tuple[int, ...]]) -> list[str]:
     return [f"--shape={name}={','.join(map(str, shape))}" for name, shape in shapes.items()]
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_head(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n")
+    print_row(*columns)
+    print_row("---", *["---:"] * (len(columns) - 1))

@@ -19,7 +19,7 @@ import onnx
 import onnx_ir
 import onnx_shape_inference
 from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
-from optimize import run_onnxsim, run_onnxslim
+from peers import run_onnxsim, run_onnxslim
 from scoring import load_scorer, parser_with_paths
 
 Tool = Callable[[Path, Path], None]

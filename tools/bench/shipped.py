@@ -21,8 +21,8 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime as ort
-from optimize import OPTIMIZERS, OURS, nodes_in, print_row, silence_this_process
-from scoring import ROOT, load_scorer, parser_with_paths
+from peers import OPTIMIZERS, OURS, nodes_in, silence_this_process
+from scoring import ROOT, load_scorer, parser_with_paths, print_row
 
 Arrays = dict[str, Any]
 # By package: a name for each model, the end of its path, and for each input a shape, or a scalar's value.

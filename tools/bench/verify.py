@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 import onnx
-from optimize import OPTIMIZERS, OURS, print_row
-from scale_graphs import FAMILIES, build
-from scoring import ROOT, parser_with_paths
+from peers import OPTIMIZERS, OURS
+from scale_graphs import OF_SIZES, build
+from scoring import ROOT, parser_with_paths, print_row
 from shipped import peers_result
 
 VERDICTS = ("equal", "different", "unknown", "invalid")
@@ -31,7 +31,7 @@ def print_scale(shapewright: Path, folder: Path) -> None:
     source, result = folder / "source.onnx", folder / "result.onnx"
     print_row("family", *(f"{nodes:,} nodes" for nodes in SIZES), "ratio")
     print_row("---", *["---:"] * (len(SIZES) + 1))
-    for family in FAMILIES:
+    for family in OF_SIZES:
         found = []
         for nodes in SIZES:
             onnx.save(build(family, nodes), source)
