@@ -4,7 +4,7 @@ project(shapewright VERSION 0.1.0 LANGUAGES C CXX
 
 include(CMakeDependentOption)
 include(GNUInstallDirs)
-option(SHAPEWRIGHT_RUN "Build the executor, which needs OpenBLAS, oneTBB, Highway and libzip" ON)
+option(SHAPEWRIGHT_RUN "Build the executor, which needs oneDNN, oneTBB, Highway, KISS FFT and libzip" ON)
 cmake_dependent_option(SHAPEWRIGHT_COMMAND "Build the command" ${PROJECT_IS_TOP_LEVEL} SHAPEWRIGHT_RUN OFF)
 cmake_dependent_option(SHAPEWRIGHT_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL}
                        SHAPEWRIGHT_COMMAND OFF)

@@ -1,8 +1,8 @@
 # The front door to the CMake build. docs/development.md describes the targets.
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config catch2 libboost-graph-dev libcli11-dev libdlpack-dev \
-  libflatbuffers-dev libfmt-dev libhwy-dev libmimalloc-dev libopenblas-dev libprotozero-dev libtbb-dev libz3-dev \
-  libzip-dev nlohmann-json3-dev
+  libflatbuffers-dev libfmt-dev libhwy-dev libmimalloc-dev libprotozero-dev libtbb-dev libz3-dev \
+  libdnnl-dev libkissfft-dev libzip-dev nlohmann-json3-dev
 TEST_PACKAGES := cvc5 graphviz
 # Ubuntu has no such package. Without it the tests of the HTML report are skipped.
 BROWSER_PACKAGES := chromium-headless-shell

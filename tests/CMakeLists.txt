@@ -24,6 +24,7 @@ add_test(NAME kernel_vectors COMMAND kernels_test [vectors])
 set_tests_properties(kernel_vectors PROPERTIES SKIP_RETURN_CODE 77)
 
 shapewright_test(runtime shapewright_runtime shapewright_analysis shapewright_formats PkgConfig::HIGHWAY)
+target_compile_definitions(runtime_test PRIVATE SHAPEWRIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_subdirectory(runtime/cuda)
 shapewright_test(ops shapewright_ops)
 target_compile_definitions(ops_test PRIVATE SHAPEWRIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -1,4 +1,4 @@
-// Between the core library and the executor's. Loading BLAS and the like takes longer than a whole
+// Between the core library and the executor's. Loading oneDNN and the like takes longer than a whole
 // `optimize`, so the core opens that library only when something is to run. Both are of one build.
 #pragma once
 

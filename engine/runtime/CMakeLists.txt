@@ -1,13 +1,19 @@
 find_package(PkgConfig REQUIRED)
 find_package(TBB REQUIRED)
 pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET GLOBAL libhwy libhwy-contrib)
-pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
+pkg_check_modules(KISSFFT REQUIRED IMPORTED_TARGET GLOBAL kissfft-float)
+# oneDNN's own CMake package would ask for OpenCL's headers too.
+find_library(DNNL_LIBRARY dnnl REQUIRED)
+find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
 
 shapewright_layer(runtime shapewright_ops WITHOUT cuda/module)
-target_link_libraries(shapewright_runtime PRIVATE PkgConfig::HIGHWAY PkgConfig::OPENBLAS TBB::tbb)
-# Each SIMD target compiles the kernels once more, so there are two: AVX2 or NEON, and the portable one.
+target_link_libraries(shapewright_runtime PRIVATE PkgConfig::HIGHWAY PkgConfig::KISSFFT TBB::tbb ${DNNL_LIBRARY} gomp)
+target_include_directories(shapewright_runtime SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+# Each SIMD target compiles the kernels once more, so there are few: AVX-512 and AVX2, or NEON, and the portable one.
 target_compile_definitions(shapewright_runtime PRIVATE
-  "HWY_DISABLED_TARGETS=(~(HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+# Whether an operand repeats is asked inside these loops.
+set_source_files_properties(cpu/simd/map.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-funswitch-loops>)
 
 target_link_libraries(shapewright_runtime PRIVATE ${CMAKE_DL_LIBS})
 set_source_files_properties(cuda/open_cuda.cpp PROPERTIES

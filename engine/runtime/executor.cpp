@@ -66,6 +66,14 @@ void Executor::run_in_full(std::span<const NamedDatum> inputs, const RunOptions&
   throw Error(failure.reason);
 }
 
+bool Executor::is_unshared(size_t output) const {
+  if (output >= outputs_.size()) return false;
+  const std::shared_ptr<const void>& owner = outputs_[output].datum.tensor.owner;
+  const auto has_owner = [&](const NamedDatum& other) { return other.datum.tensor.owner == owner; };
+  return frame_.has_buffer(*plan_.model().graph->outputs()[output], owner) &&
+         std::ranges::count_if(outputs_, has_owner) == 1;
+}
+
 void Executor::bind(std::span<const NamedDatum> inputs) {
   frame_.reset();
   binder_.bind(inputs);

@@ -59,6 +59,9 @@ class Executor {
     return outputs_;
   }
 
+  /// Whether that output of the last run shares its bytes with no weight, input or other output.
+  bool is_unshared(size_t output) const;
+
   const Profile& profile() const { return profile_; }
   /// After a padded run: each output's true dimensions, on the device. All are -1 if a kernel declined.
   std::span<const Tensor> shapes() const { return shapes_; }

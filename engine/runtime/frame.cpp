@@ -138,6 +138,11 @@ Buffer& Frame::free_buffer(const Value& value, bool on_device) {
   return fresh.buffer;
 }
 
+bool Frame::has_buffer(const Value& value, const std::shared_ptr<const void>& owner) const {
+  return std::ranges::any_of(slots_[value.id].buffers,
+                             [&](const KeptBuffer& kept) { return kept.buffer.owner() == owner; });
+}
+
 std::byte* Frame::allocate(const Value& value, ElementType element, std::span<const int64_t> dims,
                            bool on_device) {
   release(slots_[value.id]);

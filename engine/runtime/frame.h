@@ -48,6 +48,9 @@ class Frame {
   /// One of `value`'s buffers to which nothing refers.
   Buffer& free_buffer(const Value& value, bool on_device = false);
 
+  /// Whether `owner` is one of those buffers.
+  bool has_buffer(const Value& value, const std::shared_ptr<const void>& owner) const;
+
   /// The dimensions of this run's inputs.
   Assignment sizes;
   DatumPool pool;

@@ -85,7 +85,7 @@ def check_converter(converter, examples):
     frames = np.random.default_rng(0).standard_normal((2, 5, 16), np.float32)
     [rise] = ort.InferenceSession(examples / "differences.onnx").run(None, {"frames": frames})
     np.testing.assert_array_equal(rise, np.maximum(np.diff(frames, axis=1), 0))
-    assert not re.search("blas|tbb|hwy|cuda", run("ldd", converter))
+    assert not re.search("dnnl|tbb|hwy|cuda", run("ldd", converter))
 
 
 def check_command(command, examples):
@@ -144,7 +144,7 @@ add_subdirectory(converter)
 
     assert "Total Tests: 0" in run("ctest", "--test-dir", host, "-N")
     assert not re.search(
-        "OPENBLAS|TBB_DIR|Catch2|CUDA_COMPILER|LIBZIP", (host / "CMakeCache.txt").read_text()
+        "DNNL|KISSFFT|TBB_DIR|Catch2|CUDA_COMPILER|LIBZIP", (host / "CMakeCache.txt").read_text()
     )
     commands = json.loads((host / "compile_commands.json").read_text())
     [own] = [
@@ -217,7 +217,7 @@ def test_wheel(build, examples, tmp_path):
 
     loaded = "".join(check_import_orders(programs / "python", examples))
     loaded += run("ldd", *(tmp_path / "venv").rglob("shapewright*/**/bin/shapewright"))
-    ours = re.findall(r"/\S*/lib(?:z3|fmt|openblas|tbb|hwy|zip|shapewright)\S*", loaded)
+    ours = re.findall(r"/\S*/lib(?:z3|fmt|dnnl|kissfft|tbb|hwy|zip|shapewright)\S*", loaded)
     assert ours and all(path.startswith(str(tmp_path)) for path in ours)
 
     (examples / "typed.py").write_text(

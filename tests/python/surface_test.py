@@ -41,11 +41,11 @@ def test_a_library_exports_only_its_own_symbols_and_neither_prints_nor_exits(lib
     assert symbols(library, "--undefined-only") & loud == set()
 
 
-def test_inference_and_rewriting_load_no_blas():
+def test_inference_and_rewriting_load_no_executor():
     script = "import shapewright; print(open('/proc/self/maps').read())"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=PACKAGES, text=True)
     assert "libshapewright" in loaded
-    assert not re.search("blas|tbb|libcuda|hwy", loaded)
+    assert not re.search("dnnl|tbb|libcuda|hwy", loaded)
 
 
 def test_the_python_names_are_those_listed():

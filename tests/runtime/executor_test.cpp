@@ -49,7 +49,7 @@ TEST_CASE("a chain of ops needs room for two of its tensors") {
 TEST_CASE("a repeated run allocates nothing") {
   const auto [text, inputs] = GENERATE(table<const char*, Inputs>({
       {R"((x: float32[b, 2, h, 8]) {
-         c = Conv(x, float32[4, 2, 3, 3]{0.1}, pads=[1, 1, 1, 1]); t = Transpose(c, perm=[0, 1, 3, 2])
+         c = Conv(x, float32[4, 2, 1, 1]{0.1}, pads=[1, 1, 1, 1]); t = Transpose(c, perm=[0, 1, 3, 2])
          m = MatMul(c, t); s = Softmax(m); plain = Sin(s); y, _ = TopK(plain, [2])
          return y })",
        {floats("x", {2, 2, 5, 8})}},
@@ -228,7 +228,8 @@ TEST_CASE("tuned kernels agree with the plain ones on every target") {
   const std::string call =
       GENERATE("Erf(x)", "Gelu(x)", "Tanh(x)", "Sigmoid(x)", "Exp(x)", "Elu(x)", "Max(x, 0.5)", "Softmax(x)",
                "LogSoftmax(x, axis=1)", "ReduceMean(x, [2])", "ReduceMin(x, [1])", "TopK(x, [3])",
-               "LayerNormalization(x, float32[301]{2})", "Conv(x, float32[2, 1, 3]{0.5}, group=2)");
+               "LayerNormalization(x, float32[301]{2})", "Conv(x, float32[2, 1, 3]{0.5}, group=2)", "Sin(x)",
+               "Round(x)", "MatMul(x, float32[301, 21]{0.01})", "Cast(x, to=10)", "QuantizeLinear(x, 0.04)");
   CAPTURE(call);
   Compiled graph("(x: float32[1, 2, 301]) { y" + std::string(call.starts_with("TopK") ? ", at = " : " = ") +
                  call + " return y }");

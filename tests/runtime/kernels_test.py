@@ -2,76 +2,17 @@
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import pytest
-from onnx import helper, numpy_helper
+
+from tests.runtime.cases import Graph, compare
 
 CASES = 60
-UNARY = "Abs Elu Erf Exp Gelu HardSigmoid HardSwish LeakyRelu Neg Reciprocal Relu Sigmoid Sqrt Tanh"
-
-
-class Graph:
-    """Many independent cases in one model, because starting a process costs more than a case."""
-
-    def __init__(self):
-        self.random, self.opset = np.random.default_rng(5), 23
-        self.nodes, self.constants, self.outputs, self.feeds = [], [], {}, {}
-
-    def pick(self, *choices):
-        return choices[self.random.integers(len(choices))]
-
-    def shape(self, rank):
-        dims = [self.pick(1, 2, 3, 5) for _ in range(rank)]
-        dims[self.pick(-1, -1, 0)] = self.pick(1, 3, 7, 8, 9, 17, 64, 150)
-        return dims
-
-    def feed(self, array):
-        name = f"x{len(self.feeds)}"
-        self.feeds[name] = np.asarray(array)
-        return name
-
-    def constant(self, array):
-        self.constants.append(numpy_helper.from_array(np.asarray(array), f"c{len(self.constants)}"))
-        return self.constants[-1].name
-
-    def normal(self, shape, scale=1.0):
-        return (scale * self.random.standard_normal(shape)).astype(np.float32)
-
-    def operand(self, shape, scale=1.0):
-        """A tensor that reaches the kernel dense, transposed, or as a slice of a larger one."""
-        kind = self.pick("dense", "dense", "transposed", "sliced") if shape else "dense"
-        if kind == "transposed":
-            order = self.random.permutation(len(shape))
-            stored = self.feed(self.normal([shape[axis] for axis in np.argsort(order)], scale))
-            return self.node("Transpose", [stored], perm=order.tolist())[0]
-        if kind == "sliced":
-            axis, step = self.random.integers(len(shape)), self.pick(1, 1, 2, -1)
-            larger = [dim * abs(step) + 1 if each == axis else dim for each, dim in enumerate(shape)]
-            bounds = [1, 10**6, axis, step] if step > 0 else [-1, 0, axis, step]
-            stored = self.feed(self.normal(larger, scale))
-            return self.node("Slice", [stored, *(self.constant([bound]) for bound in bounds)])[0]
-        return self.feed(self.normal(shape, scale))
-
-    def node(self, op, inputs, count=1, **attributes):
-        outputs = [f"y{len(self.nodes)}_{index}" for index in range(count)]
-        self.nodes.append(helper.make_node(op, inputs, outputs, **attributes))
-        return outputs
-
-    def case(self, op, inputs, count=1, **attributes):
-        self.outputs |= dict.fromkeys(self.node(op, inputs, count, **attributes), f"{op} {attributes}")
-
-    def model(self):
-        inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
-            for name, array in self.feeds.items()
-        ]
-        outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs]
-        graph = helper.make_graph(self.nodes, "cases", inputs, outputs, self.constants)
-        return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", self.opset)])
+UNARY = ("Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Neg Reciprocal Relu Round Sigmoid"
+" Sin Sqrt Tanh com.microsoft.Gelu com.microsoft.QuickGelu")
 
 
 def unary(g):
-    extremes = np.float32([0, -0.0, 1e-6, -1e-3, 0.44, 0.46, 4, -4, 20, -20, 88, -88, 200, -200])
+    extremes = np.float32([0, -0.0, 1e-6, -1e-3, 0.44, 0.46, 4, -4, 20, -20, 88, -88, 200, -200, 0.5, 2.5, 1e6])
     op = g.pick(*UNARY.split())
     attributes = {"approximate": g.pick("none", "tanh")} if op == "Gelu" else {}
     g.case(op, [g.operand(g.shape(g.pick(1, 2, 3)), 3)], **attributes)
@@ -210,24 +151,110 @@ def lstm(g):
     g.case("LSTM", inputs, 3, hidden_size=hidden, direction=direction)
 
 
+def chains(g):
+    """Random graphs of pointwise ops, some of whose results are outputs too, and some reshaped or turned."""
+    rows, columns = g.pick(0, 1, 6, 6, 40), g.pick(1, 5, 6, 48, 1100)
+    start = g.node("MatMul", [g.feed(g.normal([2, rows, 9], 0.3)), g.weights([9, columns])])
+    values = g.pick(start, [g.feed(g.normal([2, rows, columns]))])
+    for _ in range(g.pick(2, 6, 40)):
+        x = g.pick(values[-1], values[-1], g.pick(*values))
+        other = g.pick(g.pick(*values), g.feed(g.normal(g.pick([], [columns], [rows, 1], [2, 1, columns]))))
+        kind = g.pick("binary", "binary", "unary", "choice", "view")
+        if kind == "binary":
+            values += g.node("Tanh", g.node(g.pick("Add", "Mul", "Sub", "Max", "Sum"), [x, other]))
+        elif kind == "unary":
+            values += g.node(g.pick("Relu", "Sigmoid", "Neg", "Identity"), [x])
+        elif kind == "choice":
+            a, b = (g.feed(g.normal(shape).round()) for shape in ([columns], [rows, 1]))
+            truth = g.node(g.pick("Less", "Greater", "Equal", "LessOrEqual", "GreaterOrEqual"), [a, b])
+            truth = g.node(g.pick("And", "Or"), [*g.node("Not", truth), g.feed(g.normal([columns]) > 0)])
+            values += g.node("Where", [*truth, x, *g.node("Cast", truth, to=1)])
+        elif rows > 0:
+            turned = g.node("Abs", g.node("Reshape", [x, g.constant([columns, 2, rows])]))
+            values += g.node("Transpose", turned, perm=[1, 2, 0])
+        if g.pick(0, 0, 0, 1):
+            g.case("Identity", [values[-1]])
+    g.case("Neg", [values[-1]])
+
+
+def packed_products(g):
+    m, n, k = g.pick(0, 1, 2, 5, 50, 203), g.pick(1, 17, 64, 200), g.pick(0, 3, 64, 700)
+    product = g.node("MatMul", [g.feed(g.normal([g.pick(1, 2), m, k], 0.1)), g.constant(g.normal([k, n], 0.3))])
+    g.case("com.microsoft.BiasGelu" if m else "Add", [*product, g.weights([n])])
+    if m and k:
+        turned = g.node("Transpose", [g.constant(g.normal([n, k], 0.3))])
+        g.case("com.microsoft.FusedMatMul", [g.operand([k, m], 0.1), *turned], transA=1, alpha=0.5)
+        operands = [g.operand([m, k], 0.1), g.weights([n, k], 0.3), g.weights([n])]
+        g.case("com.microsoft.FusedGemm", operands, transB=1, activation="LeakyRelu", activation_alpha=0.2)
+
+
+def networks(g):
+    """Results of convolutions, whose channels come last in memory, as the operands of other ops."""
+    channels, filters, size = g.pick(3, 16, 40), g.pick(1, 8, 24, 128), g.pick(1, 3, 3, 5)
+    image = g.feed(g.normal([g.pick(1, 1, 2), channels, g.pick(4, 9, 70), g.pick(4, 21)]))
+    window = {"pads": [g.pick(size // 2, size // 2, size + 1)] * 4, "strides": [g.pick(1, 2)] * 2}
+    operands = [image, g.weights([filters, channels, size, size], 0.05), g.weights([filters])]
+    (x,) = g.node("Conv", operands, **window)
+    g.case("com.microsoft.FusedConv", [*operands, x], activation="Clip", activation_params=[0.0, 1.0], **window)
+    per_channel = [g.constant(np.abs(g.normal([filters])) + 0.5) for _ in range(4)]
+    (x,) = g.node("Relu", g.node("BatchNormalization", [x, *per_channel]))
+    g.case("Conv", [x, g.weights([filters, 1, 3, 3], 0.3)], group=filters, pads=[1] * 4)
+    g.case("ConvTranspose", [x, g.weights([filters, 4, 3, 2], 0.1)], strides=[2, 3], output_padding=[1, 0])
+    g.case("AveragePool", [x], kernel_shape=[3, 2], pads=[1, 0, 1, 1], count_include_pad=g.pick(0, 1))
+    g.case("Resize", [x, "", g.constant(np.float32([1, 1, g.pick(2, 1.5, 0.5), 2]))], mode=g.pick("nearest", "linear", "cubic"))
+    g.case("Concat", [x, *g.node("MaxPool", [x], kernel_shape=[3, 3], pads=[1] * 4)], axis=g.pick(1, 2))
+    g.case("Pad", [x, g.constant([0, 0, 1, 0, 0, 0, 0, 1])], mode=g.pick("constant", "edge"))
+    g.case(g.pick("ReduceMean", "ReduceMax"), [x, g.constant(g.pick([1], [2], [2, 3], [0, 3]))])
+    g.case("InstanceNormalization", [x, *per_channel[:2]], epsilon=0.1)
+    g.case("GroupNormalization", [x, *per_channel[:2]], num_groups=min(filters, 4), epsilon=0.1)
+
+
+def fourier(g):
+    length, parts = g.pick(1, 2, 12, 37, 64, 74, 101), g.pick(1, 2)
+    signal = g.operand([2, length, 3, parts], 0.1)
+    stated = g.pick("", g.constant(np.int64(g.pick(8, 43))))
+    g.case("DFT", [signal, stated, g.constant(np.int64(1))], inverse=g.pick(0, 1))
+    g.case("DFT", [g.operand([2, length, 1], 0.1)], onesided=1)
+    window = g.pick("", g.operand([length]))
+    sizes = [g.constant(np.int64(number)) for number in (g.pick(1, 7), length)]
+    g.case("STFT", [g.operand([2, length + 20, 1], 0.02), sizes[0], window, sizes[1]], onesided=g.pick(0, 1))
+
+
+def seeded(g):
+    g.opset = 21  # the last at which ONNX Runtime has them
+    shape, seed = [g.pick(1, 3), g.pick(1, 5, 8)], float(g.pick(0, 1, 77))
+    g.case("RandomNormal", [], shape=shape, seed=seed, mean=1.0, scale=2.0, dtype=g.pick(1, 11))
+    g.case("RandomUniform", [], shape=shape, seed=seed, low=-1.0, high=3.0)
+    g.case(g.pick("RandomNormalLike", "RandomUniformLike"), [g.operand(shape)], seed=seed)
+    g.case("Multinomial", [g.operand(shape)], seed=seed, sample_size=4)
+
+
 @pytest.mark.parametrize("family", [unary, broadcasting, products, windows, rows, top_k, movement, lstm])
 def test_kernels_match_onnx_runtime(family, shapewright, tmp_path):
-    graph = Graph()
-    for _ in range(CASES):
-        family(graph)
-    onnx.save(graph.model(), tmp_path / "model.onnx")
-    np.savez(tmp_path / "in.npz", **graph.feeds)
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
-    wanted = ort.InferenceSession(tmp_path / "model.onnx", options).run(None, graph.feeds)
-    for threads in 1, 2:
-        shapewright(
-            "run", "model.onnx", "--inputs=in.npz", "--outputs=out.npz", f"--threads={threads}", cwd=tmp_path
-        )
-        made = np.load(tmp_path / "out.npz")
-        for (name, about), array in zip(graph.outputs.items(), wanted, strict=True):
-            np.testing.assert_allclose(made[name], array, 1e-4, 2e-5, err_msg=f"{name}: {about}", strict=True)
+    compare(family, CASES, shapewright, tmp_path)
+
+
+@pytest.mark.parametrize("family", [chains, packed_products, networks, fourier, seeded])
+def test_larger_cases_match_onnx_runtime(family, shapewright, tmp_path):
+    compare(family, CASES // 2, shapewright, tmp_path)
+
+
+def test_halves_match_onnx_runtime(shapewright, tmp_path):
+    def halves(g):
+        def half(*shape, given=g.feed):
+            return given(g.normal(shape, 0.3).astype(np.float16))
+
+        m, n, k = g.pick(1, 3, 40), g.pick(5, 64, 70), g.pick(7, 600)
+        product = g.node("MatMul", [half(m, k), half(k, n, given=g.pick(g.constant, g.feed))])
+        x = g.node("Sigmoid", g.node("Add", [*product, half(n)]))
+        g.case("LayerNormalization", [*x, half(n), half(n)])
+        g.case("Cast", g.node("Softmax", x), to=1)
+        g.case("Conv", [half(1, 3, 9, n), half(4, 3, 3, 3, given=g.constant), half(4)])
+
+    def judge(made, wanted, about):
+        np.testing.assert_allclose(made, wanted, 4e-3, 4e-3, err_msg=about, strict=True)
+
+    compare(halves, 20, shapewright, tmp_path, judge)
 
 
 @pytest.mark.parametrize("length", [3, 19])

@@ -7,7 +7,9 @@ namespace shapewright::exec {
 
 class PortableTarget {
  public:
-  explicit PortableTarget(bool is_forced) { hwy::DisableTargets(is_forced ? HWY_AVX2 | HWY_NEON : 0); }
+  explicit PortableTarget(bool is_forced) {
+    hwy::DisableTargets(is_forced ? HWY_AVX3 | HWY_AVX2 | HWY_NEON : 0);
+  }
   PortableTarget(const PortableTarget&) = delete;
   PortableTarget& operator=(const PortableTarget&) = delete;
   ~PortableTarget() { hwy::DisableTargets(0); }

@@ -203,10 +203,10 @@ def test_wrong_flags(run):
 def test_only_run_loads_the_executors_libraries(shapewright, tmp_path):
     loading = shapewright("--version", env={**os.environ, "LD_DEBUG": "libs"})
     assert "libc.so" in loading.stderr
-    assert not [name for name in ("openblas", "libtbb", "libhwy", "libzip") if name in loading.stderr]
+    assert not [name for name in ("libdnnl", "libtbb", "libhwy", "libzip") if name in loading.stderr]
     model = Path(__file__).parents[2] / "examples/trim.swg"
     running = shapewright("run", model, env={**os.environ, "LD_DEBUG": "libs"})
-    assert "openblas" in running.stderr and "output trimmed" in running.stdout
+    assert "libdnnl" in running.stderr and "output trimmed" in running.stdout
     alone = subprocess.run(
         [shutil.copy(loading.args[0], tmp_path), "run", model], capture_output=True, text=True
     )
@@ -216,3 +216,20 @@ def test_only_run_loads_the_executors_libraries(shapewright, tmp_path):
 def test_a_range_whose_length_leaves_int64_is_refused(refusal):
     graph = "(start: int64[]) { y = Range(start, 5, 1) return y }"
     assert "too large" in refusal(graph, start=np.array(np.iinfo(np.int64).min))
+
+
+def test_a_model_that_draws_numbers_runs_and_is_checked_by_its_proof(shapewright, tmp_path):
+    (tmp_path / "noise.swg").write_text(
+        "shapewright graph 1 opset 18\n"
+        "graph (x: float32[4000]) { p = Sigmoid(x); y = Bernoulli(p); return y }"
+    )
+    np.save(tmp_path / "x.npy", np.repeat(np.float32([-100, 100, -1.1, -1.1]), 1000))
+    draws = []
+    for _ in range(2):
+        shapewright("run", "noise.swg", "--inputs=x.npy", "--outputs=y.npy", cwd=tmp_path)
+        draws.append(np.load(tmp_path / "y.npy"))
+    assert not draws[0][:1000].any() and draws[0][1000:2000].all()
+    assert 0.17 < draws[0][2000:].mean() < 0.33
+    assert (draws[0] != draws[1]).any()
+    checked = shapewright("optimize", "noise.swg", "-o", "out.onnx", "--check", cwd=tmp_path, check=False)
+    assert checked.returncode == 0 or "is random" in checked.stderr

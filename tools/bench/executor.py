@@ -1,15 +1,15 @@
 """Time the executor beside ONNX Runtime, NumPy and memcpy at equal thread counts, and print Markdown.
 
-Each figure is the least time of many repeated calls, with inputs and outputs already allocated wherever the
-tool allows it. ONNX Runtime has all its optimisations on. It and NumPy are called from Python, and the last
-line says what that costs them. Figures over a millisecond need a machine that is otherwise idle.
+Each figure is the least time of many repeated calls, and ONNX Runtime has its default optimisations. Whole
+models run from Python on both sides. Slices and single ops run through `sw::Executor` in C++, with inputs and
+outputs already allocated wherever the tool allows it, and the last line says what Python costs the peers there.
+The exit status is not 0 if the results differ. Two threads or more need a machine that is otherwise idle.
 """
 
 import argparse
 import importlib
 import json
 import math
-import multiprocessing
 import platform
 import statistics
 import subprocess
@@ -25,9 +25,10 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 from executor_cases import SLICES, Arrays, Case, SlicePattern, operator_cases, single_op, slice_model
+from executor_race import Result, measure_peaks, open_session, race, work_of
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("slices", "operators", "corpus", "encoder")
+PARTS = ("slices", "operators", "corpus", "models")
 # A larger slice is not passed through files, so its result is not compared here.
 LARGEST_COMPARED_BYTES = 8 << 20
 
@@ -53,24 +54,6 @@ def least_time(work: Callable[[], object], budget: float) -> float:
     while len(times) < 5 or time.perf_counter() < deadline:
         times.append(timed(calls))
     return min(times) / calls
-
-
-def open_session(model: Path, threads: int) -> Any:
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 4
-    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def resident_bytes(field: str) -> int:
-    return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
-
-
-def runtime_memory(model: Path, threads: int, feeds: Arrays) -> int:
-    """How far loading and running the model raises a fresh process's peak."""
-    before = resident_bytes("VmRSS:")
-    open_session(model, threads).run(None, feeds)
-    return resident_bytes("VmHWM:") - before
 
 
 def model_of_arrays(arrays: Arrays) -> onnx.ModelProto:
@@ -112,7 +95,7 @@ class Bench:
         if files:
             for made, array in zip(onnx.load(files[1]).graph.initializer, wanted, strict=True):
                 np.testing.assert_allclose(
-                    onnx.numpy_helper.to_array(made), array, rtol=1e-3, atol=1e-4, err_msg=str(model)
+                    onnx.numpy_helper.to_array(made), array, rtol=1e-3, atol=1e-4 * max(1, np.abs(array).max()), err_msg=str(model)
                 )
         return Measurement(**json.loads(report))
 
@@ -197,6 +180,16 @@ def operators(bench: Bench) -> Iterator[str]:
     yield from (operator_row(bench, case) for case in operator_cases())
 
 
+def checked(result: Result, tolerance: float, title: str) -> Result:
+    if not result.error <= tolerance:
+        sys.exit(f"{title}: an output differs from ONNX Runtime's by {result.error:.2g} of its size")
+    return result
+
+
+def summary(gains: list[float]) -> str:
+    return f"\nSpeed-up: least {min(gains):.2f}, geometric mean {statistics.geometric_mean(gains):.2f}."
+
+
 def corpus(bench: Bench, shared: Path) -> Iterator[str]:
     if not (shared / "score.py").is_file():
         yield f"\nThe corpus is left out: there is none in {shared}."
@@ -209,29 +202,31 @@ def corpus(bench: Bench, shared: Path) -> Iterator[str]:
     for model in sorted(shared.glob("corpus/onnx/*.onnx")):
         spec = json.loads(model.with_suffix(".json").read_text())
         feeds = score.feeds(onnx.load(model), spec, spec["bindings"][0])
-        runtime, wanted = bench.runtime(model, feeds)
-        ours = bench.ours(model, feeds, wanted).seconds
-        gains.append(runtime / ours)
-        yield row(model.stem, show_time(ours), show_time(runtime), f"{gains[-1]:.2f}")
-    yield row("geometric mean", "", "", f"{statistics.geometric_mean(gains):.2f}")
+        result = checked(race(model, feeds, bench.threads, bench.budget), 1e-4, model.stem)
+        gains.append(result.theirs / result.ours)
+        yield row(model.stem, show_time(result.ours), show_time(result.theirs), f"{gains[-1]:.2f}")
+    yield summary(gains)
 
 
-def encoder(bench: Bench, model: Path | None) -> Iterator[str]:
-    if model is None:
-        yield "\nThe encoder is left out: give --encoder, such as onnx/model.onnx of Xenova/all-MiniLM-L6-v2."
-        return
-    ones = np.ones((1, 128), np.int64)
-    tokens = np.random.default_rng(0).integers(1000, 30000, ones.shape)
-    feeds = {"input_ids": tokens, "attention_mask": ones, "token_type_ids": 0 * ones}
-    patient = Bench(bench.driver, bench.threads, 10 * bench.budget, bench.folder)
-    runtime, wanted = patient.runtime(model, feeds)
-    ours = patient.ours(model, feeds, wanted)
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        memory = pool.apply(runtime_memory, (model, bench.threads, feeds))
-    yield header("encoder, 128 tokens", "ours", "ONNX Runtime", "ratio")
-    yield row("latency", show_time(ours.seconds), show_time(runtime), f"{ours.seconds / runtime:.2f}")
-    yield row("peak memory", show_size(ours.peak_bytes), show_size(memory), f"{ours.peak_bytes / memory:.2f}")
-    yield "\nOur memory is the whole process; ONNX Runtime's is what the model adds to a Python process."
+def models(bench: Bench, folder: Path) -> Iterator[str]:
+    from executor_models import FULL_SIZE, model_file  # loads the hub's client and the quantisers
+
+    files = [model_file(case.file, folder) for case in FULL_SIZE]
+    peaks = measure_peaks(bench.threads, bench.folder)
+    yield header("model", "ours", "ONNX Runtime", "speed-up", "our share of peak", "difference")
+    gains = []
+    for case, file in zip(FULL_SIZE, files, strict=True):
+        result = race(file, case.feeds(), bench.threads, 3 * bench.budget, case.advance)
+        gains.append(checked(result, case.tolerance, case.title).theirs / result.ours)
+        operations, size = work_of(file, case.feeds())
+        computing = operations / (peaks.integer_operations if case.is_integer else peaks.float_operations)
+        reading = size / peaks.bytes_read
+        share = f"{max(computing, reading) / result.ours:.0%}" + (" of memory" if reading > computing else "")
+        yield row(case.title, show_time(result.ours), show_time(result.theirs), f"{gains[-1]:.2f}", share, f"{result.error:.0e}")
+    yield summary(gains) + (
+        f" The peaks, each second: {peaks.float_operations / 1e9:.0f} G operations in float32,"
+        f" {peaks.integer_operations / 1e9:.0f} G in int8, and {peaks.bytes_read / 1e9:.0f} GB from memory."
+    )
 
 
 def call_costs(bench: Bench) -> str:
@@ -247,13 +242,16 @@ def main() -> None:
     parser.add_argument(
         "--shared", type=Path, default=ROOT.parent / "shared", help="has corpus/onnx and score.py"
     )
-    parser.add_argument("--encoder", type=Path, help="a BERT-style ONNX model with its three usual inputs")
+    parser.add_argument("--models", type=Path, default=ROOT / "build/models/executor", help="keeps them, 1.4 GB")
     parser.add_argument("--threads", type=int, default=1, help="NumPy always has one")
     parser.add_argument("--seconds", type=float, default=0.3, help="spent on each figure")
     parser.add_argument("--only", choices=PARTS, action="append", help="repeatable")
     options = parser.parse_args()
-    if not options.driver.is_file():
+    parts = options.only or PARTS
+    uses_driver = "slices" in parts or "operators" in parts
+    if uses_driver and not options.driver.is_file():
         parser.error(f"{options.driver} does not exist: run make everything")
+    sys.path.insert(0, str(options.driver.resolve().parents[1] / "python"))
     names = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
     processor = names[0].split(": ")[1] if names else platform.machine()
     print(f"{processor}, threads: {options.threads}, ONNX Runtime {ort.__version__}, NumPy {np.__version__}.")
@@ -263,12 +261,13 @@ def main() -> None:
             slices(bench),
             operators(bench),
             corpus(bench, options.shared),
-            encoder(bench, options.encoder),
+            models(bench, options.models),
         )
         for part, lines in zip(PARTS, tables, strict=True):
-            for line in lines if part in (options.only or PARTS) else ():
+            for line in lines if part in parts else ():
                 print(line, flush=True)
-        print(call_costs(bench))
+        if uses_driver:
+            print(call_costs(bench))
 
 
 if __name__ == "__main__":

@@ -53,10 +53,10 @@ class Case:
 
 
 def single_op(
-    op: str, feeds: Arrays, constants: Sequence[Sequence[int]] = (), outputs: int = 1, domain: str = ""
+    op: str, feeds: Arrays, constants: Sequence[Any] = (), outputs: int = 1, domain: str = ""
 ) -> onnx.ModelProto:
     stored = [
-        numpy_helper.from_array(np.array(each, np.int64), f"c{index}") for index, each in enumerate(constants)
+        numpy_helper.from_array(np.asarray(each), f"c{index}") for index, each in enumerate(constants)
     ]
     names = [f"y{index}" for index in range(outputs)]
     node = helper.make_node(op, [*feeds, *(tensor.name for tensor in stored)], names, domain=domain)
@@ -118,3 +118,5 @@ def operator_cases() -> Iterator[Case]:
     yield Case(
         "unravel_index, 100,000 into 3 axes", model, flat, partial(np.unravel_index, flat["x"], dims), True
     )
+    signal = {"x": random.standard_normal((1, 16_384, 1), np.float32)}
+    yield Case("DFT, 16,384 points", single_op("DFT", signal), signal, partial(np.fft.fft, signal["x"][0, :, 0]))

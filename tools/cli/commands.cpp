@@ -18,7 +18,6 @@ namespace {
 }  // namespace
 
 void optimize_command(const Input& input, OptimizeOptions options, bool json) {
-  prepare_for_blas();
   const Optimized result = with_model(input, [&](Graph graph, const Progress& progress) {
     options.progress = progress;
     return optimize(std::move(graph), options);
@@ -30,7 +29,6 @@ void optimize_command(const Input& input, OptimizeOptions options, bool json) {
 }
 
 bool verify_command(const Input& first, const std::string& second, VerifyOptions options, bool json) {
-  prepare_for_blas();
   const Verification found = with_model(first, [&](const Graph& graph, const Progress& progress) {
     options.progress = progress;
     const LoadOptions loading{.freeze_initializers = first.options.freeze_initializers,
@@ -92,7 +90,6 @@ void lower_command(const Input& input, const LowerOptions& options) {
 }
 
 void run_command(const Input& input, RunFilesOptions options) {
-  prepare_for_blas();
   print_to(report_stream(options.outputs),
            with_model(input, [&](const Graph& graph, const Progress& progress) {
              options.run.progress = progress;

@@ -32,14 +32,4 @@ void print(std::FILE* stream, const Result& result, bool json) {
   print_to(stream, json ? to_json(result) : to_text(result), json ? Highlight::none : Highlight::report);
 }
 
-/// OpenBLAS reads these as it loads. The executor uses none of its threads, and a release that is older than
-/// the CPU would fall back on kernels from 2004.
-inline void prepare_for_blas() {
-  setenv("OPENBLAS_NUM_THREADS", "1", 1);
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    setenv("OPENBLAS_CORETYPE", __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell", 0);
-#endif
-}
-
 }  // namespace sw::cli

@@ -25,7 +25,6 @@ void add_output(CLI::App& command, Flags& flags) {
 
 /// The shapes and the facts are about the result, so the model is loaded without them.
 void resize_command(Flags& flags) {
-  prepare_for_blas();
   ResizeOptions options{std::exchange(flags.input.options.shapes, {}),
                         std::exchange(flags.input.options.assume, {})};
   options.batch_axis =

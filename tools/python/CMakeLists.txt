@@ -25,6 +25,6 @@ endfunction()
 
 shapewright_python_module(_core shapewright::core binding/data.cpp binding/graph.cpp binding/sizes.cpp
                           binding/edit.cpp binding/protos.cpp binding/verbs.cpp binding/resize.cpp binding/targets.cpp)
-shapewright_python_module(_run shapewright::run binding/run.cpp)
+shapewright_python_module(_run shapewright::run binding/run.cpp binding/arrays.cpp)
 # Its sources are not ours to lint.
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -140,6 +140,8 @@ std::vector<PaddedTensor> Executor::run_padded(const NamedTensors& inputs) try {
   rethrow_as_public();
 }
 
+bool Executor::is_unshared(size_t output) const { return parts_ && parts_->executor.is_unshared(output); }
+
 Tensor ready_on(const Tensor& output, void* stream) try {
   const Queued& queued = queued_of(output);
   if (is_one_stream(stream, queued.stream)) return output;

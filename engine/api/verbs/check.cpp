@@ -6,6 +6,7 @@
 #include "engine/api/verbs/array_files.h"
 #include "engine/api/verbs/pipeline.h"
 #include "engine/api/verbs/runs.h"
+#include "engine/ops/op.h"
 #include "engine/verify/models/random_inputs.h"
 #include "engine/verify/models/trial_sizes.h"
 
@@ -91,6 +92,16 @@ std::vector<std::vector<NamedDatum>> own_inputs(const CheckOptions& options, con
   return sets;
 }
 
+/// A `Dropout` runs only where it drops nothing.
+void require_repeatable(const Model& model) {
+  const auto check = [](const Node& node) {
+    if (is_random(node) && !node.is("Dropout"))
+      throw Error(describe(node) + " is random, so two runs cannot be compared");
+  };
+  for_each_node(*model.graph, check);
+  for (const auto& function : model.functions) for_each_node(*function.body, check);
+}
+
 /// With inputs of the user's own, it does not matter if none can be made up.
 std::vector<TrialSizes> possible_trials(const Analysis& original, bool has_own) try {
   std::vector<TrialSizes> trials = trial_sizes(original);
@@ -120,6 +131,7 @@ Report::Checked detail::compare(State& original, State& result, const CheckOptio
   std::vector<ir::TrialSizes> trials;
   std::optional<ir::Comparison> comparison;
   try {
+    ir::require_repeatable(*original.model);
     trials = ir::possible_trials(*original.analysis, !own.empty());
     comparison.emplace(*original.model, *result.model, tolerance, progress);
   } catch (const ir::Error&) {

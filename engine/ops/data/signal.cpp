@@ -1,4 +1,7 @@
-// Fourier transforms, and the windows and filter banks that go with them. The kernels take quadratic time.
+// Fourier transforms, and the windows and filter banks that go with them. The plain kernels take
+// quadratic time.
+#include "engine/ops/data/signal.h"
+
 #include <fmt/core.h>
 
 #include <cmath>
@@ -97,20 +100,17 @@ class Transform {
 };
 
 Body fourier_transform_kernel(Operands& operands) {
-  const OpContext& op = operands.op;
   Dims dims = operands.dims(0);
   const int64_t parts = dims.back();
-  const FourierAttributes stated(op);
-  const size_t axis = OpContext::axis(stated.axis.value().offset(), dims.size());
+  const FourierForm form = fourier_form(operands.op);
+  const size_t axis = form.axis;
   dims.pop_back();
   const Lines lines(dims, axis);
   const Dims output_dims = operands.output_dims();
   const int64_t bins = output_dims[axis];
   const bool mirrored = output_dims.back() == 1;  // the input is half of a real signal's spectrum
-  const int64_t length = op.has_input(1) ? operands.integer_parameters(1).at(0)
-                         : mirrored      ? bins
-                                         : lines.extent;
-  return [=, transform = Transform(length, stated.inverse), input = operands.input<double>(0),
+  const int64_t length = form.length;
+  return [=, transform = Transform(length, form.is_inverse), input = operands.input<double>(0),
           output = operands.output<double>(),
           scratch = operands.scratch<Complex>(length)](const Buffers& buffers) {
     Complex* samples = scratch(buffers);
@@ -158,10 +158,11 @@ int64_t parts_of(const Dims& dims) {
 Body short_time_transform_kernel(Operands& operands) {
   const Dims dims = operands.dims(0);
   const Dims output_dims = operands.output_dims();
-  const int64_t length = operands.op.has_input(2) ? operands.count(2) : operands.integer_parameters(3).at(0);
-  return [=, parts = parts_of(dims), step = operands.integer_parameters(1).at(0),
-          transform = Transform(length, false), input = operands.input<double>(0),
-          window = operands.optional_input<double>(2, length), output = operands.output<double>(),
+  const Framing form = framing(operands.op);
+  const int64_t length = form.length;
+  return [=, parts = form.parts, step = form.step, transform = Transform(length, false),
+          input = operands.input<double>(0), window = operands.optional_input<double>(2, length),
+          output = operands.output<double>(),
           scratch = operands.scratch<Complex>(length)](const Buffers& buffers) {
     Complex* samples = scratch(buffers);
     double* out = output(buffers);
@@ -211,6 +212,21 @@ Body hamming_window(Operands& operands) {
 }
 
 }  // namespace
+
+FourierForm fourier_form(ConcreteContext& op) {
+  const Operands operands(op);
+  const FourierAttributes stated(op);
+  const Dims made = operands.output_dims();
+  const size_t axis = OpContext::axis(stated.axis.value().offset(), made.size());
+  const int64_t whole = made.back() == 1 ? made[axis] : operands.dims(0)[axis];
+  return {axis, op.has_input(1) ? operands.integer_parameters(1).at(0) : whole, stated.inverse};
+}
+
+Framing framing(ConcreteContext& op) {
+  const Operands operands(op);
+  return {op.has_input(2) ? operands.count(2) : operands.integer_parameters(3).at(0),
+          operands.integer_parameters(1).at(0), parts_of(operands.dims(0))};
+}
 
 OpList signal_ops() {
   static constexpr Op kOps[] = {

@@ -170,6 +170,72 @@ void gather_quantized_blocks(OpContext& op) {
   op.set_shape(0, shape);
 }
 
+/// Reads the integers of an input in place, since a table is large. Those of fewer bits than a byte start at
+/// its lowest.
+struct PackedIntegers {
+  PackedIntegers(const OpContext& op, size_t index)
+      : input(index),
+        bits(op.element(index) == ElementType::uint8 ? op.int_attribute("bits", 4)
+                                                     : bit_width(op.element(index))),
+        is_signed(is_signed_integer(op.element(index))) {
+    if (!is_integer(op.element(index)) || bit_width(op.element(index)) > 8 ||
+        (bits != 2 && bits != 4 && bits != 8))
+      throw CannotRun{"its table and zero points must be integers of 2, 4 or 8 bits"};
+  }
+
+  int operator()(const Buffers& buffers, int64_t index) const {
+    const int field = std::to_integer<int>(buffers.inputs[input][index * bits / 8]) >> (index * bits % 8) &
+                      ((1 << bits) - 1);
+    return is_signed && field >= 1 << (bits - 1) ? field - (1 << bits) : field;
+  }
+
+  size_t input;
+  int64_t bits;
+  bool is_signed;
+};
+
+Body gather_quantized_blocks_kernel(Operands& operands) {
+  const OpContext& op = operands.op;
+  const PackedIntegers table(op, 0);
+  const int64_t per_element = bit_width(op.element(0)) / table.bits;
+  Dims dims = operands.dims(0);
+  dims.back() *= per_element;
+  const size_t gathered = OpContext::axis(op.int_attribute("gather_axis", 0), dims.size());
+  const size_t scaled = OpContext::axis(op.int_attribute("quantize_axis", 1), dims.size());
+  if (op.element(0) == ElementType::uint8 && (gathered != 0 || scaled + 1 != dims.size() || scaled == 0))
+    throw CannotRun{"a table of bytes is gathered on its first axis, and quantised on its last"};
+  const Lines rows(dims, gathered);
+  const Lines lines(dims, scaled);
+  const int64_t block = positive_attribute(op, "block_size", 128);
+  const int64_t blocks = (lines.extent - 1) / block + 1;
+  // The zero points of each line start on an element.
+  const int64_t points = (blocks + per_element - 1) / per_element;
+  if (op.has_input(3) && op.element(3) != op.element(0))
+    throw CannotRun{"its table and zero points differ in type"};
+  if (op.has_input(3)) operands.require_count(3, lines.count() * points);
+  const auto zeros = op.has_input(3) ? std::optional(PackedIntegers(op, 3)) : std::nullopt;
+  const int middle = op.element(0) == ElementType::uint8 ? 1 << (table.bits - 1) : 0;
+  return [=, picks = operands.count(1), indices = operands.input<int64_t>(1),
+          scales = operands.input<float>(2, lines.count() * blocks),
+          output = operands.output<float>()](const Buffers& buffers) {
+    float* out = output(buffers);
+    for (int64_t pick = 0; pick < rows.outer * picks; ++pick) {
+      const int64_t first = (pick / picks * rows.extent +
+                             checked_index(indices(buffers)[pick % picks], rows.extent, gathered)) *
+                            rows.inner;
+      for (int64_t at = first; at < first + rows.inner; ++at) {
+        const auto place = [&](int64_t count) {
+          return (at / lines.inner / lines.extent * count + at / lines.inner % lines.extent / block) *
+                     lines.inner +
+                 at % lines.inner;
+        };
+        const int zero = zeros ? (*zeros)(buffers, place(points * per_element)) : middle;
+        *out++ = static_cast<float>(table(buffers, at) - zero) * scales(buffers)[place(blocks)];
+      }
+    }
+  };
+}
+
 }  // namespace
 
 Granularity granularity_of(ConcreteContext& op) {
@@ -196,7 +262,7 @@ OpList quantization_ops() {
       {"com.microsoft.QLinearMul", quantized_binary},
       {"com.microsoft.QLinearWhere", quantized_where},
       {"com.microsoft.QLinearConcat", quantized_concat},
-      {"com.microsoft.GatherBlockQuantized", gather_quantized_blocks},
+      {"com.microsoft.GatherBlockQuantized", gather_quantized_blocks, gather_quantized_blocks_kernel},
   };
   return kOps;
 }

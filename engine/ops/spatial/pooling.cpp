@@ -9,6 +9,7 @@
 
 #include "engine/ops/concrete/operands.h"
 #include "engine/ops/families.h"
+#include "engine/ops/spatial/averaging.h"
 #include "engine/ops/spatial/taps.h"
 #include "engine/ops/symbolic/operands.h"
 
@@ -145,7 +146,11 @@ WindowAxes pooled_windows(OpContext& op) {
     const Expr size = product(std::span(op.shape(0)).subspan(2));
     return {{size, size, 1, 1, 0, 0, 1}};
   }
-  WindowAxes axes = pooling_axes(op, op.shape(0));
+  return averaged_axes(op, op.shape(0));
+}
+
+WindowAxes averaged_axes(OpContext& op, const Shape& input) {
+  WindowAxes axes = pooling_axes(op, input);
   // Before opset 19 and without `ceil_mode`, ONNX Runtime divides by the whole of a window that overhangs.
   if (op.opset() < 19 && op.int_attribute("ceil_mode", 0) == 0) {
     for (WindowAxis& axis : axes) axis.pad_end = axis.reach() + axis.stride;

@@ -5,15 +5,22 @@
 namespace shapewright::exec {
 namespace {
 
+/// Channels that come last in memory stay there. Any other result is row-major, as the caller will want it.
+View temporary_like(SegmentBuilder& steps, const View& like, const Dims& dims) {
+  const AxisOrder order = like.layout.order();
+  const auto is_long = [&](size_t axis) { return like.dims()[axis] > 1; };
+  const auto last = std::find_if(order.rbegin(), order.rend(), is_long);
+  const bool keeps_order =
+      !steps.works_on_device && like.size() > 0 && last != order.rend() &&
+      std::any_of(order.begin(), order.end(), [&](size_t axis) { return axis > *last && is_long(axis); });
+  return keeps_order ? steps.temporary(like.element, dims, order) : steps.temporary(like.element, dims);
+}
+
 bool concat(Lowering& node) {
-  const View whole = node.output(0);
-  const size_t axis = concat_axis(node.op, whole.layout.rank());
-  int64_t start = 0;
-  for (size_t index = 0; index < node.op.input_count(); ++index) {
-    const View part = node.input(index);
-    node.steps.copy(whole.with(whole.layout.sliced(axis, start, part.dims()[axis])), part);
-    start += part.dims()[axis];
-  }
+  std::vector<View> parts;
+  parts.reserve(node.op.input_count());
+  for (size_t index = 0; index < node.op.input_count(); ++index) parts.push_back(node.input(index));
+  node.set_output(0, joined(node.steps, parts, concat_axis(node.op, parts[0].layout.rank())));
   return true;
 }
 
@@ -48,22 +55,26 @@ bool pad(Lowering& node) {
             std::max(amount.before.offset(), amount.after.offset()) < extent);
   };
   if (node.op.opset() < 11 || !std::ranges::equal(amounts, source.dims(), is_usual)) return false;
-  const std::array<std::byte, 16> zero{};
-  View value = node.op.has_input(2)
-                   ? node.input(2)
-                   : node.steps.fixed(make_tensor(source.element, {}, std::span(zero).first(source.width())));
+  const View value = node.op.has_input(2) ? node.input(2) : zero_of(node.steps, source.element);
   if (value.size() != 1 || value.element != source.element) return false;
   if (node.op.output_dims(0) == source.dims()) {
     node.set_output(0, source);
     return true;
   }
-  const View whole = node.output(0);
+  if (mode == PadMode::constant) {
+    Dims before;
+    for (const PadAmounts& amount : amounts) before.push_back(amount.before.offset());
+    node.set_output(0, surrounded(node.steps, source, before, node.op.output_dims(0),
+                                  value.with(value.layout.axes(0, 0))));
+    return true;
+  }
+  const View whole = temporary_like(node.steps, source, node.op.output_dims(0));
+  node.set_output(0, whole);
   View filled = whole;
   for (size_t axis = 0; axis < amounts.size(); ++axis)
     filled.layout = filled.layout.sliced(axis, amounts[axis].before.offset(), source.dims()[axis]);
-  if (mode == PadMode::constant) node.steps.copy(whole, value.with(value.layout.axes(0, 0)));
   node.steps.copy(filled, source);
-  for (size_t axis = amounts.size(); axis-- > 0 && mode != PadMode::constant;) {
+  for (size_t axis = amounts.size(); axis-- > 0;) {
     const int64_t before = amounts[axis].before.offset();
     filled.layout = filled.layout.sliced(axis, -before, whole.dims()[axis]);
     fill_margins(node.steps, filled, axis, before, source.dims()[axis], mode);
@@ -86,6 +97,40 @@ bool tile(Lowering& node) {
 }
 
 }  // namespace
+
+View joined(SegmentBuilder& steps, std::span<const View> parts, size_t axis) {
+  const View& largest = *std::ranges::max_element(parts, {}, &View::size);
+  Dims dims = largest.dims();
+  dims[axis] = 0;
+  for (const View& part : parts) dims[axis] += part.dims()[axis];
+  const View whole = temporary_like(steps, largest, dims);
+  for (int64_t start = 0; const View& part : parts) {
+    if (part.element != whole.element) throw CannotRun{"it joins tensors of different types"};
+    steps.copy(whole.with(whole.layout.sliced(axis, start, part.dims()[axis])), part);
+    start += part.dims()[axis];
+  }
+  return whole;
+}
+
+View surrounded(SegmentBuilder& steps, const View& inner, const Dims& before, const Dims& dims,
+                const View& fill) {
+  // On the host a large tensor is written once, and its margins take a step each.
+  constexpr int64_t kLarge = 8192;
+  const View whole = temporary_like(steps, inner, dims);
+  const bool fills_margins = !steps.works_on_device && whole.size() > kLarge;
+  if (!fills_margins) steps.copy(whole, fill);
+  Layout rest = whole.layout;
+  for (const size_t axis : whole.layout.order()) {
+    const int64_t end = before[axis] + inner.dims()[axis];
+    if (fills_margins) {
+      steps.copy(whole.with(rest.sliced(axis, 0, before[axis])), fill);
+      steps.copy(whole.with(rest.sliced(axis, end, dims[axis] - end)), fill);
+    }
+    rest = rest.sliced(axis, before[axis], inner.dims()[axis]);
+  }
+  steps.copy(whole.with(rest), inner);
+  return whole;
+}
 
 void add_concat_kernels(TunedKernels& kernels) {
   kernels.insert({{"Concat", concat}, {"Pad", pad}, {"Tile", tile}});

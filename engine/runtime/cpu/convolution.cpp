@@ -1,186 +1,181 @@
-// Conv and ConvTranspose at any rank: the copy planner unfolds the windows, and BLAS multiplies them.
-#include <utility>
+#include "engine/runtime/cpu/convolution.h"
 
-#include "engine/runtime/cpu/blas.h"
-#include "engine/runtime/cpu/elementwise.h"
+#include <numeric>
+
 #include "engine/runtime/cpu/kernels.h"
-#include "engine/runtime/cpu/simd/copy.h"
-#include "engine/runtime/cpu/simd/rows.h"
+#include "engine/runtime/cpu/quantized/products.h"
+#include "engine/runtime/cpu/tiles.h"
 #include "engine/runtime/cpu/windows.h"
 
 namespace shapewright::exec {
 namespace {
 
-/// Unfolded windows are made and used in tiles of about this many elements, which stay in the cache.
-constexpr int64_t kTileElements = int64_t{1} << 15;
-/// But each tile costs a pass over the weights, so it has at least this many windows.
-constexpr int64_t kLeastTileWindows = 256;
-
-View bias_of(Lowering& node, size_t rank) {
-  if (!node.op.has_input(2)) return node.steps.scalar(0);
-  Dims dims(rank - 1, 1);
-  dims[0] = node.input_dims(2)[0];
-  return node.steps.reshaped(node.input(2), dims);
+/// `[batch, windows..., taps..., channels]`
+View windows_as_rows(SegmentBuilder& steps, Convolution& given) {
+  const size_t count = given.axes.size();
+  const View padded =
+      steps.dense(pad_for(steps, given.image, given.axes, steps.scalar(0)), channels_last(count + 2));
+  AxisOrder order(2 * count + 2);
+  std::iota(order.begin() + 1, order.begin() + 1 + count, count + 2);
+  std::iota(order.begin() + 1 + count, order.end() - 1, 2);
+  order.back() = 1;
+  return padded.with(windows_of(padded.layout, given.axes).permuted(order));
 }
 
-/// `result` is `[batch, groups, filters, windows]`, `weights` is `[groups, filters, taps]`, and `windows` is
-/// as `windows_of` makes it. A tile is `height` indices of the windows' axis `axis`.
-void add_tiled_product(SegmentBuilder& steps, const View& result, const View& weights, const View& windows,
-                       size_t axis, int64_t height, float beta) {
-  const int64_t groups = weights.dims()[0];
-  const int64_t taps = weights.dims()[2];
-  const int64_t extent = windows.dims()[axis];
-  const int64_t tiles = (extent + height - 1) / height;
-  const int64_t width = result.dims()[3] / extent;
-  const Layout one_group = windows.layout.sliced(0, 0, 1).sliced(1, 0, windows.dims()[1] / groups);
-  const auto tile_of = [&](int64_t rows) {
-    const Layout source = one_group.sliced(axis, 0, rows);
-    return std::pair(CpuCopy(plan_copy(Layout::dense(source.dims), source, sizeof(float))),
-                     Product(result.layout.sliced(3, 0, rows * width), weights.layout,
-                             Layout::dense({taps, rows * width}), 1, beta));
+/// Where each window is a run of adjacent numbers, the image is the left operand of a product as it lies.
+bool is_product(const Convolution& given) {
+  if (given.groups > 1 || given.zeros) return false;
+  const auto is_point = [](const WindowAxis& axis) { return axis.kernel == 1; };
+  const auto is_line = [](const WindowAxis& axis) {
+    return axis.input == 1 && axis.kernel == 1 && axis.output == 1;
   };
-  const Dims& to = result.layout.strides;
-  const Dims& from = windows.layout.strides;
-  const std::array loops{Loop{result.dims()[0], {to[0], 0, from[0]}},
-                         Loop{groups, {to[1], weights.layout.strides[0], from[1] * one_group.dims[1]}},
-                         Loop{tiles, {height * width, 0, height * from[axis], 1}}};
-  const int64_t room = taps * height * width;
-  const View scratch = steps.temporary(ElementType::float32, {steps.threads().count(), room});
-  steps.add({result, weights, windows, scratch},
-            [=, kinds = std::array{tile_of(height), tile_of(extent - (tiles - 1) * height)},
-             &threads = steps.threads()](Operands at) {
-              const int64_t count = iteration_count(loops);
-              threads.for_ranges(
-                  count, count * kinds[0].second.cost(), [&](int64_t begin, int64_t end, int worker) {
-                    std::byte* unfolded = at[3] + worker * room * sizeof(float);
-                    for_each_offset(loops, begin, end, [&](const Offsets& offsets) {
-                      const auto& [unfold, multiply] = kinds[offsets[3] == tiles - 1 ? 1 : 0];
-                      unfold(unfolded, reinterpret_cast<std::byte*>(floats(at[2]) + offsets[2]));
-                      multiply(floats(at[0]) + offsets[0], floats(at[1]) + offsets[1], floats(unfolded));
-                    });
-                  });
-            });
+  if (std::ranges::all_of(given.axes, is_point)) return true;
+  const auto long_axis = std::ranges::find_if_not(given.axes, is_line);
+  return given.image.dims()[0] == 1 && given.image.dims()[1] < 16 && long_axis->dilation == 1 &&
+         std::all_of(long_axis + 1, given.axes.end(), is_line);
 }
 
-void convolve_by_product(Lowering& node, const WindowAxes& axes, const Dims& padded_dims, int64_t groups) {
+View convolve_by_product(Lowering& node, Convolution& given) {
   SegmentBuilder& steps = node.steps;
-  const View padded = with_padding(steps, node.input(0), axes, padded_dims, 0);
-  const View windows = padded.with(windows_of(padded.layout, axes));
-  const View output = node.output(0);
-  const int64_t batch = output.dims()[0];
-  const int64_t filters = output.dims()[1] / groups;
-  const int64_t count = output.size() / batch / output.dims()[1];
-  const int64_t taps = element_count(node.input_dims(1)) / output.dims()[1];
-  const View result = output.with(Layout::dense({batch, groups, filters, count}));
-  const View weights = steps.reshaped(node.dense_input(1), {groups, filters, taps});
-  const float beta = node.op.has_input(2) ? 1 : 0;
-  if (beta != 0) steps.copy(output, bias_of(node, output.layout.rank()));
-
-  const Dims unfolded{batch, groups, taps, count};
-  const auto in_place = windows.layout.reshaped(unfolded);
-  const int64_t width = count / output.dims()[2];
-  const int64_t height =
-      std::clamp<int64_t>(std::max(kTileElements / taps, kLeastTileWindows) / width, 1, output.dims()[2]);
-  if ((in_place && Product::accepts(*in_place)) || (height == output.dims()[2] && batch * groups < 4))
-    return add_product(steps, result, weights, steps.reshaped(windows, unfolded), 1, beta);
-  add_tiled_product(steps, result, weights, windows, 2 + axes.size(), height, beta);
+  const View windows = windows_as_rows(steps, given);
+  Dims dims(windows.dims().begin(), windows.dims().begin() + 1 + std::ssize(given.axes));
+  const Dims matrix{windows.size() / element_count(dims), given.filter_count};
+  View result = add_product(node, steps.reshaped(windows, {element_count(dims), matrix[0]}), *given.filters,
+                            matrix, [&](SegmentBuilder& builder, const View& stored) {
+                              const View filters = with_channels_last(given.arrange(builder, stored));
+                              return builder.reshaped(filters, {matrix[1], matrix[0]}).swapped_with_last(0);
+                            });
+  if (given.bias) result = add_map(steps, Map::add, {result, *given.bias});
+  dims.push_back(given.filter_count);
+  return with_channels_first(steps.reshaped(result, dims));
 }
 
-/// `padded` with each spatial axis split by its stride: `[batch, channels, phases..., positions...]`. There,
-/// one tap of all windows is one run of adjacent elements, with a few to spare at the end of each row.
-View split_by_strides(SegmentBuilder& steps, const View& padded, WindowAxes axes) {
-  for (size_t index = 2; WindowAxis & axis : axes) {
-    axis.kernel = axis.stride;
-    axis.dilation = 1;
-    axis.output = padded.dims()[index++] / axis.stride;
-  }
-  return steps.dense(padded.with(windows_of(padded.layout, axes)));
-}
-
-/// For groups of one channel, where unfolding would cost more than the product.
-void convolve_directly(Lowering& node, const WindowAxes& axes, const Dims& padded_dims) {
-  SegmentBuilder& steps = node.steps;
-  const View source = split_by_strides(steps, with_padding(steps, node.input(0), axes, padded_dims, 0), axes);
-  const Dims& strides = source.layout.strides;
-  Layout wide = Layout::dense(node.op.output_dims(0));
-  std::vector<int64_t> taps{0};
-  int64_t length = 1;
-  for (size_t index = 2; const WindowAxis& axis : axes) {
-    wide.strides[index] = strides[index + axes.size()];
-    length += (wide.dims[index] - 1) * wide.strides[index];
-    for (const int64_t outer : std::exchange(taps, {})) {
-      for (int64_t reach = 0; reach < axis.reach().offset(); reach += axis.dilation)
-        taps.push_back(outer + reach % axis.stride * strides[index] +
-                       reach / axis.stride * wide.strides[index]);
-    }
-    ++index;
-  }
-  const int64_t filters = wide.dims[1];
-  const int64_t planes = wide.dims[0] * filters;
-  wide.strides[0] = filters * length;
-  wide.strides[1] = length;
-  const View result = steps.temporary(ElementType::float32, {planes, length});
-  const View bias = node.op.has_input(2) ? node.dense_input(2) : steps.scalar(0);
-  steps.add(
-      {result, source, node.dense_input(1), bias},
-      [=, correlate = row_kernels().correlate, copies = filters / padded_dims[1], plane_size = strides[1],
-       biases = bias.size(), &threads = steps.threads()](Operands at) {
-        threads.for_ranges(planes, planes * length * std::ssize(taps), [&](int64_t begin, int64_t end, int) {
-          for (int64_t plane = begin; plane < end; ++plane) {
-            correlate({floats(at[0]) + plane * length, static_cast<size_t>(length)},
-                      floats(at[1]) + plane / copies * plane_size, taps,
-                      floats(at[2]) + plane % filters * std::ssize(taps), floats(at[3])[plane % biases]);
-          }
-        });
-      });
-  node.set_output(0, steps.dense(result.with(wide)));
+std::optional<View> convolved(Lowering& node) {
+  if (!node.has_tuned_floats() || node.op.has_attribute("channels_last")) return std::nullopt;
+  const WindowAxes axes = convolution_axes(node.op, node.op.shape(0), node.op.shape(1));
+  if (!can_convolve(axes)) return std::nullopt;
+  if (auto result = convolve_dequantized(node, axes)) return result;
+  const int64_t filters = node.input_dims(1)[0];
+  return add_convolution(node, {node.input(0), axes, convolution_groups(node.op), filters, node.operand(1),
+                                as_stored, optional_input(node, 2, {filters})});
 }
 
 bool convolution(Lowering& node) {
-  if (!node.is_float32() || node.op.has_attribute("channels_last")) return false;
-  const Dims& input = node.input_dims(0);
-  const int64_t groups = convolution_groups(node.op);
-  const bool is_direct = groups == input[1] && node.input_dims(1)[0] < 4 * groups;
-  const WindowAxes axes = convolution_axes(node.op, node.op.shape(0), node.op.shape(1));
-  const auto dims = padded_dims({input[0], input[1]}, axes, is_direct);
-  if (!dims) return false;
-  is_direct ? convolve_directly(node, axes, *dims) : convolve_by_product(node, axes, *dims, groups);
-  return true;
+  const std::optional<View> result = convolved(node);
+  return result && set_result(node, *result);
 }
 
-/// A convolution backward: the product makes unfolded windows, which then add up in the padded output.
-bool transposed_convolution(Lowering& node) {
-  if (!node.is_float32()) return false;
-  SegmentBuilder& steps = node.steps;
-  WindowAxes axes = transposed_convolution_axes(node.op, node.op.shape(0), node.op.shape(1));
-  for (WindowAxis& axis : axes) std::swap(axis.input, axis.output);
-  const Dims output = node.op.output_dims(0);
-  const auto dims = padded_dims({output[0], output[1]}, axes);
-  if (!dims) return false;
-  const View padded = steps.temporary(ElementType::float32, *dims);
-  const View windows = padded.with(windows_of(padded.layout, axes));
-  const View unfolded = steps.temporary(ElementType::float32, windows.dims());
+bool fused_convolution(Lowering& node) {
+  std::optional<View> result = convolved(node);
+  if (!result) return false;
+  if (node.op.has_input(3))
+    result = add_map(node.steps, Map::add, {*result, sized_input(node, 3, result->dims())});
+  const auto* parameters = node.op.node().attribute<std::vector<float>>("activation_params");
+  return set_result(node,
+                    add_fused_activation(node, *result, parameters ? *parameters : std::vector<float>{}));
+}
 
+/// A transposed convolution is an ordinary one with a filter for each phase of the output: each place modulo
+/// the strides. This makes those filters, `[groups * phases * filters, channels, taps...]`.
+View phase_filters(SegmentBuilder& steps, const View& stored, const WindowAxes& axes, int64_t groups) {
+  const size_t count = axes.size();
+  Dims dims{stored.dims()[0], stored.dims()[1]};
+  Dims split{groups, dims[0] / groups, dims[1]};
+  for (const WindowAxis& axis : axes) {
+    split.insert(split.end(), {divided_up(axis.reach().offset(), axis.stride), axis.stride});
+    dims.push_back(split.end()[-2] * axis.stride);
+  }
+  const View spread = steps.temporary(stored.element, dims);
+  steps.copy(spread, zero_of(steps, stored.element));
+  Layout taps = spread.layout;
+  Layout flipped = Layout::dense(split);
+  AxisOrder order{0};
+  for (size_t index = 0; index < count; ++index) {
+    taps = taps.sliced(2 + index, 0, axes[index].kernel.offset(), axes[index].dilation);
+    flipped = flipped.sliced(3 + 2 * index, split[3 + 2 * index] - 1, split[3 + 2 * index], -1);
+    order.push_back(4 + 2 * index);
+  }
+  steps.copy(spread.with(taps), stored);
+  order.insert(order.end(), {2, 1});
+  Dims result{-1, split[1]};
+  for (size_t index = 0; index < count; ++index) {
+    order.push_back(3 + 2 * index);
+    result.push_back(split[order.back()]);
+  }
+  result[0] = spread.size() / -element_count(result);
+  return steps.reshaped(spread.with(flipped.permuted(order)), result);
+}
+
+/// The output from the results of `phase_filters`, with its padding still around it.
+View interleave_phases(SegmentBuilder& steps, const View& phases, const WindowAxes& axes, int64_t groups,
+                       int64_t filters) {
+  const size_t count = axes.size();
+  const View pixels = with_channels_last(phases);
+  Dims split(pixels.dims().begin(), pixels.dims().end() - 1);
+  split.push_back(groups);
+  Dims dims{split[0]};
+  AxisOrder order{0};
+  for (size_t index = 0; index < count; ++index) {
+    order.insert(order.end(), {1 + index, split.size()});
+    split.push_back(axes[index].stride);
+    dims.push_back(split[1 + index] * split.back());
+  }
+  order.insert(order.end(), {1 + count, split.size()});
+  split.push_back(filters / groups);
+  dims.push_back(filters);
+  const View apart = steps.reshaped(pixels, split);
+  return with_channels_first(steps.reshaped(apart.with(apart.layout.permuted(order)), dims));
+}
+
+bool transposed_convolution(Lowering& node) {
+  if (!node.has_tuned_floats()) return false;
+  SegmentBuilder& steps = node.steps;
+  const WindowAxes axes = transposed_convolution_axes(node.op, node.op.shape(0), node.op.shape(1));
   const int64_t groups = convolution_groups(node.op);
-  const int64_t channels = node.input_dims(0)[1] / groups;
-  const int64_t taps = element_count(node.input_dims(1)) / node.input_dims(1)[0];
-  const int64_t count = unfolded.size() / output[0] / groups / taps;
-  const View weights = steps.reshaped(node.input(1), {groups, channels, taps});
-  add_product(steps, steps.reshaped(unfolded, {output[0], groups, taps, count}),
-              weights.with(weights.layout.swapped(1, 2)),
-              steps.reshaped(node.input(0), {output[0], groups, channels, count}));
-  steps.copy(padded, bias_of(node, output.size()));
-  // Windows overlap, so this step takes no threads.
-  steps.add({windows, windows, unfolded},
-            MapCall(map_kernel(Map::add), {windows.layout, windows.layout, unfolded.layout}));
-  node.set_output(0, padded.with(without_padding(padded.layout, axes)));
-  return true;
+  const int64_t filters = node.op.output_dims(0)[1];
+  WindowAxes forward;
+  double spread = 1;
+  int64_t phases = 1;
+  for (const WindowAxis& axis : axes) {
+    const int64_t taps = divided_up(axis.reach().offset(), axis.stride);
+    spread *= static_cast<double>(taps) * static_cast<double>(axis.stride) /
+              static_cast<double>(axis.kernel.offset());
+    if (axis.pad_begin.offset() < 0 || spread > 64) return false;
+    phases *= axis.stride;
+    forward.push_back({axis.input, taps, 1, 1, taps - 1, taps - 1,
+                       divided_up((axis.pad_begin + axis.output).offset(), axis.stride)});
+  }
+  if (!can_convolve(forward)) return false;
+  std::optional<View> bias = optional_input(node, 2, {groups, 1, filters / groups});
+  if (bias)
+    bias = steps.reshaped(bias->with(bias->layout.broadcast({groups, phases, filters / groups})),
+                          {phases * filters});
+  const auto arrange = [&](SegmentBuilder& builder, const View& stored) {
+    return phase_filters(builder, stored, axes, groups);
+  };
+  View result = add_convolution(
+      node, {node.input(0), forward, groups, phases * filters, node.operand(1), arrange, bias});
+  result = interleave_phases(steps, result, axes, groups, filters);
+  for (size_t index = 2; const WindowAxis& axis : axes)
+    result.layout = result.layout.sliced(index++, axis.pad_begin.offset(), axis.output.offset());
+  return set_result(node, result);
 }
 
 }  // namespace
 
+bool can_convolve(const WindowAxes& axes) { return axes.size() <= 3 && are_usual(axes); }
+
+View add_convolution(Lowering& node, Convolution convolution) {
+  convolution.image = converted(node.steps, convolution.image);
+  if (convolution.bias) convolution.bias = node.steps.dense(converted(node.steps, *convolution.bias));
+  return is_product(convolution) ? convolve_by_product(node, convolution)
+                                 : add_tiled_convolution(node, std::move(convolution));
+}
+
 void add_convolution_kernels(TunedKernels& kernels) {
-  kernels.insert({{"Conv", convolution}, {"ConvTranspose", transposed_convolution}});
+  kernels.insert({{"Conv", convolution},
+                  {"ConvTranspose", transposed_convolution},
+                  {"com.microsoft.FusedConv", fused_convolution}});
 }
 
 }  // namespace shapewright::exec

@@ -1,14 +1,15 @@
 // The tuned kernels. Each family's file adds its own; every other op, type and attribute has its plain
-// kernel.
+// kernel. Some quantised and fused ops have only a tuned one, and so are never folded.
 #pragma once
 
 #include "engine/ops/attributes.h"
-#include "engine/runtime/plan/lowering.h"
+#include "engine/runtime/cpu/operands.h"
 
 namespace shapewright::exec {
 
 /// Adds the node's steps and sets its outputs, or returns false, having set none, to leave the node to its
-/// plain kernel. Input 0 and output 0 exist, and no tensor is empty, except an operand of `Concat`.
+/// plain kernel. Input 0 and output 0 exist, and no tensor is empty, except an operand of `Concat`
+/// or of an op without a plain kernel.
 using TunedKernel = std::function<bool(Lowering&)>;
 using TunedKernels = std::unordered_map<std::string_view, TunedKernel>;
 
@@ -16,14 +17,24 @@ using TunedKernels = std::unordered_map<std::string_view, TunedKernel>;
 const TunedKernel* find_tuned_kernel(const Node& node);
 const TunedKernel* find_kernel(const TunedKernels& kernels, const Node& node);
 
+void add_attention_kernels(TunedKernels& kernels);
+void add_block_product_kernels(TunedKernels& kernels);
 void add_concat_kernels(TunedKernels& kernels);
 void add_convolution_kernels(TunedKernels& kernels);
 void add_elementwise_kernels(TunedKernels& kernels);
+void add_fourier_kernels(TunedKernels& kernels);
+void add_fused_attention_kernels(TunedKernels& kernels);
+void add_fused_matmul_kernels(TunedKernels& kernels);
+void add_fused_normalization_kernels(TunedKernels& kernels);
 void add_gather_kernels(TunedKernels& kernels);
+void add_integer_product_kernels(TunedKernels& kernels);
 void add_lstm_kernels(TunedKernels& kernels);
 void add_matmul_kernels(TunedKernels& kernels);
 void add_pooling_kernels(TunedKernels& kernels);
+void add_resize_kernels(TunedKernels& kernels);
+void add_rotary_kernels(TunedKernels& kernels);
 void add_row_kernels(TunedKernels& kernels);
+void add_scaling_kernels(TunedKernels& kernels);
 
 // What the device uses too, as it does all of the concat and matmul families.
 void add_shared_row_kernels(TunedKernels& kernels);
@@ -42,6 +53,12 @@ bool gather_as_view(Lowering& node, size_t axis);
 /// For the StridedSlice that drops an axis, of which its definition gives no index map.
 bool strided_slice_as_view(Lowering& node);
 
-inline float* floats(std::byte* bytes) { return reinterpret_cast<float*>(bytes); }
+/// The parts side by side along `axis`.
+View joined(SegmentBuilder& steps, std::span<const View> parts, size_t axis);
+/// A tensor of `dims` that has `inner` from the indices `before` on, and elsewhere the scalar `fill`.
+View surrounded(SegmentBuilder& steps, const View& inner, const Dims& before, const Dims& dims,
+                const View& fill);
+/// The function that the attribute `activation` of a fused op names, if any.
+View add_fused_activation(Lowering& node, const View& x, const std::vector<float>& parameters);
 
 }  // namespace shapewright::exec

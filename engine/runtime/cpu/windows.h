@@ -6,18 +6,20 @@
 
 namespace shapewright::exec {
 
-/// `leading` followed by how far the windows reach on each axis, rounded up to whole strides if `by_strides`.
-/// Nothing if a pad is negative, or the padding would dwarf both input and output.
-std::optional<Dims> padded_dims(Dims leading, const WindowAxes& axes, bool by_strides = false);
+/// The order in which convolutions keep `[batch, channels, extents...]` in memory.
+AxisOrder channels_last(size_t rank);
+/// The last axis of `view` as its axis 1, and back.
+View with_channels_first(const View& view);
+View with_channels_last(const View& view);
 
-/// The part of a padded tensor that is not padding.
-Layout without_padding(Layout padded, const WindowAxes& axes);
+/// False if a pad is negative, a number is very large, or the padding would dwarf both input and output.
+bool are_usual(const WindowAxes& axes);
 
-/// `input` within a tensor of `dims`, with `fill` around it.
-View with_padding(SegmentBuilder& steps, const View& input, const WindowAxes& axes, const Dims& dims,
-                  float fill);
+/// `input` with `fill` around it as far as the windows reach, in the same order in memory. `axes` then speak
+/// of the result.
+View pad_for(SegmentBuilder& steps, const View& input, WindowAxes& axes, const View& fill);
 
-/// `[batch, channels, taps..., windows...]`
+/// `[batch, channels, taps..., windows...]`, of axes without padding.
 Layout windows_of(const Layout& padded, const WindowAxes& axes);
 
 }  // namespace shapewright::exec

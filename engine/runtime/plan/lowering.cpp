@@ -1,6 +1,7 @@
 #include "engine/runtime/plan/lowering.h"
 
 #include "engine/ops/concrete/kernel.h"
+#include "engine/ops/op.h"
 #include "engine/runtime/cpu/kernels.h"
 #include "engine/runtime/cuda/placement.h"
 
@@ -9,8 +10,21 @@ namespace {
 
 bool lower_to_tuned_kernel(Lowering& node) {
   const TunedKernel* kernel = find_tuned_kernel(node.op.node());
-  if (!kernel || !node.op.has_input(0) || !node.op.has_output(0)) return false;
-  return !has_empty_operand(node) && element_count(node.op.output_dims(0)) > 0 && (*kernel)(node);
+  ConcreteContext& op = node.op;
+  if (!kernel || !op.has_input(0) || !op.has_output(0)) return false;
+  if (op_of(op.node())->kernel) {
+    // A cache starts empty, and before opset 13 an empty operand of `Resize` is one that is left out.
+    const bool takes_empty = op.node().is("Attention") || (op.node().is("Resize") && element_count(node.input_dims(0)) > 0);
+    return (takes_empty || !has_empty_operand(node)) && element_count(op.output_dims(0)) > 0 && (*kernel)(node);
+  }
+  // With no plain kernel to fall back on, it takes empty operands too.
+  for (size_t index = 0; index < op.output_count(); ++index) {
+    if (op.has_output(index) && element_count(op.output_dims(index)) > 0) return (*kernel)(node);
+  }
+  for (size_t index = 0; index < op.output_count(); ++index) {
+    if (op.has_output(index)) node.output(index);
+  }
+  return true;
 }
 
 void lower_to_plain_kernel(Lowering& node, Frame& frame) {
@@ -40,12 +54,15 @@ void lower_to_plain_kernel(Lowering& node, Frame& frame) {
 
 }  // namespace
 
-View& Lowering::placed_input(size_t index) {
+Binding& Lowering::required(size_t index) const {
   op.type(index);  // throws for an input that is left out
-  Binding& binding = *inputs_[index];
-  const Value& value = *op.node().inputs[index];
+  return *inputs_[index];
+}
+
+View& Lowering::view_of(Binding& binding) {
+  const Value& value = *binding.value;
   const Tensor* constant = plan_.constant(value);
-  if (steps.works_on_device != is_on_device(index)) {
+  if (steps.works_on_device != (binding.view && steps.is_on_device(*binding.view))) {
     if (binding.twin) return *binding.twin;
     const View own = binding.view ? *binding.view : steps.fixed(*binding.known, !constant);
     return binding.twin.emplace(steps.transferred(own, &value));
@@ -55,10 +72,35 @@ View& Lowering::placed_input(size_t index) {
                                        : steps.fixed(aligned(*binding.known)));
 }
 
-View Lowering::input(size_t index) { return placed_input(index); }
+const Tensor& Lowering::weight(const Binding& binding) {
+  const auto [place, is_new] = weights_.try_emplace(&binding);
+  if (is_new) place->second = aligned(binding.known ? *binding.known : plan_.evaluate_weight(*binding.value));
+  return place->second;
+}
+
+View Lowering::prepared(std::string key, std::initializer_list<Binding*> operands,
+                        const std::function<View(SegmentBuilder&, std::span<const View>)>& make) {
+  std::vector<View> views;
+  if (!std::ranges::all_of(operands,
+                           [&](const Binding* operand) { return !operand || is_weight(*operand); })) {
+    for (Binding* operand : operands) views.push_back(operand ? view_of(*operand) : steps.scalar(0));
+    return make(steps, views);
+  }
+  const auto evaluate = [&] {
+    SegmentBuilder once(steps.threads(), nullptr);
+    once.start(op.node());
+    for (const Binding* operand : operands)
+      views.push_back(operand ? once.fixed(weight(*operand)) : once.scalar(0));
+    const View result = make(once, views);
+    return std::move(once).evaluate(result);
+  };
+  return steps.fixed(plan_.kept<Tensor>(op.node().id, std::move(key), evaluate), false);
+}
+
+View Lowering::input(size_t index) { return view_of(required(index)); }
 
 View Lowering::dense_input(size_t index) {
-  View& view = placed_input(index);
+  View& view = view_of(required(index));
   return view = steps.dense(view);  // the next reader needs no copy of its own
 }
 
@@ -86,8 +128,8 @@ bool Lowering::is_all(ElementType element) const {
 
 bool Lowering::has_tuned_floats() const {
   const ElementType element = op.element(0);
-  return steps.works_on_device ? is_float(element) && bit_width(element) >= 16 && is_all(element)
-                               : is_float32();
+  return is_float(element) && bit_width(element) >= 16 && is_all(element) &&
+         (steps.works_on_device || element != ElementType::float64);
 }
 
 View Lowering::output(size_t index) {

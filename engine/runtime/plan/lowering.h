@@ -19,6 +19,14 @@ struct Binding {
   /// `view` on the other side, made on first use.
   std::optional<View> twin = std::nullopt;
   Cells cells = {};
+  const Value* value = nullptr;
+  /// The inputs of the node that made it, if that is in the same segment and there is no device. A kernel may
+  /// read these in its place: a chain that nothing reads is dropped.
+  std::vector<Binding*> sources = {};
+
+  /// Whether `sources` are those of this op.
+  bool is_made_by(std::string_view op) const { return !sources.empty() && value->producer->is(op); }
+  Binding* source(size_t index) const { return index < sources.size() ? sources[index] : nullptr; }
 };
 
 class Lowering {
@@ -33,15 +41,26 @@ class Lowering {
   View dense_input(size_t index);
   /// Dense, but perhaps unaligned: for a kernel that only moves bytes, and need not copy a large table.
   View stored_input(size_t index);
+  /// Null for an input that is left out.
+  Binding* operand(size_t index) const { return op.has_input(index) ? inputs_[index] : nullptr; }
+  /// The same, but CannotRun then.
+  Binding& required(size_t index) const;
+  /// As `input`, of any binding.
+  View& view_of(Binding& binding);
+  bool is_weight(const Binding& binding) const { return plan_.is_weight(*binding.value); }
+  /// What `make` makes of the operands' views. If all are weights, that is done once for the plan, and `key`
+  /// tells it from all else that the node makes. A null operand gets the view of a float32 zero.
+  View prepared(std::string key, std::initializer_list<Binding*> operands,
+                const std::function<View(SegmentBuilder&, std::span<const View>)>& make);
+  const Plan& plan() const { return plan_; }
+
   const Dims& input_dims(size_t index) const { return inputs_[index]->dims; }
   /// The input's data if it is the same in every run, or null.
   const Tensor* known(size_t index) const { return op.has_input(index) ? inputs_[index]->known : nullptr; }
   bool is_on_device(size_t index) const;
   /// One for each axis, even if none is padded.
   Cells cells(size_t index) const;
-  /// Whether all of the node's inputs, and output 0, are float32.
-  bool is_float32() const { return is_all(ElementType::float32); }
-  /// The same, or on the device, of any one float type of 16 bits or more.
+  /// Whether all of the node's inputs, and output 0, are floats of one type that its side has kernels for.
   bool has_tuned_floats() const;
 
   /// New dense memory that is the output, for a step to fill.
@@ -55,12 +74,13 @@ class Lowering {
   Cells output_cells;
 
  private:
-  View& placed_input(size_t index);
+  const Tensor& weight(const Binding& binding);
   bool is_all(ElementType element) const;
 
   const Plan& plan_;
   std::span<Binding* const> inputs_;
   std::vector<std::optional<View>> outputs_;
+  std::map<const Binding*, Tensor> weights_;
 };
 
 /// Whether every element of the node's tensors has an address, and every output a size.

@@ -39,6 +39,7 @@ std::byte* Buffer::reserve(size_t bytes, Device* device) {
     if (!memory_) throw CannotRun{fmt::format("the device has no memory for {} bytes", bytes)};
     return memory_.get();
   }
+  if (grows) capacity_ = bytes += bytes / 4;
   const bool huge = bytes >= kHugePage;
   const std::align_val_t alignment{huge ? kHugePage : kCacheLine};
   auto* memory = static_cast<std::byte*>(operator new(bytes, alignment));

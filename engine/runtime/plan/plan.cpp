@@ -8,11 +8,16 @@
 #include "engine/ir/error.h"
 #include "engine/ir/inline.h"
 #include "engine/ops/concrete/custom_kernel.h"
+#include "engine/ops/concrete/evaluate_node.h"
 #include "engine/ops/op.h"
 #include "engine/ops/opaque.h"
+#include "engine/runtime/cpu/kernels.h"
 
 namespace shapewright::exec {
 namespace {
+
+/// A weight is computed afresh from the constants, so it may take only about this many ops.
+constexpr uint32_t kMostEvaluations = 16;
 
 void inline_every_call(Model& model) {
   if (model.functions.empty()) return;
@@ -27,7 +32,8 @@ std::string missing_kernel(const Task& task) {
   const Node& node = *task.node;
   if (is_control_flow(node)) return node.is("Scan") && task.opset < 9 ? "Scan before opset 9" : "";
   std::string name = printable(node.domain.empty() ? node.op : node.domain + "." + node.op);
-  if (!has_kernel(node.domain, node.op)) return has_custom_kernel(node) ? "" : name;
+  if (!has_kernel(node.domain, node.op))
+    return has_custom_kernel(node) || find_tuned_kernel(node) ? "" : name;
   std::vector<ElementType> elements;
   for (const auto* values : {&node.inputs, &node.outputs}) {
     for (const Value* value : *values) {
@@ -73,10 +79,39 @@ const Datum& Plan::aligned_data(const Value& value) const {
   return found->second;
 }
 
+bool Plan::makes_weights(const Node& node) const {
+  const Op* op = op_of(node);
+  return op && op->kernel && !op->container_kernel && !is_random(node) && node.domain != kOwnDomain &&
+         node.outputs.size() == 1 && std::ranges::all_of(node.inputs, [&](const Value* input) {
+           return !input || (is_weight(*input) && values_[input->id].evaluations < kMostEvaluations);
+         });
+}
+
+Tensor Plan::evaluate_weight(const Value& value) const {
+  if (constant(value)) return *constant(value);
+  const Node& node = *value.producer;
+  std::vector<Tensor> tensors(node.inputs.size());
+  std::vector<const Tensor*> inputs(node.inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (node.inputs[index]) inputs[index] = &(tensors[index] = evaluate_weight(*node.inputs[index]));
+  }
+  try {
+    return evaluate_node(node, model_.opset(node.domain), inputs)[0];
+  } catch (const CannotRun& failure) {
+    fail(node, failure);
+  }
+}
+
 void Plan::classify(const Value& value) {
   ValueFacts& facts = values_[value.id];
   const bool is_stored = value.initializer && !std::ranges::count(value.region->inputs, &value);
   facts.constant = is_stored ? value.initializer.get() : value.constant.get();
+  facts.is_weight = facts.constant || (value.producer && makes_weights(*value.producer));
+  if (facts.is_weight && !facts.constant) {
+    facts.evaluations = 1;
+    for (const Value* input : value.producer->inputs)
+      facts.evaluations += input ? values_[input->id].evaluations : 0;
+  }
   if (facts.constant || !value.type.shape) return;
   // A fact about run-time data may fix its contents too, but only the nodes can check that fact.
   const Node* node = value.producer;

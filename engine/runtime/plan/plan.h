@@ -1,6 +1,7 @@
 // A model compiled for running: what holds at all sizes. Any number of executors, on any threads, share one.
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
@@ -45,6 +46,19 @@ class Plan {
   const Tensor* constant(const Value& value) const { return values_[value.id].constant; }
   /// The same, or the default of an input, aligned. A weight that needs a copy for this gets one, once.
   const Datum& aligned_data(const Value& value) const;
+  /// Whether the value is a constant, or computed from constants alone.
+  bool is_weight(const Value& value) const { return values_[value.id].is_weight; }
+  /// The data of such a value, perhaps unaligned. Plain kernels compute it on each call. Throws Error.
+  Tensor evaluate_weight(const Value& value) const;
+  /// What `make` returned the first time that the node's id came with this key. It lives as long as the plan.
+  template <class T, class Make>
+  const T& kept(uint32_t node, std::string key, const Make& make) const {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<const void>& slot = kept_[{node, std::move(key)}];
+    if (!slot) slot.reset(new T(make()));
+    return *static_cast<const T*>(slot.get());
+  }
+
   /// Whether every element is an integer expression of the inputs' dimensions.
   bool follows_from_sizes(const Value& value) const { return values_[value.id].follows_from_sizes; }
   /// Whether a later task of the value's region, or that region's end, reads it.
@@ -55,11 +69,14 @@ class Plan {
  private:
   struct ValueFacts {
     const Tensor* constant = nullptr;
+    bool is_weight = false;
     bool follows_from_sizes = false;
     bool is_of_sizes = false;  // computed from shapes and constants alone
+    uint32_t evaluations = 0;  // of ops, to compute a weight
     uint32_t last_use = 0;
   };
 
+  bool makes_weights(const Node& node) const;
   void classify(const Value& value);
   void classify(const Region& region);
   void schedule(const Region& region);
@@ -74,7 +91,8 @@ class Plan {
   std::vector<const Atom*> input_sizes_;
   std::unordered_map<const Atom*, SymbolSource> sources_;
   uint32_t time_ = UINT32_MAX;
-  mutable std::mutex mutex_;
+  mutable std::recursive_mutex mutex_;
+  mutable std::map<std::pair<uint32_t, std::string>, std::shared_ptr<const void>> kept_;
   mutable std::unordered_map<uint32_t, Datum> aligned_;  // by value id
 };
 

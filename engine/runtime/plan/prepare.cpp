@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "engine/ops/concrete/evaluate_node.h"
+#include "engine/ops/concrete/kernel.h"
 #include "engine/ops/op.h"
 #include "engine/runtime/cuda/bounded.h"
 
@@ -49,6 +50,7 @@ class Preparation {
  private:
   Binding* find(const Value& value);
   void set_known(const Value& value, Tensor tensor);
+  void note_origin(const Value& value);
   void guard_data(const Value& value);
   bool bind_symbols(const Task& task);
   void start(ConcreteContext& op, Sight sight);
@@ -77,6 +79,7 @@ Binding* Preparation::find(const Value& value) {
   const Tensor& tensor = constant ? *constant : datum->tensor;
   if (has_memory_of_its_own(constant ? TypeKind::tensor : datum->kind, tensor.element)) return nullptr;
   Binding& binding = bindings_[&value] = {tensor.element, tensor.dims};
+  binding.value = &value;
   if (constant) {
     binding.known = constant;
   } else if (plan_.follows_from_sizes(value)) {
@@ -98,6 +101,13 @@ Binding* Preparation::find(const Value& value) {
 void Preparation::set_known(const Value& value, Tensor tensor) {
   const Tensor& kept = computed_.emplace_back(std::move(tensor));
   bindings_[&value] = {kept.element, kept.dims, std::nullopt, &kept};
+  note_origin(value);
+}
+
+void Preparation::note_origin(const Value& value) {
+  Binding& binding = bindings_[&value];
+  binding.value = &value;
+  if (!frame_.queue()) binding.sources = inputs_;
 }
 
 void Preparation::guard_data(const Value& value) {
@@ -172,6 +182,7 @@ void Preparation::bind_outputs(Lowering& lowering) {
     is_closed_ = is_closed_ || (output && !view);
     if (!output || !view) continue;
     Binding& binding = bindings_[output] = {view->element, view->dims(), view};
+    note_origin(*output);
     if (is_padded) binding.cells = lowering.output_cells;
   }
 }
@@ -222,8 +233,11 @@ bool Preparation::compute_now(ConcreteContext& op) {
     if (op.has_output(index) && !op.is_late(index) && element_count(op.output_dims(index)) > kLargestKept)
       return false;
   }
-  if (is_random(node)) return false;
-  std::vector<Tensor> outputs = evaluate_node(node, op.opset(), inputs, &symbols_);
+  if (is_random(node) || (op_of(node) && !has_kernel(node.domain, node.op))) return false;
+  const auto evaluate = [&] { return evaluate_node(node, op.opset(), inputs, &symbols_); };
+  const bool is_weight = op.has_output(0) && plan_.is_weight(*node.outputs[0]);
+  std::vector<Tensor> outputs =
+      is_weight ? plan_.kept<std::vector<Tensor>>(node.id, "outputs", evaluate) : evaluate();
   for (size_t index = 0; index < outputs.size(); ++index) {
     if (op.has_output(index)) set_known(*node.outputs[index], std::move(outputs[index]));
   }

@@ -52,6 +52,18 @@ void Segment::point_operands() {
     operand_pointers_[index++] = base_pointers_[base] + offset;
 }
 
+void Segment::run_once() {
+  Buffer arena;
+  for (const Base& base : bases) {
+    base_pointers_.push_back(base.kind == Base::Kind::arena
+                                 ? arena.reserve(arena_bytes)
+                                 : const_cast<std::byte*>(base.tensor.bytes.data()));
+  }
+  operand_pointers_.resize(operands.size());
+  point_operands();
+  rerun();
+}
+
 void Segment::rebase(size_t base, const std::byte* bytes) {
   base_pointers_[base] = const_cast<std::byte*>(bytes);
   point_operands();

@@ -96,6 +96,8 @@ struct Segment {
   void rerun() const {
     for (const Step& step : steps) run_step(step);
   }
+  /// Runs a segment that has nothing but an arena and fixed tensors, all on the host.
+  void run_once();
   /// About how much memory it keeps that the plan does not.
   size_t weight() const;
 

@@ -60,11 +60,11 @@ AxisOrder SegmentBuilder::link_order(const Dims& dims, std::span<const View> ope
 }
 
 View SegmentBuilder::add_link(const ChainTarget& target, int function, ElementType element, const Dims& dims,
-                              std::vector<View> operands) {
-  const AxisOrder order = link_order(dims, operands);
-  View result = temporary(element, dims, order);
-  for (View& view : operands) view.layout = view.layout.broadcast(dims).permuted(order);
-  Link link{function, result.with(result.layout.permuted(order)), std::move(operands)};
+                              std::vector<View> operands, std::optional<AxisOrder> order) {
+  if (!order) order = link_order(dims, operands);
+  View result = temporary(element, dims, *order);
+  for (View& view : operands) view.layout = view.layout.broadcast(dims).permuted(*order);
+  Link link{function, result.with(result.layout.permuted(*order)), std::move(operands)};
   if (!chains_.add(std::move(link), target, steps_.size())) steps_.push_back({nullptr, node_, 0});
   return result;
 }
@@ -104,9 +104,10 @@ void SegmentBuilder::lower_chains() {
 void SegmentBuilder::copy(const View& target, const View& source) {
   if (target.size() == 0) return;
   if (is_on_device(target)) return copy_on_device(target, source);
-  add({target, source},
-      [move = CpuCopy(plan_copy(target.layout, source.layout.broadcast(target.dims()), target.width())),
-       &threads = threads_](Operands at) { move(at[0], at[1], threads); });
+  const AxisOrder order = target.layout.order();
+  const Layout from = source.layout.broadcast(target.dims()).permuted(order);
+  add({target, source}, [move = CpuCopy(plan_copy(target.layout.permuted(order), from, target.width())),
+                         &threads = threads_](Operands at) { move(at[0], at[1], threads); });
 }
 
 View SegmentBuilder::dense(const View& view) {
@@ -122,6 +123,7 @@ View SegmentBuilder::dense(const View& view, std::span<const size_t> order) {
 }
 
 View SegmentBuilder::reshaped(const View& view, const Dims& dims) {
+  if (dims == view.dims()) return view;
   if (auto layout = view.layout.reshaped(dims)) return view.with(*std::move(layout));
   return dense(view).with(Layout::dense(dims));
 }
@@ -144,6 +146,28 @@ void SegmentBuilder::deliver(const Value& value, const View& view, const Cells& 
   block.base.tensor.element = packed.element;
   block.base.tensor.dims = packed.dims();
   block.is_used = true;
+}
+
+Tensor SegmentBuilder::evaluate(const View& view) && {
+  View whole = view;
+  const size_t bytes = byte_size(view.element, view.dims());
+  if (!view.layout.is_dense() || blocks_[view.block].base.kind != Base::Kind::arena ||
+      blocks_[view.block].lifetime.bytes != bytes) {
+    whole = temporary(view.element, view.dims());
+    copy(whole, view);
+  }
+  Buffer buffer;
+  Tensor result;
+  result.element = view.element;
+  result.dims = view.dims();
+  result.bytes = {buffer.reserve(bytes), bytes};
+  result.owner = buffer.owner();
+  blocks_[whole.block].base = {Base::Kind::fixed, nullptr, false, result};
+  blocks_[whole.block].is_used = true;
+  Segment segment;
+  finish(segment);
+  segment.run_once();
+  return result;
 }
 
 void SegmentBuilder::finish(Segment& segment) {

@@ -53,7 +53,7 @@ class SegmentBuilder {
   /// A new tensor of `dims`, each element of which is `function` of those of `operands`, which broadcast to
   /// it. It becomes a part of a chain, or is dropped if nothing reads it. It lies in memory in `link_order`.
   View add_link(const ChainTarget& target, int function, ElementType element, const Dims& dims,
-                std::vector<View> operands);
+                std::vector<View> operands, std::optional<AxisOrder> order = std::nullopt);
   /// That of the operand which was written last, of those that are not broadcast.
   AxisOrder link_order(const Dims& dims, std::span<const View> operands) const;
   /// The dense result of a kernel that reads `reads`, and passes each tile that it makes through the links
@@ -86,6 +86,8 @@ class SegmentBuilder {
 
   /// Makes `view` the frame's `value` when the segment ends.
   void deliver(const Value& value, const View& view, const Cells& cells = {});
+  /// Runs the steps now, all of which are on the host and read only fixed tensors, and returns `view`.
+  Tensor evaluate(const View& view) &&;
   /// Sets the segment's steps and memory.
   void finish(Segment& segment);
 

@@ -162,5 +162,5 @@ def test_a_device_is_chosen_by_its_index(shapewright, programs, negate):
 
 def test_cuda_is_loaded_only_on_request(shapewright, negate):
     loaded = shapewright("run", negate, env=os.environ | {"LD_DEBUG": "files"}).stderr
-    assert "libopenblas" in loaded
+    assert "libdnnl" in loaded
     assert not re.search("libcu(da|blas|dnn)|shapewright-cuda", loaded)

@@ -1,10 +1,11 @@
-// The module `_run`, apart so that importing the package loads no BLAS.
+// The module `_run`, apart so that importing the package loads none of its libraries.
 #include "shapewright/run.h"
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "tools/python/binding/arrays.h"
 #include "tools/python/binding/progress.h"
 
 namespace sw::python {
@@ -36,6 +37,7 @@ NB_MODULE(_run, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::class_<sw::Executor>(module, "Executor")
       .def("fork", &sw::Executor::fork)
       .def("run", &sw::Executor::run, unlocked)
+      .def("run_arrays", run_arrays)
       .def("run_padded", &sw::Executor::run_padded, unlocked);
   module.def("ready_on",
              [](const sw::Tensor& output, uintptr_t stream) { return ready_on(output, stream_of(stream)); });

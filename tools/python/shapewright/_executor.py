@@ -26,21 +26,28 @@ class Executor:
         stream: int = 0,
         progress: Progress | None = None,
     ) -> None:
-        from shapewright import _run  # loads BLAS
+        # Only now, because these load NumPy and the executor's libraries.
+        import numpy
+
+        from shapewright import _arrays, _run
 
         graph = model if isinstance(model, Graph) else load(model, lazy=True)
         self._engine = _run.compile(graph, threads, gpu_index(device), stream, progress)
         self._stream = stream
+        self._numpy = numpy
+        self._result_of = _arrays.result_of
 
     def fork(self) -> Executor:
         """Another executor of the same compiled graph."""
         twin = object.__new__(Executor)
-        twin._engine = self._engine.fork()
-        twin._stream = self._stream
+        vars(twin).update(vars(self), _engine=self._engine.fork())
         return twin
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs by name, in order: NumPy arrays, or on a GPU objects with `__dlpack__`."""
+        outputs = self._engine.run_arrays(inputs, self._numpy, self._result_of)
+        if outputs is not None:
+            return outputs
         from shapewright._arrays import lend, result_of
 
         lent = [(name, lend(data, self._stream)) for name, data in inputs.items()]

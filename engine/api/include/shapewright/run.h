@@ -1,4 +1,4 @@
-// Compiling a graph and running it. This is the component `run`, which brings BLAS with it.
+// Compiling a graph and running it. This is the component `run`, which brings oneDNN with it.
 #pragma once
 
 #include "shapewright/graph.h"
@@ -45,6 +45,9 @@ class SW_API Executor {
   NamedTensors run(const NamedTensors& inputs);
   /// The same, but on `cuda` it leaves all outputs there, and does not wait for their sizes or for errors.
   std::vector<PaddedTensor> run_padded(const NamedTensors& inputs);
+  /// Whether that output of the last run shares its bytes with no weight, input or other output, so that
+  /// whoever holds it may write to them.
+  bool is_unshared(size_t output) const;
 
  private:
   struct Parts;

@@ -171,7 +171,7 @@ HWY_INLINE void third_row(std::byte* to, const std::byte* from, const Loop& whol
   constexpr int64_t kLanes = hn::MaxLanes(d);
   constexpr int64_t kBytes = kLanes * sizeof(T);
   // Weights in a mapped file lie at any address, and Highway's portable target reads them as `T`.
-  const bool may_load = HWY_TARGET == HWY_AVX2 || reinterpret_cast<uintptr_t>(from) % sizeof(T) == 0;
+  const bool may_load = HWY_TARGET <= HWY_AVX2 || reinterpret_cast<uintptr_t>(from) % sizeof(T) == 0;
   for (; may_load && columns.count > kLanes; columns.count -= kLanes, to += kBytes, from += 3 * kBytes) {
     hn::Vec<decltype(d)> first, second, third;
     hn::LoadInterleaved3(d, reinterpret_cast<const T*>(from), first, second, third);

@@ -12,108 +12,135 @@ HWY_BEFORE_NAMESPACE();
 namespace shapewright::exec::HWY_NAMESPACE {
 namespace {
 
-constexpr hn::ScalableTag<float> kFull;
-constexpr hn::CappedTag<float, 1> kSingle;
-constexpr int64_t kLanes = hn::MaxLanes(kFull);
+constexpr float kInfinity = HUGE_VALF;
 
-/// `result[i]` is the function of `row[i]` and `operand`. `result` may be `row`.
-template <Map kMap>
-HWY_INLINE void transform(float* result, const float* row, int64_t length, float operand = 0) {
-  if (length < kLanes) {
-    const auto y = hn::Set(kSingle, operand);
-    for (int64_t at = 0; at < length; ++at)
-      hn::StoreU(apply<kMap>(kSingle, hn::LoadU(kSingle, row + at), y, y), kSingle, result + at);
-    return;
+/// The place of a whole vector in a row, or of the part of one at its end.
+template <bool kIsWhole>
+struct Place {
+  int64_t at;
+  int64_t count;
+
+  HWY_INLINE Floats load(const float* row, float fill = 0) const {
+    return kIsWhole ? hn::LoadU(kFloats, row + at) : load_first(row + at, count, fill);
   }
-  const auto y = hn::Set(kFull, operand);
-  const int64_t last = length - kLanes;
-  const auto tail = apply<kMap>(kFull, hn::LoadU(kFull, row + last), y, y);
-  for (int64_t at = 0; at < last; at += kLanes)
-    hn::StoreU(apply<kMap>(kFull, hn::LoadU(kFull, row + at), y, y), kFull, result + at);
-  hn::StoreU(tail, kFull, result + last);
+  HWY_INLINE void store(Floats vector, float* row) const {
+    kIsWhole ? hn::StoreU(vector, kFloats, row + at) : store_first(vector, row + at, count);
+  }
+  /// `vector` with zeros past the end of the row.
+  HWY_INLINE Floats inside(Floats vector) const {
+    return kIsWhole ? vector : hn::IfThenElseZero(hn::FirstN(kFloats, count), vector);
+  }
+};
+
+template <class Visit>
+HWY_INLINE void along(int64_t length, const Visit& visit) {
+  int64_t at = 0;
+  for (; at + kLanes <= length; at += kLanes) visit(Place<true>{at, kLanes});
+  if (at < length) visit(Place<false>{at, length - at});
 }
 
-template <bool kSquares>
-HWY_INLINE auto term(const float* at, float centre) {
-  const auto x = hn::LoadU(kFull, at);
-  return kSquares ? hn::Mul(hn::Sub(x, hn::Set(kFull, centre)), hn::Sub(x, hn::Set(kFull, centre))) : x;
-}
+HWY_INLINE Floats all(float number) { return hn::Set(kFloats, number); }
 
 /// The sum of the row, or of its squared distances from `centre`.
 template <bool kSquares = false>
 HWY_INLINE float total(const float* row, int64_t length, float centre = 0) {
   constexpr int64_t kBlock = 2048;  // blocks add up in double, so the error does not grow with the length
+  if (!kSquares && length <= kLanes) return sum_of(load_first(row, length));
   double sum = 0;
-  int64_t at = 0;
-  while (at + kLanes <= length) {
-    const int64_t end = std::min(at + kBlock, length);
-    auto even = hn::Zero(kFull);
-    auto odd = even;
-    for (; at + 2 * kLanes <= end; at += 2 * kLanes) {
-      even = hn::Add(even, term<kSquares>(row + at, centre));
-      odd = hn::Add(odd, term<kSquares>(row + at + kLanes, centre));
-    }
-    for (; at + kLanes <= end; at += kLanes) even = hn::Add(even, term<kSquares>(row + at, centre));
-    sum += hn::GetLane(hn::SumOfLanes(kFull, hn::Add(even, odd)));
+  for (; length > 0; length -= kBlock, row += kBlock) {
+    Floats even = all(0);
+    Floats odd = even;
+    along(std::min(length, kBlock), [&](auto place) HWY_ATTR {
+      const Floats distance = hn::Sub(place.load(row, centre), all(centre));
+      const Floats next = kSquares ? hn::MulAdd(distance, distance, even) : hn::Add(distance, even);
+      even = odd;
+      odd = next;
+    });
+    sum += sum_of(hn::Add(even, odd));
   }
-  for (; at < length; ++at) sum += kSquares ? (row[at] - centre) * (row[at] - centre) : row[at];
   return static_cast<float>(sum);
 }
 
-/// The greatest or least of the row. A NaN is passed over, unless the row starts with it.
+/// `best` stays if either is a NaN.
+template <bool kGreatest>
+HWY_INLINE Floats better(Floats best, Floats next) {
+  return hn::IfThenElse(kGreatest ? hn::Lt(best, next) : hn::Lt(next, best), next, best);
+}
+
 template <bool kGreatest>
 HWY_INLINE float extreme(const float* row, int64_t length) {
-  const auto one_by_one = [&] {
-    float best = row[0];
-    for (int64_t at = 1; at < length; ++at)
-      best = kGreatest ? std::max(best, row[at]) : std::min(best, row[at]);
-    return best;
-  };
-  if (length < kLanes) return one_by_one();
-  auto best = hn::LoadU(kFull, row + length - kLanes);
-  auto has_nan = hn::IsNaN(best);
-  for (int64_t at = 0; at + kLanes < length; at += kLanes) {
-    const auto next = hn::LoadU(kFull, row + at);
-    best = kGreatest ? hn::Max(best, next) : hn::Min(best, next);
-    has_nan = hn::Or(has_nan, hn::IsNaN(next));
+  if (std::isnan(row[0])) return row[0];
+  Floats even = all(row[0]);
+  Floats odd = even;
+  along(length, [&](auto place) HWY_ATTR {
+    const Floats next = better<kGreatest>(even, place.load(row, row[0]));
+    even = odd;
+    odd = next;
+  });
+  const Floats best = better<kGreatest>(even, odd);
+  return hn::GetLane(kGreatest ? hn::MaxOfLanes(kFloats, best) : hn::MinOfLanes(kFloats, best));
+}
+
+/// The sum of the exponentials of the row less `greatest`, which also go to `result` unless that is null.
+HWY_INLINE Floats exponentiate(float* result, const float* row, int64_t length, Floats greatest) {
+  constexpr int64_t kBlock = 4096;  // so that the error grows slowly with the length
+  Floats sums = all(0);
+  for (int64_t first = 0; first < length; first += kBlock) {
+    Floats part = all(0);
+    along(std::min(length - first, kBlock), [&](auto place) HWY_ATTR {
+      const Floats power = decay(kFloats, hn::Sub(place.load(row + first), greatest));
+      if (result) place.store(power, result + first);
+      part = hn::Add(part, place.inside(power));
+    });
+    sums = hn::Add(sums, part);
   }
-  if (!hn::AllFalse(kFull, has_nan)) return one_by_one();
-  return hn::GetLane(kGreatest ? hn::MaxOfLanes(kFull, best) : hn::MinOfLanes(kFull, best));
+  return sums;
+}
+
+/// The softmax of the scores that `score` gives for each place, and of `sink`. Returns the greatest. The last vector
+/// stays in a register, since a load would wait for the store of a part.
+template <class Score>
+HWY_INLINE float softmax_of(float* result, int64_t length, float sink, const Score& score) {
+  const int64_t whole = (length - 1) / kLanes * kLanes;
+  const Place<false> end{whole, length - whole};
+  Floats last = hn::IfThenElse(hn::FirstN(kFloats, end.count), score(end), all(-kInfinity));
+  Floats best = hn::Max(last, all(sink));
+  for (Place<true> place{0, kLanes}; place.at < whole; place.at += kLanes) {
+    const Floats next = score(place);
+    place.store(next, result);
+    best = hn::Max(best, next);
+  }
+  best = hn::MaxOfLanes(kFloats, best);
+  last = decay(kFloats, hn::Sub(last, best));
+  Floats sum = hn::SumOfLanes(kFloats, hn::Add(last, exponentiate(result, result, whole, best)));
+  if (sink != -kInfinity) sum = hn::Add(sum, decay(kFloats, hn::Sub(all(sink), best)));
+  const Floats factor = hn::Div(all(1), sum);
+  for (Place<true> place{0, kLanes}; place.at < whole; place.at += kLanes) place.store(hn::Mul(place.load(result), factor), result);
+  end.store(hn::Mul(last, factor), result);
+  return hn::GetLane(best);
 }
 
 void softmax(float* result, Rows rows) {
-  // Short rows go through the exponential together, so that it sees whole vectors.
-  const int64_t length = rows.length;
-  const int64_t group = std::max<int64_t>(2048 / length, 1) * length;
-  for (int64_t first = 0; first < rows.count * length; first += group) {
-    const int64_t end = std::min(first + group, rows.count * length);
-    for (int64_t at = first; at < end; at += length)
-      transform<Map::subtract>(result + at, rows.data + at, length, extreme<true>(rows.data + at, length));
-    transform<Map::exponential>(result + first, result + first, end - first);
-    for (int64_t at = first; at < end; at += length)
-      transform<Map::multiply>(result + at, result + at, length, 1 / total(result + at, length));
-  }
+  for (int64_t at = 0; at < rows.count * rows.length; at += rows.length)
+    softmax_of(result + at, rows.length, -kInfinity, [&](auto place) HWY_ATTR { return place.load(rows.data + at); });
 }
 
 void log_softmax(float* result, Rows rows) {
   const int64_t length = rows.length;
   for (int64_t at = 0; at < rows.count * length; at += length) {
     const float greatest = extreme<true>(rows.data + at, length);
-    transform<Map::subtract>(result + at, rows.data + at, length, greatest);
-    transform<Map::exponential>(result + at, result + at, length);
-    const float logarithm = std::log(total(result + at, length));
-    transform<Map::subtract>(result + at, rows.data + at, length, greatest);
-    transform<Map::subtract>(result + at, result + at, length, logarithm);
+    const float logarithm = std::log(sum_of(exponentiate(nullptr, rows.data + at, length, all(greatest))));
+    along(length, [&](auto place) HWY_ATTR {
+      place.store(hn::Sub(hn::Sub(place.load(rows.data + at), all(greatest)), all(logarithm)), result + at);
+    });
   }
 }
 
-template <class D>
-HWY_INLINE void normalize_at(D d, int64_t at, float* result, const float* row, float mean, float factor,
-                             const Normalization& how) {
-  auto y = hn::Mul(hn::Sub(hn::LoadU(d, row + at), hn::Set(d, mean)), hn::Set(d, factor));
-  if (how.scale) y = hn::Mul(y, hn::LoadU(d, how.scale + at));
-  if (how.bias) y = hn::Add(y, hn::LoadU(d, how.bias + at));
-  hn::StoreU(y, d, result + at);
+float weigh(std::span<float> scores, float scale, const float* bias, float sink) {
+  if (scores.empty()) return -kInfinity;
+  return softmax_of(scores.data(), std::ssize(scores), sink, [&](auto place) HWY_ATTR {
+    return hn::MulAdd(place.load(scores.data()), all(scale), bias ? place.load(bias) : all(0));
+  });
 }
 
 void normalize(float* result, Rows rows, const Normalization& given) {
@@ -122,63 +149,131 @@ void normalize(float* result, Rows rows, const Normalization& given) {
   const float* row = rows.data;
   for (int64_t index = 0; index < rows.count; ++index, row += length, result += length) {
     const float mean = how.subtracts_mean ? total(row, length) / static_cast<float>(length) : 0;
-    const float factor =
-        1 / std::sqrt(total<true>(row, length, mean) / static_cast<float>(length) + how.epsilon);
-    int64_t at = 0;
-    for (; at + kLanes <= length; at += kLanes) normalize_at(kFull, at, result, row, mean, factor, how);
-    for (; at < length; ++at) normalize_at(kSingle, at, result, row, mean, factor, how);
+    const float variance = total<true>(row, length, mean) / static_cast<float>(length);
+    const Floats factor = hn::Div(all(1), hn::Sqrt(all(variance + how.epsilon)));
+    along(length, [&](auto place) HWY_ATTR {
+      Floats y = hn::Mul(hn::Sub(place.load(row), all(mean)), factor);
+      if (how.scale) y = hn::Mul(y, place.load(how.scale));
+      if (how.bias) y = hn::Add(y, place.load(how.bias));
+      place.store(y, result);
+    });
   }
 }
 
-template <bool kMean>
-void sums(float* result, Rows rows) {
-  for (int64_t index = 0; index < rows.count; ++index)
-    result[index] =
-        total(rows.data + index * rows.length, rows.length) / static_cast<float>(kMean ? rows.length : 1);
+void fold_rows(float* result, Rows rows, Fold fold) {
+  const auto divisor = static_cast<float>(fold == Fold::mean ? rows.length : 1);
+  const float* row = rows.data;
+  for (int64_t index = 0; index < rows.count; ++index, row += rows.length) {
+    result[index] = fold == Fold::maximum   ? extreme<true>(row, rows.length)
+                    : fold == Fold::minimum ? extreme<false>(row, rows.length)
+                                            : total(row, rows.length) / divisor;
+  }
 }
 
-template <bool kGreatest>
-void extremes(float* result, Rows rows) {
-  for (int64_t index = 0; index < rows.count; ++index)
-    result[index] = extreme<kGreatest>(rows.data + index * rows.length, rows.length);
+/// Folds the rows into `result`, a few at a time so that they stay in the cache.
+template <Fold kFold>
+void fold_into(std::span<float> result, Rows rows) {
+  constexpr int64_t kBlock = 32;
+  for (int64_t first = 0; first < rows.count; first += kBlock) {
+    const float* block = rows.data + first * rows.length;
+    const float* end = block + std::min(kBlock, rows.count - first) * rows.length;
+    along(std::ssize(result), [&](auto place) HWY_ATTR {
+      const Floats before = place.load(result.data());
+      Floats made = kFold == Fold::sum ? all(0) : before;
+      for (const float* row = block; row < end; row += rows.length)
+        made = kFold == Fold::sum ? hn::Add(made, place.load(row))
+                                  : better<kFold == Fold::maximum>(made, place.load(row));
+      place.store(kFold == Fold::sum ? hn::Add(before, made) : made, result.data());
+    });
+  }
 }
 
-/// Four vectors at a time hide the latency of the sums. Past the end, they overlap.
-template <class D>
-HWY_INLINE void correlate_by(D d, std::span<float> result, const float* source, std::span<const int64_t> taps,
-                             const float* weights, float bias) {
-  constexpr int64_t kStep = hn::MaxLanes(D());
-  const int64_t last = std::ssize(result) - kStep;
-  for (int64_t next = 0; next < std::ssize(result); next += 4 * kStep) {
-    const int64_t a = std::min(next, last), b = std::min(next + kStep, last);
-    const int64_t c = std::min(next + 2 * kStep, last), e = std::min(next + 3 * kStep, last);
-    auto sum_a = hn::Set(d, bias), sum_b = sum_a, sum_c = sum_a, sum_e = sum_a;
-    for (size_t tap = 0; tap < taps.size(); ++tap) {
-      const auto weight = hn::Set(d, weights[tap]);
-      const float* from = source + taps[tap];
-      sum_a = hn::MulAdd(weight, hn::LoadU(d, from + a), sum_a);
-      sum_b = hn::MulAdd(weight, hn::LoadU(d, from + b), sum_b);
-      sum_c = hn::MulAdd(weight, hn::LoadU(d, from + c), sum_c);
-      sum_e = hn::MulAdd(weight, hn::LoadU(d, from + e), sum_e);
+void fold_columns(std::span<float> result, Rows rows, Fold fold) {
+  if (fold >= Fold::maximum) {
+    std::copy_n(rows.data, result.size(), result.data());
+    return fold == Fold::maximum ? fold_into<Fold::maximum>(result, rows)
+                                 : fold_into<Fold::minimum>(result, rows);
+  }
+  // Long stretches add up in double, so that the error does not grow with their number.
+  constexpr int64_t kStretch = 2048;
+  constexpr int64_t kColumns = 512;
+  for (int64_t column = 0; column < std::ssize(result); column += kColumns) {
+    const std::span part = result.subspan(column, std::min(kColumns, std::ssize(result) - column));
+    std::array<double, kColumns> sums;
+    std::fill_n(sums.data(), part.size(), 0);
+    for (int64_t first = 0; first < rows.count; first += kStretch) {
+      std::ranges::fill(part, 0);
+      fold_into<Fold::sum>(part, {rows.data + first * rows.length + column,
+                                  std::min(kStretch, rows.count - first), rows.length});
+      for (size_t at = 0; at < part.size(); ++at) sums[at] += part[at];
     }
-    hn::StoreU(sum_a, d, result.data() + a);
-    hn::StoreU(sum_b, d, result.data() + b);
-    hn::StoreU(sum_c, d, result.data() + c);
-    hn::StoreU(sum_e, d, result.data() + e);
+    const double factor = fold == Fold::mean ? 1 / static_cast<double>(rows.count) : 1;
+    for (size_t at = 0; at < part.size(); ++at) part[at] = static_cast<float>(sums[at] * factor);
   }
+}
+
+std::array<float, 2> range(std::span<const float> numbers) {
+  Floats low = all(0);
+  Floats high = low;
+  Floats other_low = low;
+  Floats other_high = low;
+  along(std::ssize(numbers), [&](auto place) HWY_ATTR {
+    const Floats next = place.load(numbers.data());
+    const Floats lower = hn::Min(next, low);
+    const Floats higher = hn::Max(next, high);
+    low = other_low;
+    high = other_high;
+    other_low = lower;
+    other_high = higher;
+  });
+  return {hn::GetLane(hn::MinOfLanes(kFloats, hn::Min(low, other_low))),
+          hn::GetLane(hn::MaxOfLanes(kFloats, hn::Max(high, other_high)))};
 }
 
 void correlate(std::span<float> result, const float* source, std::span<const int64_t> taps,
-               const float* weights, float bias) {
-  if (std::ssize(result) < kLanes) return correlate_by(kSingle, result, source, taps, weights, bias);
-  correlate_by(kFull, result, source, taps, weights, bias);
+               const float* weights) {
+  along(std::ssize(result), [&](auto place) HWY_ATTR {
+    Floats sum = hn::Mul(all(weights[0]), place.load(source + taps[0]));
+    for (size_t tap = 1; tap < taps.size(); ++tap)
+      sum = hn::MulAdd(all(weights[tap]), place.load(source + taps[tap]), sum);
+    place.store(sum, result.data());
+  });
+}
+
+void advance_cell(std::span<float> hidden, float* cell, const float* gates) {
+  const int64_t width = std::ssize(hidden);
+  along(width, [&](auto place) HWY_ATTR {
+    const Floats added = hn::Mul(sigmoid(kFloats, place.load(gates)),
+                                 hyperbolic_tangent(kFloats, place.load(gates + 3 * width)));
+    const Floats state = hn::MulAdd(sigmoid(kFloats, place.load(gates + 2 * width)), place.load(cell), added);
+    place.store(state, cell);
+    place.store(hn::Mul(sigmoid(kFloats, place.load(gates + width)), hyperbolic_tangent(kFloats, state)),
+                hidden.data());
+  });
+}
+
+void correct(int32_t* sums, int64_t rows, int64_t columns, const IntegerCorrection& given) {
+  const IntegerCorrection terms = given;
+  const hn::RebindToSigned<FloatTag> d;
+  along(columns, [&](auto place) HWY_ATTR {
+    const auto load = [&](const int32_t* row) HWY_ATTR {
+      return row ? hn::BitCast(d, place.load(reinterpret_cast<const float*>(row))) : hn::Zero(d);
+    };
+    const auto fixed = hn::Sub(load(terms.bias), hn::Mul(hn::Set(d, terms.zero), load(terms.column_sums)));
+    const auto zeros = load(terms.column_zeros);
+    for (int64_t row = 0; row < rows; ++row) {
+      auto sum = hn::Add(load(sums + row * columns), fixed);
+      if (terms.row_sums) sum = hn::Sub(sum, hn::Mul(zeros, hn::Set(d, terms.row_sums[row])));
+      place.store(hn::BitCast(kFloats, sum), reinterpret_cast<float*>(sums + row * columns));
+    }
+  });
 }
 
 }  // namespace
 
 RowKernels target_row_kernels() {
-  return {softmax,    log_softmax,    normalize,       sums<false>,
-          sums<true>, extremes<true>, extremes<false>, correlate};
+  return {softmax,      log_softmax, normalize, weigh,        fold_rows,
+          fold_columns, range,       correlate, advance_cell, correct};
 }
 
 }  // namespace shapewright::exec::HWY_NAMESPACE

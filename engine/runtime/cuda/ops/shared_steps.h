@@ -5,8 +5,9 @@
 
 namespace shapewright::exec::gpu {
 
-/// As `add_product` in cpu/blas.h, once `a` and `b` are matrices that BLAS accepts.
-void add_product(SegmentBuilder& steps, const View& c, View a, View b, float alpha, float beta);
+/// `c = alpha * a * b + beta * c` for each matrix of `c`, which is dense. The leading axes of `a` and `b`
+/// broadcast.
+void add_product(SegmentBuilder& steps, View c, View a, View b, float alpha, float beta);
 
 /// Over dense rows of `length`. `views` are the result and the rows, and for a norm the scale and any bias.
 void add_softmax(SegmentBuilder& steps, const std::vector<View>& views, int64_t length, bool takes_logarithm);
