@@ -90,7 +90,9 @@ def compare(family, count, shapewright, folder, judge=assert_close):
     options.add_session_config_entry("session.x64quantprecision", "1")  # or it saturates without VNNI
     wanted = ort.InferenceSession(folder / "model.onnx", options).run(None, graph.feeds)
     for threads in 1, 2:
-        shapewright("run", "model.onnx", "--inputs=in.npz", "--outputs=out.npz", f"--threads={threads}", cwd=folder)
+        shapewright(
+            "run", "model.onnx", "--inputs=in.npz", "--outputs=out.npz", f"--threads={threads}", cwd=folder
+        )
         made = np.load(folder / "out.npz")
         for (name, about), array in zip(graph.outputs.items(), wanted, strict=True):
             judge(made[name], array, f"{name}: {about}")

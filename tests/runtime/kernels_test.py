@@ -7,12 +7,16 @@ import pytest
 from tests.runtime.cases import Graph, compare
 
 CASES = 60
-UNARY = ("Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Neg Reciprocal Relu Round Sigmoid"
-" Sin Sqrt Tanh com.microsoft.Gelu com.microsoft.QuickGelu")
+UNARY = (
+    "Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Neg Reciprocal Relu Round"
+    " Sigmoid Sin Sqrt Tanh com.microsoft.Gelu com.microsoft.QuickGelu"
+)
 
 
 def unary(g):
-    extremes = np.float32([0, -0.0, 1e-6, -1e-3, 0.44, 0.46, 4, -4, 20, -20, 88, -88, 200, -200, 0.5, 2.5, 1e6])
+    extremes = np.float32(
+        [0, -0.0, 1e-6, -1e-3, 0.44, 0.46, 4, -4, 20, -20, 88, -88, 200, -200, 0.5, 2.5, 1e6]
+    )
     op = g.pick(*UNARY.split())
     attributes = {"approximate": g.pick("none", "tanh")} if op == "Gelu" else {}
     g.case(op, [g.operand(g.shape(g.pick(1, 2, 3)), 3)], **attributes)
@@ -179,7 +183,9 @@ def chains(g):
 
 def packed_products(g):
     m, n, k = g.pick(0, 1, 2, 5, 50, 203), g.pick(1, 17, 64, 200), g.pick(0, 3, 64, 700)
-    product = g.node("MatMul", [g.feed(g.normal([g.pick(1, 2), m, k], 0.1)), g.constant(g.normal([k, n], 0.3))])
+    product = g.node(
+        "MatMul", [g.feed(g.normal([g.pick(1, 2), m, k], 0.1)), g.constant(g.normal([k, n], 0.3))]
+    )
     g.case("com.microsoft.BiasGelu" if m else "Add", [*product, g.weights([n])])
     if m and k:
         turned = g.node("Transpose", [g.constant(g.normal([n, k], 0.3))])
@@ -195,13 +201,19 @@ def networks(g):
     window = {"pads": [g.pick(size // 2, size // 2, size + 1)] * 4, "strides": [g.pick(1, 2)] * 2}
     operands = [image, g.weights([filters, channels, size, size], 0.05), g.weights([filters])]
     (x,) = g.node("Conv", operands, **window)
-    g.case("com.microsoft.FusedConv", [*operands, x], activation="Clip", activation_params=[0.0, 1.0], **window)
+    g.case(
+        "com.microsoft.FusedConv", [*operands, x], activation="Clip", activation_params=[0.0, 1.0], **window
+    )
     per_channel = [g.constant(np.abs(g.normal([filters])) + 0.5) for _ in range(4)]
     (x,) = g.node("Relu", g.node("BatchNormalization", [x, *per_channel]))
     g.case("Conv", [x, g.weights([filters, 1, 3, 3], 0.3)], group=filters, pads=[1] * 4)
     g.case("ConvTranspose", [x, g.weights([filters, 4, 3, 2], 0.1)], strides=[2, 3], output_padding=[1, 0])
     g.case("AveragePool", [x], kernel_shape=[3, 2], pads=[1, 0, 1, 1], count_include_pad=g.pick(0, 1))
-    g.case("Resize", [x, "", g.constant(np.float32([1, 1, g.pick(2, 1.5, 0.5), 2]))], mode=g.pick("nearest", "linear", "cubic"))
+    g.case(
+        "Resize",
+        [x, "", g.constant(np.float32([1, 1, g.pick(2, 1.5, 0.5), 2]))],
+        mode=g.pick("nearest", "linear", "cubic"),
+    )
     g.case("Concat", [x, *g.node("MaxPool", [x], kernel_shape=[3, 3], pads=[1] * 4)], axis=g.pick(1, 2))
     g.case("Pad", [x, g.constant([0, 0, 1, 0, 0, 0, 0, 1])], mode=g.pick("constant", "edge"))
     g.case(g.pick("ReduceMean", "ReduceMax"), [x, g.constant(g.pick([1], [2], [2, 3], [0, 3]))])

@@ -1,9 +1,9 @@
 """Time the executor beside ONNX Runtime, NumPy and memcpy at equal thread counts, and print Markdown.
 
 Each figure is the least time of many repeated calls, and ONNX Runtime has its default optimisations. Whole
-models run from Python on both sides. Slices and single ops run through `sw::Executor` in C++, with inputs and
-outputs already allocated wherever the tool allows it, and the last line says what Python costs the peers there.
-The exit status is not 0 if the results differ. Two threads or more need a machine that is otherwise idle.
+models run from Python on both sides. Slices and single ops run through `sw::Executor` in C++, with inputs
+and outputs already allocated wherever the tool allows it, and the last line says what Python costs the peers
+there. It fails if the results differ. Two threads or more need a machine that is otherwise idle.
 """
 
 import argparse
@@ -36,7 +36,6 @@ LARGEST_COMPARED_BYTES = 8 << 20
 @dataclass
 class Measurement:
     seconds: float
-    peak_bytes: int
     memcpy_seconds: float
 
 
@@ -95,7 +94,11 @@ class Bench:
         if files:
             for made, array in zip(onnx.load(files[1]).graph.initializer, wanted, strict=True):
                 np.testing.assert_allclose(
-                    onnx.numpy_helper.to_array(made), array, rtol=1e-3, atol=1e-4 * max(1, np.abs(array).max()), err_msg=str(model)
+                    onnx.numpy_helper.to_array(made),
+                    array,
+                    rtol=1e-3,
+                    atol=1e-4 * max(1, np.abs(array).max()),
+                    err_msg=str(model),
                 )
         return Measurement(**json.loads(report))
 
@@ -222,7 +225,14 @@ def models(bench: Bench, folder: Path) -> Iterator[str]:
         computing = operations / (peaks.integer_operations if case.is_integer else peaks.float_operations)
         reading = size / peaks.bytes_read
         share = f"{max(computing, reading) / result.ours:.0%}" + (" of memory" if reading > computing else "")
-        yield row(case.title, show_time(result.ours), show_time(result.theirs), f"{gains[-1]:.2f}", share, f"{result.error:.0e}")
+        yield row(
+            case.title,
+            show_time(result.ours),
+            show_time(result.theirs),
+            f"{gains[-1]:.2f}",
+            share,
+            f"{result.error:.0e}",
+        )
     yield summary(gains) + (
         f" The peaks, each second: {peaks.float_operations / 1e9:.0f} G operations in float32,"
         f" {peaks.integer_operations / 1e9:.0f} G in int8, and {peaks.bytes_read / 1e9:.0f} GB from memory."
@@ -242,7 +252,9 @@ def main() -> None:
     parser.add_argument(
         "--shared", type=Path, default=ROOT.parent / "shared", help="has corpus/onnx and score.py"
     )
-    parser.add_argument("--models", type=Path, default=ROOT / "build/models/executor", help="keeps them, 1.4 GB")
+    parser.add_argument(
+        "--models", type=Path, default=ROOT / "build/models/executor", help="keeps them, 1.4 GB"
+    )
     parser.add_argument("--threads", type=int, default=1, help="NumPy always has one")
     parser.add_argument("--seconds", type=float, default=0.3, help="spent on each figure")
     parser.add_argument("--only", choices=PARTS, action="append", help="repeatable")

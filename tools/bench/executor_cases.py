@@ -55,9 +55,7 @@ class Case:
 def single_op(
     op: str, feeds: Arrays, constants: Sequence[Any] = (), outputs: int = 1, domain: str = ""
 ) -> onnx.ModelProto:
-    stored = [
-        numpy_helper.from_array(np.asarray(each), f"c{index}") for index, each in enumerate(constants)
-    ]
+    stored = [numpy_helper.from_array(np.asarray(each), f"c{index}") for index, each in enumerate(constants)]
     names = [f"y{index}" for index in range(outputs)]
     node = helper.make_node(op, [*feeds, *(tensor.name for tensor in stored)], names, domain=domain)
     inputs = [
@@ -119,4 +117,6 @@ def operator_cases() -> Iterator[Case]:
         "unravel_index, 100,000 into 3 axes", model, flat, partial(np.unravel_index, flat["x"], dims), True
     )
     signal = {"x": random.standard_normal((1, 16_384, 1), np.float32)}
-    yield Case("DFT, 16,384 points", single_op("DFT", signal), signal, partial(np.fft.fft, signal["x"][0, :, 0]))
+    yield Case(
+        "DFT, 16,384 points", single_op("DFT", signal), signal, partial(np.fft.fft, signal["x"][0, :, 0])
+    )

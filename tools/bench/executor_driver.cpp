@@ -12,7 +12,6 @@
 #include <chrono>
 #include <cmath>
 #include <cstring>
-#include <fstream>
 #include <numeric>
 
 #include "shapewright/run.h"
@@ -86,16 +85,6 @@ std::pair<double, double> time_beside_memcpy(const Work& work, size_t bytes, int
   return {ours.least(), theirs.least()};
 }
 
-/// Not getrusage, whose figure includes that of the parent before the exec.
-int64_t peak_resident_bytes() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "VmHWM:") continue;
-  int64_t kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes * 1024;
-}
-
 sw::NamedTensors read_inputs(const char* path, Memory& memory) {
   sw::NamedTensors inputs;
   for (const sw::Value& value : sw::Graph::load(path).outputs()) {
@@ -136,12 +125,10 @@ void measure(std::span<char*> arguments) {
   sw::Executor executor(graph, {.threads = threads});
   executor.run(inputs);
   const size_t bytes = executor.run(inputs)[0].second.bytes.size();
-  const int64_t peak = peak_resident_bytes();
   const auto [seconds, memcpy_seconds] =
       time_beside_memcpy([&] { executor.run(inputs); }, bytes, threads, budget);
   if (has_files) write_outputs(arguments[5], executor.run(inputs));
-  fmt::print("{{\"seconds\": {}, \"peak_bytes\": {}, \"memcpy_seconds\": {}}}\n", seconds, peak,
-             memcpy_seconds);
+  fmt::print("{{\"seconds\": {}, \"memcpy_seconds\": {}}}\n", seconds, memcpy_seconds);
 }
 
 }  // namespace

@@ -83,7 +83,9 @@ def whisper_encoder() -> onnx.ModelProto:
 
     def gelu(x: str) -> str:
         erf = net("Erf", net("Div", x, net.constant(np.float32(2**0.5))))
-        return net("Mul", net("Mul", x, net("Add", erf, net.constant(np.float32(1)))), net.constant(np.float32(0.5)))
+        return net(
+            "Mul", net("Mul", x, net("Add", erf, net.constant(np.float32(1)))), net.constant(np.float32(0.5))
+        )
 
     def normalized(x: str) -> str:
         return net("LayerNormalization", x, net.weights(width, terms=1), net.weights(width))
@@ -100,20 +102,36 @@ def whisper_encoder() -> onnx.ModelProto:
         weights = net("Softmax", net("MatMul", heads(query, [0, 2, 1, 3]), heads(key, [0, 2, 3, 1])), axis=-1)
         y = net("Transpose", net("MatMul", weights, heads(value, [0, 2, 1, 3])), perm=[0, 2, 1, 3])
         x = net("Add", x, net.linear(net("Reshape", y, net.constant([1, -1, width])), width, width, True))
-        x = net("Add", x, net.linear(gelu(net.linear(normalized(x), width, 4 * width, True)), 4 * width, width, True))
+        x = net(
+            "Add",
+            x,
+            net.linear(gelu(net.linear(normalized(x), width, 4 * width, True)), 4 * width, width, True),
+        )
     return net.model({"mel": (TensorProto.FLOAT, [1, 80, 3000])}, [normalized(x)])
 
 
 def decoder() -> onnx.ModelProto:
     """In the ops that ONNX Runtime's model builder writes."""
     net, head = Network(), WIDTH // HEADS
-    inputs = {"ids": (TensorProto.INT64, [1, "seq"]), "last": (TensorProto.INT32, [1]), "total": (TensorProto.INT32, [])}
+    inputs: dict[str, tuple[int, list[Any]]] = {
+        "ids": (TensorProto.INT64, [1, "seq"]),
+        "last": (TensorProto.INT32, [1]),
+        "total": (TensorProto.INT32, []),
+    }
     angles = np.outer(np.arange(8192), 1e5 ** (-np.arange(0, head, 2) / head))
     tables = [net.constant(wave(angles).astype(np.float32)) for wave in (np.cos, np.sin)]
 
     def normalized_sum(x: str, y: str) -> tuple[str, str]:
         names = [f"normal{len(net.nodes)}", "", "", f"sum{len(net.nodes)}"]
-        net("SkipSimplifiedLayerNormalization", x, y, net.weights(WIDTH, terms=1), outputs=names, domain=MICROSOFT, epsilon=1e-5)
+        net(
+            "SkipSimplifiedLayerNormalization",
+            x,
+            y,
+            net.weights(WIDTH, terms=1),
+            outputs=names,
+            domain=MICROSOFT,
+            epsilon=1e-5,
+        )
         return names[3], names[0]
 
     x = net("Gather", net.weights(WORDS, WIDTH, terms=1), "ids")
@@ -124,13 +142,26 @@ def decoder() -> onnx.ModelProto:
         presents += [name.replace("past", "present") for name in pasts]
         y = net(
             "GroupQueryAttention",
-            *[net.linear(y, WIDTH, (HEADS + 2 * SHARED_HEADS) * head), "", "", *pasts, "last", "total", *tables],
+            *[
+                net.linear(y, WIDTH, (HEADS + 2 * SHARED_HEADS) * head),
+                "",
+                "",
+                *pasts,
+                "last",
+                "total",
+                *tables,
+            ],
             outputs=[f"attended{layer}", *presents[-2:]],
-            domain=MICROSOFT, num_heads=HEADS, kv_num_heads=SHARED_HEADS, do_rotary=1,
+            domain=MICROSOFT,
+            num_heads=HEADS,
+            kv_num_heads=SHARED_HEADS,
+            do_rotary=1,
         )
         x, y = normalized_sum(x, net.linear(y, WIDTH, WIDTH))
         gate, up = net.linear(y, WIDTH, INNER), net.linear(y, WIDTH, INNER)
-        x, y = normalized_sum(x, net.linear(net("Mul", net("Mul", gate, net("Sigmoid", gate)), up), INNER, WIDTH))
+        x, y = normalized_sum(
+            x, net.linear(net("Mul", net("Mul", gate, net("Sigmoid", gate)), up), INNER, WIDTH)
+        )
     return net.model(inputs, [net.linear(y, WIDTH, WORDS), *presents])
 
 
@@ -156,7 +187,9 @@ def with_qdq(source: Path) -> onnx.ModelProto:
             return self.rest.pop() if self.rest else None
 
     made = source.with_suffix(".part")
-    quantization.quantize_static(source, made, Images(), per_channel=True, activation_type=quantization.QuantType.QUInt8)
+    quantization.quantize_static(
+        source, made, Images(), per_channel=True, activation_type=quantization.QuantType.QUInt8
+    )
     model = onnx.load(made, "protobuf")
     made.unlink()
     return model
@@ -173,7 +206,9 @@ MAKERS: dict[str, Callable[[Callable[[str], Path]], onnx.ModelProto]] = {
     "whisper": lambda _: whisper_encoder(),
     "decoder": lambda _: decoder(),
     "decoder-4bit": lambda file: with_four_bits(file("decoder")),
-    "piper": lambda _: from_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "piper": lambda _: from_hub(
+        "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    ),
     "kokoro": lambda _: from_hub("onnx-community/Kokoro-82M-v1.0-ONNX"),
 }
 
@@ -189,7 +224,9 @@ def model_file(name: str, folder: Path) -> Path:
 
 
 def noise(**shapes: tuple[int, ...]) -> Arrays:
-    return {name: np.random.default_rng(1).standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    return {
+        name: np.random.default_rng(1).standard_normal(shape, np.float32) for name, shape in shapes.items()
+    }
 
 
 def tokens(count: int, high: int) -> Any:
@@ -232,11 +269,30 @@ FULL_SIZE = [
     FullSize("MiniLM, int8", "minilm-int8", sentence, 0.25, is_integer=True),
     FullSize("MiniLM, 4 bits", "minilm-4bit", sentence),
     FullSize("ResNet-50, float32", "resnet", lambda: noise(image=(1, 3, 224, 224))),
-    FullSize("ResNet-50, QDQ int8", "resnet-qdq", lambda: noise(image=(1, 3, 224, 224)), 0.05, is_integer=True),
+    FullSize(
+        "ResNet-50, QDQ int8", "resnet-qdq", lambda: noise(image=(1, 3, 224, 224)), 0.05, is_integer=True
+    ),
     FullSize("Whisper tiny's encoder, float32", "whisper", lambda: noise(mel=(1, 80, 3000))),
-    FullSize("Piper, 40 phonemes, float32", "piper", lambda: {"input": tokens(40, 100), "input_lengths": np.array([40]), "scales": np.array([0, 1, 0], np.float32)}),
+    FullSize(
+        "Piper, 40 phonemes, float32",
+        "piper",
+        lambda: {
+            "input": tokens(40, 100),
+            "input_lengths": np.array([40]),
+            "scales": np.array([0, 1, 0], np.float32),
+        },
+    ),
     # It takes the phase of rounding noise. ONNX Runtime with and without its optimisations is 0.55 apart.
-    FullSize("Kokoro, 12 phonemes, float32", "kokoro", lambda: {"input_ids": tokens(12, 100), "style": noise(style=(1, 256))["style"] / 10, "speed": np.ones(1, np.float32)}, 1.0),
+    FullSize(
+        "Kokoro, 12 phonemes, float32",
+        "kokoro",
+        lambda: {
+            "input_ids": tokens(12, 100),
+            "style": noise(style=(1, 256))["style"] / 10,
+            "speed": np.ones(1, np.float32),
+        },
+        1.0,
+    ),
     FullSize("SmolLM2-135M, prefill of 128, float32", "decoder", lambda: prompt(128, 0)),
     FullSize("SmolLM2-135M, decoding, float32", "decoder", lambda: prompt(1, 128), advance=next_token),
     FullSize("SmolLM2-135M, prefill of 128, 4 bits", "decoder-4bit", lambda: prompt(128, 0)),

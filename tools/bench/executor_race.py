@@ -93,7 +93,7 @@ def multiply_adds(op: str, inputs: list[list[int]], output: list[int]) -> int:
 
 
 def work_of(model: Path, feeds: Arrays) -> tuple[int, int]:
-    """The operations of the products and convolutions, and the bytes of their right operands, by a profile."""
+    """The operations of the products and convolutions, and the bytes of their weights, from a profile."""
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_profiling = True
@@ -105,7 +105,9 @@ def work_of(model: Path, feeds: Arrays) -> tuple[int, int]:
         events = json.loads(Path(session.end_profiling()).read_text())
     operations = size = 0
     for node in (event["args"] for event in events if event["args"].get("output_type_shape")):
-        inputs, outputs = ([next(iter(one.values())) for one in node[f"{side}_type_shape"]] for side in ("input", "output"))
+        inputs, outputs = (
+            [next(iter(one.values())) for one in node[f"{side}_type_shape"]] for side in ("input", "output")
+        )
         if count := multiply_adds(node["op_name"], inputs, outputs[0]):
             operations += 2 * count
             size += int(node["parameter_size"])

@@ -33,7 +33,9 @@ class OnThisThread {
 /// oneDNN's best kernels are for two axes, and run along the last.
 std::vector<ConvolutionForm::Axis> axes_of(const ConvolutionForm& form) {
   std::vector<ConvolutionForm::Axis> axes = form.axes;
-  std::erase_if(axes, [](const auto& axis) { return axis.input == 1 && axis.kernel == 1 && axis.output == 1 && axis.before == 0; });
+  std::erase_if(axes, [](const auto& axis) {
+    return axis.input == 1 && axis.kernel == 1 && axis.output == 1 && axis.before == 0;
+  });
   while (axes.size() < 2) axes.insert(axes.begin(), {1, 1, 1, 1, 0, 0, 1});
   return axes;
 }

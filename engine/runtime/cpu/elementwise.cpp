@@ -78,11 +78,14 @@ bool add_integers(Lowering& node) {
     panels.for_each(threads, [&](const Offsets& offsets, const Panel& panel) {
       const auto [rows, columns] = panel;
       for (int64_t row = 0; row < rows.count; ++row) {
-        const auto line = [&, down = rows.strides](size_t index) { return reinterpret_cast<uint32_t*>(at[index]) + offsets[index] + row * down[index]; };
+        const auto line = [&, down = rows.strides](size_t index) {
+          return reinterpret_cast<uint32_t*>(at[index]) + offsets[index] + row * down[index];
+        };
         uint32_t* sums = line(0);
         const uint32_t* left = line(1);
         const uint32_t* right = line(2);
-        for (int64_t column = 0; column < columns.count; ++column) sums[column] = left[column * columns.strides[1]] + right[column * columns.strides[2]];
+        for (int64_t column = 0; column < columns.count; ++column)
+          sums[column] = left[column * columns.strides[1]] + right[column * columns.strides[2]];
       }
     });
   });

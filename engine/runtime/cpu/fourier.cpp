@@ -13,8 +13,9 @@ namespace {
 
 using Complex = std::complex<float>;
 
-/// Shorter frames are left to the plain kernel, which sums in double. An FFT gives exact zeros for a constant frame, and
-/// vocoders that divide one part of a bin by the other count on the rounding noise that runtimes leave there.
+/// Shorter frames are left to the plain kernel, which sums in double. An FFT gives exact zeros for a constant
+/// frame, and vocoders that divide one part of a bin by the other count on the rounding noise that runtimes
+/// leave there.
 constexpr int64_t kShortestFrame = 33;
 constexpr int64_t kLongest = int64_t{1} << 28;
 /// The library's time grows with each prime factor of the length.

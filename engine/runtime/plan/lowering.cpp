@@ -14,8 +14,10 @@ bool lower_to_tuned_kernel(Lowering& node) {
   if (!kernel || !op.has_input(0) || !op.has_output(0)) return false;
   if (op_of(op.node())->kernel) {
     // A cache starts empty, and before opset 13 an empty operand of `Resize` is one that is left out.
-    const bool takes_empty = op.node().is("Attention") || (op.node().is("Resize") && element_count(node.input_dims(0)) > 0);
-    return (takes_empty || !has_empty_operand(node)) && element_count(op.output_dims(0)) > 0 && (*kernel)(node);
+    const bool takes_empty =
+        op.node().is("Attention") || (op.node().is("Resize") && element_count(node.input_dims(0)) > 0);
+    return (takes_empty || !has_empty_operand(node)) && element_count(op.output_dims(0)) > 0 &&
+           (*kernel)(node);
   }
   // With no plain kernel to fall back on, it takes empty operands too.
   for (size_t index = 0; index < op.output_count(); ++index) {

@@ -97,8 +97,8 @@ HWY_INLINE Floats exponentiate(float* result, const float* row, int64_t length, 
   return sums;
 }
 
-/// The softmax of the scores that `score` gives for each place, and of `sink`. Returns the greatest. The last vector
-/// stays in a register, since a load would wait for the store of a part.
+/// The softmax of the scores that `score` gives for each place, and of `sink`. Returns the greatest. The last
+/// vector stays in a register, since a load would wait for the store of a part.
 template <class Score>
 HWY_INLINE float softmax_of(float* result, int64_t length, float sink, const Score& score) {
   const int64_t whole = (length - 1) / kLanes * kLanes;
@@ -115,14 +115,16 @@ HWY_INLINE float softmax_of(float* result, int64_t length, float sink, const Sco
   Floats sum = hn::SumOfLanes(kFloats, hn::Add(last, exponentiate(result, result, whole, best)));
   if (sink != -kInfinity) sum = hn::Add(sum, decay(kFloats, hn::Sub(all(sink), best)));
   const Floats factor = hn::Div(all(1), sum);
-  for (Place<true> place{0, kLanes}; place.at < whole; place.at += kLanes) place.store(hn::Mul(place.load(result), factor), result);
+  for (Place<true> place{0, kLanes}; place.at < whole; place.at += kLanes)
+    place.store(hn::Mul(place.load(result), factor), result);
   end.store(hn::Mul(last, factor), result);
   return hn::GetLane(best);
 }
 
 void softmax(float* result, Rows rows) {
   for (int64_t at = 0; at < rows.count * rows.length; at += rows.length)
-    softmax_of(result + at, rows.length, -kInfinity, [&](auto place) HWY_ATTR { return place.load(rows.data + at); });
+    softmax_of(result + at, rows.length, -kInfinity,
+               [&](auto place) HWY_ATTR { return place.load(rows.data + at); });
 }
 
 void log_softmax(float* result, Rows rows) {
