@@ -41,9 +41,19 @@ TEST_CASE("shape subgraphs and views cost no step") {
 }
 
 TEST_CASE("a chain of ops needs room for two of its tensors") {
-  Compiled graph("(x: float32[n]) { a = Neg(x); b = Abs(a); c = Neg(b); d = Abs(c); e = Neg(d); return e }");
+  Compiled graph(
+      "(x: float32[n]) { a = Softmax(x); b = Softmax(a); c = Softmax(b); d = Softmax(c); e = Softmax(d); "
+      "return e }");
   graph.executor.run(Inputs{floats("x", {1024})});
   CHECK(graph.executor.profile().arena_bytes <= 2 * 4096);
+}
+
+TEST_CASE("pointwise ops after a product cost no step, and no room for their tensors") {
+  Compiled graph(
+      "(x: float32[n, 8]) { a = MatMul(x, float32[8, 8]{1}); b = Neg(a); c = Mul(a, b); return c }");
+  graph.executor.run(Inputs{floats("x", {100000, 8})});
+  CHECK(graph.executor.profile().steps == 1);
+  CHECK(graph.executor.profile().arena_bytes < 100000 * 8);
 }
 
 TEST_CASE("a repeated run allocates nothing") {

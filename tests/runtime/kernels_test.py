@@ -223,10 +223,10 @@ def networks(g):
 
 def fourier(g):
     length, parts = g.pick(1, 2, 12, 37, 64, 74, 101), g.pick(1, 2)
-    signal = g.operand([2, length, 3, parts], 0.1)
+    signal = g.operand([2, length, 3, parts], 0.02)
     stated = g.pick("", g.constant(np.int64(g.pick(8, 43))))
     g.case("DFT", [signal, stated, g.constant(np.int64(1))], inverse=g.pick(0, 1))
-    g.case("DFT", [g.operand([2, length, 1], 0.1)], onesided=1)
+    g.case("DFT", [g.operand([2, length, 1], 0.02)], onesided=1)
     window = g.pick("", g.operand([length]))
     sizes = [g.constant(np.int64(number)) for number in (g.pick(1, 7), length)]
     g.case("STFT", [g.operand([2, length + 20, 1], 0.02), sizes[0], window, sizes[1]], onesided=g.pick(0, 1))

@@ -171,6 +171,16 @@ def from_hub(repository: str, file: str = "onnx/model.onnx") -> onnx.ModelProto:
     return model
 
 
+def kokoro() -> onnx.ModelProto:
+    """With a little added to its spectrum. It takes the phases of bins that are only rounding noise."""
+    model = from_hub("onnx-community/Kokoro-82M-v1.0-ONNX")
+    place, node = next((place, node) for place, node in enumerate(model.graph.node) if node.op_type == "STFT")
+    model.graph.node.insert(place + 1, helper.make_node("Add", ["spectrum", "little"], [node.output[0]]))
+    model.graph.initializer.append(numpy_helper.from_array(np.array(0.01, np.float32), "little"))
+    node.output[0] = "spectrum"
+    return model
+
+
 def with_four_bits(source: Path) -> onnx.ModelProto:
     quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32, is_symmetric=True)
     quantizer.process()
@@ -209,7 +219,7 @@ MAKERS: dict[str, Callable[[Callable[[str], Path]], onnx.ModelProto]] = {
     "piper": lambda _: from_hub(
         "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     ),
-    "kokoro": lambda _: from_hub("onnx-community/Kokoro-82M-v1.0-ONNX"),
+    "kokoro": lambda _: kokoro(),
 }
 
 
@@ -282,7 +292,7 @@ FULL_SIZE = [
             "scales": np.array([0, 1, 0], np.float32),
         },
     ),
-    # It takes the phase of rounding noise. ONNX Runtime with and without its optimisations is 0.55 apart.
+    # Its phases add up over the whole sentence, which magnifies any rounding.
     FullSize(
         "Kokoro, 12 phonemes, float32",
         "kokoro",
@@ -291,7 +301,7 @@ FULL_SIZE = [
             "style": noise(style=(1, 256))["style"] / 10,
             "speed": np.ones(1, np.float32),
         },
-        1.0,
+        0.1,
     ),
     FullSize("SmolLM2-135M, prefill of 128, float32", "decoder", lambda: prompt(128, 0)),
     FullSize("SmolLM2-135M, decoding, float32", "decoder", lambda: prompt(1, 128), advance=next_token),

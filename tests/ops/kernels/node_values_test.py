@@ -11,13 +11,15 @@ from onnx.reference import ReferenceEvaluator
 from tests.node_cases import node_cases
 from tests.node_harness import Harness
 
-PASSING = 2140  # docs/ops.md gives this count
+PASSING = 2155  # docs/ops.md gives this count
 # A window passes the input. The record divides by the whole window, and ONNX Runtime by the part inside.
 JUDGED_BY_ONNX_RUNTIME = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 # These record the result of the whole op. Its expansion must round a sum of 1.00009 to float16 on the way.
 JUDGED_BY_REFERENCE = re.compile("test_logsoftmax_small_log_probability_float16_.*_expanded.*")
 # The spec gives no value for a float that is out of the integer's range.
 PARTLY_UNDEFINED = re.compile("test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
+# The record is one draw of many.
+DRAWS = "test_bernoulli"
 
 
 def data_of(case):
@@ -49,6 +51,9 @@ def judge(case, shapewright, scratch):
         lacks_kernel = result.returncode == 1 and "no kernel" in result.stderr
         return "no kernel" if lacks_kernel else f"status {result.returncode}: {result.stderr}"
     with np.load(scratch / "out.npz") as found:
+        if case.name.startswith(DRAWS):
+            is_draw = found["y"].shape == outputs[0].shape and np.isin(found["y"], (0, 1)).all()
+            return "passed" if is_draw else "wrong draws"
         wrong = harness.differing(found, harness.wanted)
     return f"wrong {wrong}" if wrong else "passed"
 
