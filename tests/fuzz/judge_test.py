@@ -4,6 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
+from tools.fuzz.contract import executor_may_differ
+from tools.fuzz.fault import Fault
 from tools.fuzz.generate import Case
 from tools.fuzz.runtime import run_each
 from tools.fuzz.shrink import shrink
@@ -130,3 +132,20 @@ def test_shrinking_keeps_only_what_fails(body, left):
         return trace(model, feed(x=[3]), run_each).tensors if fails else None
 
     assert [node.op_type for node in shrink(parse("float[n] x", body), failure).graph.node] == left
+
+
+@pytest.mark.parametrize(
+    ("axis", "shape", "is_excused"),
+    [(2, [0, 2], True), (-3, [0, 2], True), (1, [0, 2], False), (2, [1, 2], False)],
+)
+def test_run_may_refuse_a_softmax_only_along_a_missing_axis_of_an_empty_tensor(axis, shape, is_excused):
+    model = parse("float[] x", f"y = Softmax<axis = {axis}>(x)")
+    fault = Fault("refuses a graph that runs", f"axis {axis} is out of range for rank 2")
+    assert bool(executor_may_differ(model, feed(x=shape), fault)) == is_excused
+
+
+@pytest.mark.parametrize(("part", "trips", "is_excused"), [("?", 0, True), ("1", 0, False), ("?", 1, False)])
+def test_run_may_differ_only_in_an_empty_stack_with_an_open_size(part, trips, is_excused):
+    body = f"b (int64 i, bool c) => (bool d, float[{part}] p) {{ d = Identity(c) p = Neg(x) }}"
+    model = parse("float[1] x, int64 n, bool go", f"y = Loop<body = {body}>(n, go)")
+    assert bool(executor_may_differ(model, feed(y=[trips, 1]), Fault("changed output", ""))) == is_excused

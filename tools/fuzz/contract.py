@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from .fault import Fault
 from .runtime import CRASHED, Array, Arrays
 from .trace import Trace, constants_of, used_names
 
@@ -88,6 +89,37 @@ def taken_on_trust(model: onnx.ModelProto, run: Arrays) -> str | None:
 def promised_runs(model: onnx.ModelProto, runs: list[Arrays]) -> list[Arrays]:
     """For tests at small sizes. Each run has the inputs and everything that the main graph computes."""
     return [run for run in runs if not accident(model, run)]
+
+
+def has_open_stack(node: onnx.NodeProto, run: Arrays) -> bool:
+    """Whether a Loop made no trip, and the file does not state all the sizes of a stack's parts."""
+    carried = len(node.input) - 2
+    parts = attribute(node, "body").output[1 + carried :]
+    return any(
+        name in run
+        and len(run[name]) == 0
+        and not (
+            part.type.tensor_type.HasField("shape")
+            and all(dim.HasField("dim_value") for dim in part.type.tensor_type.shape.dim)
+        )
+        for name, part in zip(node.output[carried:], parts, strict=False)
+    )
+
+
+def executor_may_differ(model: onnx.ModelProto, run: Arrays, fault: Fault) -> str | None:
+    """Where docs/onnx-runtime.md says that `run` does not do as ONNX Runtime does."""
+    for node in model.graph.node:
+        if node.op_type == "Loop" and fault.kind == "changed output" and has_open_stack(node, run):
+            return "an open size in the stack of a Loop with no trips"
+        if node.op_type in ("Softmax", "LogSoftmax") and "is out of range" in fault.detail:
+            data = run.get(node.input[0])
+            if (
+                data is not None
+                and data.size == 0
+                and not -data.ndim <= attribute(node, "axis", -1) < data.ndim
+            ):
+                return "a Softmax of an empty tensor along an axis that it lacks"
+    return None
 
 
 def has_op(node: onnx.NodeProto, op: str) -> bool:

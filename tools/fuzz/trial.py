@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from .contract import no_refusal, taken_on_trust
+from .contract import executor_may_differ, no_refusal, taken_on_trust
 from .fault import Fault, invoke
 from .form import invalid_output, untidy_output
 from .generate import Case
@@ -168,7 +168,13 @@ class Trial:
             if not fault:
                 with np.load(outputs) as written:
                     fault = difference(self.passing[at], dict(written), self.may_round)
-            if fault:
+            if not fault:
+                continue
+            if excuse := executor_may_differ(
+                self.model, trace(self.model, arrays, self.runner).tensors, fault
+            ):
+                self.verdict.excuses[excuse] += 1
+            else:
                 yield at, fault
 
     def check_run(self) -> Iterator[Fault]:
