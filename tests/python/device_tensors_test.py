@@ -48,6 +48,25 @@ class EmptyOnDevice:
         return capsule
 
 
+class Shifted:
+    """An array on the device that starts one element after an aligned address."""
+
+    def __init__(self, array):
+        self.array, self.tensor = array, put(np.concatenate([array.ravel()[:1], array.ravel()]))
+        self.shape = (ctypes.c_int64 * array.ndim)(*array.shape)
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, stream):
+        capsule = self.tensor.__dlpack__(stream=stream)
+        tensor = POINTER_OF(capsule, b"dltensor")
+        ctypes.c_int32.from_address(tensor + 16).value = self.array.ndim
+        ctypes.c_void_p.from_address(tensor + 24).value = ctypes.addressof(self.shape)
+        ctypes.c_uint64.from_address(tensor + 40).value = self.array.itemsize  # the offset in bytes
+        return capsule
+
+
 @pytest.fixture(autouse=True)
 def counts(pytestconfig, monkeypatch):
     """Gives the stand-in's counts since the call before."""
@@ -176,6 +195,20 @@ def test_c_waits_for_inputs_that_it_borrows_and_not_for_those_that_it_takes(
     library.sw_executor_free(executor)
     library.sw_graph_free(graph)
     assert len(released) == queues
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize(("element", "dtype"), [("float", np.float32), ("float16", np.float16)])
+def test_the_operands_of_a_convolution_may_start_at_any_element(op, element, dtype):
+    model = parsed(
+        f"g ({element}[1,2,9,9] x, {element}[2,2,3,3] w) => ({element}[1,2,?,?] y) {{ y = {op}(x, w) }}"
+    )
+    executor, oracle = on_gpu(model), ort.InferenceSession(model.SerializeToString())
+    source = np.random.default_rng(0)
+    for place in put, Shifted, Shifted, put:
+        x, w = (source.integers(-3, 4, shape).astype(dtype) for shape in ([1, 2, 9, 9], [2, 2, 3, 3]))
+        y = executor.run({"x": place(x), "w": place(w)})["y"]
+        np.testing.assert_array_equal(get(y), oracle.run(None, {"x": x, "w": w})[0])
 
 
 def test_an_executor_on_the_cpu_refuses_a_tensor_on_a_device():

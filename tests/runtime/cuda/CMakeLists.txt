@@ -15,6 +15,15 @@ target_link_libraries(gpu_test PRIVATE
   Catch2::Catch2WithMain shapewright_runtime shapewright_analysis shapewright_formats nlohmann_json::nlohmann_json)
 target_compile_definitions(gpu_test PRIVATE SHAPEWRIGHT_SHARED="${SHAPEWRIGHT_SHARED}")
 
+if(TARGET shapewright-cuda)
+  find_package(CUDAToolkit REQUIRED)
+  add_executable(pool_test pool_test.cpp)
+  shapewright_configure(pool_test)
+  target_include_directories(pool_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(pool_test PRIVATE Catch2::Catch2WithMain)
+  add_test(NAME gpu_pool COMMAND pool_test)
+endif()
+
 # The same tests twice: on the stand-in, and on a GPU if there is one.
 add_test(NAME gpu_stand_in COMMAND gpu_test ~[vectors])
 add_test(NAME gpu_stand_in_vectors COMMAND gpu_test [vectors])

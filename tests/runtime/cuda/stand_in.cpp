@@ -332,7 +332,13 @@ class StandIn final : public Device {
       std::fill_n(real.at[3], kAlignment, std::byte{0xA5});
       run_convolution(form, real);
     };
-    return {[this, work](const Memory& memory) { queue(memory, work); }, kAlignment};
+    const auto call = [this, work](const Memory& memory) {
+      for (std::byte* operand : std::span(memory.at).first(3))
+        require(std::bit_cast<uintptr_t>(operand) % 16 == 0,
+                "the alignment that all of cuDNN's kernels accept");
+      queue(memory, work);
+    };
+    return {call, kAlignment};
   }
 
   std::unique_ptr<Replay> new_replay() override { return std::make_unique<Recording>(*this); }

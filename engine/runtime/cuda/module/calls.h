@@ -4,6 +4,8 @@
 #include <cuda_runtime_api.h>
 
 #include <memory>
+#include <mutex>
+#include <shared_mutex>
 #include <string>
 
 #include "engine/ir/error.h"
@@ -19,6 +21,19 @@ inline bool succeeded(cudaError_t status) {
 inline void check(cudaError_t status, const char* call) {
   if (!succeeded(status))
     throw Error(std::string("CUDA failed in ") + call + ": " + cudaGetErrorString(status));
+}
+
+/// CUDA refuses to wait for a whole device while any thread records a graph, and spoils that graph too. So
+/// recordings share this lock, and such a wait takes it alone.
+inline std::shared_mutex& recording_lock() {
+  static std::shared_mutex lock;
+  return lock;
+}
+
+/// Waits for all streams of the current device. False if work may still be running.
+inline bool synchronize_device() {
+  const std::lock_guard alone(recording_lock());
+  return succeeded(cudaDeviceSynchronize());
 }
 
 /// A handle of a library's. A failure to destroy one has nobody to be reported to.

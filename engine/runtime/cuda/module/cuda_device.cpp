@@ -90,7 +90,7 @@ class Event final : public Completion {
 
   void wait_for_device() noexcept override {
     const CurrentDevice current(ordinal_);
-    succeeded(cudaDeviceSynchronize());
+    synchronize_device();
   }
 
   std::shared_ptr<std::byte> copy(std::span<const std::byte> bytes, bool to_host) override {
@@ -140,6 +140,7 @@ class CudaDevice final : public Device {
     const CurrentDevice current(ordinal_);
     workspace_.reset();
     pool_->close();
+    const std::lock_guard alone(recording_lock());  // each of the two waits for the device
     blas_.reset();
     cudnn_.reset();
   }
@@ -239,13 +240,14 @@ class CudaDevice final : public Device {
   }
 
   /// On a stream of our own, because the caller's may be the default one, which cannot be captured. Null if
-  /// it fails, as it does when another thread synchronises the whole device meanwhile.
+  /// it fails, as it does when the caller synchronises the whole device meanwhile.
   Owned<cudaGraph_t> capture(const std::function<void()>& work) {
     if (!capturing_) {
       cudaStream_t stream = nullptr;
       check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
       capturing_ = {stream, cudaStreamDestroy};
     }
+    const std::shared_lock recording(recording_lock());
     check(cudaStreamBeginCapture(capturing_.get(), cudaStreamCaptureModeThreadLocal),
           "cudaStreamBeginCapture");
     cudaStream_t callers = std::exchange(stream_, capturing_.get());

@@ -55,7 +55,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   void free_now(const std::vector<std::byte*>& unused) {
     const CurrentDevice current(ordinal_);
-    succeeded(cudaDeviceSynchronize());  // which cudaFree leaves to us for the memory of a pool
+    // cudaFree leaves the wait to us for the memory of a pool. Without it, a kernel may still use the memory.
+    if (!synchronize_device()) return;
     for (std::byte* each : unused) succeeded(cudaFree(each));
     succeeded(cudaMemPoolTrimTo(pool_.get(), 0));
   }

@@ -8,12 +8,15 @@
 namespace shapewright::exec::gpu {
 namespace {
 
-/// Dense, and at the alignment that the library's fastest kernels need.
-View packed(SegmentBuilder& steps, const View& view) {
-  if (view.layout.is_dense() && view.layout.offset * view.width() % 16 == 0) return steps.dense(view);
-  View copy = steps.temporary(view.element, view.dims());
-  steps.copy(copy, view);
-  return copy;
+constexpr uintptr_t kConvolutionAlignment = 16;
+
+/// Gives the library an operand at the alignment that all its kernels accept, by a copy to `spare` if need
+/// be. Only a run can tell, because a caller's tensor may start at any element.
+void align(Device& device, std::byte*& operand, std::byte* spare, const CopyPlan& plan, Memory memory) {
+  if (reinterpret_cast<uintptr_t>(operand) % kConvolutionAlignment == 0) return;
+  memory.at = {spare, operand};
+  device.launch(copy_kernel(plan, memory), memory);
+  operand = spare;
 }
 
 /// `image` as far as the windows reach. Nothing if a pad is negative, or a number is beyond the library.
@@ -65,9 +68,19 @@ LibraryCall prepare(Lowering& node, const Dims& image, const WindowAxes& axes, b
 View convolved(Lowering& node, const LibraryCall& call, const View& source, const Dims& dims) {
   SegmentBuilder& steps = node.steps;
   View result = steps.temporary(source.element, dims);
-  steps.add_launch({result, packed(steps, source), packed(steps, node.input(1)),
-                    steps.temporary(ElementType::uint8, {static_cast<int64_t>(call.scratch_bytes)})},
-                   [queue = call.queue](Device&, const Memory& memory) { queue(memory); });
+  constexpr size_t kFirstSpare = 4;
+  std::vector views{result, steps.dense(source), node.dense_input(1),
+                    steps.temporary(ElementType::uint8, {static_cast<int64_t>(call.scratch_bytes)})};
+  std::vector<CopyPlan> plans;
+  for (const size_t operand : {1, 2}) {
+    views.push_back(steps.temporary(source.element, views[operand].dims()));
+    plans.push_back(plan_copy(views.back().layout, views.back().layout, source.width()));
+  }
+  steps.add_launch(views, [queue = call.queue, plans](Device& device, Memory memory) {
+    for (size_t index = 0; index < plans.size(); ++index)
+      align(device, memory.at[1 + index], memory.at[kFirstSpare + index], plans[index], memory);
+    queue(memory);
+  });
   return result;
 }
 
