@@ -40,6 +40,15 @@ bool asks_for_identity(const Rule& rule, const RuleTerm& term) {
 
 }  // namespace
 
+/// By its facts, since each inference makes a new scope, and most come to the same ones.
+size_t FailedMatches::look_of(const Scope& scope) {
+  FactsSeen& seen = facts_[&scope];
+  Hash hash{seen.hash};
+  for (const Fact& fact : scope.facts().subspan(seen.count)) hash.add_size(fact.condition);
+  seen = {scope.facts().size(), hash.value};
+  return seen.hash;
+}
+
 /// All that the matcher reads of one node.
 std::optional<size_t> FailedMatches::look_of(const Value& result, const RuleOp& op) {
   for (const auto& [value, look] : looks_) {
@@ -70,11 +79,9 @@ std::optional<size_t> FailedMatches::look_of(const Value& result, const RuleOp& 
 
 /// Nothing if the place cannot be summed up. The ops line up with the pattern's.
 std::optional<size_t> FailedMatches::look_of(const Rule& rule, const Node& root) {
-  const Scope& scope = *analysis_.scope(*root.region);
   Hash hash;
   hash.add(std::hash<const void*>()(&rule));
-  hash.add(std::hash<const void*>()(&scope));
-  hash.add(scope.facts().size());
+  hash.add(look_of(*analysis_.scope(*root.region)));
   const Value* result = root.outputs[0];
   for (const RuleTerm* term = &rule.pattern; term->op; term = &term->operands.front()) {
     const auto look = asks_for_identity(rule, *term) ? std::nullopt : look_of(*result, *term->op);

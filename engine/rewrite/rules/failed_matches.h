@@ -19,11 +19,18 @@ class FailedMatches {
   bool match(const Rule& rule, Node& node, const MatchListener& listener);
 
  private:
+  struct FactsSeen {
+    size_t count = 0;
+    size_t hash = 0;
+  };
+
+  size_t look_of(const Scope& scope);
   std::optional<size_t> look_of(const Value& result, const RuleOp& op);
   std::optional<size_t> look_of(const Rule& rule, const Node& root);
 
   Analysis& analysis_;
   std::vector<std::pair<const Value*, std::optional<size_t>>> looks_;
+  std::unordered_map<const Scope*, FactsSeen> facts_;
   std::unordered_set<size_t> failed_;
 };
 
