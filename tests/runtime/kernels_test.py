@@ -251,6 +251,15 @@ def test_larger_cases_match_onnx_runtime(family, shapewright, tmp_path):
     compare(family, CASES // 2, shapewright, tmp_path)
 
 
+def test_the_pads_of_a_transposed_convolution_may_crop_more_than_its_kernel_adds(shapewright, tmp_path):
+    def cropped(g):
+        kernel, strides = ([g.pick(1, 2), g.pick(1, 2)] for _ in range(2))
+        operands = [g.operand([1, 4, 6, 7]), g.weights([4, 3, *kernel])]
+        g.case("ConvTranspose", operands, group=g.pick(1, 2), strides=strides, pads=[0, 1, g.pick(0, 3), 3])
+
+    compare(cropped, 12, shapewright, tmp_path)
+
+
 def test_halves_match_onnx_runtime(shapewright, tmp_path):
     def halves(g):
         def half(*shape, given=g.feed):
