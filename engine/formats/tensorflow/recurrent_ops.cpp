@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/formats/tensorflow/call.h"
+#include "engine/formats/tensorflow/weights.h"
 
 namespace shapewright::convert {
 namespace {
@@ -105,6 +106,28 @@ sw::Shape matrix_shape(const Call& call, size_t index) {
   return call.shape(index);
 }
 
+/// `count` inputs from `first` on, which have one shape, joined along axis 0. Null unless they are stored
+/// integers, each with one scale. Each row of the result has its own.
+Operand* joined_integers(const Call& call, size_t first, size_t count) {
+  std::string bytes;
+  Quantization rows;
+  const std::optional<sw::Tensor>& model = call.stored(first).data;
+  for (size_t index = first; index < first + count; ++index) {
+    const Operand& part = *call.as_reals(index);
+    const std::optional<sw::Tensor>& data = call.stored(index).data;
+    if (!part.integers || !part.quantization.is_per_tensor() || !data || data->dims.empty() ||
+        data->dims != model->dims || data->element != model->element)
+      return nullptr;
+    bytes.append(reinterpret_cast<const char*>(data->bytes.data()), data->bytes.size());
+    rows.scales.insert(rows.scales.end(), data->dims[0], part.quantization.scales[0]);
+    rows.zeros.insert(rows.zeros.end(), data->dims[0], part.quantization.zeros[0]);
+  }
+  Integers dims = model->dims;
+  dims[0] = std::ssize(rows.scales);
+  return call.hold(
+      {.integers = call.hold({{}, owning(model->element, dims, std::move(bytes))}), .quantization = rows});
+}
+
 /// One direction of an LSTM. Its inputs come in groups, with one for each gate.
 class Lstm {
  public:
@@ -115,7 +138,7 @@ class Lstm {
         hidden_(call, state),
         cell_(call, state + 1),
         first_gate_(call.has(weights) ? kInput : kForget),
-        recurrence_(stacked([&](Gate gate) { return call.input(weights + kRecurrences + gate); })) {
+        recurrence_(stacked_weights(weights + kRecurrences)) {
     for (const Gate gate : {kInput, kForget, kOutput}) {
       const size_t index = weights + kPeepholes + std::min<size_t>(gate, 2);
       if (call.has(index)) peepholes_[gate] = call.input(index);
@@ -129,10 +152,8 @@ class Lstm {
   }
 
   Values run(Builder& to, bool backward) const {
-    const sw::Value weights = stacked([&](Gate gate) { return call_.input(weights_ + gate); });
-    const sw::Value bias = is_normalised() ? sw::Value() : stacked([&](Gate gate) {
-      return call_.bias(weights_ + kBiases + gate, 0, weights_ + gate);
-    });
+    const sw::Value weights = stacked_weights(weights_);
+    const sw::Value bias = is_normalised() ? sw::Value() : stacked_bias();
     const sw::Value inputs = saturated(to, weighted_inputs(to, call_, weights, bias));
     const sw::Dim cells = matrix_shape(call_, weights_ + kOutput)[0];
     const sw::Dim width = projection_ ? matrix_shape(call_, weights_ + kProjection)[0] : cells;
@@ -153,22 +174,51 @@ class Lstm {
     return call_.builder.join(parts);
   }
 
-  /// The integer kernel sums a gate in int16 with 12 bits of fraction, and saturates after each term.
+  Operand* stacked_integers(size_t group) const {
+    return joined_integers(call_, group + first_gate_, kOutput + 1 - first_gate_);
+  }
+
+  sw::Value stacked_weights(size_t group) const {
+    Operand* integers = stacked_integers(group);
+    return integers ? call_.value_of(*integers)
+                    : stacked([&](Gate gate) { return call_.input(group + gate); });
+  }
+
+  sw::Value stacked_bias() const {
+    Call product = call_;
+    product.operands = {&call_.operand(0), stacked_integers(weights_), stacked_integers(weights_ + kBiases)};
+    if (!product.operand(0).integers || !product.has(1) || !product.has(2))
+      return stacked([&](Gate gate) { return call_.bias(weights_ + kBiases + gate, 0, weights_ + gate); });
+    product.operands[2] = product.operands[2]->integers;
+    return product.bias(2, 0, 1);
+  }
+
+  /// The integer kernel holds each result in int16. Rounding them here too lets a back end do without floats.
+  sw::Value in_int16(Builder& to, const sw::Value& value, float scale) const {
+    const Quantization scheme{{scale}, {0}};
+    return cell_.scheme ? dequantize(to, quantize(to, value, scheme, int16), scheme) : value;
+  }
+  sw::Value as_fraction(Builder& to, const sw::Value& value) const { return in_int16(to, value, 0x1p-15F); }
+  sw::Value as_cell(Builder& to, const sw::Value& value) const {
+    return cell_.real(to, cell_.stored(to, value));
+  }
+  /// A term of a gate, or a sum of them.
   sw::Value saturated(Builder& to, const sw::Value& sum) const {
-    return clipped(to, sum, cell_.scheme && !is_normalised() ? 8 : 0);
+    return is_normalised() ? sum : in_int16(to, sum, 0x1p-12F);
   }
 
   /// The integer kernel has no choice.
   sw::Value squashed(Builder& to, const sw::Value& value) const {
-    return cell_.scheme ? to.op("Tanh", {value}) : activated(to, call_, value);
+    return cell_.scheme ? as_fraction(to, to.op("Tanh", {value})) : activated(to, call_, value);
   }
 
   sw::Value gate_of(Builder& to, Gate gate, const Values& sums, const sw::Value& cell) const {
     sw::Value sum = sums[gate - first_gate_];
-    if (peepholes_[gate]) sum = saturated(to, to.op("Add", {sum, to.op("Mul", {cell, peepholes_[gate]})}));
+    if (peepholes_[gate])
+      sum = saturated(to, to.op("Add", {sum, saturated(to, to.op("Mul", {cell, peepholes_[gate]}))}));
     if (gains_[gate])
       sum = to.op("LayerNormalization", {sum, gains_[gate], shifts_[gate]}, {{"epsilon", 1e-8F}});
-    return gate == kCell ? squashed(to, sum) : to.op("Sigmoid", {sum});
+    return gate == kCell ? squashed(to, sum) : as_fraction(to, to.op("Sigmoid", {sum}));
   }
 
   Values step(Builder& to, const sw::Value& input, const Values& states) const {
@@ -178,13 +228,17 @@ class Lstm {
         call_.flag("diagonal_recurrent_tensors")
             ? to.op("Mul", {to.op("Tile", {before, to.list({1, gates})}), recurrence_})
             : linear(to, before, recurrence_);
-    const Values sums = to.ops("Split", {saturated(to, to.op("Add", {input, recurrent}))}, gates,
-                               {{"axis", 1}, {"num_outputs", gates}});
+    // LiteRT saturates only the sum, which a term of up to twice its range can bring back.
+    const sw::Value sum =
+        to.op("Add", {input, is_normalised() ? recurrent : in_int16(to, recurrent, 0x1p-11F)});
+    const Values sums = to.ops("Split", {saturated(to, sum)}, gates, {{"axis", 1}, {"num_outputs", gates}});
     sw::Value cell = cell_.real(to, states[1]);
     const sw::Value kept = gate_of(to, kForget, sums, cell);
-    const sw::Value taken =
-        first_gate_ == kInput ? gate_of(to, kInput, sums, cell) : to.op("Sub", {to.scalar(1, float32), kept});
-    cell = to.op("Add", {to.op("Mul", {kept, cell}), to.op("Mul", {taken, gate_of(to, kCell, sums, cell)})});
+    const sw::Value taken = first_gate_ == kInput
+                                ? gate_of(to, kInput, sums, cell)
+                                : as_fraction(to, to.op("Sub", {to.scalar(1, float32), kept}));
+    const sw::Value gained = as_cell(to, to.op("Mul", {taken, gate_of(to, kCell, sums, cell)}));
+    cell = to.op("Add", {as_cell(to, to.op("Mul", {kept, cell})), gained});
     const sw::Value next_cell = cell_.stored(to, clipped(to, cell, call_.real("cell_clip", 0)));
     cell = cell_.real(to, next_cell);
     sw::Value hidden = to.op("Mul", {gate_of(to, kOutput, sums, cell), squashed(to, cell)});

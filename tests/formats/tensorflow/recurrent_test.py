@@ -91,8 +91,8 @@ def test_an_lstm(shapewright, parts, tmp_path):
     assert_carries(shapewright, model, shape, tmp_path)
 
 
-@pytest.mark.parametrize("steps", [1, STEPS])
-def test_an_int8_lstm_saturates_as_litert_does(shapewright, steps, tmp_path):
+def int8_lstm(steps):
+    """The model, and the shape of its input."""
     model, shape, hidden = Recurrent(), [1, steps, WIDTH], {"scale": 1 / 128, "zero": -3}
     operands = [model.input("x", np.int8, shape, scale=0.1, zero=9)]
     operands += [
@@ -111,7 +111,12 @@ def test_an_int8_lstm_saturates_as_litert_does(shapewright, steps, tmp_path):
     ]
     y = model.tensor("y", np.int8, **hidden)
     model.node("UNIDIRECTIONAL_SEQUENCE_LSTM", operands + [-1] * 4, [y], settings, intermediates=inner)
-    assert_carries(shapewright, model, shape, tmp_path, np.int8, steps=1)
+    return model, shape
+
+
+@pytest.mark.parametrize("steps", [1, STEPS])
+def test_an_int8_lstm_saturates_as_litert_does(shapewright, steps, tmp_path):
+    assert_carries(shapewright, *int8_lstm(steps), tmp_path, np.int8, steps=1)
 
 
 def test_an_int8_lstm_with_all_its_parts(shapewright, tmp_path):
