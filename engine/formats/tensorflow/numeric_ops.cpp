@@ -18,13 +18,18 @@ sw::Value scaled(Builder& to, const Call& call, sw::ElementType element) {
   return to.op("Mul", {steps, to.scalar(scheme.scales[0], element)});
 }
 
-/// The integers on either side are seen to for all ops alike, but float32 lacks the digits for an int32.
+/// The integers on either side are seen to for all ops alike, but ONNX does not quantise to int32.
 Values quantized(Builder& to, const Call& call) {
   const SourceTensor* result = call.results.empty() ? nullptr : call.results[0];
-  if (result && result->element == int32 && result->quantization &&
-      call.operand(0).quantization.is_per_tensor())
-    return {quantize(to, scaled(to, call, float64), *result->quantization, int32)};
-  return {to.cast(call.input(0), float32)};
+  const Quantization& from = call.operand(0).quantization;
+  if (!result || result->element != int32 || !result->quantization || !from.is_per_tensor())
+    return {to.cast(call.input(0), float32)};
+  const Quantization& scheme = *result->quantization;
+  // TOSA has no float64, so float32 is taken where it has the digits.
+  const double largest = std::ldexp(std::abs(from.scales[0] / scheme.scales[0]),
+                                    static_cast<int>(element_bits(call.sources[0]->element))) +
+                         std::abs(static_cast<double>(scheme.zeros[0]));
+  return {quantize_to_int32(to, scaled(to, call, largest < 0x1p20 ? float32 : float64), scheme)};
 }
 
 /// From opset 21, ONNX Runtime fails to load a model in which an op moves what was dequantised from int8.

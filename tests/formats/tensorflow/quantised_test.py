@@ -184,12 +184,19 @@ def test_blocks_of_wide_integers_move(shapewright, dtype, tmp_path):
     assert_matches(shapewright, model.write(tmp_path), {"x": noise(dtype, 2, 4, 6, 8)}, tmp_path)
 
 
-def test_int16_goes_to_int32(shapewright, tmp_path):
+@pytest.mark.parametrize("scale", [3.1e-9, 1.1e-5])
+def test_int16_goes_to_int32(shapewright, scale, tmp_path):
     model = Quantised(np.int16)
     model.op(
-        "QUANTIZE", "y", [model.input("x", np.int16, [50], scale=7e-5)], dtype=np.int32, scale=3.1e-9, zero=3
+        "QUANTIZE", "y", [model.input("x", np.int16, [50], scale=7e-5)], dtype=np.int32, scale=scale, zero=3
     )
-    assert_matches(shapewright, model.write(tmp_path), {"x": noise(np.int16, 50)}, tmp_path, steps=1)
+    written = assert_matches(
+        shapewright, model.write(tmp_path), {"x": noise(np.int16, 50)}, tmp_path, steps=1
+    )
+    # TOSA has no float64, so only results that need its digits get it.
+    assert any(tensor.data_type == onnx.TensorProto.DOUBLE for tensor in written.graph.initializer) == (
+        scale < 1e-6
+    )
 
 
 def test_no_transpose_stands_between_layers(shapewright, model, tmp_path):
