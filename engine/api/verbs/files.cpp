@@ -48,6 +48,8 @@ ir::OtherReader tensorflow_reader(const LoadOptions& options, const std::filesys
       const bool has_facts = !built.options.assumptions.empty();
       auto model = has_facts ? copy_model(*built.annotated()->model).model : copy_model(*built.model).model;
       if (!imported->states.empty()) warnings.push_back(reset_state(*model, imported->states));
+      if (imported->is_quantised)
+        model->metadata.emplace_back(ir::convert::kRoundingKey, ir::convert::kLitertRounding);
       return model;
     } catch (const Error& error) {
       throw ir::Error(error.what());

@@ -21,7 +21,12 @@ struct Import {
   /// What a TFLite model keeps from one run to the next: the last inputs of `graph`, and their values before
   /// the first run. For each, the graph has a tensor whose name is longer by `kNextState`.
   std::vector<sw::Tensor> states = {};
+  bool is_quantised = false;
 };
+/// The metadata entry of a quantised model. QDQ cannot say that its layers round as LiteRT's do, and TOSA
+/// can.
+inline constexpr std::string_view kRoundingKey = "shapewright.rounding";
+inline constexpr std::string_view kLitertRounding = "litert";
 inline constexpr const char* kNextState = "/next";
 
 /// Nothing if the file is in neither format. `shapes` are as for `sw::LoadOptions`: some ops cannot be

@@ -181,7 +181,8 @@ Import translate(SourceGraph source, const std::vector<std::string>& shapes) {
     const std::string name = source.tensors[source.states[index].first].name + kNextState;
     to.graph().add({"Identity", {results[outputs + index]}, {}, {{name}}});
   }
-  return {to.graph(), std::move(states)};
+  const auto is_quantised = [](const SourceTensor& tensor) { return tensor.quantization && !tensor.data; };
+  return {to.graph(), std::move(states), std::ranges::any_of(source.tensors, is_quantised)};
 }
 
 }  // namespace shapewright::convert
