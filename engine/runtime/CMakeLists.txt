@@ -12,8 +12,8 @@ target_include_directories(shapewright_runtime SYSTEM PRIVATE ${DNNL_INCLUDE_DIR
 # Each SIMD target compiles the kernels once more, so there are few: AVX-512 and AVX2, or NEON, and the portable one.
 target_compile_definitions(shapewright_runtime PRIVATE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
-# Whether an operand repeats is asked inside these loops.
-set_source_files_properties(cpu/simd/map.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-funswitch-loops>)
+# So that the question whether an operand repeats moves out of the loops.
+set_source_files_properties(cpu/simd/map.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 target_link_libraries(shapewright_runtime PRIVATE ${CMAKE_DL_LIBS})
 set_source_files_properties(cuda/open_cuda.cpp PROPERTIES

@@ -23,6 +23,7 @@ struct Recorder {
     Segment segment;
     steps.finish(segment);
     std::vector<size_t> all;
+    all.reserve(chains.size());
     for (const Chain& chain : chains) all.push_back(chain.instructions.size());
     return all;
   }

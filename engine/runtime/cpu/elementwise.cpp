@@ -26,6 +26,7 @@ TunedKernel pointwise(size_t count, const Formula& formula) {
           (!is_narrow_float(op.element(index)) && op.element(index) != ElementType::boolean))
         return false;
     }
+    inputs.reserve(op.input_count());
     for (size_t index = 0; index < op.input_count(); ++index) inputs.push_back(node.input(index));
     const std::optional<View> result = formula(node, std::move(inputs));
     return result && set_result(node, *result);

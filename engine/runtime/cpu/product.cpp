@@ -22,7 +22,7 @@ Tiling tiling_of(const Threads& threads, int64_t matrices, int64_t rows, int64_t
   // Each thread reads all of the operand that is not cut, so the larger one is.
   if (const int64_t count = threads.count(); threads.shares(cost) && matrices * bands * groups % count != 0) {
     const bool cuts_columns = columns >= rows && (divided_up(columns, width) % count == 0 ||
-                                                  columns > 4 * width * count || rows < 8 * count);
+                                                  columns > 8 * width * count || rows < 8 * count);
     int64_t& parts = cuts_columns ? groups : bands;
     if (matrices < 4 * count) parts = rounded_up(parts, count);
   }

@@ -66,10 +66,11 @@ Dims dims_of(Dims cuts) {
 std::vector<Link> live_links(const Draft& draft, const std::function<bool(size_t)>& is_needed) {
   std::vector<Link> live;
   std::vector<size_t> read;
-  for (auto link = draft.links.rbegin(); link != draft.links.rend(); ++link) {
-    if (!is_needed(link->result.block) && std::ranges::count(read, link->result.block) == 0) continue;
-    live.push_back(*link);
-    for (const View& operand : link->operands) read.push_back(operand.block);
+  for (size_t index = draft.links.size(); index-- > 0;) {
+    const Link& link = draft.links[index];
+    if (!is_needed(link.result.block) && std::ranges::count(read, link.result.block) == 0) continue;
+    live.push_back(link);
+    for (const View& operand : link.operands) read.push_back(operand.block);
   }
   std::ranges::reverse(live);
   return live;
@@ -121,11 +122,11 @@ void ChainFinder::absorb_producers(Draft& draft, const Link& link) {
 bool ChainFinder::add(Link link, const ChainTarget& target, size_t next_step) {
   std::optional<size_t> ready;
   for (const View& operand : link.operands) ready = std::max(ready, writer(operand.block));
-  Dims cuts = cuts_of(link);
+  const Dims cuts = cuts_of(link);
   Draft* draft = draft_at(ready);
   const auto joint = draft && draft->target == &target ? joint_cuts(*draft, {&link, 1}, cuts) : std::nullopt;
   if (!joint) draft = &drafts_.emplace_back(Draft{next_step, &target, target.lower, {}, {}});
-  draft->cuts = joint ? *joint : std::move(cuts);
+  draft->cuts = joint.value_or(cuts);
   draft->links.push_back(link);
   writers_[link.result.block] = draft->step;
   absorb_producers(*draft, link);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <list>
 
 namespace sw::python {
@@ -59,7 +60,7 @@ nb::object copied(const Tensor& tensor, const Kind& kind, nb::handle numpy) {
   nb::object array = numpy.attr("empty")(shape, kind.format);
   const Loan loan(array, PyBUF_WRITABLE);
   if (!loan.view()) throw std::bad_alloc();
-  std::ranges::copy(tensor.bytes, static_cast<std::byte*>(loan.view()->buf));
+  if (!tensor.bytes.empty()) std::memcpy(loan.view()->buf, tensor.bytes.data(), tensor.bytes.size());
   return array;
 }
 

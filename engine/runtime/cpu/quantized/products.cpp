@@ -247,7 +247,7 @@ bool quantized_gemm(Lowering& node) {
 bool convolution_integer(Lowering& node) {
   const WindowAxes axes = convolution_axes(node.op, node.op.shape(0), node.op.shape(1));
   const Binding& filters = node.required(1);
-  if (!can_convolve(axes) || !(sums_in_integers(node, filters) || term_count(filters) <= kMostFloatTerms))
+  if (!can_convolve(axes) || (!sums_in_integers(node, filters) && term_count(filters) > kMostFloatTerms))
     return false;
   return set_result(node, add_window_sums(node, activations_at(node, 0, 2),
                                           {node.operand(1), nullptr, node.operand(3)}, axes, std::nullopt));

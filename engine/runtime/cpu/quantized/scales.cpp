@@ -44,9 +44,9 @@ bool quantize(Lowering& node) {
 
 bool dequantize(Lowering& node) {
   const OpContext& op = node.op;
-  if (!(is_byte(op.element(0)) || (op.element(0) == ElementType::int32 && !op.has_input(2))) ||
-      !is_narrow_float(op.element(1)) || !is_narrow_float(node.op.results()[0].type.element) ||
-      op.int_attribute("block_size", 0) != 0)
+  const bool is_bias = op.element(0) == ElementType::int32 && !op.has_input(2);
+  if ((!is_byte(op.element(0)) && !is_bias) || !is_narrow_float(op.element(1)) ||
+      !is_narrow_float(node.op.results()[0].type.element) || op.int_attribute("block_size", 0) != 0)
     return false;
   return set_result(node,
                     add_dequantization(node.steps, {node.input(0), parameter(node, 1), parameter(node, 2)}));

@@ -242,10 +242,10 @@ template <int kBytes>
 HWY_INLINE void sum_floats(Sums<kPanelVectors>& sums, const float* a, const std::byte* from, int64_t depth) {
   for (int64_t row = 0; row < depth; ++row) {
     fetch_ahead(from, kBytes * kPanelWidth);
-    SHAPEWRIGHT_UNROLLED for (int vector = 0; vector < kPanelVectors; ++vector) {
+    SHAPEWRIGHT_UNROLLED for (Floats& sum : sums) {
       const Floats weights =
           kBytes == 2 ? load_halves(from) : hn::LoadU(kFloats, reinterpret_cast<const float*>(from));
-      sums[vector] = hn::MulAdd(hn::Set(kFloats, a[row]), weights, sums[vector]);
+      sum = hn::MulAdd(hn::Set(kFloats, a[row]), weights, sum);
       from += kBytes * kLanes;
     }
   }
