@@ -211,6 +211,11 @@ def test_the_operands_of_a_convolution_may_start_at_any_element(op, element, dty
         np.testing.assert_array_equal(get(y), oracle.run(None, {"x": x, "w": w})[0])
 
 
+def test_numpy_is_told_how_to_get_an_output_on_the_device():
+    with pytest.raises(TypeError, match="from_dlpack"):
+        np.asarray(put(X))
+
+
 def test_an_executor_on_the_cpu_refuses_a_tensor_on_a_device():
     with pytest.raises(sw.Error, match="'x' is on a device"):
         sw.Executor(DOUBLE).run({"x": EmptyOnDevice()})

@@ -1,6 +1,6 @@
 """NumPy's arrays and types to and from the library's tensors."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import numpy.typing as npt
@@ -30,6 +30,10 @@ class QueuedTensor:
 
     def __init__(self, tensor: _Tensor) -> None:
         self._tensor = tensor
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        """Without this, NumPy would make an array of one object and say nothing."""
+        raise TypeError('the tensor is on a GPU; copy it with numpy.from_dlpack(tensor, device="cpu")')
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._tensor.__dlpack_device__()
