@@ -7,7 +7,7 @@
 #include "engine/analysis/analysis.h"
 #include "engine/ir/order.h"
 #include "engine/ir/values.h"
-#include "engine/ops/concrete/evaluate_node.h"
+#include "engine/verify/tensor_rules/nodes.h"
 
 namespace shapewright {
 namespace {
@@ -56,13 +56,7 @@ Value* NodeWriter::integer(int64_t value) {
 
 Value* NodeWriter::number(ElementType type, double value) {
   const Tensor exact = make_tensor(ElementType::float64, {}, std::as_bytes(std::span(&value, 1)));
-  Node& conversion = *cast(constant(exact), type)->producer;
-  Node& source = *conversion.inputs[0]->producer;
-  Tensor converted = evaluate_node(conversion, 13, std::array{&exact})[0];
-  converted = make_tensor(type, {}, converted.bytes);
-  erase_node(conversion);
-  erase_node(source);
-  return constant(std::move(converted));
+  return constant(terms::converted(exact, type));
 }
 
 Value* NodeWriter::cast(Value* value, ElementType type) {

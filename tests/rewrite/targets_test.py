@@ -70,7 +70,9 @@ CASES = [
             "unroll-recurrence",
             LACKS(op),
             "x: float32[3, n, 3]",
-            f"s = Slice(x, [0, 0], [2, 2], [0, 2])\ny, last = {op}(x, {weights(2, 2 * gates, 3)}, {weights(2, 2 * gates, 2)}{more}, hidden_size=2, "
+            f"s = Slice(x, [0, 0], [2, 2], [0, 2])\n"
+            f"y, last = {op}(x, {weights(2, 2 * gates, 3)}, "
+            f"{weights(2, 2 * gates, 2)}{more}, hidden_size=2, "
             f'direction="bidirectional"{option})\nreturn y, last',
         )
         for op, gates, option in [("RNN", 1, ""), ("GRU", 3, ""), ("GRU", 3, ", linear_before_reset=1")]
@@ -232,7 +234,8 @@ CASES = [
         "transposed-conv-by-phases",
         LACKS("ConvTranspose"),
         "x: float32[n, 2, m]",
-        f"p = Pad(x, [0, 0, 1, 0, 0, 0]); y = ConvTranspose(p, {weights(2, 3, 4)}, {weights(3)}, strides=[2])",
+        f"p = Pad(x, [0, 0, 1, 0, 0, 0])\n"
+        f"y = ConvTranspose(p, {weights(2, 3, 4)}, {weights(3)}, strides=[2])",
     ),
     (
         "logic-as-arithmetic",
@@ -348,9 +351,7 @@ def test_sizes_that_are_equal_only_by_the_facts_are_restated(aim):
 
 
 def test_axes_that_the_graph_proves_equal_get_one_name(aim, shapewright, tmp_path):
-    _, before, after = aim(
-        "need all: matched-sizes", "x: float32[2, n], z: float32[m, 2]", "y = MatMul(x, z)"
-    )
+    _, _, after = aim("need all: matched-sizes", "x: float32[2, n], z: float32[m, 2]", "y = MatMul(x, z)")
     x, z = (value.type.tensor_type.shape.dim for value in after.graph.input)
     assert x[1].dim_param == z[0].dim_param == "n"
     assert shapewright("infer", tmp_path / "after.onnx").stderr == ""

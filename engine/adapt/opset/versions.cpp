@@ -9,6 +9,7 @@
 #include <ranges>
 
 #include "engine/adapt/opset/conversion.h"
+#include "engine/ir/word_list.h"
 #include "engine/ops/schema.h"
 
 namespace shapewright {
@@ -567,8 +568,7 @@ constexpr Change kChanges[] = {
 
 bool applies(const Change& change, std::string_view op, int64_t from, int64_t to) {
   const bool is_crossed = std::min(from, to) < change.version && change.version <= std::max(from, to);
-  return is_crossed && (to > from ? change.up : change.down) &&
-         change.ops.find(fmt::format(" {} ", op)) != std::string_view::npos;
+  return is_crossed && (to > from ? change.up : change.down) && lists(change.ops, op);
 }
 
 /// Whether an op that lacks the attribute does what this value asks for.

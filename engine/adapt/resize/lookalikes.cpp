@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/ir/word_list.h"
 #include "engine/ops/op.h"
 
 namespace shapewright {
@@ -29,10 +30,6 @@ constexpr std::string_view kUnderstood =
 constexpr std::string_view kNoSizes =
     " axes axis dtype kv_num_heads num_heads output_datatype q_num_heads scan_input_axes scan_output_axes "
     "softmax_precision stash_type ";
-
-bool is_among(std::string_view list, std::string_view word) {
-  return list.find(fmt::format(" {} ", word)) != std::string_view::npos;
-}
 
 struct Number {
   double value;
@@ -135,7 +132,7 @@ std::string in_attributes(const Node& node, const OldSizes& sizes) {
     std::vector<int64_t> numbers;
     if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute.data)) numbers = *list;
     if (const auto* one = std::get_if<int64_t>(&attribute.data)) numbers = {*one};
-    if (is_among(kNoSizes, attribute.name)) continue;
+    if (lists(kNoSizes, attribute.name)) continue;
     for (const int64_t number : numbers) {
       if (const auto size = size_near(static_cast<double>(number), sizes))
         return doubt(fmt::format("its attribute '{}' has", printable(attribute.name)),
@@ -224,7 +221,7 @@ std::string Lookalikes::visit(const Node& node) {
   if (node.is("TopK"))
     return node.input(1) && node.inputs[1]->constant ? in_counts(numbers_of(1), old)
                                                      : in_attributes(node, old);
-  if (has_trait(node, Trait::reshape | Trait::reduction | Trait::indexed) || is_among(kUnderstood, node.op))
+  if (has_trait(node, Trait::reshape | Trait::reduction | Trait::indexed) || lists(kUnderstood, node.op))
     return "";
   return in_other_op(node, numbers_of, old);
 }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <deque>
 
+#include "engine/ir/word_list.h"
 #include "engine/ops/concrete/evaluate_node.h"
 #include "engine/ops/numbers/convert.h"
 #include "engine/ops/op.h"
@@ -23,10 +24,6 @@ constexpr double kRelativeError = 0x1p-19;
 constexpr size_t kMostCornerInputs = 3;
 /// Bounds take many passes, so a result of more elements goes without.
 constexpr int64_t kMostBounded = int64_t{1} << 18;
-
-bool is_in(std::string_view list, const Node& node) {
-  return list.find(" " + node.op + " ") != std::string_view::npos;
-}
 
 bool is_wide_float(ElementType type) { return type == ElementType::float32 || type == ElementType::float64; }
 bool is_half(ElementType type) { return type == ElementType::float16 || type == ElementType::bfloat16; }
@@ -84,7 +81,7 @@ bool keeps_its_signs(const Estimate* input) {
 
 /// The first output with each inexact input at either of its bounds. Empty if those do not enclose it.
 std::vector<Tensor> corners(const Node& node, int64_t opset, std::span<const Estimate* const> inputs) {
-  const bool needs_signs = node.is("Div") || is_in(kWellRounded, node);
+  const bool needs_signs = node.is("Div") || lists(kWellRounded, node.op);
   if (node.outputs.size() != 1 || !(needs_signs || copies(node) || has_trait(node, Trait::monotone)))
     return {};
   std::vector<size_t> inexact;
@@ -121,7 +118,7 @@ bool is_one_exact_pass(const Node& node) { return copies(node) || has_trait(node
 
 bool cuts_floats(const Node& node, ElementType result) {
   if (has_trait(node, Trait::reads_only_shape)) return false;
-  return !is_float(result) || is_in(" Ceil Floor Mod Range Round Sign ", node);
+  return !is_float(result) || lists(" Ceil Floor Mod Range Round Sign ", node.op);
 }
 
 std::optional<std::vector<Estimate>> estimate_node(const Node& node, int64_t opset,
@@ -129,8 +126,8 @@ std::optional<std::vector<Estimate>> estimate_node(const Node& node, int64_t ops
   std::vector<const Tensor*> operands;
   for (const Estimate* input : inputs) operands.push_back(input ? &input->value : nullptr);
   const auto is_whole = [](const Tensor* tensor) { return !tensor || is_integer(tensor->element); };
-  const bool rounds =
-      !is_one_exact_pass(node) && !(is_in(kExactOnIntegers, node) && std::ranges::all_of(operands, is_whole));
+  const bool rounds = !is_one_exact_pass(node) &&
+                      !(lists(kExactOnIntegers, node.op) && std::ranges::all_of(operands, is_whole));
   const bool is_exact =
       !rounds && std::ranges::all_of(inputs, [](const Estimate* input) { return !input || input->is_exact; });
   const bool rounds_alike = is_exact && (copies(node) || node.op.starts_with("Cast"));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/ir/word_list.h"
 #include "engine/ops/concrete/concrete_context.h"
 #include "engine/ops/concrete/walk.h"
 #include "engine/ops/numbers/convert.h"
@@ -25,10 +26,6 @@ constexpr std::string_view kAgreeOnInfinity = " Max Min ReduceMax ReduceMin Relu
 constexpr std::string_view kNeverFolded = " Attention DFT GRU GridSample LSTM MaxUnpool RNN RoiAlign STFT ";
 
 constexpr double kExactInDouble = 0x1p53;
-
-bool is_in(std::string_view list, const Node& node) {
-  return list.find(" " + node.op + " ") != std::string_view::npos;
-}
 
 std::vector<double> reals(const Tensor& tensor) {
   std::vector<double> elements(eval::is_number(tensor.element) ? tensor.size() : 0);
@@ -62,8 +59,8 @@ double end_of(ElementType type) {
 }
 
 bool has_special_floats(const Node& node, const Tensor& tensor) {
-  const bool takes_nan = is_in(kAgreeOnNaN, node);
-  const bool takes_infinity = takes_nan || is_in(kAgreeOnInfinity, node);
+  const bool takes_nan = lists(kAgreeOnNaN, node.op);
+  const bool takes_infinity = takes_nan || lists(kAgreeOnInfinity, node.op);
   const bool loses_signs =
       !takes_nan || node.is("Where");  // which of 0 and -0 comes out depends on the kernel
   return is_float(tensor.element) && loses_signs && any_element(tensor, [&](double x) {
@@ -183,12 +180,12 @@ bool drifts(const OpContext& op, const Tensor& range) {
 bool is_disputed_case(OpContext& op, const Tensor& output) {
   const Node& node = op.node();
   const Tensor& input = *op.constant(0);
-  if (is_in(" Cast CastLike ", node)) return is_disputed_cast(input, output);
-  if (is_in(" Div Mod ", node)) return may_overflow_quotient(input, *op.constant(1));
-  if (is_in(" Pow ReduceProd ReduceSum ", node)) return is_integer(input.element) && outgrows_double(op);
-  if (is_in(" Scatter ScatterElements ScatterND ", node)) return scatters_twice(op);
-  if (is_in(" Resize Upsample ", node)) return is_disputed_resize(op);
-  if (is_in(" AveragePool Conv ConvTranspose LpPool MaxPool ", node)) return has_disputed_windows(op);
+  if (lists(" Cast CastLike ", node.op)) return is_disputed_cast(input, output);
+  if (lists(" Div Mod ", node.op)) return may_overflow_quotient(input, *op.constant(1));
+  if (lists(" Pow ReduceProd ReduceSum ", node.op)) return is_integer(input.element) && outgrows_double(op);
+  if (lists(" Scatter ScatterElements ScatterND ", node.op)) return scatters_twice(op);
+  if (lists(" Resize Upsample ", node.op)) return is_disputed_resize(op);
+  if (lists(" AveragePool Conv ConvTranspose LpPool MaxPool ", node.op)) return has_disputed_windows(op);
   if (node.is("BitShift")) {
     return any_element(*op.constant(1), [&](double x) { return x < 0 || x >= bit_width(input.element); });
   }
@@ -202,7 +199,7 @@ bool is_disputed_case(OpContext& op, const Tensor& output) {
 
 bool has_disputed_values(const Node& node, int64_t opset, std::span<const Estimate* const> inputs,
                          std::span<const Estimate> outputs) {
-  if (is_in(kNeverFolded, node)) return true;
+  if (lists(kNeverFolded, node.op)) return true;
   ConcreteContext op(node, opset);
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (!inputs[index]) continue;

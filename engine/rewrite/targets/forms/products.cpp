@@ -10,25 +10,7 @@
 namespace shapewright::forms {
 namespace {
 
-using Labels = std::vector<size_t>;
-
 constexpr size_t kFirstState = 5;
-
-/// The order in which a tensor with the axes `has` has the axes `wanted`.
-std::vector<int64_t> order_of(const Labels& has, std::initializer_list<Labels> wanted) {
-  std::vector<int64_t> order;
-  for (const Labels& group : wanted) {
-    for (const size_t label : group) order.push_back(std::ranges::find(has, label) - has.begin());
-  }
-  fit_if(order.size() == has.size());
-  return order;
-}
-
-Shape sizes_of(const EinsumEquation& equation, const Labels& labels) {
-  Shape sizes;
-  for (const size_t label : labels) sizes.push_back(equation.sizes[label]);
-  return sizes;
-}
 
 struct NodeOps {
   using Data = Value*;
@@ -51,35 +33,19 @@ struct NodeOps {
 }  // namespace
 
 void einsum_as_matmul(Proposal& proposal) {
-  fit_if(proposal.node().is("Einsum") && proposal.node().inputs.size() == 2);
+  fit_if(proposal.node().is("Einsum"));
   InferenceContext op(proposal.editor().analysis(), proposal.node());
-  const EinsumEquation equation = einsum_equation(op);
-  const Labels& left = equation.inputs[0];
-  const Labels& right = equation.inputs[1];
-  fit_if(sizes_of(equation, left) == op.shape(0) && sizes_of(equation, right) == op.shape(1));
-  Labels stack;
-  Labels rows;
-  Labels columns;
-  Labels summed;
-  for (size_t label = 0; label < equation.sizes.size(); ++label) {
-    const bool is_left = std::ranges::count(left, label) > 0;
-    const bool is_right = std::ranges::count(right, label) > 0;
-    const bool stays = std::ranges::count(equation.output, label) > 0;
-    if (is_left && is_right) (stays ? stack : summed).push_back(label);
-    if (is_left != is_right && stays) (is_left ? rows : columns).push_back(label);
-  }
-  const auto matrices = [&](size_t operand, const Labels& down, const Labels& across) {
-    const auto size = [&](const Labels& labels) { return product(sizes_of(equation, labels)); };
-    return proposal.reshape(proposal.transpose(proposal.input(operand),
-                                               order_of(equation.inputs[operand], {stack, down, across})),
-                            {size(stack), size(down), size(across)});
+  const auto form = einsum_product(op);
+  if (!form) throw Unfit{};
+  const auto permuted = [&](Value* data, const std::vector<size_t>& order) {
+    return proposal.transpose(data, {order.begin(), order.end()});
   };
-  Value* result = proposal.op("MatMul", {matrices(0, rows, summed), matrices(1, summed, columns)});
-  Labels made = stack;
-  made.insert(made.end(), rows.begin(), rows.end());
-  made.insert(made.end(), columns.begin(), columns.end());
-  proposal.give({proposal.transpose(proposal.reshape(result, sizes_of(equation, made)),
-                                    order_of(made, {equation.output}))});
+  const auto matrices = [&](size_t operand) {
+    return proposal.reshape(permuted(proposal.input(operand), form->orders.at(operand)),
+                            form->matrices.at(operand));
+  };
+  Value* result = proposal.op("MatMul", {matrices(0), matrices(1)});
+  proposal.give({permuted(proposal.reshape(result, form->result), form->result_order)});
 }
 
 void unroll_recurrence(Proposal& proposal) {

@@ -11,21 +11,6 @@
 #include "engine/verify/tensor_rules/nodes.h"
 
 namespace shapewright::proof {
-namespace {
-
-using Labels = std::vector<size_t>;
-
-/// Where each of `wanted` is among `labels`. It is shorter than `labels` if one is left out or repeated.
-std::vector<size_t> places_of(const Labels& labels, std::initializer_list<Labels> wanted) {
-  std::vector<size_t> places;
-  for (const Labels& group : wanted) {
-    for (const size_t label : group)
-      places.push_back(static_cast<size_t>(std::ranges::find(labels, label) - labels.begin()));
-  }
-  return places;
-}
-
-}  // namespace
 
 Form& NodeReader::transposed(Form& matrix) {
   Form& form = permuted(forms_, matrix, {1, 0});
@@ -135,43 +120,16 @@ Form* NodeReader::convolution() {
 
 /// Of two operands that do not broadcast, as a stack of matrix products.
 Form* NodeReader::einsum() {
-  const EinsumEquation equation = einsum_equation(op_);
-  if (operands_.size() != 2) return nullptr;
-  Labels stack;
-  Labels rows;
-  Labels columns;
-  Labels summed;
-  for (size_t label = 0; label < equation.sizes.size(); ++label) {
-    const auto is_in = [&](const Labels& labels) { return std::ranges::count(labels, label) > 0; };
-    const bool is_shared = is_in(equation.inputs[0]) && is_in(equation.inputs[1]);
-    if (!is_shared && !is_in(equation.output)) return nullptr;
-    (!is_in(equation.output)     ? summed
-     : is_shared                 ? stack
-     : is_in(equation.inputs[0]) ? rows
-                                 : columns)
-        .push_back(label);
-  }
-  const auto sizes = [&](std::initializer_list<Labels> groups) {
-    Shape all;
-    for (const Labels& group : groups) {
-      for (const size_t label : group) all.push_back(side_.translated(equation.sizes[label]));
-    }
-    return all;
-  };
+  const auto form = einsum_product(op_);
+  if (!form) return nullptr;
   std::vector<Form*> factors;
-  for (const auto& [down, across] : {std::pair(rows, summed), std::pair(summed, columns)}) {
-    const Labels& labels = equation.inputs[factors.size()];
-    Form& operand = *operands_[factors.size()];
-    const auto order = places_of(labels, {stack, down, across});
-    if (order.size() != labels.size() || sizes({labels}) != operand.shape) return nullptr;
-    factors.push_back(&reshaped(forms_, permuted(forms_, operand, order),
-                                {product(sizes({stack})), product(sizes({down})), product(sizes({across}))}));
+  for (const size_t operand : {0, 1}) {
+    factors.push_back(&reshaped(forms_, permuted(forms_, *operands_[operand], form->orders.at(operand)),
+                                side_.translated(form->matrices.at(operand))));
   }
   Form& flat =
       opaque_part_("MatMul", factors, {factors[0]->shape[0], factors[0]->shape[1], factors[1]->shape[2]});
-  Labels made = stack;
-  for (const Labels* group : {&rows, &columns}) made.insert(made.end(), group->begin(), group->end());
-  return &permuted(forms_, reshaped(forms_, flat, sizes({made})), places_of(made, {equation.output}));
+  return &permuted(forms_, reshaped(forms_, flat, side_.translated(form->result)), form->result_order);
 }
 
 }  // namespace shapewright::proof
