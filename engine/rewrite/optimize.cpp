@@ -301,6 +301,7 @@ Optimization optimize(Model& model, const OptimizeOptions& options) {
   flatten_control_flow(*result.analysis, journal, options, rewrite_all, state);
   if (model.region_ids() > 1) {
     Editor editor(*result.analysis, journal, options.keep);
+    editor.keep(find_open_stacks(*result.analysis).nodes);
     empty_failing_branches(editor);
   }
   if (options.target) aim_at_best(*result.analysis, journal, options, state);

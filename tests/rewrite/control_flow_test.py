@@ -357,3 +357,26 @@ def test_a_branch_that_fixed_sizes_break_does_not_keep_the_model_from_loading(sh
         ):
             assert isinstance(got, str) if isinstance(wanted, str) else (got["y"] == wanted["y"]).all()
     assert [isinstance(outcome, str) for outcome in run_each(model, feeds)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("opset", "kind", "hold", "take"),
+    [
+        (9, "float[]", "Identity", "Neg(z)"),
+        (18, "seq(float[])", "SequenceConstruct", "ConcatFromSequence<axis = 0>(z)"),
+        (18, "optional(float[])", "Optional", "OptionalGetElement(z)"),
+    ],
+)
+def test_a_branch_that_cannot_run_fits_any_result(shapewright, tmp_path, opset, kind, hold, take):
+    body = f"""z = If(c) <then_branch = on () => ({kind} a) {{ n = Neg(x) a = {hold}(n) }},
+                          else_branch = off () => ({kind} e) {{ m = MatMul(x, square) e = {hold}(m) }}>
+        y = {take}"""
+    model = parsed(f"g (float[b, n] x, bool c) => (float[] y) {{ {body} }}", opset, square=WEIGHTS["square"])
+    onnx.save(model, tmp_path / "in.onnx")
+    shapewright("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--shape", "x=2,3")
+    feeds = [{"x": np.ones([2, 3], "f"), "c": np.array(c)} for c in (True, False)]
+    [wanted, _], [got, failure] = (
+        run_each(model, feeds),
+        run_each(onnx.load(tmp_path / "out.onnx"), feeds, True),
+    )
+    assert (got["y"] == wanted["y"]).all() and isinstance(failure, str)

@@ -209,6 +209,7 @@ CASES = [
         for z, mask in [([2, 2, 3, 2], [2, 2, 3, 2]), ([1], [2, 1, 3, 1]), ([3, 1], [2, 3, 1]), ([2], [1])]
         for body in ["c = Less(m, 1.0); r = Log(x); y = Where(c, r, z)"]  # a NaN must not get through
     ],
+    ("where-as-gather", LACKS("Where"), "x: float32[]", "c = Less(x, 3.0); y = Where(c, 2.5, -9.0)"),
     ("where-as-gather", LACKS("Where"), "x: float32[n, 3]", "y = Where(bool[3]{1, 0, 1}, -9.0, x)"),
     *[
         (
@@ -226,7 +227,6 @@ CASES = [
             ),
             ([1, 4, 3, 2], f"{weights(4, 3, 3, 3)}, {weights(6)}, group=2, strides=[2, 1]"),
             ([1, 1, 3, 3], f'{weights(1, 2, 3, 3)}, strides=[2, 2], auto_pad="SAME_UPPER"'),
-            ([1, 1, 3, 3], f"{weights(1, 2, 3, 3)}, strides=[2, 2], output_shape=[6, 5]"),
             ([1, 1, 2, 2, 2], f"{weights(1, 2, 2, 3, 2)}, strides=[2, 2, 2]"),
         ]
     ],
@@ -356,6 +356,31 @@ def test_axes_that_the_graph_proves_equal_get_one_name(aim, shapewright, tmp_pat
     assert x[1].dim_param == z[0].dim_param == "n"
     assert shapewright("infer", tmp_path / "after.onnx").stderr == ""
     assert shapewright("verify", tmp_path / "before.onnx", tmp_path / "after.onnx").stdout.startswith("equal")
+
+
+def test_strings_are_not_gathered(aim):
+    body = """c = Less(x, 3.0); a = Cast(z, to=8); b = Cast(x, to=8); y = Where(c, a, b)"""
+    report, _, _ = aim(LACKS("Where"), "x: float32[2, 1], z: float32[2, 3]", body)
+    assert len(report["refusals"]) == 1
+
+
+def test_a_recurrent_layer_is_unrolled_where_a_slice_has_attributes(aim):
+    report, before, after = aim(LACKS("LSTM"), "x: float32[3, 2, 3]", lstm(1, "forward"), opset=9)
+    assert report["refusals"] == []
+    assert_same_results_and_refusals(before, after)
+
+
+def test_a_limit_may_pass_over_empty_inputs(aim):
+    for limit, is_met in [("in-bounds", False), ("in-bounds if nonempty", True)]:
+        report, _, _ = aim(f"need Slice: {limit}", "x: float32[n]", "y = Slice(x, [0], [-1])")
+        assert ("state-bounds" not in report["steps"]) == is_met
+
+
+def test_without_a_target_a_clamped_size_is_hidden_from_importers_that_do_not_clamp(shapewright, tmp_path):
+    graph = write_graph(tmp_path, "x: float32[n]", "a = Slice(x, [0], [-1]); y = Neg(a)")
+    shapewright("optimize", graph, "-o", tmp_path / "out.onnx")
+    [inner] = onnx.load(tmp_path / "out.onnx").graph.value_info
+    assert inner.type.tensor_type.shape.dim[0].dim_param == "max(n - 1, 0) ##"
 
 
 def test_a_node_that_the_target_takes_stays(aim):

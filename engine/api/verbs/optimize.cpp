@@ -71,7 +71,7 @@ Optimized run_pipeline(State& state, State* original, const OptimizeOptions& opt
     if (options.opset) result.before = as_given;
     state.warnings = ir::annotate_and_warn(*result.analysis);
     std::ranges::copy(state.conversion_warnings, std::back_inserter(*state.warnings));
-    if (chosen.target) ir::fit_annotations(*state.model, *chosen.target);
+    ir::fit_annotations(*state.model, chosen.target);
     state.keep_as_declared();  // what was assumed is now in the input types and the metadata
     report = make_report(result);
     for (const auto& [name, count] : state.source_steps) report.steps[name] += count;

@@ -80,6 +80,8 @@ std::optional<Phases> phases_of(OpContext& op, const Tensor& weights) {
   const int64_t groups = op.int_attribute("group", 1);
   if (weights.bytes.empty() || weights.dims.size() < 3 || groups < 1 || weights.dims[0] % groups != 0)
     return std::nullopt;
+  if (op.has_attribute("output_shape"))
+    return std::nullopt;  // ONNX Runtime refuses some that the spec allows
   Phases phases;
   Numbers taps;
   Numbers after;

@@ -24,7 +24,8 @@ struct Phases {
   Shape interleaved(const Shape& convolved) const;
 };
 
-/// Of a `ConvTranspose` with these weights. Nothing if it has dilations, or pads that are not constants.
+/// Of a `ConvTranspose` with these weights. Nothing if it has dilations, an `output_shape`, or pads that are
+/// not constants.
 std::optional<Phases> phases_of(OpContext& op, const Tensor& weights);
 
 }  // namespace shapewright

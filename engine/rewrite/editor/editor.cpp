@@ -376,36 +376,6 @@ void Editor::take_branch(Node& node, Region& branch) {
                 [&](const Node* moved) { journal_.made(*moved); });
 }
 
-void Editor::make_fail(Node& node, Region& branch) {
-  Value& condition = *node.inputs[0];
-  std::vector<Operation> casts;
-  for (const Value* output : node.outputs) {
-    if (!output || output->type.kind != TypeKind::tensor) return;
-    casts.push_back({"Cast", {&condition}, {{"to", static_cast<int64_t>(output->type.element)}}});
-    if (!can_write(casts.back())) return;
-  }
-  if (!can_write("Reshape", condition.type)) return;
-  shapewright::set_inputs(*branch.exit, {});
-  while (!branch.nodes.empty()) erase_node(*branch.nodes.back());
-  branch.initializers.clear();
-  const auto append = [&](Operation operation) {
-    Node& added = model().new_node(branch, nullptr, "");
-    Value& output = model().new_output(added, model().unique_name("branch_cannot_run"));
-    exchange(added, std::move(operation));
-    return &output;
-  };
-  // A condition has one element. It is no constant, so the runtime fails only when it gets here.
-  Value* failed = append({"Reshape", {&condition, &integers(std::array{int64_t{2}})}});
-  for (size_t index = 0; index < casts.size(); ++index) {
-    casts[index].inputs = {failed};
-    Value* result = append(std::move(casts[index]));
-    result->annotation.kind = TypeKind::tensor;
-    result->annotation.element = node.outputs[index]->type.element;
-    add_input(*branch.exit, result);
-  }
-  note_change(node);
-}
-
 Value* Editor::try_insert(Node& before, Operation operation, const std::string& prefix) {
   return can_write(operation) ? &add_node(before, std::move(operation), prefix) : nullptr;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/analysis/facts/progressions.h"
+#include "engine/analysis/facts/static_offer.h"
 #include "engine/analysis/inference_context.h"
 #include "engine/analysis/sources.h"
 #include "engine/ops/movement/slice.h"
@@ -169,6 +170,11 @@ class Check {
     found_.push_back({limit_.need, std::move(reason), std::move(sizes), operand});
   }
   Scope& scope() const { return *analysis_.scope(*node_.region); }
+  bool proves(Expr claim) const {
+    return scope().proves(limit_.if_nonempty && analysis_.symbols().only_inputs(claim)
+                              ? implies(symbols_are_positive(claim), claim)
+                              : claim);
+  }
   bool allows(const std::string& word) const { return std::ranges::count(limit_.words, word) > 0; }
 
   void opset() {
@@ -252,7 +258,7 @@ class Check {
       }
     }
     return std::ranges::any_of(sizes_in(&value).value_or(Sizes{}), [&](Expr size) {
-      return analysis_.symbols().only_inputs(size) && !scope().proves(ge(size, 0));
+      return analysis_.symbols().only_inputs(size) && !proves(ge(size, 0));
     });
   }
 
@@ -269,7 +275,7 @@ class Check {
         if (falls(bounds.start) || !is_in_bounds(extent, bounds))
           return add(fmt::format("its bounds on axis {} are not proved to lie in the axis", axis),
                      {extent, bounds.start, bounds.end});
-      } else if (limit_.need == Need::unit_steps ? bounds.step != 1 : !scope().proves(gt(bounds.step, 0))) {
+      } else if (limit_.need == Need::unit_steps ? bounds.step != 1 : !proves(gt(bounds.step, 0))) {
         return add(fmt::format("its step on axis {} is {}, and must be {}", axis,
                                to_string(spelled(bounds.step)),
                                limit_.need == Need::unit_steps ? "1" : "positive"));
@@ -285,12 +291,11 @@ class Check {
              : bound.offset() < 0          ? extent + bound
                                            : bound;
     };
-    if (!scope().proves(gt(bounds.step, 0))) return true;
+    if (!proves(gt(bounds.step, 0))) return true;
     const Expr start = place(bounds.start);
     const Expr end = place(bounds.end);
     // An importer takes two axes of one name to be one size.
-    return scope().proves(ge(start, 0) && le(start, end) &&
-                          (spelled(end) == spelled(extent) ? 1 : le(end, extent)));
+    return proves(ge(start, 0) && le(start, end) && (spelled(end) == spelled(extent) ? 1 : le(end, extent)));
   }
 
   void stated_sizes() {
@@ -335,7 +340,7 @@ class Check {
     for (const auto& [first, operand, axis, wanted] : unlike_sizes(node_)) {
       const Value& value = *node_.inputs[operand];
       const Expr own = value.type.shape->at(axis);
-      if (scope().proves(eq(own, wanted)) != (limit_.need == Need::same_terms)) continue;
+      if (proves(eq(own, wanted)) != (limit_.need == Need::same_terms)) continue;
       if (found_.empty()) {
         add(fmt::format("{} and {}, and {}", shown(*node_.inputs[first]), shown(value),
                         limit_.need == Need::same_terms ? "equal sizes must be written alike"

@@ -115,7 +115,14 @@ Value* Proposal::transpose(Value* data, const std::vector<int64_t>& order) {
 Value* Proposal::slice(Value* data, size_t axis, Expr start, Expr count, int64_t step) {
   Shape shape = shape_of(data);
   if (start == 0 && count == shape[axis] && step == 1) return data;
-  fit_if(opset() >= kSinceSliceOperands);
+  if (opset() < kSinceSliceOperands) {
+    fit_if(step == 1 && start.is_constant() && count.is_constant());
+    return op({"Slice",
+               {data},
+               {{"starts", std::vector{start.offset()}},
+                {"ends", std::vector{(start + count).offset()}},
+                {"axes", std::vector{static_cast<int64_t>(axis)}}}});
+  }
   Expr end = start + count * step;
   if (step < 0 && end == -1) end = kInt64Min;
   Value* starts = list({start});
@@ -135,6 +142,7 @@ Value* Proposal::concat(std::vector<Value*> parts, size_t axis) {
 }
 
 Value* Proposal::gather(Value* data, Value* indices, size_t axis) {
+  fit_if(data->type.element != ElementType::string);  // ONNX Runtime copies only the first string of each row
   return op({"Gather", {data, indices}, {{"axis", static_cast<int64_t>(axis)}}});
 }
 

@@ -73,6 +73,13 @@ class Cures {
   std::unordered_map<Expr, Expr, ExprHash> offers_;
 };
 
+/// An importer that parses sizes can read this one, but does not clamp its own, and fails where the two
+/// differ.
+bool is_plain_clamp(std::string_view size) {
+  const auto has = [&](std::string_view part) { return size.find(part) != std::string_view::npos; };
+  return (has("max(") || has("min(")) && !has("//") && !has(" if ") && !has("#");
+}
+
 }  // namespace
 
 std::vector<Refusal> find_refusals(Analysis& analysis, const Target& target) {
@@ -102,14 +109,18 @@ void name_equal_axes_alike(const Analysis& analysis) {
   analysis.spelling().use_facts(facts);
 }
 
-void fit_annotations(const Model& model, const Target& target) {
-  if (!target.comments_sizes) return;
+void fit_annotations(const Model& model, const std::optional<Target>& target) {
+  const auto needs_comment = [&](const AnnotatedDim& dim) {
+    return target && target->comments_sizes ? true : is_plain_clamp(dim.name);
+  };
   for_each_node(*model.graph, [&](const Node& node) {
     for (Value* value : node.outputs) {
       if (!value || !value->annotation.dims ||
           std::ranges::count(value->uses, model.graph->exit, &Use::node) > 0)
         continue;
-      for (AnnotatedDim& dim : *value->annotation.dims) add_comment(dim, "");
+      for (AnnotatedDim& dim : *value->annotation.dims) {
+        if (needs_comment(dim)) add_comment(dim, "");
+      }
     }
   });
 }

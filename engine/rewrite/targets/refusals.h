@@ -19,7 +19,7 @@ std::vector<Refusal> find_refusals(Analysis& analysis, const Target& target);
 
 /// Input axes that are proved equal get the name of the first, as an importer knows only names.
 void name_equal_axes_alike(const Analysis& analysis);
-/// Writes the annotations of an annotated model as the target can digest them.
-void fit_annotations(const Model& model, const Target& target);
+/// Writes the annotations of an annotated model as the target can digest them, or without one as most can.
+void fit_annotations(const Model& model, const std::optional<Target>& target);
 
 }  // namespace shapewright

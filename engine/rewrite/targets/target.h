@@ -52,6 +52,8 @@ struct Limit {
   std::vector<std::string> words = {};
   /// Whether it holds only for a node with a size that is not constant.
   bool if_dynamic = false;
+  /// Whether it is judged only where no axis of an input is empty.
+  bool if_nonempty = false;
   std::string because = {};
 
   bool covers(std::string_view op) const { return ops.contains(op) != is_inverted; }

@@ -141,8 +141,10 @@ class TargetParser : ClauseReader {
       limit.because = printable(fmt::to_string(fmt::join(because + 1, words.end(), " ")));
       words.erase(because, words.end());
     }
-    limit.if_dynamic = words.size() > 2 && words.end()[-2] == "if" && words.back() == "dynamic";
-    if (limit.if_dynamic) words.resize(words.size() - 2);
+    const std::string_view condition = words.size() > 2 && words.end()[-2] == "if" ? words.back() : "";
+    limit.if_dynamic = condition == "dynamic";
+    limit.if_nonempty = condition == "nonempty";
+    if (limit.if_dynamic || limit.if_nonempty) words.resize(words.size() - 2);
     const std::string_view word = words.empty() ? text.substr(colon + 1) : words[0];
     const auto* const known = std::ranges::find(kNeeds, word, &NeedWord::word);
     if (known == kNeeds.end())

@@ -40,6 +40,9 @@ std::optional<Progression> NodeReader::places_in_range(std::optional<Progression
 
 /// Only where the indices are known to be in range, or the facts say when they are.
 Form* NodeReader::by_indices() {
+  const ElementType index_type = operands_.at(1)->element_type();
+  if (index_type != ElementType::int64 && (index_type != ElementType::int32 || node_.op.ends_with("ND")))
+    return nullptr;
   const Shape& counts = operands_.at(1)->shape;
   const ptrdiff_t tuple_axes = node_.op.ends_with("ND") && !counts.empty() ? 1 : 0;
   if (std::count(counts.begin(), counts.end() - tuple_axes, 0) > 0) {
@@ -88,6 +91,14 @@ bool NodeReader::has_single_places() const {
 
 /// A `Gather` by `mask * jumps + places`, with two constant tables, chooses between two gathers.
 Form* NodeReader::chosen_rows() {
+  // An index that is a truth value chooses between two numbers.
+  if (const Node* cast = made_by(node_.inputs[1], "Cast");
+      cast && cast->inputs[0]->type.element == ElementType::boolean && source().shape == Shape{2}) {
+    const auto choice = [&](int64_t place) {
+      return &reshaped(forms_, window(forms_, source(), {1}, {place}), {});
+    };
+    return &applied("Where", {side_.form(cast->inputs[0]), choice(1), choice(0)});
+  }
   const Node* sum = made_by(node_.inputs[1], "Add");
   const Node* jump = sum ? made_by(sum->input(0), "Mul") : nullptr;
   if (!jump || op_.opset() < kSinceBroadcasting) return nullptr;
@@ -130,14 +141,6 @@ Form* NodeReader::taken() {
   if (indices->is_constant() || (!node_.is("Gather") && !has_tuples)) return nullptr;
   if (has_tuples)
     indices = &reshaped(forms_, *indices, Shape(indices->shape.begin(), indices->shape.end() - 1));
-  // An index that is a truth value chooses between two numbers.
-  if (indices->function == "Cast" && indices->argument()->element_type() == ElementType::boolean &&
-      source().shape == Shape{2}) {
-    const auto choice = [&](int64_t place) {
-      return &reshaped(forms_, window(forms_, source(), {1}, {place}), {});
-    };
-    return &applied("Where", {indices->argument(), choice(1), choice(0)});
-  }
   // A Cast that is known to count along has changed no index.
   if (const Node* cast = has_tuples ? nullptr : made_by(node_.inputs[1], "Cast");
       cast && progression_of(*node_.inputs[1], [&](Expr claim) { return proves_own(claim); }))
