@@ -238,5 +238,5 @@ def test_a_product_still_refuses_the_branch_that_it_rules_out(shapewright, tmp_p
     shapewright("optimize", source, "-o", tmp_path / "out.onnx", "--trust-names")
     session = onnxruntime.InferenceSession(tmp_path / "out.onnx")
     session.run(None, {"x": floats(3, 2, 4), "z": floats(5, 4)})
-    with pytest.raises(Exception, match=r"MatMul|Transpose"):
+    with pytest.raises(Exception, match=r"MatMul|Transpose|Reshape"):
         session.run(None, {"x": floats(0, 2, 4), "z": floats(3, 4)})

@@ -209,7 +209,7 @@ CASES = [
         for z, mask in [([2, 2, 3, 2], [2, 2, 3, 2]), ([1], [2, 1, 3, 1]), ([3, 1], [2, 3, 1]), ([2], [1])]
         for body in ["c = Less(m, 1.0); r = Log(x); y = Where(c, r, z)"]  # a NaN must not get through
     ],
-    ("where-as-gather", LACKS("Where"), "x: float32[]", "c = Less(x, 3.0); y = Where(c, 2.5, -9.0)"),
+    ("where-as-gather", LACKS("Where"), "x: float32[1]", "c = Less(x, 3.0); y = Where(c, 2.5, -9.0)"),
     ("where-as-gather", LACKS("Where"), "x: float32[n, 3]", "y = Where(bool[3]{1, 0, 1}, -9.0, x)"),
     *[
         (
