@@ -221,6 +221,32 @@ def networks(g):
     g.case("GroupNormalization", [x, *per_channel[:2]], num_groups=min(filters, 4), epsilon=0.1)
 
 
+def odd_windows(g):
+    """Pads that pass a window or crop whole ones, strides that pass a window, and axes of length 1."""
+    rank = g.pick(1, 2, 2, 3)
+    kernel, strides, dilations = (
+        [g.pick(*among) for _ in range(rank)] for among in ((1, 2, 4), (1, 2, 5), (1, 1, 3))
+    )
+    groups, channels = g.pick(1, 1, 3, 17), g.pick(1, 2, 17)
+    extents = [g.pick(1, 1, 11) if size == 1 else g.pick(11, 14) for size in kernel]
+    image, window = [g.pick(1, 2), groups * channels, *extents], {"group": groups, "strides": strides}
+    weights = g.weights([groups * channels, channels, *kernel], 0.05)
+    pads = [g.pick(0, 1, 3, 12) for _ in range(2 * rank)]
+    g.case("Conv", [g.operand(image), weights], pads=pads, dilations=dilations, **window)
+    g.case("Conv", [g.operand(image), weights], auto_pad=g.pick("SAME_UPPER", "SAME_LOWER"), **window)
+    pads = [g.pick(0, 1, 5) if extent > 1 else 0 for extent in 2 * extents]
+    more = [g.pick(0, stride - 1) for stride in strides]
+    if channels * groups < 40:
+        g.case(
+            "ConvTranspose",
+            [g.operand(image), weights],
+            pads=pads,
+            output_padding=more,
+            dilations=dilations,
+            **window,
+        )
+
+
 def fourier(g):
     length, parts = g.pick(1, 2, 12, 37, 64, 74, 101), g.pick(1, 2)
     signal = g.operand([2, length, 3, parts], 0.02)
@@ -246,7 +272,7 @@ def test_kernels_match_onnx_runtime(family, shapewright, tmp_path):
     compare(family, CASES, shapewright, tmp_path)
 
 
-@pytest.mark.parametrize("family", [chains, packed_products, networks, fourier, seeded])
+@pytest.mark.parametrize("family", [chains, packed_products, networks, odd_windows, fourier, seeded])
 def test_larger_cases_match_onnx_runtime(family, shapewright, tmp_path):
     compare(family, CASES // 2, shapewright, tmp_path)
 

@@ -142,9 +142,8 @@ bool transposed_convolution(Lowering& node) {
               static_cast<double>(axis.kernel.offset());
     if (axis.pad_begin.offset() < 0 || spread > 64) return false;
     phases *= axis.stride;
-    // oneDNN makes every window that fits the input, even if the padding then drops it.
     const int64_t wanted = divided_up((axis.pad_begin + axis.output).offset(), axis.stride);
-    forward.push_back({axis.input, taps, 1, 1, taps - 1, taps - 1, std::max(wanted, axis.input.offset())});
+    forward.push_back({axis.input, taps, 1, 1, taps - 1, taps - 1, wanted});
   }
   if (!can_convolve(forward)) return false;
   std::optional<View> bias = optional_input(node, 2, {groups, 1, filters / groups});

@@ -176,6 +176,12 @@ View add_tiled_convolution(Lowering& node, Convolution convolution) {
   SegmentBuilder& steps = node.steps;
   View& image = convolution.image;
   const bool is_integer = image.element == ElementType::uint8;
+  // oneDNN makes every window that fits, so what lies a stride or more past the last one goes.
+  for (size_t index = 2; WindowAxis & axis : convolution.axes) {
+    const int64_t end = ((axis.output - 1) * axis.stride + axis.reach() - axis.pad_begin).offset();
+    if (end > 0 && end <= axis.input.offset() - axis.stride) axis.input = end;
+    image.layout = image.layout.sliced(index++, 0, axis.input.offset());
+  }
   // oneDNN's fast kernels want some of the image in every window.
   const auto reaches_out = [](const ConvolutionForm::Axis& axis) {
     return std::max(axis.before, axis.after) > (axis.kernel - 1) * axis.dilation;
