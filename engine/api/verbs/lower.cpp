@@ -5,6 +5,7 @@
 #include "engine/adapt/opset/opset.h"
 #include "engine/api/verbs/pipeline.h"
 #include "engine/formats/files/output_file.h"
+#include "engine/formats/tensorflow/import.h"
 #include "engine/formats/tosa/tosa.h"
 #include "engine/ir/inline.h"
 
@@ -58,9 +59,12 @@ Lowered lower(const Graph& graph, const LowerOptions& options) try {
   const Whole state(graph, "lowered");
   ir::FileUses(*state->model).writes(options.output, "--output", ir::FileFormat::mlir);
   const Graph optimized = aimed_at(graph, options.to);
+  const bool rounds_as_litert = std::ranges::any_of(state->model->metadata, [](const auto& entry) {
+    return entry.first == ir::convert::kRoundingKey && entry.second == ir::convert::kLitertRounding;
+  });
   Lowered lowered = in_file(*state, [&] {
     try {
-      return ir::convert::lower_to_tosa(optimized);
+      return ir::convert::lower_to_tosa(optimized, rounds_as_litert);
     } catch (const Error& error) {
       throw ir::Error(error.what());
     }

@@ -44,9 +44,11 @@ struct TosaOp {
 
 class TosaFunction {
  public:
-  explicit TosaFunction(const sw::Graph& graph) : facts_{graph} {}
+  TosaFunction(const sw::Graph& graph, bool rounds_as_litert)
+      : facts_{graph}, rounds_as_litert_(rounds_as_litert) {}
 
   const Facts& facts() const { return facts_; }
+  bool rounds_as_litert() const { return rounds_as_litert_; }
   const std::deque<TosaOp>& ops() const { return ops_; }
   /// The ops that follow are part of this node.
   void begin(std::string node) { node_ = std::move(node); }
@@ -100,6 +102,7 @@ class TosaFunction {
   Result elementwise(const std::string& name, Results operands, sw::ElementType element, int shift = 0);
 
   Facts facts_;
+  bool rounds_as_litert_;
   std::map<std::string, std::vector<std::pair<sw::Dim, sw::Dim>>> settled_;
   std::deque<TosaOp> ops_;
   std::unordered_multimap<std::string, Result> known_;

@@ -41,6 +41,21 @@ bool keeps_order(Result input, const Integers& order) {
 
 bool is_stored(Result op) { return op->data && op->refusal.empty() && element_name(op->element); }
 
+/// Whether the transpose would add no op.
+bool is_free(Result input, const Integers& order) {
+  if (input->is_constant) return true;
+  return input->name == "transpose" ? keeps_order(input->operands[0], permuted(input->numbers, order))
+                                    : keeps_order(input, order);
+}
+
+/// Whether it is a concat, or a slice of one, whose parts can be transposed with no op. A streaming layer so
+/// joins its state and one new pixel, which has no transpose to put off.
+bool joins_free_parts(Result input, const Integers& order) {
+  while (input->name == "slice") input = input->operands[0];
+  const auto is_plain = [&](Result part) { return part->name != "transpose" && is_free(part, order); };
+  return input->name == "concat" && !input->is_constant && std::ranges::all_of(input->operands, is_plain);
+}
+
 std::string axis_attribute(size_t axis) { return fmt::format("axis = {} : i32", axis); }
 
 }  // namespace
@@ -51,12 +66,8 @@ std::optional<Integers> TosaFunction::untranspose(Results& operands) {
   if (first == operands.end()) return std::nullopt;
   Integers order = (*first)->numbers;
   const Integers back = inverse(order);
-  const auto is_free = [&](Result operand) {
-    if (operand->is_constant) return true;
-    return operand->name == "transpose" ? keeps_order(operand->operands[0], permuted(operand->numbers, back))
-                                        : keeps_order(operand, back);
-  };
-  if (!std::ranges::all_of(operands, is_free)) return std::nullopt;
+  if (!std::ranges::all_of(operands, [&](Result operand) { return is_free(operand, back); }))
+    return std::nullopt;
   for (Result& operand : operands) operand = transpose(operand, back);
   return order;
 }
@@ -97,6 +108,13 @@ Result TosaFunction::transpose(Result input, const Integers& order) {
   if (is_stored(input)) {
     Result& stored = transposed_constants_[{input, order}];
     return stored = stored ? stored : constant(transposed(*input->data, order));
+  }
+  if (joins_free_parts(input, order)) {
+    if (input->name == "slice")
+      return slice(transpose(input->operands[0], order), permuted(input->operands[1]->numbers, order), shape);
+    Results parts = input->operands;
+    for (Result& part : parts) part = transpose(part, order);
+    return concat(parts, inverse(order)[input->numbers[0]]);
   }
   return add({"transpose",
               {input},

@@ -83,7 +83,8 @@ bool has_int64_data(const sw::Graph& graph) {
 
 class GraphLowering {
  public:
-  explicit GraphLowering(const sw::Graph& graph) : graph_(graph), to_(graph), quantiser_(to_) {}
+  GraphLowering(const sw::Graph& graph, bool rounds_as_litert)
+      : graph_(graph), to_(graph, rounds_as_litert), quantiser_(to_) {}
 
   /// Appends to the comments in `text`.
   void run(std::string& text) {
@@ -285,7 +286,7 @@ size_t Site::axis_at(int64_t stated) const {
   return static_cast<size_t>(stated < 0 ? stated + rank : stated);
 }
 
-sw::Lowered lower_to_tosa(sw::Graph optimized) {
+sw::Lowered lower_to_tosa(sw::Graph optimized, bool rounds_as_litert) {
   sw::Lowered tosa;
   for (const auto& [condition, origin] : optimized.requirements())
     tosa.requirements.push_back(condition.to_string() + ", from " + origin);
@@ -299,7 +300,7 @@ sw::Lowered lower_to_tosa(sw::Graph optimized) {
     comment((is_left_out(optimized, output) ? "no result for the empty " : "output ") + output.name() + ": " +
             output.type());
   for (const std::string& requirement : tosa.requirements) comment("requires " + requirement);
-  GraphLowering(optimized).run(tosa.text);
+  GraphLowering(optimized, rounds_as_litert).run(tosa.text);
   return tosa;
 }
 

@@ -6,7 +6,7 @@
 namespace shapewright::convert {
 
 /// `optimized` has static slices, and gains facts. Throws sw::Error, which names every node that TOSA cannot
-/// express.
-sw::Lowered lower_to_tosa(sw::Graph optimized);
+/// express. Quantised layers round once, as ONNX defines them, unless they are to round as LiteRT's do.
+sw::Lowered lower_to_tosa(sw::Graph optimized, bool rounds_as_litert);
 
 }  // namespace shapewright::convert

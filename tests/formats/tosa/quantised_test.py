@@ -9,6 +9,7 @@ from onnxruntime import quantization
 from tests.formats.tensorflow.litert import interpret, noise
 from tests.formats.tensorflow.model_files import options
 from tests.formats.tensorflow.quantised_test import RELU, STRIDES, Quantised, ints
+from tests.formats.tensorflow.recurrent_test import int8_lstm
 from tests.formats.tosa import corpus, tosa_tools
 from tools.fuzz.runtime import open_session
 
@@ -135,6 +136,65 @@ def test_a_network_has_no_transposes_and_goes_on_the_npu(check):
     text = check(model, {"x": noise(np.int8, 1, 6, 6, 3)})
     assert "transpose" not in tosa_tools.ops(text)
     assert tosa_tools.operators_left_by_vela(text) == 0
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_a_doubled_image_has_the_integers_of_litert(check, dtype):
+    model = Quantised(dtype)
+    x = model.image("x", 1, 8, 9, 4)
+    for name, centres in {"centres": True, "edges": False}.items():
+        model.layer(
+            "RESIZE_BILINEAR", name, [x, ints(16, 18)], options("ResizeBilinear", halfPixelCenters=centres)
+        )
+    check(model, {"x": noise(dtype, 1, 8, 9, 4)})
+
+
+def test_a_sum_around_an_axis_of_one_element_has_no_floats(check):
+    model = Quantised(np.int8)
+    x = model.convolution("conv", model.image("x", 1, 1, 3, 4))
+    for op in ("SUM", "MEAN"):
+        model.layer(op, op, [x, ints(2, 3)], options("Reducer"), span=7)
+    check(model, {"x": noise(np.int8, 1, 1, 3, 4)})
+
+
+def test_an_int8_lstm_has_no_floats(check):
+    model, shape = int8_lstm(6)
+    check(model, {"x": noise(np.int8, *shape)}, steps=1)
+
+
+def test_a_pixel_joins_the_state_before_it_without_a_transpose(check):
+    model = Quantised(np.int8)
+    pixel = model.convolution("pixel", model.image("x", 1, 1, 1, 4))
+    state = model.constant(noise(np.int8, 1, 4, 1, 4), **model.scheme(2))
+    window = model.layer("CONCATENATION", "window", [state, pixel], options("Concatenation", axis=1))
+    model.convolution("whole", window)
+    part = model.layer("SLICE", "part", [window, ints(0, 2, 0, 1), ints(1, 3, 1, 2)])
+    model.convolution("some", part, channels=2)
+    assert "transpose" not in tosa_tools.ops(check(model, {"x": noise(np.int8, 1, 1, 1, 4)}))
+
+
+def test_a_model_rounds_as_the_runtime_that_it_was_quantised_for(shapewright, tmp_path):
+    model, inputs = Quantised(np.int8), {"x": noise(np.int8, 1, 40, 40, 4)}
+    operands = [model.image("x", 1, 40, 40, 4), *model.weights(8, 1, 1, 4)]
+    model.layer(
+        "HARD_SWISH",
+        "y",
+        [model.layer("CONV_2D", "conv", operands, options("Conv2D", **STRIDES), span=0.73171)],
+    )
+    path, converted = model.write(tmp_path), tmp_path / "model.onnx"
+    by_litert = next(interpret(path, inputs, kernels=OpResolverType.BUILTIN_REF))["y"]
+    shapewright("optimize", path, "-o", converted)
+    tosa_tools.assert_results(*corpus.lowered(shapewright, converted, inputs), [by_litert])
+
+    plain = onnx.load(converted)
+    del plain.metadata_props[:]
+    onnx.save(plain, converted)
+    by_onnx = open_session(plain)(inputs)["y"]
+    text, arguments = corpus.lowered(shapewright, converted, inputs)
+    [got] = tosa_tools.execute(text, arguments)
+    # What is left are near ties, which float32 may round either way.
+    assert np.sum(got != by_onnx) < np.sum(by_litert != by_onnx) / 10
+    assert "doubleround" not in text
 
 
 LAYERS = """<ir_version: 10, opset_import: ["": 21]> layers (float[2,4,6,6] x) => (OUTPUTS) {

@@ -190,14 +190,18 @@ std::optional<Quantised> Quantiser::multiplied(Result x) {
 std::optional<Quantised> Quantiser::totalled(Result x) {
   Results steps;
   Result source = x;
-  for (; source->name == "reduce_sum"; source = source->operands[0]) steps.push_back(source);
+  const auto is_sum = [](Result op) {
+    return (op->name == "reshape" ? op->operands[0] : op)->name == "reduce_sum";
+  };
+  for (; is_sum(source); source = source->operands[0]) steps.push_back(source);
   const auto input = narrow(source);
   if (!input) return std::nullopt;
   sw::Dim count = 1;
   Result total = centred(to_, *input);
   std::for_each(steps.rbegin(), steps.rend(), [&](Result step) {
-    count = count * total->shape[step->numbers[0]];
-    total = to_.along("reduce_sum", total, step->numbers[0]);
+    if (step->name == "reduce_sum") count = count * total->shape[step->numbers[0]];
+    total = step->name == "reshape" ? to_.reshape(total, step->shape)
+                                    : to_.along("reduce_sum", total, step->numbers[0]);
   });
   if (!to_.facts().prove(le(count, is_byte(input->integers->element) ? 1 << 22 : 1 << 14)))
     return std::nullopt;
@@ -217,8 +221,12 @@ Result Quantiser::resized(Result x, const Levels& levels) {
   TosaOp op = *x;
   op.operands[0] = input->integers;
   op.element = is_byte(element) ? int32 : kInt48;
-  const Quantised sums{
-      to_.add(std::move(op)), {input->scales[0] / static_cast<double>(unit)}, keeps_levels ? 0 : zero * unit};
+  // The last bit of the multiplier takes a tie of int8 away from 0, where LiteRT puts it.
+  const double nudge = element == int8 ? 1 + 0x1p-30 : 1;
+  const Quantised sums{.integers = to_.add(std::move(op)),
+                       .scales = {nudge * input->scales[0] / static_cast<double>(unit)},
+                       .zero = keeps_levels ? 0 : zero * unit,
+                       .rounds_twice = false};
   return rescale(to_, sums, keeps_levels ? Levels{element, levels.scale, offset_of(element)} : levels);
 }
 

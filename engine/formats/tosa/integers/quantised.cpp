@@ -93,7 +93,8 @@ Result rescale(TosaFunction& to, const Quantised& x, const Levels& levels) {
     multipliers.push_back(factor.multiplier);
     shifts.push_back(factor.shift);
   }
-  const bool rounds_twice = x.rounds_twice && !is_short && std::ranges::max(shifts) > 31;
+  const bool rounds_twice =
+      to.rounds_as_litert() && x.rounds_twice && !is_short && std::ranges::max(shifts) > 31;
   const Results operands{input, to.integers(is_short ? int16 : int32, {std::ssize(shifts)}, multipliers),
                          to.integers(int8, {std::ssize(shifts)}, shifts),
                          to.splat(static_cast<double>(x.zero), input->element, 1),

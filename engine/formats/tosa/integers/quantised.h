@@ -18,7 +18,7 @@ struct Quantised {
   size_t run = 1;
   /// Of a mean: what the scale is still to be divided by. LiteRT divides the multiplier, not the scale.
   int64_t divisor = 1;
-  /// Most of LiteRT's kernels round twice as they rescale.
+  /// Most of LiteRT's kernels round twice as they rescale. It counts only in a function that follows them.
   bool rounds_twice = true;
 };
 

@@ -210,6 +210,7 @@ Result Quantiser::by_sign(Result x, const Levels& levels) {
   const Result slopes = below->operands[1];
   if (const double slope = slopes->number().value_or(0);
       is_usable(slope) && is_byte(element) && is_byte(levels.element)) {
+    if (!to_.rounds_as_litert()) return tabulated(x, levels);
     Integers entries;
     for (const int64_t level : ascending(static_cast<int64_t>(lowest_of(element)), 256))
       entries.push_back(

@@ -175,7 +175,8 @@ Result Quantiser::tabulated(Result x, const Levels& levels) {
   Evaluation evaluation(*this);
   const Reals* values = evaluation.of(x);
   if (!values || !evaluation.source()) return nullptr;
-  Integers entries = as_hard_swish(*values, *evaluation.source(), levels);
+  Integers entries =
+      to_.rounds_as_litert() ? as_hard_swish(*values, *evaluation.source(), levels) : Integers{};
   for (size_t at = entries.size(); at < values->size(); ++at)
     entries.push_back(levels.level_of((*values)[at]));
   return look_up(evaluation.source()->integers, entries, levels.element);
