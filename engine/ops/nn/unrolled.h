@@ -11,10 +11,9 @@ namespace shapewright {
 
 inline bool is_recurrent(const Node& node) { return node.is("LSTM") || node.is("GRU") || node.is("RNN"); }
 
-template <class Ops>
+template <class Ops, class Data>
 class Unrolled {
  public:
-  using Data = typename Ops::Data;
   enum Operand : uint8_t { input, weights, recurrence, biases, lengths, first_hidden, first_cell, peepholes };
   /// Each step takes about 15 nodes.
   static constexpr int64_t kMostSteps = 512;

@@ -13,8 +13,6 @@ namespace {
 constexpr size_t kFirstState = 5;
 
 struct NodeOps {
-  using Data = Value*;
-
   static const Shape& shape(const Value* data) { return Proposal::shape_of(data); }
   Value* reshape(Value* data, const Shape& to) const { return proposal.reshape(data, to); }
   Value* transposed(Value* matrix) const { return proposal.transpose(matrix, {1, 0}); }

@@ -21,8 +21,6 @@ std::vector<double> stored_elements(Form& matrix) {
 }
 
 struct FormOps {
-  using Data = Form*;
-
   static const Shape& shape(const Form* form) { return form->shape; }
   Form* reshape(Form* form, const Shape& to) const { return &reshaped(forms, *form, to); }
   Form* transposed(Form* matrix) const { return &permuted(forms, *matrix, {1, 0}); }
