@@ -10,12 +10,16 @@ namespace {
 
 using enum sw::ElementType;
 
-/// What an input with one scale stands for, without `DequantizeLinear`.
+/// The integers of an input with one scale, less their zero point.
+sw::Value centred(Builder& to, const Call& call, sw::ElementType element) {
+  const auto zero = static_cast<double>(call.operand(0).quantization.zeros[0]);
+  return to.op("Sub", {to.cast(call.value_of(call.stored(0)), element), to.scalar(zero, element)});
+}
+
+/// What they stand for, without `DequantizeLinear`.
 sw::Value scaled(Builder& to, const Call& call, sw::ElementType element) {
-  const Quantization& scheme = call.operand(0).quantization;
-  const sw::Value steps = to.op("Sub", {to.cast(call.value_of(call.stored(0)), element),
-                                        to.scalar(static_cast<double>(scheme.zeros[0]), element)});
-  return to.op("Mul", {steps, to.scalar(scheme.scales[0], element)});
+  return to.op("Mul",
+               {centred(to, call, element), to.scalar(call.operand(0).quantization.scales[0], element)});
 }
 
 /// The integers on either side are seen to for all ops alike, but ONNX does not quantise to int32.
@@ -25,11 +29,22 @@ Values quantized(Builder& to, const Call& call) {
   if (!result || result->element != int32 || !result->quantization || !from.is_per_tensor())
     return {to.cast(call.input(0), float32)};
   const Quantization& scheme = *result->quantization;
-  // TOSA has no float64, so float32 is taken where it has the digits.
-  const double largest = std::ldexp(std::abs(from.scales[0] / scheme.scales[0]),
-                                    static_cast<int>(element_bits(call.sources[0]->element))) +
-                         std::abs(static_cast<double>(scheme.zeros[0]));
-  return {quantize_to_int32(to, scaled(to, call, largest < 0x1p20 ? float32 : float64), scheme)};
+  const double ratio = static_cast<double>(from.scales[0]) / scheme.scales[0];
+  const auto zero = static_cast<double>(scheme.zeros[0]);
+  const size_t bits = element_bits(call.sources[0]->element);
+  const double reach = std::max(std::ldexp(1, static_cast<int>(bits) - 1), 256.0) +
+                       std::abs(static_cast<double>(from.zeros[0]));
+  const bool fits = bits <= 16 && call.sources[0]->element != uint16 && ratio > 0 &&
+                    reach * ratio + std::abs(zero) < INT32_MAX;
+  if (!fits) return {quantize(to, scaled(to, call, float64), scheme, int32)};
+  // TOSA has no float64. The whole part of the ratio is exact in int32, and float32 has the digits for the
+  // rest.
+  const double whole = std::floor(ratio);
+  const sw::Value steps = centred(to, call, int32);
+  const sw::Value rest = to.op("Mul", {to.cast(steps, float32), to.scalar(ratio - whole, float32)});
+  const sw::Value sum =
+      to.op("Add", {to.op("Mul", {steps, to.scalar(whole, int32)}), to.cast(to.op("Round", {rest}), int32)});
+  return {to.op("Add", {sum, to.scalar(zero, int32)})};
 }
 
 /// From opset 21, ONNX Runtime fails to load a model in which an op moves what was dequantised from int8.

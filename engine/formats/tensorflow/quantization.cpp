@@ -57,17 +57,11 @@ sw::Value dequantize_rows(Builder& to, const sw::Value& table, const Quantizatio
 
 sw::Value quantize(Builder& to, const sw::Value& reals, const Quantization& quantization,
                    sw::ElementType element) {
-  if (element == int32) return quantize_to_int32(to, to.cast(reals, float64), quantization);
-  return converted(to, "QuantizeLinear", reals, quantization, element);
-}
-
-sw::Value quantize_to_int32(Builder& to, const sw::Value& reals, const Quantization& quantization) {
-  const sw::ElementType real = reals.element();
-  const sw::Value zero = zero_of_wide(to, quantization, real);
-  const sw::Value steps = to.op("Div", {reals, to.scalar(quantization.scales[0], real)});
+  if (element != int32) return converted(to, "QuantizeLinear", reals, quantization, element);
+  const sw::Value zero = zero_of_wide(to, quantization, float64);
+  const sw::Value steps = to.op("Div", {to.cast(reals, float64), to.scalar(quantization.scales[0], float64)});
   const sw::Value whole = to.op("Add", {to.op("Round", {steps}), zero});
-  if (real == float32) return to.cast(whole, int32);
-  return to.cast(to.op("Clip", {whole, to.scalar(INT32_MIN, real), to.scalar(INT32_MAX, real)}), int32);
+  return to.cast(to.op("Clip", {whole, to.scalar(INT32_MIN, float64), to.scalar(INT32_MAX, float64)}), int32);
 }
 
 }  // namespace shapewright::convert

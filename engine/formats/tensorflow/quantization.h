@@ -25,7 +25,5 @@ sw::Value dequantize_rows(Builder& to, const sw::Value& table, const Quantizatio
                           const sw::Value& rows);
 sw::Value quantize(Builder& to, const sw::Value& reals, const Quantization& quantization,
                    sw::ElementType element);
-/// Computes in the type of `reals`. If that is float32, the result must be known to fit.
-sw::Value quantize_to_int32(Builder& to, const sw::Value& reals, const Quantization& quantization);
 
 }  // namespace shapewright::convert

@@ -190,13 +190,14 @@ def test_int16_goes_to_int32(shapewright, scale, tmp_path):
     model.op(
         "QUANTIZE", "y", [model.input("x", np.int16, [50], scale=7e-5)], dtype=np.int32, scale=scale, zero=3
     )
-    written = assert_matches(
-        shapewright, model.write(tmp_path), {"x": noise(np.int16, 50)}, tmp_path, steps=1
-    )
-    # TOSA has no float64, so only results that need its digits get it.
-    assert any(tensor.data_type == onnx.TensorProto.DOUBLE for tensor in written.graph.initializer) == (
-        scale < 1e-6
-    )
+    assert_matches(shapewright, model.write(tmp_path), {"x": noise(np.int16, 50)}, tmp_path, steps=1)
+
+
+def test_what_is_past_int32_saturates(shapewright, tmp_path):
+    model = Quantised(np.int16)
+    model.op("QUANTIZE", "y", [model.input("x", np.int16, [3], scale=1.0)], dtype=np.int32, scale=2.0**-20)
+    wanted = {"y": ints(-(2**31), 3 << 20, 2**31 - 1)}
+    assert_matches(shapewright, model.write(tmp_path), {"x": np.int16([-5000, 3, 5000])}, tmp_path, wanted)
 
 
 def test_no_transpose_stands_between_layers(shapewright, model, tmp_path):

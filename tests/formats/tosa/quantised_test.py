@@ -157,6 +157,15 @@ def test_a_sum_around_an_axis_of_one_element_has_no_floats(check):
     check(model, {"x": noise(np.int8, 1, 1, 3, 4)})
 
 
+def test_int16_goes_to_int32_without_float64(shapewright, tmp_path):
+    model, inputs = Quantised(np.int16), {"x": noise(np.int16, 200)}
+    model.op("QUANTIZE", "y", [model.image("x", 200)], dtype=np.int32, scale=3.1e-9, zero=3)
+    path = model.write(tmp_path)
+    tosa_tools.assert_results(
+        *corpus.lowered(shapewright, path, inputs), next(interpret(path, inputs)).values(), steps=1
+    )
+
+
 def test_an_int8_lstm_has_no_floats(check):
     model, shape = int8_lstm(6)
     check(model, {"x": noise(np.int8, *shape)}, steps=1)
