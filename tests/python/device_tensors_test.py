@@ -245,7 +245,7 @@ def test_a_padded_output_comes_with_its_shape(device, counts):
         (64, 200, 2),
     ],
 )
-def test_top_k_and_its_slice_move_at_most_20_bytes_an_element(rows, length, k, kind, counts, record_property):
+def test_top_k_and_its_slice_move_at_most_20_bytes_an_element(rows, length, k, kind, counts):
     x = np.random.default_rng(0).standard_normal((rows, length), np.float32)
     x = {"normal": x, "equal": 0 * x, "adjacent": 1 + np.round(x) * np.float32(2e-7)}[kind]
     executor, feeds = on_gpu(TOP_K), {"x": x, "k": np.int64([k])}
@@ -254,7 +254,6 @@ def test_top_k_and_its_slice_move_at_most_20_bytes_an_element(rows, length, k, k
     counts()
     found = [get(tensor) for tensor in executor.run(placed).values()]
     each = counts().accessed_bytes / x.size
-    record_property("bytes", each)
     for ours, theirs in zip(
         found, ort.InferenceSession(TOP_K.SerializeToString()).run(None, feeds), strict=True
     ):
