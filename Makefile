@@ -8,7 +8,7 @@ TEST_PACKAGES := cvc5 graphviz
 BROWSER_PACKAGES := chromium-headless-shell
 PYTHON_PACKAGES := python3 python3-dev python3-venv
 DEB_PACKAGES := dpkg-dev file
-SANITIZER_PACKAGES := clang libclang-rt-dev
+SANITIZER_PACKAGES := clang-22 libclang-rt-22-dev
 LINT_PACKAGES := clang-format clang-tidy-22
 
 PRESET ?= release
@@ -92,7 +92,7 @@ test-install: deb wheel
 	JOBS=$(JOBS) .venv/bin/python -m pytest -n $(JOBS) --shapewright=$(SHAPEWRIGHT) tests/install
 
 test-current: configure .venv/test.installed .venv-tosa/installed
-	@$(INSTALL) clang $(TEST_PACKAGES)
+	@$(INSTALL) clang-22 $(TEST_PACKAGES)
 	JOBS=$(JOBS) sh tools/setup/test-current
 
 # The tests that take their expected results from onnx or ONNX Runtime.
